@@ -1,0 +1,1 @@
+"""The bundled tasks, as the same files a user would write."""

@@ -1,0 +1,42 @@
+"""A fast, exact retail simulator for training RL and LLM agents."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that a client or an audit never waits for Numba.
+_EXPORTS = {
+    "errors": ("InputError", "InvalidAction", "NoEpisode"),
+    "environment": ("Environment", "Observation", "State", "TaskInfo"),
+    "tasks": ("check", "copy_task", "describe", "list_tasks", "make", "make_batch", "vary"),
+    "batch": ("Batch", "BatchAction", "RowPolicy", "Snapshot"),
+    "store.models": (
+        "Campaign",
+        "OrderRequest",
+        "PriceUpdate",
+        "StoreAction",
+        "StoreObservation",
+    ),
+    "store.environment": ("StoreEnvironment",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from fashionsim.batch import Batch, BatchAction, RowPolicy, Snapshot
+    from fashionsim.environment import Environment, Observation, State, TaskInfo
+    from fashionsim.errors import InputError, InvalidAction, NoEpisode
+    from fashionsim.store.environment import StoreEnvironment
+    from fashionsim.store.models import Campaign, OrderRequest, PriceUpdate, StoreAction, StoreObservation
+    from fashionsim.tasks import check, copy_task, describe, list_tasks, make, make_batch, vary
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fashionsim' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"fashionsim.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,40 @@
+"""Allocating and copying named tuples of env-first arrays."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fashionsim.kernels.machine import CACHE_LINE
+
+T = TypeVar("T", bound=tuple[Any, ...])
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    kind, dims = np.dtype(dtype), (shape,) if isinstance(shape, int) else shape
+    raw = np.zeros(math.prod(dims) * kind.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(dims, kind, raw, -raw.ctypes.data % CACHE_LINE)
+
+
+def blank_like(arrays: T, envs: int) -> T:
+    """Zeroed arrays with the same rows, for `envs` envs."""
+    return type(arrays)(*(zeros((envs, *array.shape[1:]), array.dtype) for array in arrays))
+
+
+def take(arrays: T, envs: NDArray[np.intp]) -> T:
+    """Copies of the rows `envs`, which must be in range."""
+    copies = blank_like(arrays, len(envs))
+    for array, copy in zip(arrays, copies, strict=True):
+        # NumPy copies records field by field, and buffers the output in its default mode.
+        np.take(_as_bytes(array), envs, axis=0, out=_as_bytes(copy), mode="clip")
+    return copies
+
+
+def bytes_per_row(*groups: tuple[NDArray[Any], ...]) -> int:
+    return sum(array.nbytes // len(array) for arrays in groups for array in arrays)
+
+
+def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return array.reshape(len(array), array.size // len(array)).view(np.uint8)

@@ -1,0 +1,450 @@
+"""The batch: many episodes in env-first arrays. An engine subclasses it with its own arrays and rules."""
+
+import copy as copying
+import hashlib
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fashionsim.batch import arrays
+from fashionsim.batch.action import BatchAction
+from fashionsim.batch.policy import Policy, RowPolicy, as_policy, decide_kernel, rollout_kernel
+from fashionsim.batch.seeds import Seeds, deal_seeds
+from fashionsim.batch.snapshot import Snapshot
+from fashionsim.batch.threads import MAX_THREADS, spread, usable_cores
+from fashionsim.environment import Observation, TaskInfo
+from fashionsim.errors import InputError, InvalidAction, NoEpisode
+from fashionsim.kernels import episodes, luck
+from fashionsim.kernels.episodes import Desk, Drivers, Outcome, Rules
+from fashionsim.kernels.jit import Features, Flags, Floats, Ints
+from fashionsim.kernels.views import row_of
+from fashionsim.memory import require_memory
+from fashionsim.plugins import find_policy
+
+# Waking a thread costs about as much as stepping this many features.
+_FEATURES_PER_THREAD = 50_000
+_NO_OBS = np.empty((0, 0), np.float32)
+
+
+class Batch(ABC):
+    """Made by `fashionsim.make_batch`. Use one batch from one thread at a time."""
+
+    rules: ClassVar[Rules]
+    drivers: ClassVar[Drivers]
+    figure_names: ClassVar[tuple[str, ...]]
+    """What `rules.tally` writes, `profit` first."""
+    action_limits: ClassVar[Mapping[str, str]]
+    """For each field of the action, what a well-formed entry is."""
+
+    tasks: tuple[TaskInfo, ...]
+    """One for each scenario. This and the rest are set by the engine before it calls `__init__`."""
+    products: tuple[str, ...]
+    feature_names: tuple[str, ...]
+    policies: Mapping[str, Any]
+    params: Any
+    """What a shopkeeper would know: a named tuple of read-only arrays, scenario axis first."""
+    _params: Any
+    """What the kernels read, likewise."""
+
+    def __init__(
+        self,
+        num_envs: int,
+        seed: Seeds | None = None,
+        threads: int | None = None,
+        autoreset: bool = True,
+        copy: bool = True,
+    ) -> None:
+        envs = whole_number("num_envs", num_envs, 2**31 - 1)
+        if envs < len(self.tasks):
+            raise InputError(f"{len(self.tasks)} tasks need at least as many envs, not num_envs={envs}")
+        self._threads = None if threads is None else whole_number("threads", threads, MAX_THREADS)
+        self.autoreset, self.copy = bool(autoreset), bool(copy)
+        self._started = False
+        self._freeze_params()
+        one_env = self._new_state()
+        self._require_memory(one_env, envs)
+        self._adopt(arrays.blank_like(one_env, envs))
+        self._state.clock["scenario"] = np.arange(envs) % len(self.tasks)
+        self._reseed(deal_seeds(self.tasks[0].default_seed if seed is None else seed, envs), slice(None))
+
+    @abstractmethod
+    def _new_state(self) -> Any:
+        """A named tuple of zeroed arrays for one env, env axis included, with a `clock` of `CLOCK`."""
+
+    @abstractmethod
+    def _new_action(self) -> Any:
+        """Likewise for an action."""
+
+    @abstractmethod
+    def _new_inbox(self) -> Any:
+        """Likewise for a checked action."""
+
+    @abstractmethod
+    def _new_scratch(self) -> Any:
+        """One thread's working arrays."""
+
+    @abstractmethod
+    def _content(self) -> Sequence[str]:
+        """Each scenario as text that changes when its rules or figures do, and not between releases."""
+
+    @abstractmethod
+    def _observe(self, env: int) -> Observation: ...
+
+    def _roomier(self, state: Any) -> Any:
+        """A larger copy of the state, for an engine whose `accept` can answer NO_ROOM."""
+        raise NotImplementedError
+
+    def _fits(self, state: Any) -> bool:
+        """Whether a snapshot's arrays are safe for the kernels, which check no index."""
+        return all(new.shape == old.shape for new, old in zip(state, self._state, strict=True))
+
+    @property
+    def num_envs(self) -> int:
+        return len(self._state.clock)
+
+    @property
+    def threads(self) -> int:
+        """How many threads a step uses."""
+        return self._threads_for(steps=1)
+
+    @property
+    def scenario_index(self) -> Ints:
+        """Each env's row of `params`."""
+        return np.array(self._state.clock["scenario"])
+
+    @property
+    def steps_taken(self) -> Ints:
+        """In each env's current episode."""
+        return np.array(self._state.clock["step"])
+
+    @property
+    def done(self) -> Flags:
+        """The envs that are frozen at the end of an episode."""
+        return np.asarray(self._state.clock["ending"] != episodes.RUNNING)
+
+    @property
+    def bytes_per_env(self) -> int:
+        """The size of one env's state, which is what a snapshot or a fork copies."""
+        return arrays.bytes_per_row(self._state)
+
+    def split(self, obs: Features) -> Any:
+        """Views of an observation by name: (envs, skus) for each per-product feature."""
+        if np.shape(obs)[-1:] != (len(self.feature_names),):
+            raise ValueError(
+                f"an observation has {len(self.feature_names)} columns, not shape {np.shape(obs)}"
+            )
+        return self.rules.split(row_of(self.params, 0), np.asarray(obs))
+
+    def empty_action(self) -> BatchAction:
+        action = BatchAction(arrays.blank_like(self._new_action(), self.num_envs), self.rules.clear)
+        action.clear()
+        return action
+
+    def reset(self, seed: Seeds | None = None, mask: ArrayLike | None = None) -> Features:
+        """Restart every env, or those in the boolean `mask`, and return all observations.
+
+        With a seed they play its first episode, and without one their own seed's next.
+        """
+        obs = self._new_obs()
+        self._restart(seed, mask, obs)
+        return obs
+
+    def begin(self, seed: Seeds, episode: int = 0) -> None:
+        """Start the given episode of `seed` in every env, without building observations."""
+        self._reseed(deal_seeds(seed, self.num_envs), slice(None), episode)
+        self._restart(None, None, _NO_OBS)
+
+    def current_obs(self) -> Features:
+        """The observations as they stand, as after a fork or a rollout."""
+        obs = self._new_obs()
+        self._read(obs)
+        return obs
+
+    def totals(self) -> dict[str, Floats]:
+        """Each env's episode so far: `return`, `steps`, `profit` and the engine's own figures."""
+        return self._name_totals(self._read(_NO_OBS))
+
+    def step(self, action: BatchAction | Mapping[str, Any]) -> tuple[Features, Floats, Flags, dict[str, Any]]:
+        """Returns `obs, reward, done, info`. A malformed action raises, and changes nothing.
+
+        `info` has `ignored` and the episode's totals for every env, and `final_obs` where `done`.
+        """
+        self._require_started()
+        filled = self._as_arrays(action)
+        verdict = self._run(self.drivers.check, filled, self._inbox, self._verdicts)
+        while verdict != episodes.ACCEPTED:
+            self._answer(verdict, filled)
+            verdict = self._run(self.drivers.check, filled, self._inbox, self._verdicts)
+        out = self._advance(self._new_outcome() if self.copy else self._out)
+        info = self._name_totals(out.totals) | {"ignored": out.ignored, "final_obs": self._final_obs(out)}
+        return out.obs, out.reward, out.done, info
+
+    def observe(self, env: int) -> Any:
+        """The typed observation of one env."""
+        self._require_started()
+        return self._observe(int(self._indices([env])[0]))
+
+    def policy(self, policy: Any) -> Policy:
+        """A built-in policy by name, a `module:function`, or the function itself."""
+        return as_policy(find_policy(policy, self.policies))
+
+    def rollout(self, policy: Any, steps: int | None = None) -> dict[str, Floats]:
+        """Play every env to the end of its episode, or for `steps` steps, and return `totals()`.
+
+        Finished envs stay frozen until `reset`. A compiled policy is fused with the step, and any other
+        is called once a step.
+        """
+        self._require_started()
+        chosen = self.policy(policy)
+        limit = max(task.max_steps for task in self.tasks) if steps is None else whole_number("steps", steps)
+        if isinstance(chosen, RowPolicy):
+            self._fused_rollout(chosen, limit)
+        else:
+            self._stepped_rollout(chosen, limit)
+        return self.totals()
+
+    def decide(self, policy: RowPolicy, obs: Features, action: BatchAction, memory: Floats) -> None:
+        """Let a row policy fill a cleared action. Calling the policy with the batch does this for you."""
+        rows = np.ascontiguousarray(obs, np.float32)
+        if rows.shape != self._out.obs.shape or len(memory) != self.num_envs:
+            raise ValueError(f"this batch's observations have shape {self._out.obs.shape}, not {rows.shape}")
+        self._require_own(action)
+        kernel = decide_kernel(self.rules, policy.decide)
+        spread(
+            kernel, len(rows), [0] * self.threads, self.params, self._state.clock, rows, action.arrays, memory
+        )
+
+    def snapshot(self) -> Snapshot:
+        self._require_started()
+        state = arrays.take(self._state, np.arange(self.num_envs))
+        names = tuple(task.name for task in self.tasks)
+        return Snapshot(self.tasks[0].environment, names, self._digest(), state._asdict())
+
+    def restore(self, snapshot: Snapshot) -> Features:
+        """Go back to a snapshot, random draws included, and return its observations."""
+        if snapshot.digest != self._digest():
+            raise InputError(
+                f"the snapshot is of {', '.join(snapshot.tasks[:5])}, "
+                "with other files or settings than this batch has"
+            )
+        saved = [snapshot.arrays.get(name, np.empty(0)) for name in self._state._fields]
+        if any(_form(new) != _form(old) for new, old in zip(saved, self._state, strict=True)):
+            raise InputError("the snapshot is damaged: its arrays are not this engine's")
+        if snapshot.num_envs != self.num_envs:
+            raise InputError(f"the snapshot has {snapshot.num_envs} envs, and this batch has {self.num_envs}")
+        state = type(self._state)(
+            *(np.ascontiguousarray(new).view(old.dtype) for new, old in zip(saved, self._state, strict=True))
+        )
+        scenarios = state.clock["scenario"]
+        if scenarios.min() < 0 or scenarios.max() >= len(self.tasks) or not self._fits(state):
+            raise InputError("the snapshot is damaged: its arrays do not fit this task")
+        self._adopt_state(arrays.take(state, np.arange(self.num_envs)))
+        self._started = True
+        return self.current_obs()
+
+    def fork(self, envs: ArrayLike, seed: Seeds | None = None) -> Self:
+        """A new batch of copies of `envs`, which may repeat.
+
+        Without a seed each copy meets its original's luck. With one, each draws a fresh future from a
+        stream that no real episode uses, and copies given equal seeds share it.
+        """
+        self._require_started()
+        chosen = self._indices(envs)
+        seeds = None if seed is None else deal_seeds(seed, len(chosen))
+        self._require_memory(self._state, len(chosen))
+        twin = copying.copy(self)
+        twin._adopt(arrays.take(self._state, chosen))
+        if seeds is not None:
+            clock = twin._state.clock
+            clock["seed"], clock["episode"], clock["branch"] = seeds, 0, 1
+            clock["key"] = luck.episode_key(clock["seed"], 0, 1)
+        return twin
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        self._freeze_params()  # pickling drops the flag, and a writable array would mean compiling again
+
+    def _freeze_params(self) -> None:
+        for array in (*self.params, *self._params):
+            array.flags.writeable = False
+
+    def _adopt(self, state: Any) -> None:
+        """Take `state` as this batch's own, with buffers to match."""
+        self._adopt_state(state)
+        self._inbox = arrays.blank_like(self._new_inbox(), self.num_envs)
+        self._verdicts = np.zeros(self.num_envs, np.int64)
+        self._out = self._new_outcome(
+            final_obs=arrays.zeros((self.num_envs, len(self.feature_names)), np.float32)
+        )
+        self._action_shapes = [(self.num_envs, *array.shape[1:]) for array in self._new_action()]
+
+    def _adopt_state(self, state: Any) -> None:
+        self._state = state
+        self._scratches = [self._new_scratch() for _ in range(self.threads)]
+
+    def _require_memory(self, state: Any, envs: int) -> None:
+        observations = 3 * 4 * len(self.feature_names)
+        each = arrays.bytes_per_row(state, self._new_inbox(), self._new_action()) + observations
+        require_memory(each * envs, f"a batch of {envs:,} envs")
+
+    def _threads_for(self, steps: int) -> int:
+        if self._threads is not None:
+            return min(self._threads, self.num_envs)
+        busy = self.num_envs * len(self.feature_names) * steps // _FEATURES_PER_THREAD
+        return max(1, min(usable_cores(), busy, self.num_envs))
+
+    def _run(self, kernel: Any, *args: Any) -> int:
+        return spread(kernel, len(self._verdicts), self._scratches, self._params, self._state, *args)
+
+    def _advance(self, out: Outcome) -> Outcome:
+        """Apply the inbox."""
+        self._run(self.drivers.step, self._inbox, out, self.autoreset)
+        return out
+
+    def _restart(self, seed: Seeds | None, mask: ArrayLike | None, obs: Features) -> None:
+        chosen = np.ones(self.num_envs, np.bool_) if mask is None else np.array(mask)
+        if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+            raise ValueError(
+                f"mask must be {self.num_envs} booleans, not {chosen.dtype} of shape {chosen.shape}"
+            )
+        if not chosen.all():
+            self._require_started()
+        if seed is not None:
+            self._reseed(deal_seeds(seed, self.num_envs)[chosen], chosen)
+        self._run(self.drivers.reset, chosen, obs, np.empty_like(self._out.totals))
+        self._started = True
+
+    def _reseed(self, seeds: Ints, envs: Flags | slice, episode: int = 0) -> None:
+        """Make `episode` of `seeds` the next that `envs` play."""
+        clock = self._state.clock
+        clock["seed"][envs], clock["episode"][envs], clock["branch"][envs] = seeds, episode - 1, 0
+
+    def _read(self, obs: Features) -> Floats:
+        self._require_started()
+        totals = np.empty_like(self._out.totals)
+        self._run(self.drivers.reset, np.zeros(self.num_envs, np.bool_), obs, totals)
+        return totals
+
+    def _fused_rollout(self, policy: RowPolicy, steps: int) -> None:
+        kernel, memory = rollout_kernel(self.rules, policy.decide), policy.opening_memory(self)
+        until = self.steps_taken.astype(np.int64) + steps
+        while True:
+            tools = [(self._new_scratch(), self._new_desk()) for _ in range(self._threads_for(steps))]
+            args = (self._params, self._state, self.params, memory, until, self._verdicts)
+            verdict = spread(kernel, self.num_envs, tools, *args)
+            if verdict == episodes.ACCEPTED:
+                return
+            self._answer(verdict, None)
+
+    def _stepped_rollout(self, policy: Policy, steps: int) -> None:
+        act, action, obs = policy(self), self.empty_action(), self.current_obs()
+        if not callable(act):
+            raise InputError("a policy takes the batch and must return a function act(obs, action)")
+        autoreset, self.autoreset = self.autoreset, False
+        try:
+            for _ in range(steps):
+                if self.done.all():
+                    break
+                action.clear()
+                act(obs, action)
+                obs = self.step(action)[0]
+        finally:
+            self.autoreset = autoreset
+
+    def _answer(self, verdict: int, action: Any) -> None:
+        """Make room if that is all that was lacking, and otherwise name the first malformed entry."""
+        if verdict == episodes.NO_ROOM:
+            self._adopt_state(self._roomier(self._state))
+            return
+        env = int(np.argmax(self._verdicts > episodes.NO_ROOM))
+        field, column = episodes.locate_fault(int(self._verdicts[env]))
+        name = self._new_action()._fields[field]
+        found = "" if action is None else f", not {action[field][env].flat[column]}"
+        raise InvalidAction(
+            f"{name} of env {env} (column {column}) must be {self.action_limits[name]}{found}"
+        )
+
+    def _as_arrays(self, action: BatchAction | Mapping[str, Any]) -> Any:
+        if isinstance(action, BatchAction):
+            self._require_own(action)
+            return action.arrays
+        if not isinstance(action, Mapping):
+            raise InvalidAction(
+                f"a batch takes sim.empty_action() or a dict of arrays, not {type(action).__name__}"
+            )
+        filled = self.empty_action()
+        for name, values in action.items():
+            filled[name] = values
+        return filled.arrays
+
+    def _require_own(self, action: BatchAction) -> None:
+        for name, array, shape in zip(
+            action.arrays._fields, action.arrays, self._action_shapes, strict=False
+        ):
+            if array.shape != shape or name not in self.action_limits:
+                raise InvalidAction(
+                    f"{name} of shape {array.shape} is from another batch: this one takes {shape}"
+                )
+
+    def _require_started(self) -> None:
+        if not self._started:
+            raise NoEpisode("no episode has begun: call reset() on the whole batch first")
+
+    def _indices(self, envs: ArrayLike) -> NDArray[np.intp]:
+        chosen = np.asarray(envs)
+        if chosen.ndim != 1 or not chosen.size or chosen.dtype.kind not in "iu":
+            raise ValueError("envs are chosen by whole-number index, at least one")
+        outside = chosen[(chosen < -self.num_envs) | (chosen >= self.num_envs)]
+        if outside.size:
+            raise ValueError(f"there is no env {outside[0]} in a batch of {self.num_envs}")
+        return chosen.astype(np.intp) % self.num_envs
+
+    def _digest(self) -> str:
+        return hashlib.sha256("\n".join(self._content()).encode()).hexdigest()
+
+    def _new_obs(self) -> Features:
+        return np.empty((self.num_envs, len(self.feature_names)), np.float32)
+
+    def _new_desk(self) -> Desk:
+        return Desk(arrays.zeros(len(self.feature_names), np.float32), self._new_action(), self._new_inbox())
+
+    def _new_outcome(self, final_obs: Features | None = None) -> Outcome:
+        envs = self.num_envs
+        return Outcome(
+            obs=self._new_obs(),
+            reward=np.empty(envs),
+            done=np.empty(envs, np.bool_),
+            ignored=np.empty(envs, np.int32),
+            totals=np.empty((envs, 2 + len(self.figure_names))),
+            final_obs=self._out.final_obs if final_obs is None else final_obs,
+        )
+
+    def _final_obs(self, out: Outcome) -> Features:
+        if not self.copy:
+            return out.final_obs
+        if not out.done.any():
+            return np.broadcast_to(np.float32(0), out.obs.shape)
+        final_obs = np.zeros(out.obs.shape, np.float32)
+        final_obs[out.done] = out.final_obs[out.done]
+        return final_obs
+
+    def _name_totals(self, totals: Floats) -> dict[str, Any]:
+        return dict(zip(("return", "steps", *self.figure_names), totals.T, strict=True))
+
+
+def whole_number(name: str, value: Any, most: int = 2**31 - 1) -> int:
+    try:
+        if not isinstance(value, bool) and 1 <= operator.index(value) <= most:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+
+
+def _form(array: NDArray[Any]) -> tuple[Any, ...]:
+    """An array's type without its lengths. Records compare by their fields, as a file keeps them."""
+    return array.ndim, array.dtype.itemsize, dict(array.dtype.fields or {}) or array.dtype

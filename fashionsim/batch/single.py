@@ -1,0 +1,54 @@
+"""A typed environment as a view of a batch of one."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
+
+from fashionsim.batch.action import BatchAction
+from fashionsim.batch.engine import Batch
+from fashionsim.environment import ActionT, Environment, ObservationT
+
+BatchT = TypeVar("BatchT", bound=Batch)
+
+SINGLE: dict[str, Any] = {"num_envs": 1, "threads": 1, "autoreset": False, "copy": False}
+"""The options for such a batch."""
+
+
+class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, ActionT, ObservationT]):
+    def __init__(self, sim: BatchT) -> None:
+        super().__init__(sim.tasks[0])
+        self.sim = sim
+
+    @abstractmethod
+    def typed_action(self, action: BatchAction) -> ActionT:
+        """The action with the effect of a one-env batch action, less the entries that would be skipped."""
+
+    def _refresh(self) -> None:
+        """Called before each episode: replace `sim` and `task` if the task's files have changed."""
+
+    def _begin(self, seed: int, episode: int) -> ObservationT:
+        self._refresh()
+        self.sim.begin(seed, episode)
+        observation: ObservationT = self.sim.observe(0)
+        return observation
+
+    def totals(self) -> dict[str, float]:
+        self._require_episode()
+        return {name: float(values[0]) for name, values in self.sim.totals().items() if name != "steps"}
+
+    def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
+        sim = self.sim
+        act, action = sim.policy(policy)(sim), sim.empty_action()
+
+        def play(observation: ObservationT) -> ActionT:
+            action.clear()
+            act(sim.current_obs(), action)
+            return self.typed_action(action)
+
+        return play
+
+    def clone(self) -> Self:
+        twin = copy.copy(self)
+        twin.sim = self.sim.fork([0]) if self._episode_id else copy.deepcopy(self.sim)
+        return twin

@@ -1,0 +1,74 @@
+"""A batch's state, in memory and on disk."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fashionsim.errors import InputError
+from fashionsim.memory import require_memory
+
+FORMAT_VERSION = 1
+_HEADER = "header"
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Copies of every env's state. It restores into a batch of the same tasks and size."""
+
+    environment: str
+    tasks: tuple[str, ...]
+    digest: str
+    """Of the tasks' content, so that a snapshot is never played under other rules."""
+    arrays: dict[str, NDArray[Any]]
+
+    @property
+    def num_envs(self) -> int:
+        return len(self.arrays["clock"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NumPy `.npz` archive, with no pickle, to exactly `path`."""
+        header = {
+            "format": "fashionsim-snapshot",
+            "version": FORMAT_VERSION,
+            "environment": self.environment,
+            "tasks": self.tasks,
+            "digest": self.digest,
+        }
+        members: dict[str, Any] = {_HEADER: np.array(json.dumps(header)), **self.arrays}
+        # A failed write must not destroy the snapshot that is already there.
+        draft = Path(path).with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            with draft.open("wb") as file:
+                np.savez(file, allow_pickle=False, **members)
+            draft.replace(path)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                require_memory(sum(member.file_size for member in archive.infolist()), f"{path}")
+            with np.load(path, allow_pickle=False) as members:
+                header = json.loads(str(members[_HEADER]))
+                if header["version"] != FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} has snapshot format {header['version']}, and this release reads "
+                        f"format {FORMAT_VERSION}: upgrade fashionsim"
+                    )
+                arrays = {name: members[name] for name in members.files if name != _HEADER}
+            return cls(header["environment"], tuple(header["tasks"]), header["digest"], arrays)
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is not a fashionsim snapshot, or is damaged: {error}") from None

@@ -1,0 +1,183 @@
+"""The typed, one-episode contract. The server, the agent and the adapters know environments only by it."""
+
+import functools
+import operator
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from fashionsim.errors import InputError, InvalidAction, NoEpisode
+
+MAX_SEED = 2**63 - 1
+
+
+class TaskInfo(BaseModel):
+    """What a task list shows."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    environment: str
+    description: str
+    horizon: int = Field(description="Days for a shop, steps for an audit.")
+    max_steps: int = Field(description="Steps in an episode that runs its full length.")
+    version: str = "v0"
+    default_seed: int = 0
+    policies: tuple[str, ...] = Field(description="The built-in policies that can play it.")
+
+
+class Observation(BaseModel, ABC):
+    reward: float | None = None
+    done: bool = False
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @abstractmethod
+    def to_text(self, catalog: bool | None = None) -> str:
+        """A compact view for language models.
+
+        The rules and the unchanging catalog are included in an episode's first observation, or as
+        `catalog` says.
+        """
+
+
+class State(BaseModel):
+    episode_id: str | None = None
+    step_count: int = 0
+    task_name: str
+    seed: int | None = None
+    done: bool = False
+
+
+ActionT = TypeVar("ActionT", bound=BaseModel)
+ObservationT = TypeVar("ObservationT", bound=Observation)
+
+
+class Environment(ABC, Generic[ActionT, ObservationT]):
+    """One episode at a time, with typed actions and observations."""
+
+    action_type: ClassVar[Any]
+    """A model, or a union of models."""
+    observation_type: ClassVar[type[Observation]]
+    state_type: ClassVar[type[State]] = State
+
+    def __init__(self, task: TaskInfo) -> None:
+        self.task = task
+        self._seed = task.default_seed
+        self._episode = -1
+        self._episode_id: str | None = None
+        self._step_count = 0
+        self._done = False
+
+    def reset(self, seed: int | None = None, episode_id: str | None = None) -> ObservationT:
+        """Start the first episode of `seed`, or with no seed the next episode of the current one."""
+        seed, episode = (self._seed, self._episode + 1) if seed is None else (checked_seed(seed), 0)
+        observation = self._begin(seed, episode)
+        self._seed, self._episode = seed, episode
+        self._episode_id = episode_id or str(uuid.uuid4())
+        self._step_count, self._done = 0, observation.done
+        return observation
+
+    def step(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+        """Apply a model or a dict. Raises `InvalidAction`, with nothing changed, if it is rejected."""
+        self._require_episode()
+        if self._done:
+            raise NoEpisode("the episode is over: call reset to start another")
+        observation = self._apply(self.parse_action(action))
+        self._step_count += 1
+        self._done = observation.done
+        return observation
+
+    @classmethod
+    def parse_action(cls, action: object) -> ActionT:
+        """Check an action's shape, without looking at the episode."""
+        try:
+            parsed: ActionT = _adapter(cls).validate_python(action)
+        except ValidationError as error:
+            raise InvalidAction(explain(error)) from None
+        return parsed
+
+    @classmethod
+    def action_schema(cls) -> dict[str, Any]:
+        return _adapter(cls).json_schema()
+
+    @property
+    def state(self) -> State:
+        """Where the episode stands. It holds nothing that an agent may not see."""
+        return self.state_type(
+            episode_id=self._episode_id,
+            step_count=self._step_count,
+            task_name=self.task.name,
+            seed=self._seed if self._episode_id else None,
+            done=self._done,
+        )
+
+    def hidden_state(self) -> dict[str, Any]:
+        """Further JSON fields of `state_type` for debugging, which an agent should not see."""
+        return {}
+
+    def grade(self) -> dict[str, Any]:
+        """The episode so far, as `{"task_name", "score", ...}`. Without a grader the score is the profit."""
+        totals = self.totals()
+        return {"task_name": self.task.name, "score": totals.get("score", totals.get("profit")), **totals}
+
+    @abstractmethod
+    def totals(self) -> dict[str, float]:
+        """The episode's figures so far: `return`, then the environment's own. Needs an episode."""
+
+    @abstractmethod
+    def pass_action(self) -> ActionT:
+        """The action that changes nothing."""
+
+    @abstractmethod
+    def example_action(self) -> ActionT:
+        """An action that is valid right now."""
+
+    @abstractmethod
+    def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
+        """A policy for the current episode: given the latest observation, it returns the next action.
+
+        `policy` is one of `task.policies`, a `module:function`, or the function itself.
+        """
+
+    @abstractmethod
+    def clone(self) -> Self:
+        """An independent copy, which meets the same luck."""
+
+    @abstractmethod
+    def _begin(self, seed: int, episode: int) -> ObservationT: ...
+
+    @abstractmethod
+    def _apply(self, action: ActionT) -> ObservationT: ...
+
+    def _require_episode(self) -> None:
+        if self._episode_id is None:
+            raise NoEpisode("no episode has begun: call reset first")
+
+
+def checked_seed(seed: Any) -> int:
+    try:
+        whole = operator.index(seed)
+    except TypeError:
+        whole = -1
+    if isinstance(seed, bool) or not 0 <= whole <= MAX_SEED:
+        raise InputError(f"seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+    return whole
+
+
+def explain(error: ValidationError, limit: int = 10) -> str:
+    """Pydantic's findings on one line, each with the path of its field."""
+    found = error.errors(include_url=False, include_input=False)
+    lines = [
+        f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: "
+        f"{each['msg'].removeprefix('Value error, ')[:300]}"
+        for each in found[:limit]
+    ]
+    return "; ".join(lines) + (f"; and {len(found) - limit} more" if len(found) > limit else "")
+
+
+@functools.cache
+def _adapter(environment: type[Environment[Any, Any]]) -> TypeAdapter[Any]:
+    return TypeAdapter(environment.action_type)

@@ -1,0 +1,1 @@
+"""The store: a grocer under the classic rules, and a boutique under the market rules."""

@@ -1,0 +1,98 @@
+"""Counter-based random draws: each is a pure function of seed, episode, day, purpose and item.
+
+docs/randomness.md gives the recipe. Changing it changes every task's results.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fashionsim.kernels.jit import stage
+
+Key = Any
+"""An unsigned 64-bit integer that names a stream of draws."""
+
+POLICY = 0
+"""The purpose kept for policies. Each engine numbers its own from 1."""
+INVERSION_LIMIT = 60.0
+
+# SplitMix64's constants (Steele, Lea and Flood, 2014; the mixer is Stafford's variant 13).
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+
+
+@stage
+def fold(key: Key, number: int) -> Key:
+    """The key of child `number` (0 or more) of `key`."""
+    # Ufuncs wrap around in silence, where NumPy's scalar operators would warn with the JIT off.
+    z = np.add(np.uint64(key), np.multiply(np.uint64(number) + np.uint64(1), _GAMMA))
+    z = np.multiply(z ^ (z >> np.uint64(30)), _FIRST)
+    z = np.multiply(z ^ (z >> np.uint64(27)), _SECOND)
+    return z ^ (z >> np.uint64(31))
+
+
+@stage
+def episode_key(seed: int, episode: int, branch: int) -> Key:
+    """`branch` is 0 for real episodes and 1 for reseeded forks."""
+    return fold(fold(fold(np.uint64(0), seed), episode), branch)
+
+
+@stage
+def stream(key: Key, day: int, purpose: int) -> Key:
+    """The draws of one episode for one purpose on one day, which may be negative."""
+    return fold(key, (purpose << 32) | (int(day) & 0xFFFFFFFF))
+
+
+@stage
+def uniform(draws: Key, item: int) -> float:
+    """Draw number `item` of a stream, in [0, 1)."""
+    return float(np.int64(fold(draws, item) >> np.uint64(11))) * 2.0**-53
+
+
+@stage
+def exponential(draws: Key, item: int) -> float:
+    """With mean 1."""
+    return -math.log(1.0 - uniform(draws, item))
+
+
+@stage
+def normal(draws: Key, item: int) -> float:
+    """Standard, by Box and Muller's method."""
+    pair = fold(draws, item)
+    return math.sqrt(2.0 * exponential(pair, 0)) * math.cos(2.0 * math.pi * uniform(pair, 1))
+
+
+@stage
+def poisson(draws: Key, item: int, mean: float) -> int:
+    if mean >= INVERSION_LIMIT:
+        return _poisson_by_rejection(fold(draws, item), mean)
+    # Inversion rises with the mean, so two policies on one seed meet the same luck.
+    left, chance, count = uniform(draws, item), math.exp(-mean), 0
+    while left >= chance and chance > 0.0:
+        left -= chance
+        count += 1
+        chance *= mean / count
+    return count
+
+
+@stage
+def _poisson_by_rejection(draws: Key, mean: float) -> int:
+    """Hörmann's transformed rejection with squeeze (PTRS, 1993)."""
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = -0.059 + 0.02483 * b
+    item = 0
+    while True:
+        u, v = uniform(draws, item) - 0.5, 1.0 - uniform(draws, item + 1)
+        item += 2
+        edge = 0.5 - abs(u)
+        if edge < 0.013 and v > edge:
+            continue
+        count = math.floor((2.0 * a / edge + b) * u + mean + 0.43)
+        if edge >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2.0):
+            return count
+        if count >= 0:
+            height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b)
+            if math.log(height) <= count * math.log(mean) - mean - math.lgamma(count + 1.0):
+                return count

@@ -1,0 +1,1 @@
+"""Trend settings, Google Trends import and the text feed."""
