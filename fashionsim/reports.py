@@ -17,7 +17,8 @@ FilePath = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # full-width forms too
 _STYLE = """
-:root { --ink: #1c2330; --muted: #5d6779; --line: #e2e6ee; --accent: #2456c9; --good: #14784a; --bad: #b3261e; }
+:root { --ink: #1c2330; --muted: #5d6779; --line: #e2e6ee; --accent: #2456c9;
+  --good: #14784a; --bad: #b3261e; }
 * { box-sizing: border-box; }
 body { margin: 0; background: #f5f6fa; color: var(--ink);
   font: 15px/1.55 system-ui, -apple-system, "Segoe UI", Roboto, sans-serif; }
@@ -26,7 +27,8 @@ footer { padding: 12px 20px 32px; color: var(--muted); font-size: 13px; }
 h1 { margin: 0 0 8px; font-size: 28px; line-height: 1.25; letter-spacing: -0.01em; }
 h2 { margin: 28px 0 8px; font-size: 18px; }
 a { color: var(--accent); }
-code { padding: 1px 5px; border-radius: 4px; background: #e9ecf3; font: 13px ui-monospace, Consolas, monospace; }
+code { padding: 1px 5px; border-radius: 4px; background: #e9ecf3;
+  font: 13px ui-monospace, Consolas, monospace; }
 section, .tile { padding: 18px 20px; border: 1px solid var(--line); border-radius: 10px; background: #fff; }
 section { margin: 16px 0; overflow-x: auto; }
 section > h2:first-child { margin-top: 0; }
@@ -34,7 +36,8 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 7px 10px; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 th { color: var(--muted); font-size: 13px; font-weight: 600; }
 tbody tr:last-child td { border-bottom: 0; }
-.tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(170px, 1fr)); gap: 12px; margin: 16px 0; }
+.tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(170px, 1fr));
+  gap: 12px; margin: 16px 0; }
 .tile { color: var(--muted); }
 .tile b { display: block; color: var(--ink); font-size: 26px; line-height: 1.3; }
 .num { text-align: right; white-space: nowrap; }
