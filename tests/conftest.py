@@ -1,0 +1,18 @@
+"""Property tests draw the same examples on every run, and fewer of them when the JIT is off."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "compiled",
+    derandomize=True,
+    deadline=None,  # the first example may wait for the compiler
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
+)
+settings.register_profile("interpreted", settings.get_profile("compiled"), max_examples=8)
+# For a longer hunt: pytest --hypothesis-profile=thorough
+settings.register_profile("thorough", settings.get_profile("compiled"), max_examples=1000, derandomize=False)
+settings.load_profile("compiled" if os.environ.get("NUMBA_DISABLE_JIT", "0") == "0" else "interpreted")
