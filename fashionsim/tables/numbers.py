@@ -1,0 +1,95 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from fashionsim.tables.problems import quoted
+
+_MAX_LENGTH = 64
+_CURRENCY = r"(?:[₹₨$€£¥]|rs\.?|inr|usd|eur|gbp)"
+_DRESSED = re.compile(
+    rf"(?P<sign>[-+]?)\s*{_CURRENCY}?\s*(?P<inner_sign>-?)(?P<open>\(?)\s*{_CURRENCY}?\s*"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?[.]?)(?P<exponent>e[-+]?\d+)?"
+    rf"\s*(?:{_CURRENCY}|/-)?\s*(?P<close>\)?)",
+    re.IGNORECASE,
+)
+# Thousands, or the Indian lakhs and crores, with one separator throughout.
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*|[1-9]\d?(\D)(?:\d\d\2)+\d{3}")
+_MARKS = ".,"
+_MINUS = str.maketrans("−–", "--")
+
+
+class StoredNumber(str):
+    """A workbook's numeric cell, whose text is Python's own and so is never in doubt."""
+
+
+class NumberReader:
+    """Reads the numbers of one file. Only `1,200` and `1.200` need the delimiter or the other cells."""
+
+    def __init__(self, delimiter: str, cells: Callable[[], Iterable[str]]) -> None:
+        self._delimiter = delimiter
+        self._cells = cells
+
+    def read(self, text: str) -> float:
+        """A finite number. Raises `ValueError` with the cause."""
+        plain = text.replace(".", "", 1) if self._delimiter == "," else text
+        if plain.isdecimal() or isinstance(text, StoredNumber):
+            value = float(text)
+        else:
+            value = self._choose(text, _readings(text))
+        if not math.isfinite(value):
+            raise ValueError(f"{quoted(text)} is too large")
+        return value
+
+    def _choose(self, text: str, readings: dict[str, float]) -> float:
+        if not readings:
+            raise ValueError(f"{quoted(text)} is not a number")
+        if self._delimiter == ",":
+            if "." not in readings:
+                raise ValueError(
+                    f"{quoted(text)} is unclear: in a comma-separated file a comma groups digits,"
+                    f" so write {readings[',']:.15g} if that is meant"
+                )
+            return readings["."]
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        marks = self._decimal_marks
+        if self._delimiter == ";" and "," in text:
+            marks = {","} if marks != {"."} else set()
+        if len(marks) != 1:
+            small, large = sorted(readings.values(), key=abs)
+            raise ValueError(
+                f"{quoted(text)} could be {small:g} or {large:g}:"
+                " write it without grouping, or with other than three decimals"
+            )
+        return readings[next(iter(marks))]
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks used by the cells that can be read in one way only."""
+        marks: set[str] = set()
+        for cell in self._cells():
+            if ("." in cell or "," in cell) and not isinstance(cell, StoredNumber):
+                readings = _readings(cell.strip())
+                if len(readings) == 1:
+                    marks.update(readings)
+        return marks
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The value under each decimal mark that makes sense of the text."""
+    match = len(text) <= _MAX_LENGTH and _DRESSED.fullmatch(text.removeprefix("'").translate(_MINUS))
+    if not match:
+        return {}
+    signs = match["sign"] + match["inner_sign"] + match["open"]
+    if len(signs) > 1 or bool(match["open"]) != bool(match["close"]):
+        return {}
+    readings = {}
+    for mark in _MARKS:
+        whole, _, fraction = match["digits"].partition(mark)
+        if (f"0{whole}".isdecimal() or _GROUPED.fullmatch(whole)) and f"0{fraction}".isdecimal():
+            value = float(f"0{''.join(filter(str.isdecimal, whole))}.{fraction}{match['exponent'] or ''}")
+            readings[mark] = 0.0 - value if signs in ("-", "(") else value
+    return readings

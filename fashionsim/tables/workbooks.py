@@ -1,0 +1,78 @@
+"""The worksheets of an xlsx file, as rows of text."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+import openpyxl
+
+from fashionsim.errors import InputError
+from fashionsim.tables.files import MB
+from fashionsim.tables.numbers import StoredNumber
+
+UNPACKED_FACTOR = 4
+"""A workbook is a zip archive, and may unpack to this many times the limit on the file."""
+MAX_COLUMNS = 1_000
+
+Rows = Callable[[], Iterator[tuple[int, list[str]]]]
+
+# Programs that write formulas leave no result, and such a cell would pass for a blank one.
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_PADDED = re.compile("0{2,}")
+
+
+@contextmanager
+def worksheets(content: bytes, name: str, max_bytes: int) -> Iterator[list[Rows]]:
+    """For each worksheet, visible ones first, a function that reads it from the top."""
+    try:
+        _check_archive(content, name, max_bytes * UNPACKED_FACTOR)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
+            with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
+                sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+                yield [partial(_rows, sheet) for sheet in sheets]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise InputError(f"{name}: is not a readable .xlsx workbook: save it as .xlsx or CSV") from error
+
+
+def _check_archive(content: bytes, name: str, max_unpacked: int) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(part.file_size for part in archive.infolist()) > max_unpacked:
+            raise InputError(f"{name}: unpacks to more than the limit of {max_unpacked / MB:g} MB")
+        for part in archive.namelist():
+            if part.startswith("xl/worksheets/") and (found := _UNCALCULATED.search(archive.read(part))):
+                raise InputError(
+                    f"{name}, cell {found[1].decode()}: the formula has no saved result:"
+                    " open the workbook in a spreadsheet program and save it"
+                )
+
+
+def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    sheet.reset_dimensions()  # some writers record the wrong size
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        yield number, [_text(cell) for cell in cells[:MAX_COLUMNS]]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        if isinstance(value, float) and not (value.is_integer() and abs(value) < 1e16):
+            return StoredNumber(f"{value:.15g}")  # Excel's precision, which drops a formula's float dust
+        # A code shown as 00123 is stored as 123.
+        width = len(cell.number_format) if _PADDED.fullmatch(cell.number_format or "") else 0
+        return StoredNumber(str(int(value)).zfill(width))
+    if isinstance(value, datetime.datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value).replace("\r\n", "\n")
