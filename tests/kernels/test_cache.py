@@ -1,0 +1,93 @@
+"""The disk cache, tried on a toy engine in a copy of the package so that no real kernel is recompiled."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fashionsim.kernels import cache, jit
+
+ENTRY = """
+from fashionsim.kernels.jit import kernel
+from fashionsim.kernels.shared import fee
+from fashionsim.kernels.toy.callee import price
+
+def bill(units):
+    return units * price() + fee()
+
+bill = kernel(bill, "toy")
+"""
+CALLEE = "from fashionsim.kernels.jit import stage\n\n@stage\ndef {name}():\n    return {value}\n"
+
+
+class Toy:
+    def __init__(self, root):
+        self.root, self.kernels = root, root / "fashionsim" / "kernels"
+        (self.kernels / "toy").mkdir(parents=True)
+        for folder in (self.kernels.parent, self.kernels, self.kernels / "toy"):
+            (folder / "__init__.py").touch()
+        for module in (cache, jit):
+            shutil.copy(module.__file__, self.kernels)
+        (self.kernels / "toy" / "entry.py").write_text(ENTRY)
+        self.write("toy/callee.py", "price", 3)
+        self.write("shared.py", "fee", 1)
+
+    def write(self, file, name, value):
+        (self.kernels / file).write_text(CALLEE.format(name=name, value=value))
+
+    def run(self):
+        """The bill for ten units in a new process, and whether that process said it was compiling."""
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+        home = str(self.root / "home")
+        # -S leaves out the import hook of an editable install, which would find the real kernels.
+        result = subprocess.run(
+            [sys.executable, "-SBc", "from fashionsim.kernels.toy.entry import bill; print(bill(10))"],
+            cwd=self.root,
+            env=kept | {"HOME": home, "XDG_CACHE_HOME": home, "PYTHONPATH": os.pathsep.join(sys.path)},
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == 0, result.stderr
+        return int(result.stdout), "compiling" in result.stderr
+
+    def entries(self):
+        return list(self.root.rglob("*.nbc"))
+
+    def block(self, folder):
+        """A file in a folder's place stops even root from writing there."""
+        Path(self.root, folder).touch()
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return Toy(tmp_path)
+
+
+def test_a_kernel_is_reused_until_a_callee_in_another_file_changes(toy):
+    assert toy.run() == (31, True)
+    assert toy.run() == (31, False)
+    toy.write("toy/callee.py", "price", 4)
+    assert toy.run() == (41, True)
+    toy.write("shared.py", "fee", 2)
+    assert toy.run() == (42, True)
+    assert len(toy.entries()) == 1
+
+
+def test_a_read_only_install_caches_in_the_users_folder_and_mends_a_torn_entry(toy):
+    toy.block("fashionsim/kernels/__pycache__")
+    assert toy.run() == (31, True)
+    (entry,) = toy.entries()
+    assert entry.is_relative_to(toy.root / "home")
+    entry.write_bytes(entry.read_bytes()[:500])
+    assert toy.run() == (31, True)
+    assert toy.run() == (31, False)
+
+
+def test_kernels_run_where_nothing_is_writable(toy):
+    toy.block("fashionsim/kernels/__pycache__")
+    toy.block("home")
+    assert toy.run() == (31, True)
+    assert not toy.entries()
