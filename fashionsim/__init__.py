@@ -10,6 +10,7 @@ _EXPORTS = {
     "errors": ("InputError", "InvalidAction", "NoEpisode"),
     "environment": ("Environment", "Observation", "State", "TaskInfo"),
     "tasks": ("check", "copy_task", "describe", "list_tasks", "make", "make_batch", "vary"),
+    "evaluation": ("compare",),
     "batch": ("Batch", "BatchAction", "RowPolicy", "Snapshot"),
     "store.models": (
         "Campaign",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fashionsim.batch import Batch, BatchAction, RowPolicy, Snapshot
     from fashionsim.environment import Environment, Observation, State, TaskInfo
     from fashionsim.errors import InputError, InvalidAction, NoEpisode
+    from fashionsim.evaluation import compare
     from fashionsim.store.environment import StoreEnvironment
     from fashionsim.store.models import Campaign, OrderRequest, PriceUpdate, StoreAction, StoreObservation
     from fashionsim.tasks import check, copy_task, describe, list_tasks, make, make_batch, vary

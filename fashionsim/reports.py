@@ -1,4 +1,4 @@
-"""The files that commands write for people: self-contained HTML pages, and CSV for spreadsheets."""
+"""What commands write for people: self-contained HTML pages, CSV for spreadsheets, and text tables."""
 
 import contextlib
 import csv
@@ -79,6 +79,14 @@ def write_csv(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[obj
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str = "") -> str:
+    """`align` has `<` or `>` for each column, and is `<` for those that it leaves out."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    formats = [f"{side}{width}" for side, width in zip(align.ljust(len(header), "<"), widths, strict=False)]
+    lines = (header, ["-" * width for width in widths], *rows)
+    return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in lines)
 
 
 def check_outputs(*paths: FilePath | None, inputs: Iterable[FilePath] = ()) -> None:

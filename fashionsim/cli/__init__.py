@@ -14,6 +14,8 @@ from fashionsim.cli.console import say
 from fashionsim.errors import InputError, InvalidAction
 
 COMMANDS = [
+    "run",
+    "compare",
     "tasks",
     "new",
     "check",

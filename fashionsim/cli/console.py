@@ -11,6 +11,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from fashionsim.reports import text_table
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_DRAWS, _SECONDS_BETWEEN_LINES = 0.1, 2.0
@@ -35,12 +37,7 @@ def show_json(value: Any) -> None:
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str = "") -> None:
-    """`align` has `<` or `>` for each column, and is `<` for those that it leaves out."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    sides = align.ljust(len(header), "<")
-    for row in (header, ["-" * width for width in widths], *rows):
-        cells = (f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
-        show("  ".join(cells).rstrip())
+    show(text_table(header, rows, align))
 
 
 @contextlib.contextmanager

@@ -1,0 +1,42 @@
+"""The arguments that the commands which play episodes share."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fashionsim.cli.console import progress_bar
+
+if TYPE_CHECKING:
+    from fashionsim.evaluation import Comparison
+
+Task = Annotated[str, typer.Argument(help="A bundled task's name, or the path of your own.")]
+Episodes = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Left out, as many as the task and policy play in a short while."),
+]
+Seed = Annotated[
+    int | None, typer.Option(metavar="S", help="Episode k plays seed S + k.  [default: 1000000000]")
+]
+Threads = Annotated[int | None, typer.Option(metavar="T", min=1, help="Left out, every usable core.")]
+Reward = Annotated[
+    str | None, typer.Option(metavar="NAME", help="What `return` sums, such as profit. Left out, the task's.")
+]
+Catalog = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="A Shopify export for an audit task; may repeat.")
+]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play on a running Ray cluster.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def play(task: str, policies: Sequence[str] | None, **options: Any) -> "Comparison":
+    """`compare` with progress, and without the flags that were left out."""
+    from fashionsim.evaluation import compare
+
+    given = {name: value for name, value in options.items() if value is not None}
+    # What a user's policy prints must not land in the JSON.
+    with progress_bar() as progress, contextlib.redirect_stdout(sys.stderr):
+        return compare(task, policies, progress=progress, **given)

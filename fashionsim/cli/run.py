@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from fashionsim.cli import options
+from fashionsim.cli.console import show, show_json
+
+
+def run(
+    task: options.Task = "kirana",
+    policy: Annotated[
+        str, typer.Option(metavar="NAME", help="A built-in policy, module:function or file.py:function.")
+    ] = "heuristic",
+    episodes: options.Episodes = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    reward: options.Reward = None,
+    catalog: options.Catalog = None,
+    ray: options.Ray = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play one policy, and print its profit, return and speed."""
+    from fashionsim.evaluation.summary import result_text
+
+    table = options.play(
+        task, [policy], episodes=episodes, seed=seed, threads=threads, reward=reward, catalog=catalog, ray=ray
+    )
+    result = table.results[policy]
+    if as_json:
+        show_json(result.to_json())
+    else:
+        show(result_text(result))

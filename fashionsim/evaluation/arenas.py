@@ -1,0 +1,188 @@
+"""A loaded task, on which any policy plays any run of episodes. An arena can be pickled to a cluster."""
+
+import contextlib
+import sys
+import sysconfig
+import time
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fashionsim import tasks
+from fashionsim.environment import TaskInfo
+from fashionsim.errors import InputError, InvalidAction
+from fashionsim.evaluation.results import Columns, as_columns
+from fashionsim.evaluation.tracing import Recorder, traced_steps
+from fashionsim.plugins import find_policy
+
+if TYPE_CHECKING:
+    from fashionsim.batch import Batch
+
+_MOST_ENVS, _BATCH_BYTES = 4096, 64 * 2**20
+# For each kind of policy: the most episodes played by default, and the features to be stepped in them.
+_COMPILED, _IN_PYTHON, _PLANNING = (100_000, 2 * 10**9), (10_000, 10**8), (200, 4 * 10**6)
+_PLANNED_AT_ONCE, _TYPED_EPISODES, _TYPED_AT_ONCE = 20, 100, 5
+
+
+class Shard(NamedTuple):
+    """Episodes that are played together."""
+
+    episodes: range
+    first_seed: int
+    """The seed of episode 0, which need not be among these."""
+    trace: bool
+
+
+class Played(NamedTuple):
+    figures: Columns
+    traces: Columns
+    seconds: float
+
+
+class Arena(ABC):
+    task: TaskInfo
+    built_in: Collection[str]
+
+    def resolve(self, policy: Any) -> str | Callable[..., Any]:
+        """A built-in policy's name, or the user's function."""
+        if isinstance(policy, str) and policy in self.built_in:
+            return policy
+        return find_policy(policy, dict.fromkeys(self.built_in))
+
+    def play(self, name: str, policy: Any, shard: Shard) -> Played:
+        with contextlib.nullcontext() if isinstance(policy, str) else _blaming(name):
+            return self._play(policy, shard)
+
+    @abstractmethod
+    def default_episodes(self, policy: Any) -> int:
+        """As many as are worth a short wait."""
+
+    @abstractmethod
+    def shard_size(self, policy: Any) -> int: ...
+
+    @abstractmethod
+    def _play(self, policy: Any, shard: Shard) -> Played: ...
+
+
+def open_arena(task: tasks.Task | Sequence[tasks.Task], threads: int | None, **settings: Any) -> Arena:
+    if isinstance(task, Sequence) and not isinstance(task, str):
+        return BatchArena(task, threads, **settings)
+    if tasks.environment_of(task) in tasks.NUMERIC:
+        return BatchArena([task], threads, **settings)
+    return TypedArena(task, **settings)
+
+
+class BatchArena(Arena):
+    def __init__(self, shops: Sequence[tasks.Task], threads: int | None, **settings: Any) -> None:
+        self._shops = tasks.make_batch(shops, len(shops), threads=threads, autoreset=False, **settings)
+        self._sim: Batch | None = None
+        self.built_in = self._shops.policies
+        self.task = max(self._shops.tasks, key=lambda task: task.max_steps)
+        if len(shops) > 1:
+            self.task = self.task.model_copy(update={"name": f"{len(shops)} tasks"})
+
+    def default_episodes(self, policy: Any) -> int:
+        from fashionsim.batch import RowPolicy
+
+        compiled = isinstance(self._shops.policy(policy), RowPolicy)
+        most, budget = _PLANNING if policy == "planner" else _COMPILED if compiled else _IN_PYTHON
+        affordable = max(2, budget // (len(self._shops.feature_names) * self.task.max_steps))
+        unit: int = 10 ** (len(str(affordable)) - 1)
+        return min(most, affordable // unit * unit)
+
+    def shard_size(self, policy: Any) -> int:
+        each = self._shops.bytes_per_env + 16 * len(self._shops.feature_names)
+        return max(1, min(_PLANNED_AT_ONCE if policy == "planner" else _MOST_ENVS, _BATCH_BYTES // each))
+
+    def _play(self, policy: Any, shard: Shard) -> Played:
+        from numba.core import event
+
+        chosen = self._shops.policy(policy)
+        recorder = Recorder(chosen, self.task.max_steps) if shard.trace else None
+        compiling: list[float] = []
+        start = time.perf_counter()
+        with event.install_timer("numba:compiler_lock", compiling.append):
+            sim = self._batch_for(shard.episodes)
+            sim.begin(shard.first_seed + shard.episodes.start)
+            figures = sim.rollout(recorder or chosen)
+        seconds = time.perf_counter() - start - sum(compiling)
+        if not sim.done.all():
+            raise InputError("it reset or restored the batch that it was playing: plan on `sim.fork(...)`")
+        return Played(figures, recorder.finish(sim) if recorder else {}, seconds)
+
+    def _batch_for(self, episodes: range) -> "Batch":
+        """Episode `k` is played in shop `k` of the list, which repeats."""
+        shops = np.arange(episodes.start, episodes.stop) % self._shops.num_envs
+        if self._sim is None or not np.array_equal(self._sim.scenario_index, shops):
+            self._sim = None  # freed before its successor is allocated
+            self._shops.begin(0)
+            self._sim = self._shops.fork(shops)
+        return self._sim
+
+
+class TypedArena(Arena):
+    def __init__(self, task: tasks.Task, **settings: Any) -> None:
+        self._env = tasks.make(task, **settings)
+        self.task, self.built_in = self._env.task, self._env.task.policies
+
+    def default_episodes(self, policy: Any) -> int:
+        return _TYPED_EPISODES
+
+    def shard_size(self, policy: Any) -> int:
+        return _TYPED_AT_ONCE
+
+    def _play(self, policy: Any, shard: Shard) -> Played:
+        env, totals, scores = self._env, [], []
+        start = time.perf_counter()
+        for episode in shard.episodes:
+            obs = env.reset(seed=shard.first_seed + episode)
+            choose, so_far = env.player(policy), []
+            while not obs.done:
+                if shard.trace:
+                    so_far.append(env.grade()["score"])
+                obs = env.step(choose(obs))
+            totals.append({"steps": env.state.step_count, **env.totals()})
+            if shard.trace:
+                so_far.append(env.grade()["score"])
+                scores.append(np.take(so_far, traced_steps(self.task.max_steps), mode="clip"))
+        traces = {"score": np.array(scores)} if shard.trace else {}
+        return Played(as_columns(totals), traces, time.perf_counter() - start)
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Whatever goes wrong under a user's policy becomes one line, with the place in their code."""
+    try:
+        yield
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if is_users_file(f.filename)]
+        place = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+        kind = "" if isinstance(error, InputError | InvalidAction) else f"{type(error).__name__}: "
+        raise InputError(f"policy {name!r} failed{place}: {kind}{_gist(error)}") from error
+
+
+def _gist(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if type(error).__module__.startswith("numba."):  # pages of it, with the cause and its place deep inside
+        causes = [line for line in lines if not line.startswith("Failed in ")]
+        places = [line.rstrip(":") for line in causes if line.startswith('File "')]
+        lines = causes[:1] + places[:1]
+    return " ".join(lines)[:400]
+
+
+def is_users_file(file: str) -> bool:
+    """Whether a source file is outside Python, the installed packages and fashionsim."""
+    path = Path(file).resolve()
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    ours = any(
+        path.is_relative_to(Path(folder).resolve())
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] == "fashionsim"
+        for folder in getattr(module, "__path__", ())
+    )
+    standard = file.startswith("<frozen") or path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+    return not (installed or ours or standard)

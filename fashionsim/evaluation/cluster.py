@@ -1,0 +1,144 @@
+"""Playing shards on a Ray cluster. Workers get the loaded task and the policy's code, and read no file."""
+
+import collections
+import contextlib
+import functools
+import logging
+import math
+import pickle
+import socket
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+from ray import cloudpickle
+from ray.exceptions import RayError, RayTaskError
+
+import fashionsim
+from fashionsim.errors import InputError
+from fashionsim.evaluation.arenas import Arena, Played, Shard, is_users_file
+
+_SHARDS_PER_WORKER, _RETRIES, _CONNECT_SECONDS = 4, 5, 10
+
+
+class Cluster:
+    def __init__(self, threads: int) -> None:
+        cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+        if max(cores) < threads and max(cores) > 0:  # a cluster with no cores may yet be scaled up
+            raise InputError(f"threads is {threads}, and the cluster's largest node has {max(cores)} cores")
+        self._workers = max(1, sum(count // threads for count in cores))
+        self._remote = ray.remote(num_cpus=threads, max_retries=_RETRIES)(_play)
+
+    def fair_share(self, episodes: int) -> int:
+        """A shard small enough that every worker gets several."""
+        return math.ceil(episodes / (self._workers * _SHARDS_PER_WORKER))
+
+    def play(self, arena: Arena, name: str, policy: Any, shards: Iterable[Shard]) -> Iterator[Played]:
+        """In order. Ray plays a shard again if its worker dies, and seeds make that the same shard."""
+        parcel = ray.put(_pack(arena, name, policy))
+        waiting: collections.deque[Any] = collections.deque()
+        try:
+            for shard in shards:
+                waiting.append(self._remote.remote(fashionsim.__version__, parcel, shard))
+                if len(waiting) > 2 * self._workers * _SHARDS_PER_WORKER:
+                    yield ray.get(waiting.popleft())
+            while waiting:
+                yield ray.get(waiting.popleft())
+        except RayError as error:
+            cause = error.cause if isinstance(error, RayTaskError) else None
+            if isinstance(cause, InputError):
+                raise InputError(*cause.problems) from error
+            reason = (str(cause or error).strip() or type(error).__name__).splitlines()[-1]
+            raise InputError(f"the Ray cluster could not play policy {name!r}: {reason}") from error
+        finally:
+            for unwanted in waiting:
+                ray.cancel(unwanted)
+
+
+@contextlib.contextmanager
+def connect(address: str, threads: int) -> Iterator[Cluster]:
+    """Join a running cluster, and leave it after. A process that has joined one already stays in it."""
+    if ray.is_initialized():
+        yield Cluster(threads)
+        return
+    _require_listening(address)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError, RayError) as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield Cluster(threads)
+    finally:
+        ray.shutdown()
+
+
+def _require_listening(address: str) -> None:
+    """Ray would retry a wrong address for minutes, and start a cluster of its own for some."""
+    if address == "auto":
+        return
+    try:
+        url = urlsplit(address if "://" in address else f"//{address}")
+        host, port = url.hostname, url.port
+    except (TypeError, ValueError):
+        host = port = None
+    if not host or not port:
+        raise InputError(f"a Ray address is HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+
+
+def _pack(arena: Arena, name: str, policy: Any) -> bytes:
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in _users_modules(policy) if module.__name__ not in registered]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps((arena, name, policy)))
+    except Exception as error:
+        raise InputError(f"policy {name!r} cannot be sent to the cluster: {error}") from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _users_modules(policy: Any) -> list[ModuleType]:
+    """The policy's own module and its neighbours, and those in the working folder."""
+    if isinstance(policy, str):
+        return []
+    files = {
+        name: Path(file).resolve()
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType)
+        and module.__name__ == name
+        and str(file := vars(module).get("__file__")).endswith(".py")
+    }
+    home = files.get(getattr(getattr(policy, "decide", policy), "__module__", "").partition(".")[0])
+    folders = [Path.cwd(), *([home.parent] if home else [])]
+    return [
+        sys.modules[name]
+        for name, file in files.items()
+        if "site-packages" not in file.parts
+        and any(map(file.is_relative_to, folders))
+        and is_users_file(str(file))
+    ]
+
+
+def _play(version: str, parcel: bytes, shard: Shard) -> Played:
+    if version != fashionsim.__version__:
+        raise InputError(f"a Ray worker has fashionsim {fashionsim.__version__}, and this one is {version}")
+    arena, name, policy = _unpack(parcel)
+    return arena.play(name, policy, shard)
+
+
+@functools.lru_cache(maxsize=1)
+def _unpack(parcel: bytes) -> tuple[Arena, str, Any]:
+    """Once for each worker, so that its batch and its compiled policy serve every shard."""
+    contents: tuple[Arena, str, Any] = pickle.loads(parcel)
+    return contents

@@ -1,0 +1,172 @@
+"""What was played: one policy's episodes, and the table of several policies on the same seeds."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fashionsim.errors import InputError, did_you_mean
+from fashionsim.evaluation.statistics import Estimate, estimate
+from fashionsim.reports import FilePath, write_csv
+
+Columns = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One policy's episodes on one task."""
+
+    task: str
+    policy: str
+    seeds: NDArray[np.int64] = field(repr=False)
+    figures: Columns = field(repr=False)
+    """One value for each episode: `steps`, `return`, then the environment's own."""
+    seconds: float
+    """Spent playing, without compiling."""
+    traces: Columns = field(default_factory=dict, repr=False)
+    """For the report: `step`, and series of shape (first episodes, steps)."""
+
+    @classmethod
+    def from_episodes(
+        cls,
+        task: str,
+        policy: str,
+        seeds: Sequence[int],
+        episodes: Sequence[Mapping[str, float]],
+        seconds: float,
+    ) -> Self:
+        """From episodes played elsewhere, each as `{"steps": ..., **env.totals()}`."""
+        return cls(task, policy, np.array(seeds, np.int64), as_columns(episodes), seconds)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.seeds)
+
+    @property
+    def steps(self) -> int:
+        return int(self.figures["steps"].sum())
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / max(self.seconds, 1e-9)
+
+    @cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        return {name: estimate(values) for name, values in self.figures.items() if name != "steps"}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "task": self.task,
+            "policy": self.policy,
+            "episodes": self.episodes,
+            "steps": self.steps,
+            "steps_per_second": self.steps_per_second,
+            "metrics": {name: {"mean": e.mean, "stderr": e.stderr} for name, e in self.metrics.items()},
+        }
+
+
+class Difference(NamedTuple):
+    """`policy` minus `baseline`, seed by seed."""
+
+    policy: str
+    baseline: str
+    metrics: dict[str, Estimate]
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"metrics": {name: e._asdict() for name, e in self.metrics.items()}}
+
+
+class Comparison:
+    """A row for each policy and episode. Iterating gives dicts, and `table["profit"]` a column."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        given = list(results)
+        self.results = {result.policy: result for result in given}
+        if not given or len(self.results) < len(given):
+            raise InputError("a comparison needs at least one policy, and another name for each")
+        self.task, self.seeds = given[0].task, given[0].seeds
+        if not all(np.array_equal(result.seeds, self.seeds) for result in given):
+            raise InputError("policies are compared on the same seeds, in the same order")
+        shared = [name for name in given[0].metrics if all(name in result.figures for result in given)]
+        self.metric_names = tuple(sorted(shared, key=lambda name: name != "profit"))
+        self.headline = next((name for name in ("profit", "score") if name in shared), "return")
+        """The metric that ranks policies: profit for a shop, and score for an audit."""
+        self.columns = ("policy", "episode", "seed", "steps", *self.metric_names)
+
+    def difference(self, policy: str, baseline: str) -> Difference:
+        ours, theirs = self._result(policy).figures, self._result(baseline).figures
+        return Difference(policy, baseline, {m: estimate(ours[m] - theirs[m]) for m in self.metric_names})
+
+    @property
+    def differences(self) -> list[Difference]:
+        """Every policy against each one listed before it."""
+        return [self.difference(later, earlier) for earlier, later in itertools.combinations(self.results, 2)]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "results": [result.to_json() for result in self.results.values()],
+            "differences": [difference.to_json() for difference in self.differences],
+        }
+
+    def to_csv(self, path: FilePath) -> None:
+        write_csv(path, self.columns, self._rows())
+
+    def to_html(self, path: FilePath) -> None:
+        """A self-contained report. It has plots over time if `compare` was given `trace=True`."""
+        from fashionsim.evaluation.report import write_report
+
+        write_report(self, path)
+
+    def __len__(self) -> int:
+        return len(self.results) * len(self.seeds)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self._rows())
+
+    @overload
+    def __getitem__(self, key: str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, key: int) -> dict[str, Any]: ...
+    def __getitem__(self, key: str | int) -> NDArray[Any] | dict[str, Any]:
+        if isinstance(key, str):
+            if key not in self.columns:
+                raise KeyError(f"no column {key!r}: there are {', '.join(self.columns)}")
+            return np.concatenate([self._column(result, key) for result in self.results.values()])
+        if not -len(self) <= key < len(self):
+            raise IndexError(f"there is no row {key} in a table of {len(self)}")
+        which, episode = divmod(key % len(self), len(self.seeds))
+        result = list(self.results.values())[which]
+        return {name: self._column(result, name)[episode].item() for name in self.columns}
+
+    def __repr__(self) -> str:
+        from fashionsim.evaluation.summary import comparison_text
+
+        return comparison_text(self)
+
+    def _result(self, policy: str) -> Result:
+        if policy not in self.results:
+            raise KeyError(f"no policy {policy!r} was played{did_you_mean(policy, self.results)}")
+        return self.results[policy]
+
+    def _column(self, result: Result, name: str) -> NDArray[Any]:
+        if name == "policy":
+            return np.broadcast_to(np.array(result.policy), result.episodes)
+        if name == "episode":
+            return np.arange(result.episodes)
+        if name == "steps":
+            return result.figures[name].astype(np.int64)
+        return result.seeds if name == "seed" else result.figures[name]
+
+    def _rows(self) -> Iterator[tuple[Any, ...]]:
+        for result in self.results.values():
+            columns = [self._column(result, name) for name in self.columns]
+            for start in range(0, result.episodes, 10_000):  # Python's numbers are four times the size
+                yield from zip(*(column[start : start + 10_000].tolist() for column in columns), strict=True)
+
+
+def as_columns(episodes: Sequence[Mapping[str, float]]) -> dict[str, NDArray[Any]]:
+    return {name: np.array([episode[name] for episode in episodes], np.float64) for name in episodes[0]}

@@ -1,0 +1,65 @@
+"""Means and their 95% intervals."""
+
+import functools
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_CONFIDENCE = 0.95
+_EXPANSION_FROM = 200
+
+
+class Estimate(NamedTuple):
+    """A mean over episodes. One episode says nothing of the spread, so the rest is then None."""
+
+    mean: float
+    stderr: float | None
+    low: float | None
+    high: float | None
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+
+
+def estimate(samples: ArrayLike) -> Estimate:
+    values = np.asarray(samples, np.float64)
+    if len(values) == 1:
+        return Estimate(float(values[0]), None, None, None)
+    # Measured from one of them, equal values have no spread at all, rather than rounding dust.
+    offsets = values - values[0]
+    mean, stderr = float(values[0] + offsets.mean()), float(offsets.std(ddof=1)) / math.sqrt(len(values))
+    reach = t_quantile(len(values) - 1) * stderr
+    return Estimate(mean, stderr, mean - reach, mean + reach)
+
+
+@functools.cache
+def t_quantile(freedom: int) -> float:
+    """The bound that holds 95% of Student's t. SciPy would double the install for this one number."""
+    if freedom >= _EXPANSION_FROM:  # Abramowitz and Stegun, 26.7.5
+        z = NormalDist().inv_cdf((1 + _CONFIDENCE) / 2)
+        terms = (
+            (z**3 + z) / 4,
+            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        )
+        return z + sum(term / float(freedom) ** power for power, term in enumerate(terms, 1))
+    low, high = 0.0, math.pi / 2
+    for _ in range(60):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _mass_within(angle, freedom) < _CONFIDENCE else (low, angle)
+    return math.sqrt(freedom) * math.tan(angle)
+
+
+def _mass_within(angle: float, freedom: int) -> float:
+    """The chance that |t| is below `sqrt(freedom) * tan(angle)` (Abramowitz and Stegun, 26.7.3 and 4)."""
+    odd = freedom % 2
+    term, series = math.cos(angle) ** odd, 0.0
+    for power in range(odd, freedom - 1, 2):
+        series += term
+        term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
+    mass = math.sin(angle) * series
+    return (angle + mass) * 2 / math.pi if odd else mass

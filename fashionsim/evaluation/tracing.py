@@ -1,0 +1,52 @@
+"""Cash and stock over time, noted while a batch plays."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from fashionsim.batch import Batch, BatchAction
+    from fashionsim.batch.policy import Act, Policy
+
+TRACED_EPISODES = 200
+_MOST_POINTS = 200
+_CASH_AND_STOCK = {"store": ("bank", "quantity"), "multichannel": ("cash", "inventory")}
+
+
+def traced_steps(max_steps: int) -> NDArray[np.int64]:
+    return np.unique(np.linspace(0, max_steps, _MOST_POINTS + 1).round().astype(np.int64))
+
+
+class Recorder:
+    """A policy that plays as `policy` does. An episode that ends early keeps its last figures."""
+
+    def __init__(self, policy: "Policy", max_steps: int) -> None:
+        self._policy, self._steps = policy, traced_steps(max_steps)
+        self._points: list[tuple[NDArray[Any], NDArray[Any]]] = []
+
+    def __call__(self, sim: "Batch") -> "Act":
+        act, step = self._policy(sim), 0
+
+        def noting(obs: NDArray[np.float32], action: "BatchAction") -> None:
+            nonlocal step
+            if step == self._steps[len(self._points)]:
+                self._points.append(_cash_and_stock(sim, obs))
+            step += 1
+            act(obs, action)
+
+        return noting if callable(act) else act  # the batch says what is wrong with it
+
+    def finish(self, sim: "Batch") -> dict[str, NDArray[Any]]:
+        last = [_cash_and_stock(sim, sim.current_obs())] * (len(self._steps) - len(self._points))
+        cash, stock = np.array(self._points + last).transpose(1, 2, 0)
+        return {"cash": cash, "stock": stock}
+
+
+def _cash_and_stock(sim: "Batch", obs: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any]]:
+    seen = sim.split(obs)
+    cash, stock = (
+        getattr(seen, name).reshape(len(obs), -1).sum(axis=1, dtype=np.float64)
+        for name in _CASH_AND_STOCK[sim.tasks[0].environment]
+    )
+    return cash, stock
