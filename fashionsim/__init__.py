@@ -20,6 +20,18 @@ _EXPORTS = {
         "StoreObservation",
     ),
     "store.environment": ("StoreEnvironment",),
+    "multichannel.models": (
+        "AllocateAction",
+        "BundleAction",
+        "NoOpAction",
+        "OrderAction",
+        "PromoteAction",
+        "RetailAction",
+        "RetailObservation",
+        "RetailState",
+        "SetPriceAction",
+    ),
+    "multichannel.environment": ("MultiChannelRetailEnv",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
@@ -28,6 +40,18 @@ if TYPE_CHECKING:
     from fashionsim.environment import Environment, Observation, State, TaskInfo
     from fashionsim.errors import InputError, InvalidAction, NoEpisode
     from fashionsim.evaluation import compare
+    from fashionsim.multichannel.environment import MultiChannelRetailEnv
+    from fashionsim.multichannel.models import (
+        AllocateAction,
+        BundleAction,
+        NoOpAction,
+        OrderAction,
+        PromoteAction,
+        RetailAction,
+        RetailObservation,
+        RetailState,
+        SetPriceAction,
+    )
     from fashionsim.store.environment import StoreEnvironment
     from fashionsim.store.models import Campaign, OrderRequest, PriceUpdate, StoreAction, StoreObservation
     from fashionsim.tasks import check, copy_task, describe, list_tasks, make, make_batch, vary

@@ -1,0 +1,1 @@
+"""The multi-channel retailer: two kinds of customer, an unreliable supplier and random disruptions."""

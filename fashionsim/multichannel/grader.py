@@ -1,0 +1,82 @@
+"""An episode's score, and the score over several seeds."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fashionsim.environment import explain
+from fashionsim.errors import InputError
+from fashionsim.kernels.multichannel.score import score_parts
+from fashionsim.multichannel.limits import MAX_SUMMARIES
+
+__all__ = ["DEFAULT_VARIANCE_PENALTY", "Summary", "aggregate", "grade"]
+
+DEFAULT_VARIANCE_PENALTY = 0.25
+_LARGEST = 1e100
+_Amount = Annotated[float, Field(ge=0, le=_LARGEST, strict=True)]
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+class Summary(BaseModel):
+    """The grader's inputs. Other keys, such as those in an episode's own summary, are ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    profit: float = Field(ge=-_LARGEST, le=_LARGEST, strict=True, description="Final less opening cash.")
+    baseline_profit: _Amount = Field(description="The profit that earns the full profit score.")
+    total_sales: _Amount = Field(description="Units sold.")
+    total_demand: _Amount = Field(description="Units sold and lost.")
+    total_holding_cost: _Amount = 0.0
+    max_possible_holding_cost: _Amount | None = Field(None, description="Full storage for the whole horizon.")
+
+
+class _Seeds(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    summaries: list[Summary] = Field(min_length=1, max_length=MAX_SUMMARIES)
+    variance_penalty: _Amount
+
+
+def grade(summary: Summary | Mapping[str, Any]) -> dict[str, float]:
+    """`score` and its three parts, with the `profit` that should be read beside it.
+
+    Raises `InputError` if the summary is not one.
+    """
+    episode = _checked(Summary, summary)
+    parts = score_parts(
+        episode.profit,
+        episode.baseline_profit,
+        episode.total_sales,
+        episode.total_demand,
+        episode.total_holding_cost,
+        episode.max_possible_holding_cost or 0.0,
+    )
+    names = ("profit_score", "fill_rate_score", "efficiency_score", "score")
+    return dict(zip(names, parts, strict=True), profit=episode.profit)
+
+
+def aggregate(
+    summaries: Sequence[Summary | Mapping[str, Any]], variance_penalty: float = DEFAULT_VARIANCE_PENALTY
+) -> dict[str, Any]:
+    """`adjusted_score`: the `mean_score` less `variance_penalty` times the scores' population `variance`."""
+    seeds = _checked(_Seeds, {"summaries": summaries, "variance_penalty": variance_penalty})
+    scores = [grade(summary)["score"] for summary in seeds.summaries]
+    mean, variance = statistics.fmean(scores), statistics.pvariance(scores)
+    return {
+        "mean_score": mean,
+        "variance": variance,
+        "adjusted_score": mean - seeds.variance_penalty * variance,
+        "mean_profit": statistics.fmean(summary.profit for summary in seeds.summaries),
+        "scores": scores,
+    }
+
+
+def _checked(model: type[_Model], values: object) -> _Model:
+    if not isinstance(values, Mapping | model):
+        raise InputError(f"a summary is an object with the grader's inputs, not {type(values).__name__}")
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None

@@ -1,0 +1,119 @@
+"""The retailer's tasks: bundled names, TOML files and varied copies."""
+
+import random
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tomli_w
+
+import fashionsim.data
+from fashionsim.environment import TaskInfo, checked_seed
+from fashionsim.errors import InputError
+from fashionsim.multichannel import limits
+from fashionsim.multichannel.scenario import Product, Scenario
+from fashionsim.tasks import BUNDLED, Task
+from fashionsim.toml_files import read_toml, validate
+
+if TYPE_CHECKING:
+    from fashionsim.multichannel.batch import RetailBatch
+    from fashionsim.multichannel.environment import MultiChannelRetailEnv
+
+_MOST_WARNINGS = 50
+
+
+def load(task: Task, **settings: Any) -> Scenario:
+    """The task, with `settings` in place of its own keys."""
+    if isinstance(task, Scenario):
+        if not settings:
+            return task
+        return validate(Scenario, dict(task) | settings, task.name, settings)
+    path = _path_of(task)
+    keys = {"name": path.stem} | read_toml(path, limits.MAX_FILE_BYTES)
+    return validate(Scenario, keys | settings, str(path), settings)
+
+
+def describe(task: Task, **settings: Any) -> TaskInfo:
+    return load(task, **settings).info
+
+
+def make(task: Task, **settings: Any) -> "MultiChannelRetailEnv":
+    from fashionsim.multichannel.environment import MultiChannelRetailEnv  # listing tasks needs no Numba
+
+    return MultiChannelRetailEnv(task, **settings)
+
+
+def make_batch(tasks: Sequence[Task], options: dict[str, Any], **settings: Any) -> "RetailBatch":
+    from fashionsim.multichannel.batch import RetailBatch
+
+    return RetailBatch([load(task, **settings) for task in tasks], **options)
+
+
+def check(task: Task) -> list[str]:
+    scenario, warnings = load(task), []
+    if not scenario.bundle and len(scenario.products) > 4:
+        warnings.append(f"one action a day is few for {len(scenario.products)} products: set bundle = true")
+    if scenario.reliability == 0:
+        warnings.append("reliability is 0, so no order ever comes")
+    for product in scenario.products:
+        if product.cost > max(product.prices):
+            warnings.append(f"{product.name!r} costs {product.cost:g} and sells for {max(product.prices):g}")
+        if not any(product.demands):
+            warnings.append(f"{product.name!r} has no demand")
+        if sum(product.demands) > product.max_inventory:
+            warnings.append(f"{product.name!r} has room for less than a day's demand")
+        if scenario.lead_of(product)[0] >= scenario.horizon:
+            warnings.append(f"{product.name!r} has a lead time that runs past the horizon")
+    if len(warnings) > _MOST_WARNINGS:
+        return [*warnings[:_MOST_WARNINGS], f"and {len(warnings) - _MOST_WARNINGS:,} more"]
+    return warnings
+
+
+def copy(task: Task, destination: Path) -> None:
+    require_toml_name(destination)
+    if isinstance(task, Scenario):
+        destination.write_text(as_toml(task), encoding="utf-8")
+    else:
+        shutil.copyfile(_path_of(task), destination)
+
+
+def vary(task: Task, seed: int) -> Scenario:
+    scenario, dice = load(task), random.Random(checked_seed(seed))
+
+    def scaled(value: float, low: float, high: float, limit: float) -> float:
+        return min(float(f"{value * dice.uniform(low, high):.4g}"), limit)
+
+    def redrawn(product: Product) -> Product:
+        lead = scenario.lead_of(product)[0]
+        lead += round(dice.uniform(-1, 1) * max(1, lead / 2))
+        changes = {
+            "cost": scaled(product.cost, 0.8, 1.2, limits.MAX_PRICE),
+            "holding_cost": scaled(product.holding_cost, 0.8, 1.2, limits.MAX_PRICE),
+            "demand_luxury": scaled(product.demand_luxury, 0.6, 1.4, limits.MAX_DAILY_DEMAND),
+            "demand_budget": scaled(product.demand_budget, 0.6, 1.4, limits.MAX_DAILY_DEMAND),
+            "stock": round(scaled(product.stock, 0.5, 1.5, product.max_inventory)),
+            "lead_mean": float(min(max(lead, 0), limits.MAX_LEAD)),
+        }
+        return product.model_copy(update=changes)
+
+    products = tuple(map(redrawn, scenario.products))
+    return scenario.model_copy(update={"name": f"{scenario.name[:250]}~{seed}", "products": products})
+
+
+def as_toml(scenario: Scenario) -> str:
+    """The file for a task, which takes its name from the file's."""
+    keys = scenario.model_dump(exclude_none=True, exclude={"name"})
+    tables = (f"\n[[products]]\n{tomli_w.dumps(product)}" for product in keys.pop("products"))
+    return tomli_w.dumps(keys) + "".join(tables)
+
+
+def require_toml_name(destination: Path) -> None:
+    if destination.suffix.lower() != ".toml":
+        raise InputError(f"this task is one TOML file: name it {destination.name or 'shop'}.toml")
+
+
+def _path_of(task: Any) -> Path:
+    if isinstance(task, str) and task in BUNDLED:
+        return Path(fashionsim.data.__file__).with_name(f"{task}.toml")
+    return Path(task)

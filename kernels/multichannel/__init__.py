@@ -1,0 +1,1 @@
+"""The multi-channel retailer's compiled rules and policies."""

@@ -1,0 +1,130 @@
+"""The built-in policies. Each reads one observation and what a shopkeeper would know."""
+
+import math
+
+from fashionsim.kernels import luck
+from fashionsim.kernels.jit import Floats, stage
+from fashionsim.kernels.luck import Key
+from fashionsim.kernels.multichannel.features import View
+from fashionsim.kernels.multichannel.layout import BUDGET, LUXURY, Action, Known
+
+# Observations are float32, so cash and large stocks may show a little off.
+_ROUNDING = 2.0**-22
+_LARGEST_PROMOTION = 0.05
+"""Of the cash, for the random policy."""
+
+
+@stage
+def do_nothing(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) -> None:
+    """A cleared action passes."""
+
+
+@stage
+def act_at_random(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) -> None:
+    """One of the five actions, with amounts that the rules allow; with `bundle`, one for every product."""
+    products = len(obs.inventory)
+    turns = products if shop.bundle else 1
+    purse = _spendable(obs) / turns
+    for turn in range(turns):
+        dice = luck.fold(draws, turn)
+        product = turn if shop.bundle else int(luck.uniform(dice, 0) * products)
+        kind, size, side = int(luck.uniform(dice, 1) * 5), luck.uniform(dice, 2), luck.uniform(dice, 3)
+        if kind == 0:
+            low, high = shop.min_price[product], shop.max_price[product]
+            action.price[product, int(side * 2)] = low + size * (high - low)
+        elif kind == 1:
+            most = min(
+                _room(obs, shop, product), _affordable(shop.unit_cost[product], purse - shop.order_fee)
+            )
+            action.order_quantity[product] = math.ceil(size * most)
+        elif kind == 2:
+            units = int(size * (1.0 - _ROUNDING) * (float(obs.inventory[product]) + 1.0))
+            luxury = int(side * (units + 1))
+            action.reserve[product, LUXURY], action.reserve[product, BUDGET] = luxury, units - luxury
+        elif kind == 3:
+            action.promotion[product] = size * _LARGEST_PROMOTION * purse
+
+
+@stage
+def restock(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) -> None:
+    """Order up to the demand expected before the next order could come, plus a safety stock.
+
+    Without `bundle` it orders the one product whose shortfall is worth most. When cash is short, every
+    order shrinks alike.
+    """
+    products, bill, best, most_worth = len(obs.inventory), 0.0, -1, 0.0
+    for product in range(products):
+        quantity, worth = _shortfall(obs, shop, product)
+        if quantity > 0 and (shop.bundle or worth > most_worth):
+            if not shop.bundle and best >= 0:
+                action.order_quantity[best], bill = 0, 0.0
+            action.order_quantity[product], best, most_worth = quantity, product, worth
+            bill += quantity * shop.unit_cost[product] + shop.order_fee
+    cash = _spendable(obs)
+    if bill > cash:
+        share = cash / bill
+        for product in range(products):
+            cost, wanted = shop.unit_cost[product], math.ceil(share * action.order_quantity[product])
+            action.order_quantity[product] = quantity = min(wanted, _affordable(cost, cash - shop.order_fee))
+            if quantity > 0:
+                cash -= quantity * cost + shop.order_fee
+
+
+@stage
+def _shortfall(obs: View, shop: Known, product: int) -> tuple[int, float]:
+    """How many units to order, and what they should earn."""
+    rate, lead, cost = float(obs.average_demand[product]), shop.lead_mean[product], shop.unit_cost[product]
+    days_left = shop.horizon - float(obs.day)
+    luxury, budget = float(obs.recent_demand_luxury[product]), float(obs.recent_demand_budget[product])
+    luxury_share = luxury / (luxury + budget) if luxury + budget > 0.0 else 0.0
+    price = luxury_share * obs.prices_luxury[product] + (1.0 - luxury_share) * obs.prices_budget[product]
+    # What a unit too few loses, when the supplier may keep the money.
+    gain = (float(price) + shop.stockout_penalty) * shop.reliability - cost
+    if rate <= 0.0 or days_left <= lead or gain <= 0.0:
+        return 0, 0.0
+
+    holding, gap = shop.holding_cost[product], 1.0 if shop.bundle else float(len(obs.inventory))
+    cycle = gap
+    if shop.order_fee > 0.0:  # the economic order quantity, in days
+        cycle = max(gap, math.sqrt(2.0 * shop.order_fee / (rate * holding))) if holding > 0.0 else days_left
+    position = float(obs.inventory[product]) + shop.reliability * obs.pending[product]
+    if position >= _stock_for(obs, shop, product, lead + gap, gain):
+        return 0, 0.0
+    # Demand that finds the shelf empty before the order comes is lost, so the order need not cover it.
+    wanted = _stock_for(obs, shop, product, lead + cycle, gain) - max(position, rate * lead)
+    quantity = int(min(max(wanted + 0.5, 0.0), _room(obs, shop, product)))
+    worth = quantity * gain - shop.order_fee
+    return (quantity, worth) if worth > 0.0 else (0, 0.0)
+
+
+@stage
+def _stock_for(obs: View, shop: Known, product: int, wanted_days: float, gain: float) -> float:
+    """The newsvendor's stock for so many days, with a logistic curve in place of the normal."""
+    rate, days_left = float(obs.average_demand[product]), shop.horizon - float(obs.day)
+    days, spread = min(wanted_days, days_left), shop.lead_spread[product]
+    # A unit too many is held a while, and is wasted if the end comes before it sells.
+    unsold = math.exp(-(days_left - days) * math.sqrt(rate / days))
+    loss = shop.holding_cost[product] * (days - shop.lead_mean[product]) + unsold * shop.unit_cost[product]
+    safety = min(math.log(gain / loss) / 1.7, 3.0) if loss > 0.0 else 3.0
+    # Demand varies, its rate is only an estimate, and orders come late or never.
+    variance = rate * days * (1.0 + days / obs.day)
+    variance += (1.0 - unsold) * rate * rate * (spread * spread + days * (1.0 - shop.reliability))
+    return rate * days + safety * math.sqrt(variance)
+
+
+@stage
+def _spendable(obs: View) -> float:
+    return max(float(obs.cash) * (1.0 - _ROUNDING), 0.0)
+
+
+@stage
+def _affordable(unit_cost: float, cash: float) -> int:
+    if cash < 0.0:
+        return 0
+    return int(min(cash / unit_cost, 1e9)) if unit_cost > 0.0 else 10**9
+
+
+@stage
+def _room(obs: View, shop: Known, product: int) -> int:
+    limit = shop.max_inventory[product]
+    return max(int(limit - obs.inventory[product] - obs.pending[product]) - int(limit * _ROUNDING), 0)

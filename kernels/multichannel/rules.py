@@ -1,0 +1,103 @@
+"""A day in the shop, and the rules as the shared drivers take them."""
+
+from typing import Any
+
+from fashionsim.kernels.episodes import BANKRUPT, HORIZON, Rules
+from fashionsim.kernels.jit import Features, Floats, stage
+from fashionsim.kernels.multichannel.actions import accept, apply, clear, has_room
+from fashionsim.kernels.multichannel.customers import trade
+from fashionsim.kernels.multichannel.features import observe, split
+from fashionsim.kernels.multichannel.layout import RECENT_DAYS, Inbox, Shop, Store
+from fashionsim.kernels.multichannel.score import score_parts
+from fashionsim.kernels.multichannel.supply import disrupt, receive
+
+FIGURES = (
+    "profit",
+    "score",
+    "fill_rate",
+    "revenue",
+    "holding_cost",
+    "units_sold",
+    "units_lost",
+    "invalid_actions",
+)
+_GOODWILL_KEPT = 0.7
+# Arithmetic on subnormal numbers is slow, and goodwill this small has long stopped moving demand.
+_FORGOTTEN = 1e-30
+_score_parts = stage(score_parts)
+
+
+@stage
+def advance(shop: Shop, store: Store, inbox: Inbox, scratch: Any) -> None:
+    clock, ledger, terms = store.clock, store.ledger, shop.terms
+    morning_cash = ledger.cash
+    disrupt(shop, store)
+    invalid = apply(shop, store, inbox)
+    receive(store)
+    revenue, lost = trade(shop, store)
+    holding = _close(shop, store)
+
+    ledger.invalid_actions += invalid
+    if terms.rewards_profit:
+        clock.reward = ledger.cash - morning_cash
+    else:
+        clock.reward = revenue - terms.stockout_penalty * lost - holding - invalid
+    if ledger.cash < terms.cash_floor:
+        clock.ending = BANKRUPT
+    elif clock.step + 1 >= terms.horizon:
+        clock.ending = HORIZON
+
+
+@stage
+def _close(shop: Shop, store: Store) -> float:
+    """Pay for the stock left overnight, and let goodwill fade. Returns the holding cost."""
+    holding = 0.0
+    for product in range(len(store.inventory)):
+        holding += store.inventory[product] * shop.holding_cost[product]
+        goodwill = store.goodwill[product] * _GOODWILL_KEPT
+        store.goodwill[product] = goodwill if goodwill > _FORGOTTEN else 0.0
+    store.ledger.cash -= holding
+    store.ledger.holding_cost += holding
+    return holding
+
+
+@stage
+def begin(shop: Shop, store: Store, scratch: Any) -> None:
+    ledger = store.ledger
+    ledger.cash = shop.terms.opening_cash
+    ledger.revenue = ledger.purchases = ledger.promotions = ledger.holding_cost = 0.0
+    ledger.sold = ledger.lost = 0.0
+    ledger.invalid_actions = ledger.order_count = ledger.disruption_count = 0
+    for product in range(len(store.inventory)):
+        store.inventory[product] = shop.opening_stock[product]
+        store.pending[product] = store.goodwill[product] = 0.0
+        store.stockout_days[product] = store.refused[product] = 0
+        for segment in range(2):
+            store.price[product, segment] = shop.opening_price[product, segment]
+            store.priced_demand[product, segment] = shop.base_demand[product, segment]
+            store.reserved[product, segment] = store.sold[product, segment] = store.lost[product, segment] = (
+                0.0
+            )
+            for slot in range(RECENT_DAYS):
+                store.recent_demand[product, segment, slot] = 0
+
+
+@stage
+def tally(shop: Shop, store: Store, totals: Floats) -> None:
+    """Write `FIGURES`."""
+    ledger, terms = store.ledger, shop.terms
+    profit, demand = ledger.cash - terms.opening_cash, ledger.sold + ledger.lost
+    _, fill_rate, _, score = _score_parts(
+        profit, terms.baseline_profit, ledger.sold, demand, ledger.holding_cost, terms.most_holding_cost
+    )
+    totals[0], totals[1], totals[2] = profit, score, fill_rate
+    totals[3], totals[4] = ledger.revenue, ledger.holding_cost
+    totals[5], totals[6], totals[7] = ledger.sold, ledger.lost, ledger.invalid_actions
+
+
+@stage
+def _fetch_ahead(store: Store, inbox: Inbox, row: Features) -> None:
+    """No hint: a step waits on its random draws, not on memory."""
+
+
+RULES = Rules("multichannel", begin, clear, accept, advance, observe, split, tally, has_room, _fetch_ahead)
