@@ -1,23 +1,47 @@
 """The `[social]` table of `scenario.toml`."""
 
-from pydantic import BaseModel, ConfigDict
+import os
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+HISTORY_DAYS = 14
+"""How many days of posts an observation shows."""
+
+
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {value}")
+    return value
+
+
+def _path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_boolean)]
+Whole = Annotated[int, BeforeValidator(_no_boolean)]
 
 
 class SocialSettings(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
-    retention: float = 0.9
-    base: float = 0.02
-    viral_rate: float = 0.012
-    viral_size: float = 12.0
-    word_of_mouth: float = 0.01
-    life_floor: float = 0.25
-    life_width: float = 28.0
-    lag_days: int = 9
-    elasticity: float = 0.7
-    posts_per_day: float = 20.0
-    campaign_lift: float = 4.0
-    campaign_half_budget: float = 20_000.0
+    retention: Number = Field(default=0.9, ge=0, lt=1)
+    base: Number = Field(default=0.02, ge=0, le=1_000)
+    viral_rate: Number = Field(default=0.012, ge=0, le=1)
+    viral_size: Number = Field(default=12.0, ge=0, le=1_000)
+    word_of_mouth: Number = Field(default=0.01, ge=0, le=10)
+    life_floor: Number = Field(default=0.25, ge=0, le=1)
+    life_width: Number = Field(default=28.0, ge=1, le=1_000_000)
+    lag_days: Whole = Field(default=9, ge=0, le=60)
+    elasticity: Number = Field(default=0.7, ge=0, le=2)
+    posts_per_day: Number = Field(default=20.0, ge=0, le=1_000_000)
+    campaign_lift: Number = Field(default=4.0, ge=0, le=1_000)
+    campaign_half_budget: Number = Field(default=20_000.0, ge=1, le=1e12)
+    replay: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    """A Google Trends export, relative to the scenario's folder."""
+    replay_topics: dict[str, str] | None = None
+    """The series that each topic follows. Left out, they are matched by name."""
 
 
 class Replay(BaseModel):
@@ -28,3 +52,5 @@ class Replay(BaseModel):
     curves: dict[str, tuple[float, ...]]
     """For each mapped topic, one value a day with a maximum of 1. All have the same length, which is at
     least 14 days of history, the horizon and the lag. Other topics keep the bell."""
+    warnings: tuple[str, ...] = ()
+    """What was guessed in pairing series with topics."""

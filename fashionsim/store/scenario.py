@@ -2,22 +2,27 @@
 
 from typing import ClassVar, Literal
 
-from fashionsim.social_media.settings import Replay, SocialSettings
+from pydantic import ConfigDict, Field
+
+from fashionsim.social_media.settings import Number, Replay, SocialSettings, Whole
+from fashionsim.store.limits import MAX_DAYS
 from fashionsim.store.rows import MarketRow, PendingOrder, Row, SellerProfile, StockRow, StoreFigures, Upgrade
 
 
 class Settings(Row):
     """`scenario.toml`, with keywords applied and defaults filled in."""
 
+    model_config = ConfigDict(extra="forbid")
+
     rules: Literal["classic", "market"] = "classic"
-    horizon_days: int = 30
-    commit_days: int = 3
-    lookahead_days: int = 6
-    new_item_markup: float = 1.18
+    horizon_days: Whole = Field(default=30, ge=1, le=MAX_DAYS)
+    commit_days: Whole = Field(default=3, ge=1, le=MAX_DAYS)
+    lookahead_days: Whole = Field(default=6, ge=1, le=MAX_DAYS)
+    new_item_markup: Number = Field(default=1.18, ge=1, le=100)
     reward: Literal["forecast", "profit"] = "forecast"
-    margin_weight: float = 1.0
-    walk_away_score: float = 1500.0
-    salvage_fraction: float = 0.3
+    margin_weight: Number = Field(default=1.0, gt=0, le=100)
+    walk_away_score: Number = Field(default=1500.0, ge=0, le=1e9)
+    salvage_fraction: Number = Field(default=0.3, ge=0, le=1)
     social: SocialSettings | None = None
 
 

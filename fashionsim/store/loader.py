@@ -1,0 +1,195 @@
+"""From a store's folder to a checked `Scenario`. The kernels rely on these checks and repeat none."""
+
+import hashlib
+import os
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fashionsim import data
+from fashionsim.errors import InputError, did_you_mean
+from fashionsim.social_media.google_trends import load_replay
+from fashionsim.social_media.settings import Replay, SocialSettings
+from fashionsim.store.checks import (
+    Where,
+    catalog_problems,
+    rule_problems,
+    scenario_warnings,
+    settings_problems,
+)
+from fashionsim.store.files import SETTINGS_FILE, TABLES, list_folder, read_tables, table_files
+from fashionsim.store.limits import MAX_FILE_BYTES
+from fashionsim.store.scenario import Scenario, Settings
+from fashionsim.tables import Problems, quoted, read_bytes
+from fashionsim.toml_files import read_toml, validate
+
+__all__ = ["load_scenario", "scenario_folder", "scenario_stamp", "scenario_warnings"]
+
+BUNDLED = ("kirana", "fashion")
+_DATA = Path(data.__file__).parent
+_DEFAULT_REWARD = {"classic": "forecast", "market": "profit"}
+_DEFAULT_DESCRIPTION = "A store of your own."
+
+
+class _SettingsFile(Settings):
+    description: str = _DEFAULT_DESCRIPTION
+
+
+def scenario_folder(task: object) -> Path | None:
+    """Where a task's files are; None for a scenario in memory. A bundled name wins over a path."""
+    if isinstance(task, Scenario):
+        return None
+    if isinstance(task, str) and task in BUNDLED:
+        return _DATA / task
+    if not isinstance(task, str | os.PathLike):
+        raise InputError(f"a store is a name, a folder or a loaded scenario, not {type(task).__name__}")
+    if task == "" or not os.path.isdir(task):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        name = os.fspath(task)
+        raise InputError(f"{name!r} is neither a bundled store nor a folder{did_you_mean(name, BUNDLED)}")
+    return Path(task)
+
+
+def load_scenario(task: object = "kirana", /, **keywords: Any) -> Scenario:
+    """A bundled store, a folder or a loaded `Scenario`, with keywords overriding its settings.
+
+    `social=` takes None (no social media), a dict (laid over the task's own `[social]` table) or a
+    `SocialSettings` (in place of it). Raises `InputError` with every problem found.
+    """
+    folder = scenario_folder(task)
+    if folder is None:
+        assert isinstance(task, Scenario)
+        return _with_keywords(task, keywords)
+
+    problems = Problems()
+    tables = read_tables(folder, problems)
+    settings, description = None, _DEFAULT_DESCRIPTION
+    with problems.collect():
+        path = _settings_path(folder, list_folder(folder))
+        settings, description = _settle(read_toml(path) if path else {}, keywords, str(path or ""), problems)
+    if len(tables.parts) < len(TABLES):
+        problems.raise_any()
+
+    def where(part: str, index: int, column: str) -> str:
+        return tables.sources[part][index].where(column)
+
+    scenario = Scenario(
+        name=Path(os.path.abspath(folder)).name,  # noqa: PTH100 (resolve would follow a link)
+        description=description,
+        settings=settings or Settings(),
+        **{**tables.parts, "store": tables.parts["store"][0]},
+    )
+    problems.add(*catalog_problems(scenario, where, str(folder)))
+    if settings:
+        with problems.collect():
+            scenario = scenario.model_copy(update={"replay": _replay(scenario, folder)})
+        problems.add(*rule_problems(scenario, where))
+    problems.raise_any()
+    return scenario
+
+
+def scenario_stamp(task: object, /, **keywords: Any) -> Hashable:
+    """A fingerprint of the content of the files that `load_scenario` would read.
+
+    Content rather than modification times, which miss an edit made within one tick of the clock. It
+    never raises for a broken folder: the stamp differs, and loading then says why. Take it before loading.
+    """
+    try:
+        folder = scenario_folder(task)
+        if folder is None:
+            return None
+        entries = list_folder(folder)
+    except InputError as error:
+        return str(error)
+    paths = [folder / name for stem in TABLES.values() for name in table_files(stem, entries)]
+    written: dict[str, Any] = {}
+    if SETTINGS_FILE in entries:
+        paths.append(folder / entries[SETTINGS_FILE])
+        with suppress(InputError):
+            written = read_toml(paths[-1])
+    social = _merged(written, keywords).get("social")
+    if isinstance(social, Mapping) and isinstance(replay := social.get("replay"), str | os.PathLike):
+        paths.append(_replay_path(replay, folder))
+    return tuple((path.name, _digest(path)) for path in paths)
+
+
+def _digest(path: Path) -> bytes | None:
+    try:
+        return hashlib.sha256(read_bytes(path, MAX_FILE_BYTES)).digest()
+    except InputError:
+        return None
+
+
+def _settings_path(folder: Path, entries: dict[str, str]) -> Path | None:
+    if SETTINGS_FILE in entries:
+        return folder / entries[SETTINGS_FILE]
+    # Notepad adds .txt unasked, and the store would then quietly play by the default settings.
+    if stray := entries.get(f"{SETTINGS_FILE}.txt"):
+        raise InputError(f"{folder / stray}: rename it to {SETTINGS_FILE}")
+    return None
+
+
+def _merged(written: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    values, social = {**written, **keywords}, keywords.get("social")
+    if isinstance(social, SocialSettings):
+        values["social"] = dict(social)  # checked afresh, since model_copy checks nothing
+    elif isinstance(social, Mapping) and isinstance(written.get("social"), Mapping):
+        values["social"] = {**written["social"], **social}
+    return values
+
+
+def _settle(
+    written: Mapping[str, Any], keywords: Mapping[str, Any], source: str, problems: Problems
+) -> tuple[Settings, str]:
+    values = _merged(written, keywords)
+    values.setdefault("reward", _DEFAULT_REWARD.get(str(values.get("rules")), "forecast"))
+    checked = dict(validate(_SettingsFile, values, source, keywords))
+    description = checked.pop("description")
+    settings = Settings(**checked)
+    origin = "settings" if keywords or not source else source
+    problems.add(*(f"{origin}: {problem}" for problem in settings_problems(settings)))
+    return settings, description
+
+
+def _replay_path(replay: str | os.PathLike[str], folder: Path | None) -> Path:
+    """Beside the store's files if it is there; otherwise a path that exists from the working directory."""
+    beside = (folder or Path()) / replay
+    return Path(replay) if os.path.exists(replay) and not os.path.exists(beside) else beside  # noqa: PTH110
+
+
+def _replay(scenario: Scenario, folder: Path | None) -> Replay | None:
+    social = scenario.settings.social
+    if not (social and social.replay):
+        return None
+    return load_replay(_replay_path(social.replay, folder), scenario.topics, social.replay_topics)
+
+
+def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:
+    problems, before = Problems(), scenario.settings
+    written = {**before.model_dump(), "description": scenario.description}
+    if before.reward == _DEFAULT_REWARD.get(before.rules) and "rules" in keywords:
+        del written["reward"]
+    settings, description = _settle(written, keywords, scenario.name, problems)
+    if keywords:
+        scenario = scenario.model_copy(update={"settings": settings, "description": description})
+    if _replay_choice(settings) != _replay_choice(before):
+        scenario = scenario.model_copy(update={"replay": _replay(scenario, None)})
+    where = _where_in_memory(scenario)
+    problems.add(*catalog_problems(scenario, where, scenario.name), *rule_problems(scenario, where))
+    problems.raise_any()
+    return scenario
+
+
+def _replay_choice(settings: Settings) -> object:
+    return settings.social and (settings.social.replay, settings.social.replay_topics)
+
+
+def _where_in_memory(scenario: Scenario) -> Where:
+    def where(part: str, index: int, column: str) -> str:
+        place = f"{scenario.name}, {TABLES[part]}"
+        if part != "store":
+            _, key = next(iter(getattr(scenario, part)[index]))
+            place += f", {quoted(key)}"
+        return f"{place}, column {column}"
+
+    return where

@@ -1,0 +1,206 @@
+"""A Google Trends "Interest over time" export, as a daily curve for each topic."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from functools import lru_cache
+from itertools import cycle, pairwise
+
+import numpy as np
+
+from fashionsim.errors import InputError, did_you_mean
+from fashionsim.social_media.settings import HISTORY_DAYS, Replay
+from fashionsim.tables import MB, Problems, Table, TableRow, fold, quoted, read_sheet
+
+MAX_BYTES = 2 * MB
+MAX_DATES = 20_000
+"""Both rows, and days from the first date to the last."""
+MAX_SERIES = 100
+
+_DATE = "date"
+_ISO = "%Y-%m-%d"
+# Google writes the first two; the rest are what spreadsheets turn them into.
+_DATE_FORMATS = (
+    *(_ISO, "%Y-%m", "%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y"),
+    *("%d-%b-%Y", "%d-%b-%y", "%b-%d-%Y", "%d-%B-%Y", "%B-%d-%Y", "%b-%y", "%b-%Y", "%B-%Y"),
+)
+_MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?(Z|\+00:00)?$")
+_SEPARATORS = re.compile(r"[-/.,\s]+")
+_HOURLY = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
+_BELOW_ONE = re.compile(r"<\s*1")
+_REGION = re.compile(r"\s*[:：]\s*[(（].*[)）]$")
+
+
+def load_replay(
+    path: str | os.PathLike[str], topics: Sequence[str], chosen: Mapping[str, str] | None = None
+) -> Replay:
+    """The export's series, paired with `topics`.
+
+    `chosen` names the series of some topics. Without it a series goes to the topic of the same name, and
+    if none does, the series are dealt out over the topics in order. Raises `InputError`.
+    """
+    series = read_series(path)
+    warnings: list[str] = []
+    if chosen:
+        pairs = _chosen_pairs(chosen, topics, list(series), str(path))
+    elif pairs := {topic: name for topic in topics if (name := _find(topic, list(series)))}:
+        unused = [name for name in series if name not in pairs.values()]
+        warnings += [f"{path}: series {quoted(name)} matches no topic, and is not used" for name in unused]
+    else:
+        pairs = dict(zip(topics, cycle(series)))
+        warnings.append(
+            f"{path}: no series is named after a topic, so they were dealt out over the topics in order;"
+            " pair them yourself in [social.replay_topics]"
+        )
+    used = dict.fromkeys(pairs.values())
+    if flat := [name for name in used if not any(series[name])]:
+        raise InputError(*(f"{path}, column {name}: is 0 on every date, so it has no trend" for name in flat))
+    scaled = {name: tuple((np.array(series[name]) / max(series[name])).tolist()) for name in used}
+    curves = {topic: scaled[name] for topic, name in pairs.items()}
+    return Replay.model_construct(curves=curves, warnings=tuple(warnings))  # topics share their curves
+
+
+def shortfall(replay: Replay, horizon_days: int, lag_days: int) -> str | None:
+    """Why the curves are too short for a season, if they are."""
+    needed = HISTORY_DAYS + horizon_days + lag_days
+    days = min(map(len, replay.curves.values()), default=needed)
+    if days >= needed:
+        return None
+    return (
+        f"covers {days} days, but the season needs {needed} ({HISTORY_DAYS} of history, {horizon_days} of"
+        f" horizon and {lag_days} of lag): export a longer period"
+    )
+
+
+def read_series(path: str | os.PathLike[str]) -> dict[str, list[float]]:
+    """Each series under its heading, with one value a day from the first date to the last."""
+    table = _read(path)
+    rows = [row for row in table.rows if not _is_remark(row, table)]
+    names = [name for name in table.headings if name != _DATE]
+    values = [[_interest(row, name) for name in names] for row in rows]
+    days = _days(rows, table)
+    table.problems.raise_any()
+    if max(days) - min(days) >= MAX_DATES:
+        raise InputError(f"{path}: spans more than the limit of {MAX_DATES:,} days")
+    order = np.argsort(days)
+    known, every_day = np.array(days)[order], np.arange(min(days), max(days) + 1)
+    columns = np.array(values)[order].T
+    return {
+        name: np.interp(every_day, known, column).tolist()
+        for name, column in zip(names, columns, strict=True)
+    }
+
+
+def _read(path: str | os.PathLike[str]) -> Table:
+    # Headings are in the user's language, so the header is known only as the row above the first date.
+    sheet = read_sheet(
+        path, lambda cells: _date_place(cells) is not None, max_bytes=MAX_BYTES, max_rows=MAX_DATES
+    )
+    first = sheet.lines[sheet.best][1]
+    place = _date_place(first)
+    if place is None or sheet.best == 0:
+        raise InputError(
+            f"{path}: is not a Google Trends export, which has a header and then a date and numbers on each"
+            ' row: download the "Interest over time" chart as CSV'
+        )
+    line, headings = sheet.lines[sheet.best - 1]
+    series = [
+        (" ".join(text.split()), at) for at, text in enumerate(headings) if at != place and text.strip()
+    ]
+    if not 1 <= len(series) <= MAX_SERIES or place >= len(headings):
+        raise InputError(f"{path}, row {line}: the header should name the dates and 1 to {MAX_SERIES} series")
+    positions = {_DATE: place, **dict(series)}
+    if len(positions) <= len(series):
+        raise InputError(f"{path}, row {line}: two columns have the same heading")
+    return Table(sheet, sheet.best - 1, positions, Problems())
+
+
+def _date_place(cells: list[str]) -> int | None:
+    """Where the date is, in a row that has one beside a number."""
+    if not any(
+        cell.strip()[:1].isdigit() and not _is_date(cell) or "<" in cell for cell in cells[:MAX_SERIES]
+    ):
+        return None
+    return next((at for at, cell in enumerate(cells[:MAX_SERIES]) if _is_date(cell)), None)
+
+
+def _is_date(text: str) -> bool:
+    return bool(_HOURLY.match(text)) or any(_parse(text[:40], form) for form in _DATE_FORMATS)
+
+
+def _is_remark(row: TableRow, table: Table) -> bool:
+    """Words alone under the last date, such as a credit."""
+    cells = [text for name in table.headings if (text := row.text(name))]
+    return row is table.rows[-1] and len(cells) == 1 and cells[0][:1].isalpha() and not _is_date(cells[0])
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str, form: str) -> date | None:
+    try:
+        return datetime.strptime(_SEPARATORS.sub("-", _MIDNIGHT.sub("", text.strip())), form).date()
+    except ValueError:
+        return None
+
+
+def _days(rows: list[TableRow], table: Table) -> list[int]:
+    """Each row's date as a day number. Day and month are told apart by which reading is evenly spaced."""
+    texts = [row.text(_DATE) for row in rows]
+    if any(_HOURLY.match(text) and not _MIDNIGHT.search(text) for text in texts):
+        raise InputError(f"{table.name}: has hourly rows: export several months or more, which come by day")
+    forms = [form for form in _DATE_FORMATS if _parse(texts[0], form)] or [_ISO]
+    readings = [[_parse(text[:40], form) for text in texts] for form in forms]
+    faults = [_date_faults(rows, dates) for dates in readings]
+    dates, fewest = min(zip(readings, faults, strict=True), key=lambda pair: len(pair[1]))
+    if any(not found and other != dates for other, found in zip(readings, faults, strict=True)):
+        fewest = [(rows[0], f"{quoted(texts[0])} could be day or month first: write dates as YYYY-MM-DD")]
+    for row, cause in fewest:
+        row.complain(_DATE, cause)
+    return [day.toordinal() for day in dates if day]
+
+
+def _date_faults(rows: list[TableRow], dates: list[date | None]) -> list[tuple[TableRow, str]]:
+    read = sorted(((day, row) for day, row in zip(dates, rows, strict=True) if day), key=lambda pair: pair[0])
+    if len(read) < len(rows):
+        unread = (row for day, row in zip(dates, rows, strict=True) if not day)
+        return [(row, f"{quoted(row.text(_DATE))} is not a date like the first") for row in unread]
+    steps = [(_step(earlier, later), earlier, row) for (earlier, _), (later, row) in pairwise(read)]
+    counts = Counter(step for step, _, _ in steps if step)
+    usual = max(counts, key=counts.__getitem__, default="day, week or month")
+    return [(row, f"should be one {usual} after {earlier}") for step, earlier, row in steps if step != usual]
+
+
+def _step(earlier: date, later: date) -> str | None:
+    days = (later - earlier).days
+    return {1: "day", 7: "week"}.get(days, "month" if 28 <= days <= 31 else None)
+
+
+def _interest(row: TableRow, name: str) -> float:
+    return 0.5 if _BELOW_ONE.fullmatch(row.text(name)) else row.number(name, 0, 100)
+
+
+def _find(wanted: str, names: list[str]) -> str | None:
+    """The series with this heading, or else the first with this search term: `denim` in `denim: (India)`."""
+    exact = [name for name in names if name == wanted]
+    alike = [name for name in names if fold(wanted) in (fold(name), fold(_REGION.sub("", name)))]
+    return next(iter(exact + alike), None)
+
+
+def _chosen_pairs(
+    chosen: Mapping[str, str], topics: Sequence[str], names: list[str], source: str
+) -> dict[str, str]:
+    problems, pairs = Problems(), {}
+    for topic, wanted in chosen.items():
+        if topic not in topics:
+            problems.add(
+                f"social.replay_topics: {quoted(topic)} is not a category of the market file"
+                + did_you_mean(topic, topics)
+            )
+        if name := _find(wanted, names):
+            pairs[topic] = name
+        else:
+            has = ", ".join(map(quoted, names))
+            problems.add(f"social.replay_topics: {source} has no series {quoted(wanted)}; it has {has}")
+    problems.raise_any()
+    return pairs
