@@ -11,6 +11,7 @@ _EXPORTS = {
     "environment": ("Environment", "Observation", "State", "TaskInfo"),
     "tasks": ("check", "copy_task", "describe", "list_tasks", "make", "make_batch", "vary"),
     "evaluation": ("compare",),
+    "client": ("AuditEnv", "RemoteEnv", "RetailEnv", "StoreEnv"),
     "batch": ("Batch", "BatchAction", "RowPolicy", "Snapshot"),
     "store.models": (
         "Campaign",
@@ -37,6 +38,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
     from fashionsim.batch import Batch, BatchAction, RowPolicy, Snapshot
+    from fashionsim.client import AuditEnv, RemoteEnv, RetailEnv, StoreEnv
     from fashionsim.environment import Environment, Observation, State, TaskInfo
     from fashionsim.errors import InputError, InvalidAction, NoEpisode
     from fashionsim.evaluation import compare

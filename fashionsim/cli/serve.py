@@ -1,0 +1,39 @@
+"""`fashionsim serve`."""
+
+from typing import Annotated
+
+import typer
+
+from fashionsim.errors import InputError
+from fashionsim.server.settings import Settings
+
+
+def serve(
+    task: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A task's name or path; may be repeated. The first is the default, otherwise kirana. "
+            "Bundled tasks are always served."
+        ),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="0.0.0.0 lets other machines in, with no password.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="PORT", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    hide_state: Annotated[
+        bool, typer.Option("--hide-state", help="Keep what an agent should not see out of /state.")
+    ] = False,
+    max_sessions: Annotated[int, typer.Option(min=1, help="Sessions open at once.")] = Settings.max_sessions,
+    idle_timeout: Annotated[
+        float, typer.Option(help="Seconds until an unused session expires.")
+    ] = Settings.idle_timeout,
+    access_log: Annotated[bool, typer.Option("--access-log", help="Print each request.")] = False,
+) -> None:
+    """Serve every task over HTTP and WebSocket, under the OpenEnv contract."""
+    from fashionsim.server import launch
+    from fashionsim.server.app import create_app
+
+    if not 0 < idle_timeout < float("inf"):
+        raise InputError(f"--idle-timeout must be a number of seconds above 0, not {idle_timeout:g}")
+    app = create_app(Settings(task or (), hide_state, max_sessions, idle_timeout))
+    launch.run(app, launch.listen(host, port), access_log)

@@ -1,0 +1,340 @@
+"""Typed clients for a running server, blocking under `with` and awaitable under `async with`."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
+from urllib.parse import urlsplit
+
+import pydantic_core
+import websockets.asyncio.client
+import websockets.sync.client
+from pydantic import BaseModel, ConfigDict
+from websockets.exceptions import ConnectionClosed, WebSocketException
+
+import fashionsim
+from fashionsim.environment import Observation, ObservationT, State, TaskInfo, checked_seed
+from fashionsim.errors import InputError, InvalidAction, NoEpisode
+
+if TYPE_CHECKING:
+    from fashionsim import AuditObservation, RetailObservation, StoreObservation  # noqa: F401
+
+T = TypeVar("T")
+Action = BaseModel | Mapping[str, Any]
+_Talk = Generator[dict[str, Any], Any, T]
+"""One call, free of I/O: it yields each message and is sent the reply's data."""
+
+_OBSERVATIONS = {
+    "store": "StoreObservation",
+    "multichannel": "RetailObservation",
+    "audit": "AuditObservation",
+}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class StepResult(Generic[ObservationT]):
+    observation: ObservationT
+    reward: float | None
+    done: bool
+    metadata: dict[str, Any]
+
+
+class _OtherObservation(Observation):
+    """From an environment that the server has and this package does not."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def to_text(self, catalog: bool | None = None) -> str:
+        return self.model_dump_json()
+
+
+class _ServedState(State):
+    model_config = ConfigDict(extra="allow")
+
+
+class AsyncEnv(Protocol[ObservationT]):
+    """The type of a client inside `async with`."""
+
+    task: TaskInfo | None
+
+    async def reset(
+        self, seed: int | None = None, episode_id: str | None = None, task_name: str | None = None
+    ) -> StepResult[ObservationT]: ...
+    async def step(self, action: Action) -> StepResult[ObservationT]: ...
+    async def state(self) -> State: ...
+    async def grade(self) -> dict[str, Any]: ...
+    async def tasks(self) -> list[TaskInfo]: ...
+    async def example_action(self) -> dict[str, Any]: ...
+    async def pass_action(self) -> dict[str, Any]: ...
+    async def action_schema(self) -> dict[str, Any]: ...
+
+
+class RemoteEnv(Generic[ObservationT]):
+    """A session on a server, for any of its tasks. Observations have the type that their task gives them.
+
+    Mistakes raise what they would in process: `InvalidAction`, `NoEpisode`, `InputError`. A server that is
+    unreachable, full, or has dropped the session raises `ConnectionError`; `reset` then connects anew.
+
+    Args:
+        base_url: Where the server is.
+        task_name: Left out, the server's first task that this class can play.
+        timeout: Seconds to wait for a reply. A task's first reset may compile kernels.
+        headers: Sent on connecting, such as a private Space's `Authorization`.
+    """
+
+    environment: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        base_url: str = "http://localhost:8000",
+        task_name: str | None = None,
+        *,
+        timeout: float = 300.0,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self.base_url = base_url
+        self.task: TaskInfo | None = None
+        """The task of the last reset."""
+        self._task_name, self._timeout = task_name, timeout
+        self._url = _socket_url(base_url)
+        self._options: dict[str, Any] = {
+            "additional_headers": headers,
+            "compression": None,
+            "max_size": None,
+            "open_timeout": timeout,
+            "ping_interval": None,
+            "proxy": None if urlsplit(self._url).hostname in _LOOPBACK else True,
+        }
+        self._socket: websockets.sync.client.ClientConnection | None = None
+        self._async_socket: websockets.asyncio.client.ClientConnection | None = None
+        self._async_turn: asyncio.Lock | None = None
+        self._closing = contextlib.ExitStack()
+        self._began = False
+
+    def reset(
+        self, seed: int | None = None, episode_id: str | None = None, task_name: str | None = None
+    ) -> StepResult[ObservationT]:
+        """Start an episode; with no seed and no task, the next one of the current seed."""
+        return self._hold(self._reset(seed, episode_id, task_name))
+
+    def step(self, action: Action) -> StepResult[ObservationT]:
+        return self._hold(self._step(action))
+
+    def state(self) -> State:
+        """Whatever else the server shows, such as hidden state, comes as further attributes."""
+        return self._hold(self._state())
+
+    def grade(self) -> dict[str, Any]:
+        return self._hold(self._ask("grade"))
+
+    def tasks(self) -> list[TaskInfo]:
+        return self._hold(self._tasks())
+
+    def example_action(self) -> dict[str, Any]:
+        return self._hold(self._ask("example", "example_action"))
+
+    def pass_action(self) -> dict[str, Any]:
+        return self._hold(self._ask("example", "pass_action"))
+
+    def action_schema(self) -> dict[str, Any]:
+        """Of the task of the last reset."""
+        return self._hold(self._ask("schema", "action"))
+
+    def close(self) -> None:
+        """End a blocking client's session."""
+        self._socket, self._began = None, False
+        self._closing.close()
+
+    def __enter__(self) -> Self:
+        self._connect()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> AsyncEnv[ObservationT]:
+        await self._connect_async()
+        self._async_turn = asyncio.Lock()
+        return cast(AsyncEnv[ObservationT], self)
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._async_turn = None
+        await self._close_async()
+
+    def _reset(
+        self, seed: int | None, episode_id: str | None, task_name: str | None
+    ) -> _Talk[StepResult[ObservationT]]:
+        options = {"seed": None if seed is None else checked_seed(seed), "episode_id": episode_id}
+        task = self.task
+        if task_name is not None or not self._began:
+            name = self._task_name if task_name is None else task_name
+            task = self._choose((yield from self._tasks()), name)
+            options["task_name"] = task.name
+        data = yield {"type": "reset", "data": options}
+        self.task, self._task_name, self._began = task, task.name if task else None, True
+        return self._result(data)
+
+    def _choose(self, tasks: list[TaskInfo], name: str | None) -> TaskInfo:
+        playable = [task for task in tasks if self.environment in (None, task.environment)]
+        for task in playable:
+            if name in (None, task.name):
+                return task
+        names = ", ".join(task.name for task in playable)
+        raise InputError(f"{self.base_url} has no task {name!r} for {type(self).__name__}: choose {names}")
+
+    def _step(self, action: Action) -> _Talk[StepResult[ObservationT]]:
+        return self._result((yield {"type": "step", "data": action}))
+
+    def _state(self) -> _Talk[State]:
+        return _ServedState.model_validate((yield {"type": "state"}))
+
+    def _tasks(self) -> _Talk[list[TaskInfo]]:
+        listed = yield {"type": "tasks"}
+        return [TaskInfo.model_validate(task) for task in listed]
+
+    def _ask(self, kind: str, part: str | None = None) -> _Talk[dict[str, Any]]:
+        data = yield {"type": kind}
+        return dict(data[part] if part else data)
+
+    def _result(self, data: dict[str, Any]) -> StepResult[ObservationT]:
+        name = _OBSERVATIONS.get(self.task.environment if self.task else "")
+        model: Any = getattr(fashionsim, name) if name else _OtherObservation
+        observation = model.model_validate(
+            data["observation"] | {key: data[key] for key in ("reward", "done")}
+        )
+        return StepResult(observation, data["reward"], data["done"], data["metadata"])
+
+    def _hold(self, talk: _Talk[T]) -> T:
+        if self._async_turn is not None:
+            return cast(T, self._hold_async(talk, self._async_turn))
+        data = None
+        try:
+            while True:
+                message = talk.send(data)
+                data = _read(message, self._exchange(_write(message)))
+        except StopIteration as end:
+            return cast(T, end.value)
+        except (InvalidAction, InputError):
+            raise
+        except BaseException:
+            self.close()  # A reply may still be on its way, and would be taken for the next one.
+            raise
+
+    async def _hold_async(self, talk: _Talk[T], turn: asyncio.Lock) -> T:
+        async with turn:
+            data = None
+            try:
+                while True:
+                    message = talk.send(data)
+                    data = _read(message, await self._exchange_async(_write(message)))
+            except StopIteration as end:
+                return cast(T, end.value)
+            except (InvalidAction, InputError):
+                raise
+            except BaseException:
+                await self._close_async()
+                raise
+
+    def _exchange(self, text: str) -> str | bytes:
+        socket = self._connect()
+        with self._reaching():
+            with contextlib.suppress(ConnectionClosed):  # The server says why before it hangs up.
+                socket.send(text)
+            return socket.recv(self._timeout)
+
+    async def _exchange_async(self, text: str) -> str | bytes:
+        socket = await self._connect_async()
+        with self._reaching():
+            with contextlib.suppress(ConnectionClosed):
+                await socket.send(text)
+            async with asyncio.timeout(self._timeout):
+                return await socket.recv()
+
+    def _connect(self) -> websockets.sync.client.ClientConnection:
+        if self._socket is None:
+            with self._reaching():
+                connection = websockets.sync.client.connect(self._url, **self._options)
+                self._socket = self._closing.enter_context(connection)
+        return self._socket
+
+    async def _connect_async(self) -> websockets.asyncio.client.ClientConnection:
+        if self._async_socket is None:
+            with self._reaching():
+                self._async_socket = await websockets.asyncio.client.connect(self._url, **self._options)
+        return self._async_socket
+
+    async def _close_async(self) -> None:
+        socket, self._async_socket, self._began = self._async_socket, None, False
+        if socket is not None:
+            await socket.close()
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise TimeoutError(f"{self.base_url} did not answer within {self._timeout:g} s") from None
+        except ConnectionClosed as error:
+            raise ConnectionError(f"{self.base_url} closed the session: {error}") from None
+        except (OSError, WebSocketException) as error:
+            raise ConnectionError(f"cannot reach a fashionsim server at {self.base_url}: {error}") from None
+
+
+class StoreEnv(RemoteEnv["StoreObservation"]):
+    """A client for the store's tasks."""
+
+    environment = "store"
+
+
+class RetailEnv(RemoteEnv["RetailObservation"]):
+    """A client for the multi-channel retailer's tasks."""
+
+    environment = "multichannel"
+
+
+class AuditEnv(RemoteEnv["AuditObservation"]):
+    """A client for the Shopify audit's tasks."""
+
+    environment = "audit"
+
+
+def _socket_url(base_url: str) -> str:
+    schemes = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(base_url if "://" in base_url else f"http://{base_url}")
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            path = parts.path.rstrip("/").removesuffix("/ws")
+            return parts._replace(scheme=schemes[parts.scheme], path=f"{path}/ws", fragment="").geturl()
+    raise InputError(f"{base_url!r} is not a server's address, such as http://localhost:8000")
+
+
+def _write(message: dict[str, Any]) -> str:
+    try:
+        return json.dumps(message, default=_plain)
+    except (TypeError, ValueError) as error:
+        raise InvalidAction(f"it cannot be sent as JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # A policy's numbers are often NumPy's.
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _read(message: dict[str, Any], text: str | bytes) -> Any:
+    reply = pydantic_core.from_json(text)
+    if reply["type"] != "error":
+        return reply["data"]
+    cause, status = reply["data"]["message"], reply["data"].get("status")
+    if status == 409:
+        raise NoEpisode(cause)
+    if status in (413, 422):
+        raise InvalidAction(cause) if message["type"] == "step" else InputError(cause)
+    raise ConnectionError(cause)

@@ -1,0 +1,62 @@
+"""The app: `uvicorn fashionsim.server.app:app`, or `create_app` with settings of your own."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+import fashionsim
+from fashionsim.errors import InputError
+from fashionsim.server import evaluate, live, mcp, routes, websocket
+from fashionsim.server.lobby import Lobby
+from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
+from fashionsim.server.settings import Settings
+
+# OpenEnv's validator reads the version of its standard from the OpenAPI document.
+OPENENV_STANDARD = "1.0.0"
+PROBLEMS_SHOWN = 10
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Raises `InputError` if a task given by its path does not load."""
+    lobby = Lobby(settings or Settings())
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        lobby.shut_down()
+
+    app = FastAPI(
+        title="fashionsim",
+        summary=routes.DESCRIPTION,
+        description=f"fashionsim {fashionsim.__version__}, under the OpenEnv contract. `/ws` is the WebSocket.",
+        version=OPENENV_STANDARD,
+        lifespan=lifespan,
+    )
+    app.state.lobby = lobby
+    app.include_router(routes.play)
+    app.include_router(routes.about)
+    app.include_router(live.router)
+    app.include_router(evaluate.router)
+    app.include_router(mcp.router)
+    app.include_router(websocket.router)
+    for mistake in (*CALLERS_MISTAKES, RequestValidationError):
+        app.add_exception_handler(mistake, _refuse)
+    return app
+
+
+async def _refuse(request: Request, mistake: Exception) -> Response:
+    if isinstance(mistake, RequestValidationError):
+        # FastAPI's own reply quotes the input, and fails on a NaN there.
+        problems = [
+            f"{'.'.join(str(part)[:60] for part in each['loc'][1:]) or 'body'}: {each['msg']}"
+            for each in mistake.errors()[:PROBLEMS_SHOWN]
+        ]
+        mistake = InputError("; ".join(problems))
+    refusal = refusal_for(mistake)
+    return JSONResponse({"detail": refusal.detail, "code": refusal.code}, refusal.status_code)
+
+
+app = create_app()

@@ -1,0 +1,41 @@
+"""Running the app under uvicorn, tuned for many small steps."""
+
+import socket
+import sys
+
+import uvicorn
+from fastapi import FastAPI
+
+from fashionsim.errors import InputError
+
+BACKLOG = 2048
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound here and not by uvicorn, so that a taken port is one clear line. Port 0 picks a free one."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except (OSError, UnicodeError, TypeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise InputError(f"cannot listen on {host}:{port}: {cause}; try another --host or --port") from None
+    # Connections inherit this. Without it, each HTTP reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None:
+    """Serve until interrupted."""
+    host, port = listener.getsockname()[:2]
+    address = f"[{host}]" if ":" in host else host
+    print(f"fashionsim is serving at http://{address}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
+    # While a thread compiles, the event loop waits this long for the GIL after every system call.
+    sys.setswitchinterval(0.0005)
+    config = uvicorn.Config(
+        app,
+        backlog=BACKLOG,
+        log_level="info" if access_log else "warning",
+        ws_per_message_deflate=False,  # Compressing an observation takes longer than making it.
+        timeout_graceful_shutdown=1,  # An open event stream would otherwise hold up the exit.
+    )
+    uvicorn.Server(config).run([listener])

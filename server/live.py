@@ -1,0 +1,179 @@
+"""A built-in policy playing a session on a timer, and the routes that control and watch it."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, Any
+
+from fastapi import Header, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from fashionsim.environment import Environment, Observation, TaskInfo
+from fashionsim.errors import InputError, did_you_mean
+from fashionsim.server import wire
+from fashionsim.server.lobby import Lobby, in_use
+from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
+from fashionsim.server.routing import SessionId, TheLobby, TheSession, new_router, reply
+from fashionsim.server.session import Session
+from fashionsim.server.ticker import LiveStatus, Ticker
+
+router = new_router("live")
+_log = logging.getLogger(__name__)
+
+NOOP = "noop"
+KEEPALIVE_SECONDS = 15.0
+
+
+class LiveRequest(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"seed": 0, "mode": "heuristic", "interval_ms": 500}]}
+    )
+
+    task_name: wire.Name | None = None
+    seed: wire.Seed | None = None
+    mode: wire.Name = Field(default="heuristic", description="`noop`, or one of the task's `policies`.")
+    interval_ms: int = Field(default=500, ge=0, le=60_000, strict=True)
+
+
+class LiveStart(LiveStatus):
+    result: wire.StepResult = Field(description="What the policy sees first.")
+
+
+class Tick(BaseModel):
+    tick: int = Field(description="Counts from 1 in each run.")
+    step_count: int = Field(description="Steps in the episode, those before the run included.")
+    action: dict[str, Any] | None
+    result: wire.StepResult | None
+
+
+@router.post("/live/start", response_model=LiveStart)
+async def start(lobby: TheLobby, session_id: SessionId, body: LiveRequest | None = None) -> Response:
+    """Let a policy play to the end: the episode under way, or a new one if a task or seed is named."""
+    request = body or LiveRequest()
+    with lobby.claim(session_id) as session:
+        name = session.task_name if request.task_name is None else request.task_name
+        _check_mode(request.mode, await lobby.menu.describe(name))
+        session.stop_live()
+        async with session.lock:
+            under_way = session.observation is not None and not session.observation.done
+            if not under_way or request.task_name or request.seed is not None:
+                await session.reset_held(wire.ResetRequest(task_name=request.task_name, seed=request.seed))
+            session.stop_live()  # Another start may have slipped in while this one waited for the lock.
+            ticker = session.ticker = Ticker(session.task_name, request.mode, request.interval_ms)
+            ticker.runner = asyncio.create_task(_run(session, ticker, request))
+            session.ticker_started.set()
+            opening = wire.dump_result(session.episode()[1])
+        return reply(wire.with_member(ticker.status.model_dump(), "result", opening))
+
+
+@router.post("/live/stop")
+async def stop(session: TheSession) -> LiveStatus:
+    """Stop the run. Its episode can be played on."""
+    session.stop_live()
+    return await status(session)
+
+
+@router.get("/live/status")
+async def status(session: TheSession) -> LiveStatus:
+    return session.ticker.status if session.ticker else LiveStatus()
+
+
+@router.get("/live/latest", response_model=Tick)
+async def latest(session: TheSession) -> Response:
+    """The last tick; before the first, `tick` is 0 and there is no action or result."""
+    written = session.ticker and session.ticker.latest
+    return reply(written or wire.dump(Tick(tick=0, step_count=0, action=None, result=None)))
+
+
+@router.get("/live/stream", response_class=StreamingResponse)
+async def stream(
+    lobby: TheLobby,
+    session_id: SessionId,
+    session: TheSession,
+    last_event_id: Annotated[int, Header(ge=0, description="The last tick already seen.")] = 0,
+) -> Response:
+    """Server-sent events: the run's ticks from its first, then `end`. With no run, it waits for one."""
+    ticker = session.ticker
+    if ticker and not ticker.status.running and last_event_id >= max(ticker.status.tick, 1):
+        return Response(status_code=204)  # This is how a browser is told to stop reconnecting.
+    return StreamingResponse(
+        _events(lobby, session_id, last_event_id),
+        media_type="text/event-stream",
+        headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"},
+    )
+
+
+def _check_mode(mode: str, task: TaskInfo) -> None:
+    """`Environment.player` would import any module:function, which is not for a client to choose."""
+    modes = dict.fromkeys((NOOP, *task.policies))
+    if mode not in modes:
+        raise InputError(
+            f"unknown mode {mode!r}{did_you_mean(mode, modes)}: {task.name} has {', '.join(modes)}"
+        )
+
+
+def _player(env: Environment[Any, Any], mode: str) -> Callable[[Observation], BaseModel]:
+    return (lambda observation: env.pass_action()) if mode == NOOP else env.player(mode)
+
+
+async def _run(session: Session, ticker: Ticker, request: LiveRequest) -> None:
+    try:
+        with in_use(session):
+            await _play(session, ticker, request.mode, request.interval_ms / 1000)
+    except CALLERS_MISTAKES as mistake:
+        ticker.status.error = refusal_for(mistake).detail
+    except Exception as error:
+        _log.exception("a live run failed")
+        ticker.status.error = f"the {request.mode} policy failed with {type(error).__name__}"
+    finally:
+        ticker.stop()
+
+
+async def _play(session: Session, ticker: Ticker, mode: str, interval: float) -> None:
+    lane, status, player = (session.task_name, mode), ticker.status, None
+    while status.running and not status.done:
+        due = time.monotonic() + interval
+        async with session.lock:
+            if not status.running:
+                return
+            env, observation = session.episode()
+            if not observation.done:  # A step by hand may have ended it.
+                player = player or await session.workers.in_thread(
+                    lane, functools.partial(_player, env, mode)
+                )
+                action = await session.workers.in_thread(lane, functools.partial(player, observation))
+                if not status.running:
+                    return
+                observation, result = await session.step_held(action)
+                ticker.record(env.state.step_count, action, result)
+            status.done = observation.done
+        if status.running and not status.done:
+            await ticker.wait(due - time.monotonic())
+
+
+async def _events(lobby: Lobby, session_id: str | None, seen: int) -> AsyncIterator[str]:
+    try:
+        with lobby.claim(session_id) as session:
+            while (ticker := session.ticker) is None:
+                yield ": waiting for /live/start\n\n"
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(session.ticker_started.wait(), KEEPALIVE_SECONDS)
+    except CALLERS_MISTAKES as mistake:
+        yield _end(LiveStatus(error=refusal_for(mistake).detail))
+        return
+    while ticker.status.running or seen < ticker.status.tick:
+        if seen >= ticker.status.tick:
+            await ticker.wait(KEEPALIVE_SECONDS)
+        if not (ticks := ticker.since(seen)):
+            yield ": no tick yet\n\n"
+        for seen, written in ticks:
+            yield f"id: {seen}\ndata: {written}\n\n"
+    yield _end(ticker.status)
+
+
+def _end(status: LiveStatus) -> str:
+    return f"event: end\ndata: {wire.dump(status)}\n\n"

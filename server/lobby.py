@@ -1,0 +1,115 @@
+"""Who has a session: the places, who gets one, and when it is taken back."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from fashionsim.server.menu import Menu
+from fashionsim.server.refusals import Code, Refusal
+from fashionsim.server.session import Session
+from fashionsim.server.settings import Settings
+from fashionsim.server.workers import Workers
+
+REMEMBERED_EXPIRIES = 10_000
+
+
+class Lobby:
+    """Only the event loop touches it. An id of None is the lasting session, which takes no place."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.workers = Workers()
+        self.menu = Menu(settings.tasks, self.workers)
+        self._lasting = self._blank()
+        self._named: dict[str, Session] = {}
+        self._sockets = 0
+        self._expired_tasks: dict[str, str] = {}
+
+    def occupied(self) -> int:
+        for session_id in list(self._named):
+            self._expire_if_idle(session_id)
+        return self._sockets + len(self._named)
+
+    def find(self, session_id: str | None) -> Session:
+        """An id never seen gets a session with no episode, which takes no place."""
+        if session_id is None:
+            return self._lasting
+        self._expire_if_idle(session_id)
+        if session_id in self._expired_tasks:
+            raise self.expiry()
+        session = self._named.get(session_id) or self._blank()
+        session.last_used = time.monotonic()
+        return session
+
+    @contextlib.contextmanager
+    def claim(self, session_id: str | None) -> Iterator[Session]:
+        """Find or open a session. It keeps its place afterwards only if it has an episode."""
+        if session_id is None:
+            yield self._lasting
+            return
+        self._expire_if_idle(session_id)
+        if session_id not in self._named:
+            self._require_place()
+            self._named[session_id] = self._blank(self._expired_tasks.pop(session_id, None))
+        session = self._named[session_id]
+        try:
+            with in_use(session):
+                yield session
+        finally:
+            if session.observation is None and not session.users and self._named.get(session_id) is session:
+                del self._named[session_id]
+
+    @contextlib.contextmanager
+    def for_socket(self) -> Iterator[Session]:
+        self._require_place()
+        self._sockets += 1
+        try:
+            yield self._blank()
+        finally:
+            self._sockets -= 1
+
+    def close(self, session_id: str | None) -> None:
+        if session_id is None:
+            self._lasting.stop_live()
+            self._lasting = self._blank()
+        elif session_id in self._named:
+            self._named.pop(session_id).stop_live()
+
+    def shut_down(self) -> None:
+        for session in (self._lasting, *self._named.values()):
+            session.stop_live()
+        self.workers.close()
+
+    def expiry(self) -> Refusal:
+        message = f"this session expired after {self.settings.idle_timeout:g} s idle: reset to start another"
+        return Refusal(410, Code.SESSION_ERROR, message)
+
+    def _blank(self, task_name: str | None = None) -> Session:
+        return Session(self.menu, self.workers, task_name or self.menu.default, self.settings.hide_state)
+
+    def _require_place(self) -> None:
+        limit = self.settings.max_sessions
+        if self._sockets + len(self._named) >= limit and self.occupied() >= limit:
+            message = f"the server is at its capacity of {limit} sessions: close one, or try again later"
+            raise Refusal(503, Code.CAPACITY_REACHED, message)
+
+    def _expire_if_idle(self, session_id: str) -> None:
+        session = self._named.get(session_id)
+        if session is None or session.users or session.lock.locked():
+            return
+        if time.monotonic() - session.last_used > self.settings.idle_timeout:
+            # The task is remembered so that a bare reset does not land in another environment.
+            self._expired_tasks[session_id] = self._named.pop(session_id).task_name
+            if len(self._expired_tasks) > REMEMBERED_EXPIRIES:
+                del self._expired_tasks[next(iter(self._expired_tasks))]
+
+
+@contextlib.contextmanager
+def in_use(session: Session) -> Iterator[None]:
+    """The session is not idle meanwhile."""
+    session.users += 1
+    try:
+        yield
+    finally:
+        session.users -= 1
+        session.last_used = time.monotonic()

@@ -1,0 +1,82 @@
+"""What the HTTP routers share: reading bodies, finding the caller's session, writing replies."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect, HTTPConnection
+
+from fashionsim.server import wire
+from fashionsim.server.lobby import Lobby
+from fashionsim.server.refusals import Code, Problem, Refusal
+from fashionsim.server.session import Session
+
+MAX_SESSION_ID = 128
+
+
+class _JsonRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            wire.check_size(int(self.headers.get("content-length", 0)))
+            received = bytearray()
+            try:
+                async for chunk in self.stream():
+                    received += chunk
+                    wire.check_size(len(received))
+            except ClientDisconnect:
+                raise Refusal(422, Code.INVALID_JSON, "the request broke off") from None
+            self._body = bytes(received).strip()
+        return self._body
+
+    async def json(self) -> Any:
+        return wire.parse(await self.body())
+
+
+class _JsonRoute(APIRoute):
+    """Reads a body of bounded size as JSON whatever it is labelled, since `curl -d` calls it a form."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_json(request: Request) -> Response:
+            headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+            request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+            return await handle(_JsonRequest(request.scope, request.receive))
+
+        return handle_json
+
+
+def new_router(tag: str) -> APIRouter:
+    refused = {"model": Problem, "description": "Refused, with the cause. Nothing changed."}
+    full = {"model": Problem, "description": "Every session's place is taken."}
+    return APIRouter(route_class=_JsonRoute, tags=[tag], responses={"4XX": refused, 503: full})
+
+
+def reply(written: str) -> Response:
+    return Response(written, media_type="application/json")
+
+
+async def _lobby(connection: HTTPConnection) -> Lobby:
+    lobby: Lobby = connection.app.state.lobby
+    return lobby
+
+
+async def _session_id(
+    x_session_id: Annotated[
+        str, Header(max_length=MAX_SESSION_ID, description="Any name, for a session of your own.")
+    ] = "",
+    session: Annotated[str, Query(max_length=MAX_SESSION_ID, description="The same as the header.")] = "",
+) -> str | None:
+    return x_session_id or session or None
+
+
+TheLobby = Annotated[Lobby, Depends(_lobby)]
+SessionId = Annotated[str | None, Depends(_session_id)]
+
+
+async def _session(lobby: TheLobby, session_id: SessionId) -> Session:
+    return lobby.find(session_id)
+
+
+TheSession = Annotated[Session, Depends(_session)]

@@ -1,0 +1,104 @@
+"""One client's episode. Every transport plays through this class."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from fashionsim.environment import Environment, Observation
+from fashionsim.errors import NoEpisode
+from fashionsim.server import wire
+from fashionsim.server.menu import Menu
+from fashionsim.server.ticker import Ticker
+from fashionsim.server.workers import Workers
+
+T = TypeVar("T")
+
+
+class Outcome(NamedTuple):
+    observation: Observation
+    json: str
+
+    @classmethod
+    def of(cls, observation: Observation) -> "Outcome":
+        return cls(observation, wire.dump_result(observation))
+
+
+class Session:
+    def __init__(self, menu: Menu, workers: Workers, task_name: str, hide_state: bool) -> None:
+        self._menu, self.workers, self._hide_state = menu, workers, hide_state
+        self.task_name = task_name
+        self.lock = asyncio.Lock()
+        """Held by whoever is using the environment."""
+        self.ticker: Ticker | None = None
+        self.ticker_started = asyncio.Event()
+        self.last_used = time.monotonic()
+        self.users = 0
+        """Requests and runners that need the session to keep its place."""
+        self._env: Environment[Any, Any] | None = None
+        self.observation: Observation | None = None
+
+    def episode(self) -> tuple[Environment[Any, Any], Observation]:
+        if self._env is None or self.observation is None:
+            raise NoEpisode("no episode has begun: call reset first")
+        return self._env, self.observation
+
+    async def reset(self, request: wire.ResetRequest) -> Outcome:
+        if request.task_name is not None:
+            self._menu.check(request.task_name)
+        self.stop_live()
+        async with self.lock:
+            return await self.reset_held(request)
+
+    async def reset_held(self, request: wire.ResetRequest) -> Outcome:
+        """For the holder of `lock`. If it fails, the old episode goes on."""
+        name = request.task_name or self.task_name
+        env = self._env if self._env and name == self.task_name else await self._menu.make(name)
+        seed = env.task.default_seed if request.seed is None and request.task_name else request.seed
+        outcome = await self.workers.in_thread(name, lambda: Outcome.of(env.reset(seed, request.episode_id)))
+        self._env, self.task_name, self.observation = env, name, outcome.observation
+        self._menu.refresh(name, env.task)
+        self.stop_live()
+        self.ticker = None
+        self.ticker_started.clear()
+        return outcome
+
+    async def step(self, action: Any) -> Outcome:
+        if isinstance(action, dict):
+            action.pop("metadata", None)  # OpenEnv's own action classes all send this field.
+        async with self.lock:
+            return await self.step_held(action)
+
+    async def step_held(self, action: Any) -> Outcome:
+        """For the holder of `lock`."""
+        env, _ = self.episode()
+        outcome = await self.workers.inline_if_quick(self.task_name, lambda: Outcome.of(env.step(action)))
+        self.observation = outcome.observation
+        return outcome
+
+    async def state(self) -> dict[str, Any]:
+        if self._env is None:
+            return (await self._menu.make(self.task_name)).state.model_dump()
+        return await self._ask(
+            lambda env: env.state.model_dump() | ({} if self._hide_state else env.hidden_state())
+        )
+
+    async def grade(self) -> dict[str, Any]:
+        return await self._ask(lambda env: env.grade())
+
+    async def example(self) -> dict[str, Any]:
+        return await self._ask(
+            lambda env: {
+                "example_action": env.example_action().model_dump(mode="json"),
+                "pass_action": env.pass_action().model_dump(mode="json"),
+            }
+        )
+
+    def stop_live(self) -> None:
+        if self.ticker:
+            self.ticker.stop()
+
+    async def _ask(self, question: Callable[[Environment[Any, Any]], T]) -> T:
+        async with self.lock:
+            env, _ = self.episode()
+            return await self.workers.in_thread(self.task_name, lambda: question(env))

@@ -1,0 +1,21 @@
+"""What whoever starts a server can choose. The command line reads the defaults, so this imports little."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    from fashionsim.environment import Environment
+    from fashionsim.tasks import Task
+
+Source: TypeAlias = "Task | Callable[[], Environment[Any, Any]]"
+
+
+@dataclass(frozen=True)
+class Settings:
+    tasks: Sequence[Source] = ()
+    """Names, paths, or functions that make an environment. The first is the default task."""
+    hide_state: bool = False
+    max_sessions: int = 1024
+    idle_timeout: float = 3600.0
+    """Seconds."""

@@ -1,0 +1,74 @@
+"""The JSON that comes in and goes out, whichever transport carries it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import pydantic_core
+from pydantic import BaseModel, ConfigDict, Field
+
+from fashionsim.environment import MAX_SEED, Observation
+from fashionsim.server.refusals import Code, Refusal
+
+MAX_BODY = 2**20
+
+Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)]
+Name = Annotated[str, Field(max_length=255)]
+
+
+class ResetRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"seed": 0}]})
+
+    seed: Seed | None = Field(default=None, description="Left out, the next episode of the current seed.")
+    episode_id: Name | None = Field(default=None, description="A label, which `/state` repeats.")
+    task_name: Name | None = Field(default=None, description="Left out, the session keeps its task.")
+
+
+class StepRequest(BaseModel):
+    # OpenEnv clients may add `timeout_s` and `request_id`, so other fields are let through.
+    model_config = ConfigDict(json_schema_extra={"examples": [{"action": {}}]})
+
+    action: dict[str, Any] = Field(description="`/schema` gives its shape and `/example` a valid one.")
+
+
+class StepResult(BaseModel):
+    """The reply to a reset or a step."""
+
+    observation: dict[str, Any]
+    reward: float | None
+    done: bool
+    metadata: dict[str, Any]
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise Refusal(413, Code.VALIDATION_ERROR, f"the request is over the limit of {MAX_BODY:,} bytes")
+
+
+def parse(text: str | bytes) -> Any:
+    """Unlike `json.loads`, this refuses what could not be written back: lone surrogates, endless nesting.
+
+    NaN is let through, so that the model which rejects it can name the field.
+    """
+    check_size(len(text))
+    try:
+        # Windows PowerShell starts its files with a byte order mark.
+        return pydantic_core.from_json(
+            text.removeprefix(b"\xef\xbb\xbf") if isinstance(text, bytes) else text
+        )
+    except ValueError as error:
+        raise Refusal(422, Code.INVALID_JSON, f"the request is not valid JSON: {error}") from None
+
+
+def dump(value: Any) -> str:
+    return pydantic_core.to_json(value, inf_nan_mode="null").decode()
+
+
+def with_member(outer: Mapping[str, Any], name: str, written: str) -> str:
+    """`outer`, not empty, with one more member that is JSON already: an observation is written only once."""
+    return f'{dump(outer)[:-1]},"{name}":{written}}}'
+
+
+def dump_result(observation: Observation) -> str:
+    """A `StepResult`. Older OpenEnv clients look for metadata inside the observation, so it is in both."""
+    outer = {"reward": observation.reward, "done": observation.done, "metadata": observation.metadata}
+    return with_member(outer, "observation", observation.model_dump_json(exclude={"reward", "done"}))

@@ -1,0 +1,40 @@
+"""Keeping slow work off the event loop, without making quick work pay for a thread."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+QUICK_SECONDS = 0.003
+THREADS_PER_LANE = 2
+
+
+class Workers:
+    """Each lane has threads of its own, so a queue behind a compiling task or a slow policy blocks no other."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[Hashable, ThreadPoolExecutor] = {}
+        self._quick: dict[Hashable, bool] = {}
+
+    async def in_thread(self, lane: Hashable, work: Callable[[], T]) -> T:
+        if lane not in self._lanes:
+            self._lanes[lane] = ThreadPoolExecutor(THREADS_PER_LANE, thread_name_prefix="fashionsim")
+        return await asyncio.get_running_loop().run_in_executor(self._lanes[lane], work)
+
+    async def inline_if_quick(self, lane: Hashable, work: Callable[[], T]) -> T:
+        """Run on the event loop if this lane's last such work was quick. The first may compile, so never is."""
+
+        def timed() -> T:
+            started = time.thread_time()
+            outcome = work()
+            self._quick[lane] = time.thread_time() - started < QUICK_SECONDS
+            return outcome
+
+        return timed() if self._quick.get(lane) else await self.in_thread(lane, timed)
+
+    def close(self) -> None:
+        while self._lanes:
+            self._lanes.popitem()[1].shutdown(wait=False, cancel_futures=True)

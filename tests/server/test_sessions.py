@@ -1,0 +1,164 @@
+"""Sessions and places, shown on an environment that the server has no code for."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.live_server import live_process
+from tests.server.talk import ask, eventually, http_session, ok, open_socket
+from tests.server.toy import STEPS
+
+
+def deposit(client, coins):
+    return client.post("/step", json={"action": {"coins": coins}})
+
+
+def test_a_new_environment_gets_every_route(toy):
+    opening = ok(toy.post("/reset", json={"seed": 7, "episode_id": "mine"}))
+    metadata = {"episode": 0}
+    assert opening == {
+        "observation": {"coins": 7, "metadata": metadata},
+        "reward": None,
+        "done": False,
+        "metadata": metadata,
+    }
+    assert ok(toy.get("/example")) == {"example_action": {"coins": 1}, "pass_action": {"coins": 0}}
+    assert ok(deposit(toy, 3))["reward"] == 3
+    state = {
+        "episode_id": "mine",
+        "step_count": 1,
+        "task_name": "jar",
+        "seed": 7,
+        "done": False,
+        "secret": 10,
+    }
+    assert ok(toy.get("/state")) == state
+    assert ok(toy.get("/grade")) == ok(toy.post("/grade"))
+    assert ok(toy.get("/grade"))["score"] == 10
+    assert list(ok(toy.get("/schema"))["action"]["properties"]) == ["coins"]
+
+
+def test_plain_http_keeps_one_episode_apart_from_named_sessions(toy_url, toy):
+    ok(httpx.post(f"{toy_url}/reset", json={"seed": 100}))
+    ok(toy.post("/reset", json={"seed": 200}))
+    ok(
+        httpx.post(
+            f"{toy_url}/step", content='{"action": {"coins": 1}}', headers={"content-type": "text/plain"}
+        )
+    )
+    assert ok(httpx.get(f"{toy_url}/state"))["secret"] == 101
+    assert ok(httpx.get(f"{toy_url}/state", params={"session": toy.headers["X-Session-Id"]}))["secret"] == 200
+
+
+def test_a_bare_reset_moves_on_and_naming_a_task_starts_over(toy):
+    def reset(**body):
+        result = ok(toy.post("/reset", json=body or None))
+        return (
+            ok(toy.get("/state"))["task_name"],
+            result["observation"]["coins"],
+            result["metadata"]["episode"],
+        )
+
+    assert reset() == ("jar", 5, 0)
+    assert reset(task_name="laboured", seed=9) == ("laboured", 9, 0)
+    assert reset() == ("laboured", 9, 1)
+    assert reset(task_name="laboured") == ("laboured", 5, 0)
+
+
+def test_outside_an_episode_a_step_is_a_conflict(toy):
+    assert ok(toy.get("/state"))["episode_id"] is None
+    for response in (deposit(toy, 1), toy.get("/grade"), toy.get("/example")):
+        assert response.status_code == 409
+        assert "call reset" in response.json()["detail"]
+    ok(toy.post("/reset"))
+    assert [ok(deposit(toy, 1))["done"] for _ in range(STEPS)] == [False] * (STEPS - 1) + [True]
+    late = deposit(toy, 1)
+    assert (late.status_code, "is over" in late.json()["detail"]) == (409, True)
+
+
+def test_steps_sent_together_to_one_session_take_turns(toy):
+    ok(toy.post("/reset", json={"task_name": "laboured", "seed": 0}))
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda _: deposit(toy, 1), range(STEPS + 4)))
+    counts = [reply.json()["observation"]["coins"] for reply in replies if reply.status_code != 409]
+    assert sorted(counts) == list(range(1, STEPS + 1))
+
+
+@pytest.mark.parametrize("gate", ["reset", "step"])
+def test_a_task_stuck_on_first_use_holds_up_no_other(toy_url, toy, gates, gate):
+    def play(_):
+        with http_session(toy_url) as client:
+            ok(client.post("/reset", json={"task_name": f"gated_{gate}"}))
+            return ok(deposit(client, 1))["observation"]["coins"]
+
+    with ThreadPoolExecutor(5) as pool:
+        stuck = [pool.submit(play, each) for each in range(5)]
+        try:
+            eventually((gates / f"{gate}.reached").exists)
+            assert ok(toy.get("/health", timeout=20)) == {"status": "healthy"}
+            ok(toy.post("/reset", timeout=20))
+            assert ok(deposit(toy, 1))["reward"] == 1
+            assert not any(each.done() for each in stuck)
+        finally:
+            (gates / f"{gate}.open").touch()
+        assert [each.result() for each in stuck] == [6] * 5
+
+
+def test_a_bug_in_an_environment_does_not_cost_the_socket(toy_url):
+    with open_socket(toy_url) as ws:
+        ask(ws, "reset")
+        assert ask(ws, "step", {"coins": 666})["data"]["code"] == "EXECUTION_ERROR"
+        assert ask(ws, "step", {"coins": 1})["data"]["observation"]["coins"] == 6
+
+
+def test_a_full_server_says_so_until_a_place_is_freed(tmp_path):
+    with (
+        live_process("-m", "tests.server.toy", str(tmp_path), "2") as url,
+        http_session(url) as first,
+        http_session(url) as second,
+        open_socket(url) as ws,
+    ):
+        ask(ws, "reset")
+        # Neither a failed reset nor a look takes the last place.
+        assert second.post("/reset", json={"task_name": "nothing"}).status_code == 422
+        ok(second.get("/state"))
+        ok(first.post("/reset"))
+
+        refused = second.post("/reset")
+        assert (refused.status_code, refused.json()["code"]) == (503, "CAPACITY_REACHED")
+        assert "2 sessions" in refused.json()["detail"]
+        with open_socket(url) as another:
+            assert json.loads(another.recv(30))["data"]["code"] == "CAPACITY_REACHED"
+        ok(httpx.post(f"{url}/reset"))
+        ok(deposit(first, 1))
+
+        ws.socket.shutdown(socket.SHUT_RDWR)
+        eventually(lambda: second.post("/reset").status_code == 200)
+        assert first.post("/close").status_code == 204
+        assert ok(first.get("/metadata"))["sessions"] == 1
+        assert deposit(first, 1).status_code == 409
+
+
+def test_idle_sessions_expire_and_say_so(tmp_path):
+    with (
+        live_process("-m", "tests.server.toy", str(tmp_path), "3", "0.7") as url,
+        http_session(url) as idle,
+        http_session(url) as running,
+    ):
+        ok(httpx.post(f"{url}/reset"))
+        ok(running.post("/live/start", json={"interval_ms": 60_000}))
+        ok(idle.post("/reset", json={"task_name": "laboured"}))
+        with open_socket(url) as ws:
+            farewell = json.loads(ws.recv(30))["data"]
+        assert (farewell["code"], "expired" in farewell["message"]) == ("SESSION_ERROR", True)
+        eventually(lambda: ok(idle.get("/metadata"))["sessions"] == 1)
+
+        expired = deposit(idle, 1)
+        assert (expired.status_code, "expired" in expired.json()["detail"]) == (410, True)
+        ok(idle.post("/reset"))
+        assert ok(idle.get("/state"))["task_name"] == "laboured"
+        assert ok(running.get("/live/status"))["running"]
+        ok(httpx.post(f"{url}/step", json={"action": {}}))
