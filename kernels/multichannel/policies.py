@@ -49,16 +49,16 @@ def act_at_random(obs: View, shop: Known, action: Action, memory: Floats, draws:
 def restock(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) -> None:
     """Order up to the demand expected before the next order could come, plus a safety stock.
 
-    Without `bundle` it orders the one product whose shortfall is worth most. When cash is short, every
-    order shrinks alike.
+    Without `bundle` it orders the one product that will run out first. When cash is short, every order
+    shrinks alike.
     """
-    products, bill, best, most_worth = len(obs.inventory), 0.0, -1, 0.0
+    products, bill, best, most_urgent = len(obs.inventory), 0.0, -1, 0.0
     for product in range(products):
-        quantity, worth = _shortfall(obs, shop, product)
-        if quantity > 0 and (shop.bundle or worth > most_worth):
+        quantity, urgency = _shortfall(obs, shop, product)
+        if quantity > 0 and (shop.bundle or urgency > most_urgent):
             if not shop.bundle and best >= 0:
                 action.order_quantity[best], bill = 0, 0.0
-            action.order_quantity[product], best, most_worth = quantity, product, worth
+            action.order_quantity[product], best, most_urgent = quantity, product, urgency
             bill += quantity * shop.unit_cost[product] + shop.order_fee
     cash = _spendable(obs)
     if bill > cash:
@@ -72,7 +72,7 @@ def restock(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) 
 
 @stage
 def _shortfall(obs: View, shop: Known, product: int) -> tuple[int, float]:
-    """How many units to order, and what they should earn."""
+    """How many units to order, and how urgently."""
     rate, lead, cost = float(obs.average_demand[product]), shop.lead_mean[product], shop.unit_cost[product]
     days_left = shop.horizon - float(obs.day)
     luxury, budget = float(obs.recent_demand_luxury[product]), float(obs.recent_demand_budget[product])
@@ -80,21 +80,26 @@ def _shortfall(obs: View, shop: Known, product: int) -> tuple[int, float]:
     price = luxury_share * obs.prices_luxury[product] + (1.0 - luxury_share) * obs.prices_budget[product]
     # What a unit too few loses, when the supplier may keep the money.
     gain = (float(price) + shop.stockout_penalty) * shop.reliability - cost
-    if rate <= 0.0 or days_left <= lead or gain <= 0.0:
+    if days_left <= lead or gain <= 0.0:
+        return 0, 0.0
+    stock = float(obs.inventory[product])
+    if obs.day == 0 and not shop.bundle and len(obs.inventory) > 1:
+        # No demand has been seen yet, but products queue for one action a day: start on the thinnest shelf.
+        return min(int(2.0 * stock), _room(obs, shop, product)), 1.0 / (stock + 1.0)
+    if rate <= 0.0:
         return 0, 0.0
 
     holding, gap = shop.holding_cost[product], 1.0 if shop.bundle else float(len(obs.inventory))
     cycle = gap
     if shop.order_fee > 0.0:  # the economic order quantity, in days
         cycle = max(gap, math.sqrt(2.0 * shop.order_fee / (rate * holding))) if holding > 0.0 else days_left
-    position = float(obs.inventory[product]) + shop.reliability * obs.pending[product]
+    position = stock + shop.reliability * obs.pending[product]
     if position >= _stock_for(obs, shop, product, lead + gap, gain):
         return 0, 0.0
     # Demand that finds the shelf empty before the order comes is lost, so the order need not cover it.
     wanted = _stock_for(obs, shop, product, lead + cycle, gain) - max(position, rate * lead)
     quantity = int(min(max(wanted + 0.5, 0.0), _room(obs, shop, product)))
-    worth = quantity * gain - shop.order_fee
-    return (quantity, worth) if worth > 0.0 else (0, 0.0)
+    return quantity if quantity * gain > shop.order_fee else 0, rate / (position + 1.0)
 
 
 @stage

@@ -1,0 +1,154 @@
+"""The policy that the planner's branches play: one trial move today, and a steady routine after it.
+
+Its memory is a plan: `HEADER` numbers, then `NOTES` for each product. Unlike the other policies it is
+told the true demand rates and elasticities.
+"""
+
+import math
+
+from fashionsim.kernels.jit import Floats, stage
+from fashionsim.kernels.luck import Key
+from fashionsim.kernels.multichannel.customers import demand_at
+from fashionsim.kernels.multichannel.features import View
+from fashionsim.kernels.multichannel.layout import LUXURY, Action, Known
+from fashionsim.kernels.multichannel.policies import _affordable, _room, _spendable
+
+TRIAL_DAY, MOVE, GROUP, SIZE, SAFETY, EXTRA_DAYS, END_COVER, PROMOTION_WEIGHT, PRICE_WEIGHT = range(9)
+HEADER = 9
+ELASTICITY, BASE_DEMAND, BEST_PRICE, NOTED_PRICE, NOTED_DEMAND, NOTES = 0, 1, 3, 5, 7, 9
+"""Places among a product's notes. All but the first hold two numbers, one for each segment."""
+PRICE_LUXURY, PRICE_BUDGET, ORDER, PROMOTE, WAIT, ROUTINE = range(6)
+"""Moves. A price move's number is also its segment."""
+GROUPS = 4
+"""A trial is for every fourth product, or without `bundle` for one of those, in turn."""
+
+_MOST_LIFT, _GOODWILL_SCALE, _GOODWILL_KEPT = 0.6, 10.0, 0.7
+
+
+@stage
+def follow_plan(obs: View, shop: Known, action: Action, plan: Floats, draws: Key) -> None:
+    products, cash = len(obs.inventory), _spendable(obs)
+    trial = int(plan[MOVE]) if obs.day == plan[TRIAL_DAY] else ROUTINE
+    group = int(plan[GROUP])
+    most_urgency, best_product, best_move, best_amount = 0.0, 0, WAIT, 0.0
+    in_turn = group + GROUPS * (int(obs.day) % max((products - group + GROUPS - 1) // GROUPS, 1))
+    for product in range(products):
+        notes = plan[HEADER + NOTES * product : HEADER + NOTES * (product + 1)]
+        rate, margin = _outlook(obs, shop, product, notes)
+        on_trial = trial != ROUTINE and (product % GROUPS == group if shop.bundle else product == in_turn)
+        for move in range(WAIT):
+            if on_trial and move == trial:
+                amount, urgency = _trial_amount(obs, shop, product, move, plan[SIZE], rate), math.inf
+            elif (on_trial and trial == WAIT) or (trial != ROUTINE and not shop.bundle):
+                continue
+            elif move == ORDER:
+                amount, urgency = _reorder(obs, shop, product, plan, rate, margin)
+            elif move == PROMOTE:
+                amount, urgency = _promotion(obs, shop, product, rate, margin)
+                urgency *= plan[PROMOTION_WEIGHT]
+            else:
+                amount, urgency = _repricing(obs, shop, product, move, notes)
+                urgency *= plan[PRICE_WEIGHT]
+            if shop.bundle and urgency > 0.0:
+                cash -= _make(shop, action, product, move, amount, _room(obs, shop, product), cash)
+            elif urgency > most_urgency:
+                most_urgency, best_product, best_move, best_amount = urgency, product, move, amount
+    _make(shop, action, best_product, best_move, best_amount, _room(obs, shop, best_product), cash)
+
+
+@stage
+def _outlook(obs: View, shop: Known, product: int, notes: Floats) -> tuple[float, float]:
+    """Daily demand at today's prices before any promotion, and the margin on it."""
+    rate = margin = 0.0
+    for segment in range(2):
+        price = _price(obs, product, segment)
+        if price != notes[NOTED_PRICE + segment]:  # a power is dear, and prices seldom move
+            notes[NOTED_PRICE + segment] = price
+            notes[NOTED_DEMAND + segment] = demand_at(
+                notes[BASE_DEMAND + segment], price, shop.opening_price[product, segment], notes[ELASTICITY]
+            )
+        rate += notes[NOTED_DEMAND + segment]
+        margin += notes[NOTED_DEMAND + segment] * (price - _landed_cost(shop, product))
+    return rate, margin
+
+
+@stage
+def _reorder(
+    obs: View, shop: Known, product: int, plan: Floats, rate: float, margin: float
+) -> tuple[float, float]:
+    days_left, lead = shop.horizon - float(obs.day), shop.lead_mean[product]
+    if margin <= 0.0 or days_left <= lead:
+        return 0.0, 0.0
+    # Promotions lift a line that earns well.
+    rate *= 1.0 + _MOST_LIFT * max(0.0, 1.0 - 10.0 / margin) * (1.0 if shop.bundle else 0.5)
+    position = float(obs.inventory[product]) + shop.reliability * obs.pending[product]
+    to_the_end = plan[END_COVER] * rate * days_left
+    spread = math.sqrt(rate * (lead + 1.0) + (rate * shop.lead_spread[product]) ** 2)
+    floor = min(rate * (lead + 1.0) + plan[SAFETY] * spread, to_the_end)
+    if position >= floor:
+        return 0.0, 0.0
+    extra = 0.0 if shop.bundle else rate * plan[EXTRA_DAYS]
+    if shop.order_fee > 0.0:  # the economic order quantity
+        extra = max(extra, math.sqrt(2.0 * shop.order_fee * rate / max(shop.holding_cost[product], 1e-9)))
+    quantity = min(floor + extra, to_the_end) - max(position, rate * lead)
+    if quantity < 0.5 or quantity * margin / rate <= shop.order_fee:
+        return 0.0, 0.0
+    return quantity, margin * min(floor - position, quantity) / rate
+
+
+@stage
+def _promotion(obs: View, shop: Known, product: int, rate: float, margin: float) -> tuple[float, float]:
+    """Top up goodwill to where the last unit spent just pays for itself, if there is stock to sell."""
+    days = min(1.0 / (1.0 - _GOODWILL_KEPT), 0.8 * (shop.horizon - float(obs.day)))
+    stock = float(obs.inventory[product]) + (obs.pending[product] if shop.lead_mean[product] <= 1.0 else 0.0)
+    prize = _MOST_LIFT * margin * days
+    if prize <= _GOODWILL_SCALE or stock < rate * min(days, shop.lead_mean[product] + 1.0):
+        return 0.0, 0.0
+    spend = _GOODWILL_SCALE * math.log(prize / _GOODWILL_SCALE) - obs.goodwill[product]
+    return spend, max(spend, 0.0) ** 2 / (2.0 * _GOODWILL_SCALE)
+
+
+@stage
+def _repricing(obs: View, shop: Known, product: int, segment: int, notes: Floats) -> tuple[float, float]:
+    """Move a price that still stands where it opened. One that a trial has moved is left alone."""
+    opening, best = shop.opening_price[product, segment], notes[BEST_PRICE + segment]
+    if abs(_price(obs, product, segment) - opening) > 1e-6 * opening or abs(best - opening) < 1e-3 * opening:
+        return 0.0, 0.0
+    return best, notes[BASE_DEMAND + segment] * (best - opening) ** 2 / best
+
+
+@stage
+def _trial_amount(obs: View, shop: Known, product: int, move: int, size: float, rate: float) -> float:
+    """A trial's size is days of demand, a factor on the price, or money."""
+    if move == ORDER:
+        return size * rate
+    return size if move == PROMOTE else size * _price(obs, product, move)
+
+
+@stage
+def _make(
+    shop: Known, action: Action, product: int, move: int, amount: float, room: int, cash: float
+) -> float:
+    """Write the nearest move that the rules allow, and return its cost."""
+    if move == ORDER:
+        cost = shop.unit_cost[product]
+        quantity = min(int(min(amount + 0.5, room)), _affordable(cost, cash - shop.order_fee))
+        action.order_quantity[product] = quantity
+        return float(quantity * cost + shop.order_fee) if quantity else 0.0
+    if move == PROMOTE:
+        action.promotion[product] = spend = max(min(amount, 0.5 * cash), 0.0)
+        return spend
+    if move != WAIT:
+        action.price[product, move] = min(max(amount, shop.min_price[product]), shop.max_price[product])
+    return 0.0
+
+
+@stage
+def _price(obs: View, product: int, segment: int) -> float:
+    return float(obs.prices_luxury[product] if segment == LUXURY else obs.prices_budget[product])
+
+
+@stage
+def _landed_cost(shop: Known, product: int) -> float:
+    """The supplier keeps the money for orders that never come."""
+    return float(shop.unit_cost[product] / max(shop.reliability, 1e-9))
