@@ -98,7 +98,7 @@ class RemoteEnv(Generic[ObservationT]):
         self.base_url = base_url
         self.task: TaskInfo | None = None
         """The task of the last reset."""
-        self._task_name, self._timeout = task_name, timeout
+        self._task_name, self.timeout = task_name, timeout
         self._url = _socket_url(base_url)
         self._options: dict[str, Any] = {
             "additional_headers": headers,
@@ -243,14 +243,14 @@ class RemoteEnv(Generic[ObservationT]):
         with self._reaching():
             with contextlib.suppress(ConnectionClosed):  # The server says why before it hangs up.
                 socket.send(text)
-            return socket.recv(self._timeout)
+            return socket.recv(self.timeout)
 
     async def _exchange_async(self, text: str) -> str | bytes:
         socket = await self._connect_async()
         with self._reaching():
             with contextlib.suppress(ConnectionClosed):
                 await socket.send(text)
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(self.timeout):
                 return await socket.recv()
 
     def _connect(self) -> websockets.sync.client.ClientConnection:
@@ -276,7 +276,7 @@ class RemoteEnv(Generic[ObservationT]):
         try:
             yield
         except TimeoutError:
-            raise TimeoutError(f"{self.base_url} did not answer within {self._timeout:g} s") from None
+            raise TimeoutError(f"{self.base_url} did not answer within {self.timeout:g} s") from None
         except ConnectionClosed as error:
             raise ConnectionError(f"{self.base_url} closed the session: {error}") from None
         except (OSError, WebSocketException) as error:

@@ -31,7 +31,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="fashionsim",
         summary=routes.DESCRIPTION,
-        description=f"fashionsim {fashionsim.__version__}, under the OpenEnv contract. `/ws` is the WebSocket.",
+        description=f"fashionsim {fashionsim.__version__}, under the OpenEnv contract. WebSocket: `/ws`.",
         version=OPENENV_STANDARD,
         lifespan=lifespan,
     )

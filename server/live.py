@@ -27,6 +27,8 @@ _log = logging.getLogger(__name__)
 NOOP = "noop"
 KEEPALIVE_SECONDS = 15.0
 
+Player = Callable[[Observation], BaseModel]
+
 
 class LiveRequest(BaseModel):
     model_config = ConfigDict(
@@ -116,7 +118,7 @@ def _check_mode(mode: str, task: TaskInfo) -> None:
         )
 
 
-def _player(env: Environment[Any, Any], mode: str) -> Callable[[Observation], BaseModel]:
+def _player(env: Environment[Any, Any], mode: str) -> Player:
     return (lambda observation: env.pass_action()) if mode == NOOP else env.player(mode)
 
 
@@ -134,7 +136,8 @@ async def _run(session: Session, ticker: Ticker, request: LiveRequest) -> None:
 
 
 async def _play(session: Session, ticker: Ticker, mode: str, interval: float) -> None:
-    lane, status, player = (session.task_name, mode), ticker.status, None
+    lane, status = (session.task_name, mode), ticker.status
+    player: Player | None = None
     while status.running and not status.done:
         due = time.monotonic() + interval
         async with session.lock:
@@ -142,9 +145,8 @@ async def _play(session: Session, ticker: Ticker, mode: str, interval: float) ->
                 return
             env, observation = session.episode()
             if not observation.done:  # A step by hand may have ended it.
-                player = player or await session.workers.in_thread(
-                    lane, functools.partial(_player, env, mode)
-                )
+                if player is None:
+                    player = await session.workers.in_thread(lane, functools.partial(_player, env, mode))
                 action = await session.workers.in_thread(lane, functools.partial(player, observation))
                 if not status.running:
                     return

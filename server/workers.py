@@ -13,7 +13,7 @@ THREADS_PER_LANE = 2
 
 
 class Workers:
-    """Each lane has threads of its own, so a queue behind a compiling task or a slow policy blocks no other."""
+    """Each lane has its own threads, so a queue behind a compiler or a slow policy blocks no other."""
 
     def __init__(self) -> None:
         self._lanes: dict[Hashable, ThreadPoolExecutor] = {}
@@ -25,7 +25,7 @@ class Workers:
         return await asyncio.get_running_loop().run_in_executor(self._lanes[lane], work)
 
     async def inline_if_quick(self, lane: Hashable, work: Callable[[], T]) -> T:
-        """Run on the event loop if this lane's last such work was quick. The first may compile, so never is."""
+        """Skip the thread if this lane's last such work was quick. Its first, which may compile, gets one."""
 
         def timed() -> T:
             started = time.thread_time()

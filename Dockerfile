@@ -1,0 +1,21 @@
+FROM python:3.12-slim
+
+# Compiled kernels are cached per type of CPU. Built for a generic one, they load on any host of the
+# image's architecture, and a batch of one has little use for wider vectors.
+ENV NUMBA_CPU_NAME=generic \
+    NUMBA_CACHE_DIR=/home/shopkeeper/kernels \
+    PORT=8000
+
+COPY . /tmp/source
+# A Hugging Face Space runs its container as user 1000.
+RUN pip install --no-cache-dir /tmp/source \
+    && rm -r /tmp/source \
+    && useradd --create-home --uid 1000 shopkeeper
+
+USER shopkeeper
+WORKDIR /home/shopkeeper
+RUN python -m fashionsim.server.warm
+
+EXPOSE 8000
+HEALTHCHECK CMD python -c "import os, urllib.request as r; r.urlopen('http://127.0.0.1:%s/health' % os.environ['PORT'])"
+CMD ["fashionsim", "serve", "--host", "0.0.0.0"]
