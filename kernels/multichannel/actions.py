@@ -4,7 +4,7 @@ import math
 
 from fashionsim.kernels import luck
 from fashionsim.kernels.episodes import ACCEPTED, NO_ROOM, fault
-from fashionsim.kernels.jit import compiled_as, stage
+from fashionsim.kernels.jit import stage
 from fashionsim.kernels.multichannel.customers import demand_at
 from fashionsim.kernels.multichannel.layout import (
     ALLOCATE,
@@ -25,19 +25,12 @@ KEEP = -1
 _QUANTITY, _PROMOTION, _PRICE, _RESERVE = range(len(Action._fields))
 
 
+@stage
 def clear(action: Action) -> None:
-    for array, blank in zip(action, (0, 0.0, 0.0, KEEP), strict=True):
-        array.fill(blank)
-
-
-def _clear_one(action: Action) -> None:
-    for product in range(len(action.promotion)):
-        action.order_quantity[product], action.promotion[product] = 0, 0.0
-        for segment in range(2):
-            action.price[product, segment], action.reserve[product, segment] = 0.0, KEEP
-
-
-compiled_as(clear)(lambda action: _clear_one)
+    action.order_quantity.fill(0)
+    action.promotion.fill(0.0)
+    action.price.fill(0.0)
+    action.reserve.fill(KEEP)
 
 
 @stage
