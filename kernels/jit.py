@@ -1,11 +1,13 @@
-"""The two ways that a function here is compiled, and the array types that they take."""
+"""The ways that a function here is compiled, and the array types that they take."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba import types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, register_jitable
 from numpy.typing import NDArray
 
 from fashionsim.kernels.cache import KernelCache
@@ -21,17 +23,27 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) nothing can allocate, and a slice costs no atomic reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
-_INLINED = {**_OPTIONS, "forceinline": True}
 
 
 def stage(function: F) -> F:
     """Compile `function` into the kernels that call it. Called from Python, it is plain Python."""
-    return cast(F, register_jitable(**_INLINED)(function))
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def compiled_as(function: Callable[..., Any]) -> Callable[[F], F]:
-    """Give a Python primitive its compiled form: a function from argument types to an implementation."""
-    return cast(Callable[[F], F], overload(function, jit_options=_INLINED, strict=False))
+def primitive(function: Callable[..., Any], typing: Callable[..., Any], *match: Any) -> Callable[[F], F]:
+    """Give a Python function its compiled form, as the LLVM code that the decorated function emits.
+
+    `typing` takes the argument types and returns a signature, or None if they do not apply.
+    """
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
+            return typing(*args)
+
+    infer_global(function, types.Function(Template))
+    return cast(Callable[[F], F], lower_builtin(function, *(match or [types.VarArg(types.Any)])))
 
 
 def kernel(function: F, engine: str | None, name: str | None = None) -> F:

@@ -6,10 +6,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fashionsim.kernels.jit import Ints, compiled_as
+from fashionsim.kernels.jit import Ints, primitive
 
 CACHE_LINE = 64
 _counter_lock = threading.Lock()
@@ -28,6 +27,11 @@ def lowest_bit(bits: int) -> int:
     return (int(bits) & -int(bits)).bit_length() - 1
 
 
+def index(value: Any) -> int:
+    """Mark a number as never negative, which spares each lookup Numba's test for wrap-around."""
+    return int(value)
+
+
 def prefetch(array: NDArray[Any], byte: int) -> None:
     """Start loading the cache line `byte` bytes into `array`. It may lie past the end."""
 
@@ -41,34 +45,27 @@ def data_of(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
 
-@intrinsic
-def _fetch_add(typing: Any, counter: Any, amount: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", data_of(context, builder, counter, args[0]), args[1], "monotonic")
-
-    return types.int64(counter, types.int64), emit
-
-
-@intrinsic
-def _lowest_bit(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
-
-    return types.int64(types.int64), emit
+@primitive(fetch_add, lambda counter, amount: types.int64(counter, types.int64))
+def _emit_fetch_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.atomic_rmw(
+        "add", data_of(context, builder, signature.args[0], args[0]), args[1], "monotonic"
+    )
 
 
-@intrinsic
-def _prefetch(typing: Any, array: Any, byte: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = builder.bitcast(data_of(context, builder, array, args[0]), cgutils.voidptr_t)
-        read, into_second_level, as_data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
-        line = builder.gep(start, [args[1]])
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, into_second_level, as_data)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp), emit
+@primitive(lowest_bit, lambda bits: types.uint32(types.int64))
+def _emit_lowest_bit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.trunc(builder.cttz(args[0], cgutils.true_bit), ir.IntType(32))
 
 
-compiled_as(fetch_add)(lambda counter, amount: lambda counter, amount: _fetch_add(counter, amount))
-compiled_as(lowest_bit)(lambda bits: lambda bits: _lowest_bit(bits))
-compiled_as(prefetch)(lambda array, byte: lambda array, byte: _prefetch(array, byte))
+@primitive(index, lambda value: types.uint32(value))
+def _emit_index(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return context.cast(builder, args[0], signature.args[0], types.uint32)
+
+
+@primitive(prefetch, lambda array, byte: types.none(array, types.intp))
+def _emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    start = builder.bitcast(data_of(context, builder, signature.args[0], args[0]), cgutils.voidptr_t)
+    read, into_second_level, as_data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
+    line = builder.gep(start, [args[1]])
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, into_second_level, as_data)
+    return context.get_dummy_value()

@@ -173,15 +173,19 @@ class Batch(ABC):
 
         `info` has `ignored` and the episode's totals for every env, and `final_obs` where `done`.
         """
+        self.check(action)
+        out = self._advance(self._new_outcome() if self.copy else self._out)
+        info = self._name_totals(out.totals) | {"ignored": out.ignored, "final_obs": self._final_obs(out)}
+        return out.obs, out.reward, out.done, info
+
+    def check(self, action: BatchAction | Mapping[str, Any]) -> None:
+        """Raise `InvalidAction`, naming the field and env, if `step` would."""
         self._require_started()
         filled = self._as_arrays(action)
         verdict = self._run(self.drivers.check, filled, self._inbox, self._verdicts)
         while verdict != episodes.ACCEPTED:
             self._answer(verdict, filled)
             verdict = self._run(self.drivers.check, filled, self._inbox, self._verdicts)
-        out = self._advance(self._new_outcome() if self.copy else self._out)
-        info = self._name_totals(out.totals) | {"ignored": out.ignored, "final_obs": self._final_obs(out)}
-        return out.obs, out.reward, out.done, info
 
     def observe(self, env: int) -> Any:
         """The typed observation of one env."""

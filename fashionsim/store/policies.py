@@ -1,0 +1,41 @@
+"""The store's built-in policies by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fashionsim.batch import Batch, RowPolicy
+from fashionsim.kernels.jit import Floats
+from fashionsim.kernels.store.boutique import ROWS_BY_TOPIC, Tuning, follow_posts, follow_sales
+from fashionsim.kernels.store.policies import act_at_random, do_nothing, restock
+from fashionsim.store.scenario import Scenario
+
+# Found by bench/tune_fashion.py.
+SALES_TUNING = Tuning(0.8, 6.0, 0.0, 0.8, 0.3, 1.0, 1.0)
+POSTS_TUNING = Tuning(0.8, 4.0, 0.0, 0.4, 0.3, 1.0, 1.0)
+
+
+def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:
+    return RowPolicy(decide, partial(_boutique_memory, tuning))
+
+
+def _boutique_memory(tuning: Tuning, sim: Batch) -> Floats:
+    topics = sim.params.topic_size.shape[1]
+    return np.concatenate([tuning, np.zeros(ROWS_BY_TOPIC * (topics + 1))])
+
+
+def _one_per_product(sim: Batch) -> Floats:
+    return np.zeros(len(sim.products))
+
+
+def policies_for(scenario: Scenario) -> dict[str, Any]:
+    policies: dict[str, Any] = {"pass": RowPolicy(do_nothing), "random": RowPolicy(act_at_random)}
+    if scenario.settings.rules == "classic":
+        policies["heuristic"] = RowPolicy(restock, _one_per_product)
+    else:
+        policies["heuristic"] = boutique_policy(follow_sales, SALES_TUNING)
+    if scenario.topics:
+        policies["trend"] = boutique_policy(follow_posts, POSTS_TUNING)
+    return policies

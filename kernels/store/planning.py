@@ -1,0 +1,179 @@
+"""The policy that the planner's branches play: a shopkeeper whose habits are numbers to be searched.
+
+Its memory is a plan: `HEADER` numbers, then room for two for each topic and two for each product.
+
+Shoppers are shared out by score, so a product earns its place only if it makes more than the shopper would
+have spent elsewhere. That hurdle, added to its cost, gives both the range to carry and the best prices.
+"""
+
+import math
+
+from fashionsim.kernels.jit import Floats, stage
+from fashionsim.kernels.luck import Key
+from fashionsim.kernels.store.arrays import HISTORY_DAYS, MAX_QUANTITY, SELLERS, Action
+from fashionsim.kernels.store.observation import Known, Seen
+from fashionsim.kernels.store.policies import footfall_of, legal_price, spare_cash
+
+HURDLE, INTEREST, PULL, MARKUP, COVER, SAFETY_DAYS, RUSH, RATIONING = range(8)
+"""The habits:
+
+- the share of the margin per shopper that a product must beat;
+- the return asked on cash spent on stock;
+- how far prices move towards their targets in a step, and a factor on those targets;
+- a factor on expected sales, and the days of them to hold in reserve;
+- the share of a slow order's wait that stock must cover, or else the fastest seller is used;
+- the steps for which prices try to make the shelf last.
+"""
+TRIAL_DAY, UPGRADE, TOPIC, BUDGET, PER_SHOPPER, HEADER = range(8, 14)
+"""On the trial day it buys `UPGRADE` unless that is negative, and spends `BUDGET` on `TOPIC`."""
+
+_POST_DAYS = 3
+
+
+@stage
+def follow_plan(obs: Seen, shop: Known, action: Action, plan: Floats, draws: Key) -> None:
+    skus, topics = len(obs.quantity), len(shop.topic_size)
+    now, later = plan[HEADER : HEADER + topics], plan[HEADER + topics : HEADER + 2 * topics]
+    prices, scores = plan[HEADER + 2 * topics :][:skus], plan[HEADER + 2 * topics + skus :]
+    _read_posts(obs, shop, now, later)
+    cash = spare_cash(obs, shop)
+    if obs.day == plan[TRIAL_DAY]:
+        cash -= _make_trial(shop, action, plan)
+
+    hurdle = carried = 0.0
+    # The hurdle and the range decide each other. Once they have settled, a round a step keeps up.
+    for _ in range(1 if plan[PER_SHOPPER] > 0.0 else 4):
+        hurdle = plan[HURDLE] * plan[PER_SHOPPER]
+        carried = _choose_range(obs, shop, plan, hurdle, later, prices, scores)
+    _set_prices(obs, shop, action, plan, hurdle, now, prices)
+    _order(obs, shop, action, plan, footfall_of(obs) / max(carried, 1e-9), now, later, prices, scores, cash)
+
+
+@stage
+def _read_posts(obs: Seen, shop: Known, now: Floats, later: Floats) -> None:
+    """Each topic's attention in the coming days, and as far ahead as the posts show."""
+    newest = HISTORY_DAYS - _POST_DAYS
+    first = min(max(HISTORY_DAYS - int(shop.lag_days), 0), newest)
+    for topic in range(len(now)):
+        now[topic] = later[topic] = 1.0  # a post's worth of doubt, so that neither is ever 0
+        for day in range(_POST_DAYS):
+            now[topic] += obs.posts[topic, first + day]
+            later[topic] += obs.posts[topic, newest + day]
+        now[topic] /= 1.0 + _POST_DAYS * shop.posts_per_day
+        later[topic] /= 1.0 + _POST_DAYS * shop.posts_per_day
+
+
+@stage
+def _make_trial(shop: Known, action: Action, plan: Floats) -> float:
+    bill = plan[BUDGET]
+    if bill > 0.0:
+        action.campaign_budget[int(plan[TOPIC])] = bill
+    if plan[UPGRADE] >= 0.0:
+        action.activate[int(plan[UPGRADE])] = True
+        bill += shop.upgrade_cost[int(plan[UPGRADE])]
+    return float(bill)
+
+
+@stage
+def _choose_range(
+    obs: Seen, shop: Known, plan: Floats, hurdle: float, later: Floats, prices: Floats, scores: Floats
+) -> float:
+    """Note each product's usual price, and its score if it is worth reordering. Returns the total score."""
+    total, earnings = float(shop.walk_away_score), 0.0
+    for sku in range(len(prices)):
+        cost = shop.reference_cost[sku]
+        reach, drag = _demand_curve(obs, shop, sku)
+        bar = cost * (1.0 + plan[INTEREST]) + hurdle
+        standing = (
+            float(obs.selling_price[sku]) if obs.selling_price[sku] > 0.0 else cost * shop.new_item_markup
+        )
+        prices[sku] = price = standing + plan[PULL] * (
+            plan[MARKUP] * math.sqrt(reach * bar / drag) - standing
+        )
+        carried = price > bar and shop.cheapest_seller[sku] >= 0
+        scores[sku] = max(reach / price - drag, 0.0) if carried else 0.0
+        weight = scores[sku] * _attention(shop, later, sku)
+        total += weight
+        earnings += weight * (price - cost)
+    plan[PER_SHOPPER] = earnings / total if total > 0.0 else 0.0
+    return total
+
+
+@stage
+def _set_prices(
+    obs: Seen, shop: Known, action: Action, plan: Floats, hurdle: float, now: Floats, prices: Floats
+) -> None:
+    """Under market rules, mark down what would be left at the end, and mark up what would run out."""
+    if not shop.market_rules:
+        for sku in range(len(prices)):
+            if obs.selling_price[sku] > 0.0 and plan[PULL] > 0.0:
+                action.price[sku] = legal_price(prices[sku])
+        return
+    total, days_left = float(shop.walk_away_score), shop.horizon_days + 1.0 - float(obs.day)
+    for sku in range(len(prices)):
+        if obs.quantity[sku] > 0.0:
+            reach, drag = _demand_curve(obs, shop, sku)
+            total += max(reach / prices[sku] - drag, 0.0) * _attention(shop, now, sku)
+    share = max(footfall_of(obs), 1e-9) / max(total, 1e-9)
+    rationed_days = min(plan[RATIONING] * shop.commit_days, days_left)
+    for sku in range(len(prices)):
+        if obs.selling_price[sku] > 0.0:
+            reach, drag = _demand_curve(obs, shop, sku)
+            daily, held = share * _attention(shop, now, sku), float(obs.quantity[sku])
+            position = held + float(obs.in_transit[sku])
+            lowest = math.sqrt(reach * (shop.salvage_fraction * shop.reference_cost[sku] + hurdle) / drag)
+            price = min(prices[sku], max(lowest, reach / (position / (daily * days_left) + drag)))
+            lasting = reach / (0.5 * (held + position) / (daily * rationed_days) + drag)
+            action.price[sku] = legal_price(max(price, lasting))
+
+
+@stage
+def _order(
+    obs: Seen,
+    shop: Known,
+    action: Action,
+    plan: Floats,
+    share: float,
+    now: Floats,
+    later: Floats,
+    prices: Floats,
+    scores: Floats,
+    cash: float,
+) -> None:
+    """Order up to the sales expected before the next order could come. Short of cash, all shrink alike."""
+    days_left, bill = shop.horizon_days + 1.0 - float(obs.day), 0.0
+    for sku in range(len(scores)):
+        if scores[sku] == 0.0:
+            continue
+        seller, position = shop.cheapest_seller[sku], float(obs.quantity[sku]) + float(obs.in_transit[sku])
+        eta, daily = shop.mean_eta[sku, seller], plan[COVER] * share * scores[sku]
+        soon = 0.5 * daily * (_attention(shop, now, sku) + _attention(shop, later, sku))
+        daily *= _attention(shop, later, sku)
+        slow_eta = eta
+        if position < plan[RUSH] * soon * min(eta, days_left):
+            for other in range(SELLERS):
+                if 0.0 < shop.offer_price[sku, other] < prices[sku] and shop.mean_eta[sku, other] < eta:
+                    seller, eta = other, shop.mean_eta[sku, other]
+        # Sales lost before the order comes are not made up.
+        left = max(position - soon * eta, 0.0)
+        days = min(max(slow_eta - eta, 0.0) + shop.commit_days + plan[SAFETY_DAYS], days_left - eta)
+        units = int(min(max(daily * days - left, 0.0), MAX_QUANTITY))
+        action.order_quantity[sku], action.seller[sku] = units, seller
+        bill += units * shop.offer_price[sku, seller]
+    if bill > max(cash, 0.0):
+        for sku in range(len(scores)):
+            action.order_quantity[sku] = int(action.order_quantity[sku] * max(cash, 0.0) / bill)
+
+
+@stage
+def _demand_curve(obs: Seen, shop: Known, sku: int) -> tuple[float, float]:
+    """A row's score is `reach / price - drag`."""
+    own_cost = not shop.market_rules and obs.selling_price[sku] > 0.0
+    basis = float(obs.buying_price[sku]) if own_cost else shop.reference_cost[sku]
+    weight = 100.0 * shop.margin_weight
+    return max(weight * basis, 1e-9), max(weight - shop.demand_score[sku], 0.01 * weight, 1e-9)
+
+
+@stage
+def _attention(shop: Known, by_topic: Floats, sku: int) -> float:
+    return float(by_topic[shop.topic[sku]]) if shop.topic[sku] >= 0 else 1.0

@@ -1,0 +1,125 @@
+"""The store's built-in policies, each over one observation row."""
+
+import numpy as np
+
+from fashionsim.kernels import luck
+from fashionsim.kernels.jit import Floats, stage
+from fashionsim.kernels.lanes import WORD, filled_bits
+from fashionsim.kernels.machine import index, lowest_bit
+from fashionsim.kernels.store.arrays import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE, SELLERS, Action
+from fashionsim.kernels.store.observation import Known, Seen
+from fashionsim.kernels.store.shelf import appeal_of
+
+_ORDER_CHANCE, _REPRICE_CHANCE, _SPEND_CHANCE = 0.1, 0.1, 0.02
+_SAFETY_DAYS = 2.0
+
+
+@stage
+def do_nothing(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.Key) -> None:
+    pass
+
+
+@stage
+def act_at_random(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.Key) -> None:
+    """Order a tenth of the products, on average one window's footfall in all; nudge prices; spend rarely."""
+    skus = len(obs.quantity)
+    largest = min(2.0 * footfall_of(obs) * shop.commit_days / (_ORDER_CHANCE * skus), MAX_QUANTITY - 1.0)
+    for sku in range(skus):
+        roll = luck.uniform(draws, sku)
+        if roll < _ORDER_CHANCE:
+            action.order_quantity[sku] = 1 + int(largest * roll / _ORDER_CHANCE)
+            action.seller[sku] = int(SELLERS * luck.uniform(draws, skus + sku))
+        elif roll > 1.0 - _REPRICE_CHANCE and obs.selling_price[sku] > 0.0:
+            nudge = 0.9 + 0.2 * (1.0 - roll) / _REPRICE_CHANCE
+            action.price[sku] = legal_price(nudge * float(obs.selling_price[sku]))
+    for upgrade in range(len(obs.active)):
+        action.activate[upgrade] = luck.uniform(draws, 2 * skus + upgrade) < _SPEND_CHANCE
+    for topic in range(len(action.campaign_budget)):
+        roll = luck.uniform(draws, 2 * skus + len(obs.active) + topic)
+        if roll < _SPEND_CHANCE:
+            action.campaign_budget[topic] = min(float(obs.daily_expense) * roll / _SPEND_CHANCE, MAX_BUDGET)
+
+
+@stage
+def restock(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.Key) -> None:
+    """The classic heuristic: keep every profitable row stocked from its cheapest seller, at today's prices.
+
+    `memory` is room for one score a product.
+    """
+    skus, total, earnings = len(obs.quantity), 0.0, 0.0
+    for at in range(0, skus, WORD):
+        rows = filled_bits(obs.selling_price, at)
+        while rows:
+            sku = index(at + lowest_bit(rows))
+            rows &= rows - 1
+            price, cost = float(obs.selling_price[sku]), shop.reference_cost[sku]
+            memory[sku] = score = appeal_of(shop.demand_score[sku], cost, price, shop.margin_weight, -np.inf)
+            total += score
+            earnings += score * (price - cost)
+    if total == 0.0:
+        return
+
+    days_left = shop.horizon_days + 1.0 - float(obs.day)
+    share, cash = footfall_of(obs) / total, spare_cash(obs, shop)
+    for at in range(0, skus, WORD):
+        rows = filled_bits(obs.selling_price, at)
+        while rows:
+            sku = index(at + lowest_bit(rows))
+            rows &= rows - 1
+            seller, cost = shop.cheapest_seller[sku], shop.reference_cost[sku]
+            if seller >= 0 and obs.selling_price[sku] > cost:
+                eta = shop.mean_eta[sku, index(seller)]
+                cover = min(eta + shop.commit_days + _SAFETY_DAYS, days_left + _SAFETY_DAYS)
+                short = shortfall(obs, sku, memory[sku] * share, eta, cover)
+                if eta < days_left:
+                    cash -= order(action, sku, seller, short, cost, cash)
+    buy_best_upgrade(obs, shop, action, earnings / total, cash)
+
+
+@stage
+def footfall_of(obs: Seen) -> float:
+    return max(0.0, float(obs.capacity)) * float(obs.satisfaction) / 100.0
+
+
+@stage
+def spare_cash(obs: Seen, shop: Known) -> float:
+    """What can be spent with no risk of bankruptcy, even if nothing sells."""
+    return float(float(obs.bank) - shop.commit_days * (float(obs.daily_expense) + float(obs.recurring_cost)))
+
+
+@stage
+def legal_price(price: float) -> float:
+    return min(max(price, MIN_PRICE), MAX_PRICE)
+
+
+@stage
+def shortfall(obs: Seen, sku: int, daily_sales: float, eta: float, cover: float) -> float:
+    """Units needed to last `cover` days. Sales lost before the order arrives are not made up."""
+    position = float(obs.quantity[sku]) + float(obs.in_transit[sku])
+    return daily_sales * cover - max(position, daily_sales * eta)
+
+
+@stage
+def order(action: Action, sku: int, seller: int, units: float, cost: float, cash: float) -> float:
+    """Order as many of `units` as the cash allows. Returns the bill."""
+    if units * cost > cash:
+        units = cash / cost
+    quantity = int(min(max(units, 0.0), MAX_QUANTITY))
+    action.order_quantity[sku], action.seller[sku] = quantity, seller
+    return quantity * cost
+
+
+@stage
+def buy_best_upgrade(obs: Seen, shop: Known, action: Action, per_shopper: float, cash: float) -> None:
+    """Activate the upgrade that gains most by the horizon, if one gains and is affordable."""
+    days_left, footfall = shop.horizon_days + 1.0 - float(obs.day), footfall_of(obs)
+    best, best_gain = -1, 0.0
+    for upgrade in range(len(obs.active)):
+        satisfaction = min(float(obs.satisfaction) + shop.upgrade_satisfaction[upgrade], 100.0)
+        extra = (float(obs.capacity) + shop.upgrade_capacity[upgrade]) * satisfaction * 0.01 - footfall
+        cost, upkeep = shop.upgrade_cost[upgrade], shop.upgrade_recurring_cost[upgrade]
+        gain = days_left * (extra * per_shopper - upkeep) - cost
+        if gain > best_gain and not obs.active[upgrade] and cost + shop.commit_days * upkeep < cash:
+            best, best_gain = upgrade, gain
+    if best >= 0:
+        action.activate[best] = True
