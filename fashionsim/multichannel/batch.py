@@ -9,6 +9,7 @@ from fashionsim.batch import Batch, RowPolicy, arrays
 from fashionsim.errors import InputError
 from fashionsim.kernels.episodes import build_drivers
 from fashionsim.kernels.multichannel import layout, policies
+from fashionsim.kernels.multichannel.actions import LARGEST_AMOUNT
 from fashionsim.kernels.multichannel.layout import Action, Inbox, Store
 from fashionsim.kernels.multichannel.rules import FIGURES, RULES
 from fashionsim.kernels.views import row_of
@@ -26,8 +27,7 @@ _POLICIES = {
 }
 _ENTRIES_PER_PRODUCT = 5
 _SINGLE_ORDER_ROOM = 16
-_BUNDLED_ORDER_ROOM = 4
-"""For each product, at first. The list of orders grows when it must."""
+_MOST_DAYS_OF_ORDERS = 32
 
 
 class RetailBatch(Batch):
@@ -36,8 +36,8 @@ class RetailBatch(Batch):
     figure_names = FIGURES
     action_limits: ClassVar[Mapping[str, str]] = {
         "order_quantity": "0 or more",
-        "promotion": "finite and 0 or more",
-        "price": "finite and above 0, or 0 to keep it",
+        "promotion": f"from 0 to {LARGEST_AMOUNT:g}",
+        "price": f"above 0 and at most {LARGEST_AMOUNT:g}, or 0 to keep it",
         "reserve": "0 or more, or -1 to keep it",
     }
 
@@ -68,9 +68,12 @@ class RetailBatch(Batch):
         return self._episode(env).observation()
 
     def _new_state(self) -> Store:
-        products = len(self.products)
-        room = products * _BUNDLED_ORDER_ROOM if self._bundles else _SINGLE_ORDER_ROOM
-        return tensors.new_store(products, room)
+        if not self._bundles:
+            return tensors.new_store(len(self.products), _SINGLE_ORDER_ROOM)
+        # Room for ordering every product every day. The list grows if orders run late.
+        days = np.ceil(self.params.lead_mean + self.params.lead_spread) + 1
+        room = np.minimum(days, _MOST_DAYS_OF_ORDERS).sum(axis=1).max()
+        return tensors.new_store(len(self.products), int(room))
 
     def _new_action(self) -> Action:
         return tensors.new_action(len(self.products))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from fashionsim.environment import Observation, State
-from fashionsim.multichannel.limits import MAX_BUNDLE, MAX_UNITS
+from fashionsim.multichannel.limits import MAX_BUNDLE, MAX_MONEY, MAX_UNITS
 from fashionsim.multichannel.scenario import RewardKind
 
 Segment = Literal["luxury", "budget"]
@@ -41,7 +41,7 @@ class SetPriceAction(_Request):
     action: Literal["set_price"] = "set_price"
     product: str
     segment: Segment
-    new_price: Annotated[float, Field(gt=0), _Number]
+    new_price: Annotated[float, Field(gt=0, le=MAX_MONEY), _Number]
 
 
 class OrderAction(_Request):
@@ -57,7 +57,7 @@ class PromoteAction(_Request):
 
     action: Literal["promote"] = "promote"
     product: str
-    budget_allocated: Annotated[float, Field(ge=0, le=1e100), _Number]
+    budget_allocated: Annotated[float, Field(ge=0, le=MAX_MONEY), _Number]
 
 
 class NoOpAction(_Request):

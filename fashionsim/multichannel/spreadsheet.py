@@ -63,6 +63,7 @@ def task_from_spreadsheet(source: Path, destination: Path) -> list[str]:
         f"and at least the stock or {_LEAST_STORAGE} units",
         "demand_budget: daily sales are the mean of Poisson demand from one segment, with none lost so far",
         f"elasticity: 1, so 10% dearer sells 13% fewer; prices may move {_PRICE_RANGE:.0%} either way",
+        "promotion: spending 10 lifts a product's demand by 38%, in any currency, so distrust gains from it",
         "reliability: every order comes, on time, with no fee, and there are no disruptions",
         "reward: profit, with no penalty for a lost sale beyond its margin",
         "bundle: any number of actions a day",

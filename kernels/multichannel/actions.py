@@ -1,7 +1,5 @@
 """Checking an action, and carrying it out."""
 
-import math
-
 from fashionsim.kernels import luck
 from fashionsim.kernels.episodes import ACCEPTED, NO_ROOM, fault
 from fashionsim.kernels.jit import stage
@@ -22,6 +20,8 @@ from fashionsim.kernels.multichannel.layout import (
 )
 
 KEEP = -1
+LARGEST_AMOUNT = 1e18
+"""A price or a promotion beyond this is malformed."""
 _QUANTITY, _PROMOTION, _PRICE, _RESERVE = range(len(Action._fields))
 
 
@@ -48,7 +48,7 @@ def accept(shop: Shop, store: Store, action: Action, inbox: Inbox) -> int:
         for segment in range(2):
             price = action.price[product, segment]
             if price != 0.0:
-                if not 0.0 < price < math.inf:
+                if not 0.0 < price <= LARGEST_AMOUNT:
                     return fault(_PRICE, 2 * product + segment)
                 _post(inbox, segment, product, price, 0)
     for product in range(products):
@@ -66,7 +66,7 @@ def accept(shop: Shop, store: Store, action: Action, inbox: Inbox) -> int:
     for product in range(products):
         spend = action.promotion[product]
         if spend != 0.0:
-            if not 0.0 < spend < math.inf:
+            if not 0.0 < spend <= LARGEST_AMOUNT:
                 return fault(_PROMOTION, product)
             _post(inbox, PROMOTE, product, spend, 0)
     return ACCEPTED if has_room(shop, store) else NO_ROOM

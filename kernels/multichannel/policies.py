@@ -5,6 +5,7 @@ import math
 from fashionsim.kernels import luck
 from fashionsim.kernels.jit import Floats, stage
 from fashionsim.kernels.luck import Key
+from fashionsim.kernels.multichannel.actions import LARGEST_AMOUNT
 from fashionsim.kernels.multichannel.features import View
 from fashionsim.kernels.multichannel.layout import BUDGET, LUXURY, Action, Known
 
@@ -42,7 +43,7 @@ def act_at_random(obs: View, shop: Known, action: Action, memory: Floats, draws:
             luxury = int(side * (units + 1))
             action.reserve[product, LUXURY], action.reserve[product, BUDGET] = luxury, units - luxury
         elif kind == 3:
-            action.promotion[product] = size * _LARGEST_PROMOTION * purse
+            action.promotion[product] = min(size * _LARGEST_PROMOTION * purse, LARGEST_AMOUNT)
 
 
 @stage
