@@ -20,7 +20,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def read_toml(path: FilePath, max_bytes: int = MAX_TOML_BYTES) -> dict[str, Any]:
     """The file's keys, in any encoding that the table reader takes. Raises `InputError`."""
-    text = read_text(path, max_bytes)
+    return parse_toml(read_text(path, max_bytes), path)
+
+
+def parse_toml(text: str, path: FilePath) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:

@@ -30,7 +30,7 @@ _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?(Z|\+00:00)?$")
 _SEPARATORS = re.compile(r"[-/.,\s]+")
 _HOURLY = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d")
 _BELOW_ONE = re.compile(r"<\s*1")
-_REGION = re.compile(r"\s*[:：]\s*[(（].*[)）]$")
+_REGION = re.compile(r"\s*[:\uff1a]\s*[(\uff08].*[)\uff09]$")
 
 
 def load_replay(
@@ -96,7 +96,7 @@ def read_series(path: str | os.PathLike[str]) -> dict[str, list[float]]:
 def _read(path: str | os.PathLike[str]) -> Table:
     # Headings are in the user's language, so the header is known only as the row above the first date.
     sheet = read_sheet(
-        path, lambda cells: _date_place(cells) is not None, max_bytes=MAX_BYTES, max_rows=MAX_DATES
+        path, lambda cells: _date_place(cells) is not None, 1, max_bytes=MAX_BYTES, max_rows=MAX_DATES
     )
     first = sheet.lines[sheet.best][1]
     place = _date_place(first)
@@ -120,7 +120,7 @@ def _read(path: str | os.PathLike[str]) -> Table:
 def _date_place(cells: list[str]) -> int | None:
     """Where the date is, in a row that has one beside a number."""
     if not any(
-        cell.strip()[:1].isdigit() and not _is_date(cell) or "<" in cell for cell in cells[:MAX_SERIES]
+        (cell.strip()[:1].isdigit() and not _is_date(cell)) or "<" in cell for cell in cells[:MAX_SERIES]
     ):
         return None
     return next((at for at, cell in enumerate(cells[:MAX_SERIES]) if _is_date(cell)), None)

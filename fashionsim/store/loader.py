@@ -21,8 +21,8 @@ from fashionsim.store.checks import (
 from fashionsim.store.files import SETTINGS_FILE, TABLES, list_folder, read_tables, table_files
 from fashionsim.store.limits import MAX_FILE_BYTES
 from fashionsim.store.scenario import Scenario, Settings
-from fashionsim.tables import Problems, quoted, read_bytes
-from fashionsim.toml_files import read_toml, validate
+from fashionsim.tables import Problems, quoted, read_bytes, read_text
+from fashionsim.toml_files import MAX_TOML_BYTES, parse_toml, read_toml, validate
 
 __all__ = ["load_scenario", "scenario_folder", "scenario_stamp", "scenario_warnings"]
 
@@ -106,7 +106,9 @@ def scenario_stamp(task: object, /, **keywords: Any) -> Hashable:
     if SETTINGS_FILE in entries:
         paths.append(folder / entries[SETTINGS_FILE])
         with suppress(InputError):
-            written = read_toml(paths[-1])
+            text = read_text(paths[-1], MAX_TOML_BYTES)
+            if "replay" in text:  # parsing costs more than all the rest
+                written = parse_toml(text, paths[-1])
     social = _merged(written, keywords).get("social")
     if isinstance(social, Mapping) and isinstance(replay := social.get("replay"), str | os.PathLike):
         paths.append(_replay_path(replay, folder))

@@ -12,6 +12,8 @@ from fashionsim.errors import InputError
 from fashionsim.tables.files import FilePath, decode, read_bytes
 
 MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000
+"""Headings further to the right are not looked at."""
 HEADER_ROWS = 50
 """How many filled rows from the top are searched for the header."""
 
@@ -35,11 +37,13 @@ class Sheet:
     """The index in `lines` of the first row with the highest score."""
 
 
-def read_sheet(path: FilePath, score: Score, *, max_bytes: int, max_rows: int = MAX_ROWS) -> Sheet:
+def read_sheet(
+    path: FilePath, score: Score, perfect: int, *, max_bytes: int, max_rows: int = MAX_ROWS
+) -> Sheet:
     """The rows of a file whose column names are not known beforehand; otherwise use `read_table`.
 
-    `score` says how much a row looks like the one sought. The delimiter, or the worksheet, with the
-    best row near its top is the one read. The content decides the format, whatever the file's suffix.
+    `score` says how much a row looks like the one sought, up to `perfect`. The delimiter, or the worksheet,
+    with the best row near its top is the one read. The content decides the format, whatever the suffix.
     """
     name, content = str(path), read_bytes(path, max_bytes)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -47,28 +51,39 @@ def read_sheet(path: FilePath, score: Score, *, max_bytes: int, max_rows: int = 
     if content.startswith(b"PK\x03\x04"):
         from fashionsim.tables.workbooks import worksheets  # openpyxl is slow to import
 
-        with worksheets(content, name, max_bytes) as sheets:
-            chosen = max(sheets, key=lambda rows: _best(rows(), score)[0])
+        with worksheets(content, name, max_bytes, MAX_COLUMNS) as sheets:
+            chosen = sheets[_best((_best_row(rows(), score, perfect)[0] for rows in sheets), perfect)[1]]
             delimiter, lines = "", _take(chosen(), name, max_rows)
     else:
         text = decode(content, name)
         if hint := _EXCEL_HINT.match(text):
             text = text[hint.end() :]
         head = text[:_HEAD_CHARACTERS]
-        delimiter = max(_DELIMITERS, key=lambda mark: _best(_trial_lines(head, mark), score)[0])
+        scores = (_best_row(_trial_lines(head, mark), score, perfect)[0] for mark in _DELIMITERS)
+        delimiter = _DELIMITERS[_best(scores, perfect)[1]]
         lines = _take(_csv_lines(text, delimiter, name), name, max_rows)
     if not lines:
         raise InputError(f"{name}: is empty, without even a header row")
-    return Sheet(name, delimiter, lines, _best(lines, score)[1])
+    return Sheet(name, delimiter, lines, _best_row(lines, score, perfect)[1])
 
 
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
     return (line for line in lines if any(map(str.strip, line[1])))
 
 
-def _best(lines: Iterable[Line], score: Score) -> tuple[int, int]:
-    scores = [score(cells) for _, cells in islice(_filled(lines), HEADER_ROWS)] or [-1]
-    return max(scores), scores.index(max(scores))
+def _best_row(lines: Iterable[Line], score: Score, perfect: int) -> tuple[int, int]:
+    return _best((score(cells[:MAX_COLUMNS]) for _, cells in islice(_filled(lines), HEADER_ROWS)), perfect)
+
+
+def _best(scores: Iterable[int], perfect: int) -> tuple[int, int]:
+    """The highest score and its first index, looking no further than a perfect one."""
+    best = (-1, 0)
+    for index, score in enumerate(scores):
+        if score > best[0]:
+            best = (score, index)
+        if score >= perfect:
+            break
+    return best
 
 
 def _take(lines: Iterable[Line], name: str, max_rows: int) -> list[Line]:

@@ -10,7 +10,7 @@ from fashionsim.errors import InputError, did_you_mean
 from fashionsim.tables.files import FilePath
 from fashionsim.tables.numbers import NumberReader
 from fashionsim.tables.problems import Problems, quoted
-from fashionsim.tables.sheets import MAX_ROWS, Sheet, read_sheet, too_many_rows
+from fashionsim.tables.sheets import MAX_COLUMNS, MAX_ROWS, Sheet, read_sheet, too_many_rows
 
 _NO_NUMBER = frozenset(("", "-", "–", "—", "n/a", "na", "none", "null"))
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -117,6 +117,8 @@ class TableRow:
     def parse_number(self, column: str) -> float | None:
         """For a caller with its own answer to a wrong cell: None if blank, `ValueError` with the cause."""
         cell = self.raw(column)
+        if cell.isdecimal() and len(cell) < 16:  # most cells, so worth a short cut
+            return float(cell)
         text = cell.strip()
         if text.lower() in _NO_NUMBER:
             return None
@@ -193,7 +195,7 @@ def read_table(
     def score(cells: list[str]) -> int:
         return len({known[key] for cell in cells if not cell.isdigit() and (key := fold(cell)) in known})
 
-    sheet = read_sheet(path, score, max_bytes=max_bytes, max_rows=max_rows)
+    sheet = read_sheet(path, score, len(wanted), max_bytes=max_bytes, max_rows=max_rows)
     if len(sheet.lines) - sheet.best - 1 > max_rows:
         raise too_many_rows(sheet.name, max_rows)
     positions = _positions(sheet, wanted, spellings)
@@ -202,6 +204,7 @@ def read_table(
 
 def _positions(sheet: Sheet, columns: list[Column], spellings: dict[str, list[str]]) -> dict[str, int]:
     line, headings = sheet.lines[sheet.best]
+    headings = headings[:MAX_COLUMNS]
     places: dict[str, list[int]] = {}
     for at, heading in enumerate(headings):
         places.setdefault(fold(heading), []).append(at)
@@ -214,7 +217,7 @@ def _positions(sheet: Sheet, columns: list[Column], spellings: dict[str, list[st
         names = [column.name for column in columns if column.required] or list(spellings)
         raise InputError(f"{sheet.name}: no header row was found; it should name {', '.join(names)}")
     positions = {name: ats[0] for name, ats in found.items()}
-    unused = [heading[:200] for at, heading in enumerate(headings[:1000]) if at not in positions.values()]
+    unused = [heading[:200] for at, heading in enumerate(headings) if at not in positions.values()]
     faults = []
     for column in columns:
         ats = found.get(column.name, [])

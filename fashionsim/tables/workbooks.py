@@ -18,7 +18,6 @@ from fashionsim.tables.numbers import StoredNumber
 
 UNPACKED_FACTOR = 4
 """A workbook is a zip archive, and may unpack to this many times the limit on the file."""
-MAX_COLUMNS = 1_000
 
 Rows = Callable[[], Iterator[tuple[int, list[str]]]]
 
@@ -28,7 +27,7 @@ _PADDED = re.compile("0{2,}")
 
 
 @contextmanager
-def worksheets(content: bytes, name: str, max_bytes: int) -> Iterator[list[Rows]]:
+def worksheets(content: bytes, name: str, max_bytes: int, max_columns: int) -> Iterator[list[Rows]]:
     """For each worksheet, visible ones first, a function that reads it from the top."""
     try:
         _check_archive(content, name, max_bytes * UNPACKED_FACTOR)
@@ -36,7 +35,7 @@ def worksheets(content: bytes, name: str, max_bytes: int) -> Iterator[list[Rows]
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
             with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
                 sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-                yield [partial(_rows, sheet) for sheet in sheets]
+                yield [partial(_rows, sheet, max_columns) for sheet in sheets]
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -55,10 +54,10 @@ def _check_archive(content: bytes, name: str, max_unpacked: int) -> None:
                 )
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, max_columns: int) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some writers record the wrong size
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_text(cell) for cell in cells[:MAX_COLUMNS]]
+        yield number, [_text(cell) for cell in cells[:max_columns]]
 
 
 def _text(cell: Any) -> str:
