@@ -10,6 +10,8 @@ _EXPORTS = {
     "errors": ("InputError", "InvalidAction", "NoEpisode"),
     "environment": ("Environment", "Observation", "State", "TaskInfo"),
     "tasks": ("check", "copy_task", "describe", "list_tasks", "make", "make_batch", "vary"),
+    "audit.models": ("AuditAction", "AuditObservation"),
+    "audit.environment": ("AuditEnvironment",),
     "evaluation": ("compare",),
     "client": ("AuditEnv", "RemoteEnv", "RetailEnv", "StoreEnv"),
     "batch": ("Batch", "BatchAction", "RowPolicy", "Snapshot"),
@@ -37,6 +39,8 @@ _EXPORTS = {
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from fashionsim.audit.environment import AuditEnvironment
+    from fashionsim.audit.models import AuditAction, AuditObservation
     from fashionsim.batch import Batch, BatchAction, RowPolicy, Snapshot
     from fashionsim.client import AuditEnv, RemoteEnv, RetailEnv, StoreEnv
     from fashionsim.environment import Environment, Observation, State, TaskInfo

@@ -19,6 +19,7 @@ COMMANDS = [
     "tasks",
     "new",
     "check",
+    "audit",
     "serve",
 ]
 """Each is the function of that name in `fashionsim.cli.<name>`, which imports what is heavy when called."""

@@ -1,0 +1,146 @@
+"""From a catalog with gaps to a store without a single issue, with collections, locations and orders."""
+
+import html
+import random
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+
+from fashionsim.audit import copywriting
+from fashionsim.audit.records import (
+    Collection,
+    Condition,
+    Image,
+    Order,
+    Product,
+    Store,
+    product_with,
+    selected,
+)
+from fashionsim.audit.rules import (
+    MAX_ORDER_AGE,
+    MIN_DESCRIPTION,
+    REQUIRED_METAFIELDS,
+    Finding,
+    check_record,
+    scan,
+)
+from fashionsim.audit.text import read_description, slug, visible
+
+ORDER_IDS = tuple(f"#{number}" for number in range(1001, 1025))
+MAX_GROUPS = 8
+"""Collections are made for this many of the commonest types, and as many vendors."""
+_NO_STORE = Store({}, {}, {})
+
+
+def clean_store(products: Sequence[Product]) -> Store:
+    """The products with every finding repaired, and their collections. Each episode draws its own orders."""
+    repaired = {product.id: product for product in products}
+    taken = {product.handle for product in products} | {v.sku for p in products for v in p.variants}
+    for finding in scan(Store(repaired, {}, {})).values():
+        slot = finding.slot
+        if slot.field not in ("price", "compare_at_price"):
+            value = _repair(finding, repaired[slot.record], taken)
+            repaired[slot.record] = product_with(repaired[slot.record], slot.field, value, slot.part)
+    store = Store({key: _stocked(_priced(product)) for key, product in repaired.items()}, {}, {})
+    return store._replace(collections=_collections(store))
+
+
+def _repair(finding: Finding, product: Product, taken: set[str]) -> object:
+    title, part = product.title, finding.slot.part
+    match finding.slot.field:
+        case "description":
+            plain = f"<p>{html.escape(visible(product.description), quote=False)}</p>"
+            length, debris = read_description(plain)
+            return plain if length >= MIN_DESCRIPTION and not debris else copywriting.description(title)
+        case "handle" | "sku" as field:
+            name = copywriting.sku(part, taken) if field == "sku" else copywriting.handle(title, taken)
+            taken.add(name)
+            return name
+        case "images":
+            url = copywriting.image_url(product.handle)
+            return (Image(f"{product.id}-I1", url, copywriting.alt_text(title)),)
+        case "metafield":
+            return getattr(product, REQUIRED_METAFIELDS[part])
+        case field:
+            return {
+                "tags": copywriting.tags(title),
+                "seo_title": copywriting.seo_title(title),
+                "seo_description": copywriting.seo_description(title),
+                "alt_text": copywriting.alt_text(title),
+                "status": "active",
+                "stock": (0,),
+                "barcode": "",
+            }[field]
+
+
+def _faulty(product: Product, field: str) -> list[str]:
+    return [each.slot.part for each in check_record(product, _NO_STORE) if each.slot.field == field]
+
+
+def _priced(product: Product) -> Product:
+    if wrong := _faulty(product, "price"):
+        sound = [variant.price for variant in product.variants if variant.id not in wrong]
+        dearest_cost = max(variant.cost or 0.0 for variant in product.variants)
+        price = statistics.median_low(sound) if sound else round(2 * dearest_cost, 2) or 20.0
+        for part in wrong:
+            product = product_with(product, "price", price, part)
+        if _faulty(product, "price"):  # The repairs moved the median, or costs differ too widely.
+            level = max(price, dearest_cost)
+            product = product._replace(variants=tuple(v._replace(price=level) for v in product.variants))
+    for part in _faulty(product, "compare_at_price"):
+        product = product_with(product, "compare_at_price", None, part)
+    return product
+
+
+def _stocked(product: Product) -> Product:
+    """On sale, with a third of its stock on the shop floor."""
+    variants = (v._replace(stock=(v.stock[0] - v.stock[0] // 3, v.stock[0] // 3)) for v in product.variants)
+    return product._replace(status="active", variants=tuple(variants))
+
+
+def _collections(store: Store) -> dict[str, Collection]:
+    made: dict[str, Collection] = {}
+
+    def add(title: str, kind: str, criterion: Condition) -> None:
+        eligible = selected((criterion,), store)
+        key = copywriting.unused(slug(title) or "collection", made)
+        members = eligible[:3] if kind == "featured" else eligible
+        rules = (criterion,) if kind == "smart" else ()
+        made[key] = Collection(key, title, kind, criterion, eligible, members, rules)
+
+    types = _commonest([product.product_type for product in store.products.values()])
+    for rank, name in enumerate(types):
+        criterion = Condition("type", "equals", name)
+        add(name, "smart" if rank % 3 == 2 else "manual", criterion)
+        if rank % 2 == 0:
+            add(f"Featured {name}", "featured", criterion)
+    # A smart collection's title must say what it selects, so a vendor that is also a type gets none.
+    all_types = {product.product_type.casefold() for product in store.products.values()}
+    vendors = {product.vendor.casefold() for product in store.products.values()}
+    for name in _commonest([product.vendor for product in store.products.values()]):
+        if name.casefold() not in all_types:
+            add(name, "smart", Condition("vendor", "equals", name))
+    for key, collection in made.items():
+        if collection.criterion.column == "type" and collection.title.casefold() in vendors:
+            made[key] = collection._replace(kind="manual", rules=(), members=collection.eligible)
+    return made
+
+
+def _commonest(names: list[str]) -> list[str]:
+    spelling = {name.casefold(): name for name in reversed(names)}
+    counts = Counter(name.casefold() for name in names if name)
+    return [spelling[name] for name, _ in counts.most_common(MAX_GROUPS)]
+
+
+def draw_orders(store: Store, luck: random.Random) -> dict[str, Order]:
+    """Sound orders. Half are rightly unfulfilled, being new, unpaid or refunded."""
+    products, orders = list(store.products.values()), {}
+    for order_id in ORDER_IDS:
+        product, age = luck.choice(products), luck.randint(0, 30)
+        payment = luck.choice(("paid", "paid", "paid", "pending", "refunded"))
+        shipped = payment == "paid" and age > MAX_ORDER_AGE
+        total = round(product.variants[0].price * luck.randint(1, 3), 2)
+        status = "fulfilled" if shipped else "unfulfilled"
+        orders[order_id] = Order(order_id, product.id, total, payment, status, age)
+    return orders

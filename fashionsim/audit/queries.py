@@ -1,0 +1,175 @@
+"""The commands that read. The lists alone show everything that a rule looks at."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from fashionsim.audit.params import CollectionId, ProductId, Query, find_collection, find_product
+from fashionsim.audit.records import LOCATIONS, Collection, Product, Shop
+from fashionsim.audit.text import read_description
+
+PAGE, MAX_PAGE = 100, 250
+Answer = tuple[str, dict[str, Any]]
+
+
+class QueryProducts(Query):
+    """List products, drafts too, with a digest of every field that a rule reads."""
+
+    graphql = "products"
+    status: Literal["active", "draft", "archived"] | None = None
+    search: str | None = Field(None, max_length=200, description="Part of a title, handle, tag or SKU.")
+    product_type: str | None = Field(None, max_length=2000)
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] | None = Field(None, description=f"{PAGE} if left out.")
+    page: Annotated[int, Field(ge=1, le=10_000)] | None = None
+
+    def answer(self, shop: Shop) -> Answer:
+        products = list(shop.products.values())
+        if self.status:
+            products = [each for each in products if each.status == self.status]
+        if self.product_type:
+            products = [p for p in products if p.product_type.casefold() == self.product_type.casefold()]
+        if self.search:
+            products = [each for each in products if self.search.casefold() in _searchable(each)]
+        limit, page = self.limit or PAGE, self.page or 1
+        listed = [digest(product) for product in products[(page - 1) * limit : page * limit]]
+        more = page * limit < len(products)
+        message = f"{len(listed)} of {len(products)} products." + (f" More on page {page + 1}." * more)
+        return message, {"products": listed, "total": len(products), "next_page": page + 1 if more else None}
+
+
+class QueryProduct(Query):
+    """Open one product, with its full text."""
+
+    graphql = "productByIdentifier"
+    product_id: ProductId
+
+    def opens(self, shop: Shop) -> str:
+        return find_product(shop, self.product_id).id
+
+    def answer(self, shop: Shop) -> Answer:
+        product = find_product(shop, self.product_id)
+        whole = digest(product) | {
+            "description": product.description,
+            "seo_title": product.seo_title,
+            "seo_description": product.seo_description,
+            "collections": [each.id for each in shop.collections.values() if product.id in each.members],
+        }
+        for shown, variant in zip(whole["variants"], product.variants, strict=True):
+            shown.update(title=variant.title, barcode=variant.barcode)
+        for shown, image in zip(whole["images"], product.images, strict=True):
+            shown.update(url=image.url, alt_text=image.alt_text)
+        return f"Product {product.handle}.", {"product": whole}
+
+
+class QueryCollections(Query):
+    """List collections with their members, and their rules or criterion."""
+
+    graphql = "collections"
+
+    def answer(self, shop: Shop) -> Answer:
+        listed = [_collection(each, shop) for each in shop.collections.values()]
+        return f"{len(listed)} collections.", {"collections": listed}
+
+
+class QueryCollection(Query):
+    """Open one collection."""
+
+    graphql = "collection"
+    collection_id: CollectionId
+
+    def opens(self, shop: Shop) -> str:
+        return find_collection(shop, self.collection_id).id
+
+    def answer(self, shop: Shop) -> Answer:
+        collection = find_collection(shop, self.collection_id)
+        whole = _collection(collection, shop) | {"description": collection.description}
+        return f"Collection {collection.id}.", {"collection": whole}
+
+
+class QueryInventory(Query):
+    """List each variant's stock at each location."""
+
+    graphql = "inventoryItem.inventoryLevels"
+    product_id: ProductId | None = None
+    location_id: Literal["warehouse", "shop"] | None = None
+
+    def answer(self, shop: Shop) -> Answer:
+        products = [find_product(shop, self.product_id)] if self.product_id else shop.products.values()
+        places = [(at, name) for at, name in enumerate(LOCATIONS) if self.location_id in (None, name)]
+        levels = [
+            {
+                "product_id": product.handle,
+                "variant_id": variant.id,
+                "levels": {name: variant.stock[at] for at, name in places},
+            }
+            for product in products
+            for variant in product.variants
+        ]
+        return f"Stock of {len(levels)} variants.", {"inventory": levels}
+
+
+class QueryOrders(Query):
+    """List orders with their payment status and age."""
+
+    graphql = "orders"
+    fulfillment_status: Literal["unfulfilled", "partial", "fulfilled"] | None = None
+
+    def answer(self, shop: Shop) -> Answer:
+        listed = [
+            order._asdict() | {"product": shop.products[order.product].handle}
+            for order in shop.orders.values()
+            if self.fulfillment_status in (None, order.fulfillment_status)
+        ]
+        return f"{len(listed)} orders.", {"orders": listed}
+
+
+class QueryStoreHealth(Query):
+    """Ask what is still wrong. How much it tells depends on the task."""
+
+    graphql = ""
+
+
+def digest(product: Product) -> dict[str, Any]:
+    length, debris = read_description(product.description)
+    return {
+        "id": product.id,
+        "handle": product.handle,
+        "title": product.title,
+        "product_type": product.product_type,
+        "vendor": product.vendor,
+        "status": product.status,
+        "tags": list(product.tags),
+        "description_chars": length,
+        "description_debris": debris,
+        "seo_title_chars": len(product.seo_title),
+        "seo_description_chars": len(product.seo_description),
+        "metafields": dict(product.metafields),
+        "images": [{"id": image.id, "alt_text_chars": len(image.alt_text)} for image in product.images],
+        "variants": [
+            {
+                "id": variant.id,
+                "sku": variant.sku,
+                "price": variant.price,
+                "compare_at_price": variant.compare_at_price,
+                "cost": variant.cost,
+            }
+            for variant in product.variants
+        ],
+        "gift_card": product.gift_card,
+    }
+
+
+def _searchable(product: Product) -> str:
+    skus = (variant.sku for variant in product.variants)
+    return "\n".join((product.title, product.handle, *product.tags, *skus)).casefold()
+
+
+def _collection(collection: Collection, shop: Shop) -> dict[str, Any]:
+    return {
+        "id": collection.id,
+        "title": collection.title,
+        "kind": collection.kind,
+        "rules": [rule._asdict() for rule in collection.rules],
+        "criterion": None if collection.kind == "smart" else collection.criterion._asdict(),
+        "members": [shop.products[member].handle for member in collection.members],
+    }

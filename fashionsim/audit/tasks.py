@@ -1,0 +1,46 @@
+"""The audit's family of tasks, as `fashionsim.tasks` expects it."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from fashionsim.audit.catalogs import Paths, load_task, resolve, task_info
+from fashionsim.audit.environment import AuditEnvironment
+from fashionsim.audit.exports import load_exports
+from fashionsim.environment import TaskInfo
+from fashionsim.errors import InputError
+from fashionsim.tasks import Task
+
+
+def describe(task: Task, **settings: Any) -> TaskInfo:
+    name, rules_name, _ = resolve(task, _catalog(settings))
+    return task_info(name, rules_name)
+
+
+def make(task: Task, **settings: Any) -> AuditEnvironment:
+    return AuditEnvironment(task, _catalog(settings))
+
+
+def check(task: Task) -> list[str]:
+    load_task(task, None)
+    catalog = load_exports(resolve(task, None)[2])
+    if any(product.product_type or product.vendor for product in catalog.products):
+        return []
+    return ["no product has a Type or a Vendor, so episodes will have no collections or metafields"]
+
+
+def copy(task: Task, destination: Path) -> None:
+    if destination.suffix.lower() != ".csv" or destination.is_dir():
+        raise InputError(
+            f"{destination}: an audit task is a Shopify export, so give a path that ends in .csv"
+        )
+    shutil.copyfile(resolve(task, None)[2][0], destination)
+
+
+def _catalog(settings: dict[str, Any]) -> Paths | None:
+    if unknown := sorted(settings.keys() - {"catalog"}):
+        raise InputError(
+            *(f"an audit task has no setting {name!r}: its only one is catalog" for name in unknown)
+        )
+    catalog: Paths | None = settings.get("catalog")
+    return catalog

@@ -1,0 +1,61 @@
+"""Reading catalog text as a shopper sees it."""
+
+import functools
+import html
+import re
+import unicodedata
+
+NAME_CHARS = 50
+"""A product's name is the start of its title, so that it always fits in an SEO title."""
+
+# Each alternative consumes what it scans, so unclosed tags cannot make the search quadratic.
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)|</?[a-z!?][^<>]*>", re.IGNORECASE | re.DOTALL
+)
+_DEBRIS = re.compile(
+    r"<(?:meta|style|script|font|xml|o:p)\b|&lt;/?(?:p|br|div|span|ul|li|strong)\b|&amp;(?:nbsp|amp|quot);"
+    r"|mso-[a-z]{1,20}|data-mce-[a-z]{1,20}"
+)
+# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+_SMALL_WORDS = frozenset({"a", "an", "and", "by", "for", "in", "of", "on", "the", "to", "with"})
+
+
+def visible(markup: str) -> str:
+    return " ".join(html.unescape(_MARKUP.sub(" ", markup)).replace("\u200b", "").split())
+
+
+@functools.lru_cache(maxsize=4096)
+def read_description(markup: str) -> tuple[int, str]:
+    """How many characters a shopper sees, and the first piece of markup debris or ""."""
+    debris = _DEBRIS.search(markup.lower())
+    return len(visible(markup)), debris.group() if debris else ""
+
+
+def _tokens(text: str) -> list[str]:
+    folded = unicodedata.normalize("NFKC", text).lower()
+    return _WORD.findall(folded.replace("'", "").replace("’", ""))
+
+
+def words(text: str) -> frozenset[str]:
+    """The words that carry meaning, whatever their case, order or plural."""
+    return frozenset(word.removesuffix("s") or word for word in _tokens(text) if word not in _SMALL_WORDS)
+
+
+def slug(text: str) -> str:
+    return "-".join(_tokens(text))
+
+
+def clipped(text: str, limit: int) -> str:
+    """At most `limit` characters, cut between words where there is a space."""
+    return text if len(text) <= limit else text[: limit + 1].rsplit(" ", 1)[0][:limit]
+
+
+def name_of(title: str) -> str:
+    return clipped(title, NAME_CHARS)
+
+
+def shown(value: object, limit: int = 60) -> str:
+    """A value quoted for a message, and cut short if long."""
+    text = str(value)
+    return repr(text if len(text) <= limit else text[:limit] + "…")
