@@ -86,6 +86,12 @@ def test_a_supply_delay_holds_an_order_until_it_ends():
     assert 1 in waits and max(waits) > 4
 
 
+def test_a_lost_order_is_struck_off_when_due_even_under_a_delay():
+    env = started(shop(reliability=0, disruption_rate=1, disruption_kinds=["supply_delay"]))
+    assert env.step(order(10)).pending_orders
+    assert not env.step(NOOP).pending_orders
+
+
 def test_the_supplier_keeps_the_tasks_lead_times_and_loses_its_share():
     task = shop(
         {"stock": 0, "demand_luxury": 0, "demand_budget": 0}, lead_mean=4, lead_spread=1, reliability=0.8
