@@ -42,7 +42,7 @@ def read_sheet(
 ) -> Sheet:
     """The rows of a file whose column names are not known beforehand; otherwise use `read_table`.
 
-    `score` says how much a row looks like the one sought, up to `perfect`. The delimiter, or the worksheet,
+    `score` says how much a row is like the one sought, up to `perfect`. The delimiter or worksheet
     with the best row near its top is the one read. The content decides the format, whatever the suffix.
     """
     name, content = str(path), read_bytes(path, max_bytes)
