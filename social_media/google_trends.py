@@ -100,12 +100,16 @@ def _read(path: str | os.PathLike[str]) -> Table:
     )
     first = sheet.lines[sheet.best][1]
     place = _date_place(first)
-    if place is None or sheet.best == 0:
+    header = sheet.best - 1
+    # A dated row above it has a wrong number, and must not pass for the header.
+    while place is not None and header >= 0 and any(map(_is_date, sheet.lines[header][1][place : place + 1])):
+        header -= 1
+    if place is None or header < 0:
         raise InputError(
             f"{path}: is not a Google Trends export, which has a header and then a date and numbers on each"
             ' row: download the "Interest over time" chart as CSV'
         )
-    line, headings = sheet.lines[sheet.best - 1]
+    line, headings = sheet.lines[header]
     series = [
         (" ".join(text.split()), at) for at, text in enumerate(headings) if at != place and text.strip()
     ]
@@ -114,7 +118,7 @@ def _read(path: str | os.PathLike[str]) -> Table:
     positions = {_DATE: place, **dict(series)}
     if len(positions) <= len(series):
         raise InputError(f"{path}, row {line}: two columns have the same heading")
-    return Table(sheet, sheet.best - 1, positions, Problems())
+    return Table(sheet, header, positions, Problems())
 
 
 def _date_place(cells: list[str]) -> int | None:

@@ -128,6 +128,11 @@ def _was_read(row: TableRow, column: str, key: Hashable, part: str) -> bool:
     return bool(key) or row.text(column) == "0"
 
 
+def _product_name(row: TableRow) -> str:
+    """With plain single spaces, so that a pasted non-breaking one does not make a second product."""
+    return " ".join(row.text("product_name", required=True).split())
+
+
 def _figures(row: TableRow) -> StoreFigures:
     return StoreFigures(
         day=row.integer("day", 1, MAX_DAYS),
@@ -140,7 +145,7 @@ def _figures(row: TableRow) -> StoreFigures:
 
 
 def _stock_row(row: TableRow) -> StockRow:
-    name = row.text("product_name", required=True)
+    name = _product_name(row)
     buying = row.number("buying_price_inr", MIN_PRICE, MAX_PRICE)
     selling = row.number("selling_price_inr", MIN_PRICE, MAX_PRICE)
     demand = row.number("demand_score", 0, limits.MAX_DEMAND_SCORE)
@@ -165,7 +170,7 @@ def _stock_row(row: TableRow) -> StockRow:
 
 def _market_row(row: TableRow, default_days: dict[Seller, int]) -> MarketRow:
     cells: dict[str, object] = {
-        "product_name": row.text("product_name", required=True),
+        "product_name": _product_name(row),
         "category": row.text("category"),
         "unit": row.text("unit"),
         "demand_score": row.number("demand_score", 0, limits.MAX_DEMAND_SCORE),
@@ -211,7 +216,7 @@ def _order(row: TableRow, opening_day: int) -> PendingOrder:
     created = row.optional_integer("created_day", -MAX_DAYS, MAX_DAYS)
     return PendingOrder(
         order_id=row.identifier("order_id", required=True),
-        product_name=row.text("product_name", required=True),
+        product_name=_product_name(row),
         quantity=quantity,
         seller_name=_seller(row),
         buy_price_inr=row.number("buy_price_inr", MIN_PRICE, MAX_PRICE),

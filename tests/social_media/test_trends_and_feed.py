@@ -28,6 +28,7 @@ def test_weeks_become_days_scaled_to_one(tmp_path):
     [
         (EXPORT, "covers 15 days"),
         (EXPORT + "2024-02-11,3\n", "row 7, column Week: should be one week after"),
+        (EXPORT.replace("<\xa01", "#N/A"), "row 4, column denim.*not a number"),
         ("Region,denim\nGoa,100\n", "not a Google Trends export"),
     ],
 )
