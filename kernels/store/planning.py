@@ -1,6 +1,7 @@
 """The policy that the planner's branches play: a shopkeeper whose habits are numbers to be searched.
 
-Its memory is a plan: `HEADER` numbers, then room for two for each topic and two for each product.
+Its memory is a plan: `HEADER` numbers, whether it wants each upgrade, each topic's budget on the campaign
+day, and then working room for two numbers a topic and two a product.
 
 Shoppers are shared out by score, so a product earns its place only if it makes more than the shopper would
 have spent elsewhere. That hurdle, added to its cost, gives both the range to carry and the best prices.
@@ -24,21 +25,19 @@ HURDLE, INTEREST, PULL, MARKUP, COVER, SAFETY_DAYS, RUSH, RATIONING = range(8)
 - the share of a slow order's wait that stock must cover, or else the fastest seller is used;
 - the steps for which prices try to make the shelf last.
 """
-TRIAL_DAY, UPGRADE, TOPIC, BUDGET, PER_SHOPPER, HEADER = range(8, 14)
-"""On the trial day it buys `UPGRADE` unless that is negative, and spends `BUDGET` on `TOPIC`."""
+CAMPAIGN_DAY, USUAL_BUDGET, PER_SHOPPER, HEADER = range(8, 12)
 
 _POST_DAYS = 3
 
 
 @stage
 def follow_plan(obs: Seen, shop: Known, action: Action, plan: Floats, draws: Key) -> None:
-    skus, topics = len(obs.quantity), len(shop.topic_size)
-    now, later = plan[HEADER : HEADER + topics], plan[HEADER + topics : HEADER + 2 * topics]
-    prices, scores = plan[HEADER + 2 * topics :][:skus], plan[HEADER + 2 * topics + skus :]
+    skus, upgrades, topics = len(obs.quantity), len(obs.active), len(shop.topic_size)
+    room = plan[HEADER + upgrades + topics :]
+    now, later = room[:topics], room[topics : 2 * topics]
+    prices, scores = room[2 * topics : 2 * topics + skus], room[2 * topics + skus :]
     _read_posts(obs, shop, now, later)
-    cash = spare_cash(obs, shop)
-    if obs.day == plan[TRIAL_DAY]:
-        cash -= _make_trial(shop, action, plan)
+    cash = spare_cash(obs, shop) - _invest(obs, shop, action, plan)
 
     hurdle = carried = 0.0
     # The hurdle and the range decide each other. Once they have settled, a round a step keeps up.
@@ -64,14 +63,18 @@ def _read_posts(obs: Seen, shop: Known, now: Floats, later: Floats) -> None:
 
 
 @stage
-def _make_trial(shop: Known, action: Action, plan: Floats) -> float:
-    bill = plan[BUDGET]
-    if bill > 0.0:
-        action.campaign_budget[int(plan[TOPIC])] = bill
-    if plan[UPGRADE] >= 0.0:
-        action.activate[int(plan[UPGRADE])] = True
-        bill += shop.upgrade_cost[int(plan[UPGRADE])]
-    return float(bill)
+def _invest(obs: Seen, shop: Known, action: Action, plan: Floats) -> float:
+    """Buy the plan's upgrades and campaigns. Returns the bill."""
+    bill = 0.0
+    for upgrade in range(len(obs.active)):
+        if plan[HEADER + upgrade] and not obs.active[upgrade]:
+            action.activate[upgrade] = True
+            bill += shop.upgrade_cost[upgrade]
+    if obs.day == plan[CAMPAIGN_DAY]:
+        for topic in range(len(action.campaign_budget)):
+            action.campaign_budget[topic] = plan[HEADER + len(obs.active) + topic]
+            bill += action.campaign_budget[topic]
+    return bill
 
 
 @stage
