@@ -38,4 +38,5 @@ def policies_for(scenario: Scenario) -> dict[str, Any]:
         policies["heuristic"] = boutique_policy(follow_sales, SALES_TUNING)
     if scenario.topics:
         policies["trend"] = boutique_policy(follow_posts, POSTS_TUNING)
+    policies["planner"] = "fashionsim.planner:planner"
     return policies
