@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.11-slim
 
 # Compiled kernels are cached per type of CPU. Built for a generic one, they load on any host of the
 # image's architecture, and a batch of one has little use for wider vectors.

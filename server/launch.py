@@ -1,5 +1,6 @@
 """Running the app under uvicorn, tuned for many small steps."""
 
+import gc
 import socket
 import sys
 
@@ -31,6 +32,9 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
     print(f"fashionsim is serving at http://{address}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
     # While a thread compiles, the event loop waits this long for the GIL after every system call.
     sys.setswitchinterval(0.0005)
+    # A step makes hundreds of objects that die by reference count; looking for cycles in each is wasted.
+    gc.freeze()
+    gc.set_threshold(50_000)
     config = uvicorn.Config(
         app,
         backlog=BACKLOG,

@@ -68,7 +68,7 @@ async def start(lobby: TheLobby, session_id: SessionId, body: LiveRequest | None
             ticker = session.ticker = Ticker(session.task_name, request.mode, request.interval_ms)
             ticker.runner = asyncio.create_task(_run(session, ticker, request))
             session.ticker_started.set()
-            opening = wire.dump_result(session.episode()[1])
+            opening = session.outcome(session.episode()[1]).json
         return reply(wire.with_member(ticker.status.model_dump(), "result", opening))
 
 

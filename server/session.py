@@ -19,10 +19,6 @@ class Outcome(NamedTuple):
     observation: Observation
     json: str
 
-    @classmethod
-    def of(cls, observation: Observation) -> "Outcome":
-        return cls(observation, wire.dump_result(observation))
-
 
 class Session:
     def __init__(self, menu: Menu, workers: Workers, task_name: str, hide_state: bool) -> None:
@@ -37,6 +33,10 @@ class Session:
         """Requests and runners that need the session to keep its place."""
         self._env: Environment[Any, Any] | None = None
         self.observation: Observation | None = None
+        self._writer = wire.ResultWriter()
+
+    def outcome(self, observation: Observation) -> Outcome:
+        return Outcome(observation, self._writer.write(observation))
 
     def episode(self) -> tuple[Environment[Any, Any], Observation]:
         if self._env is None or self.observation is None:
@@ -55,7 +55,9 @@ class Session:
         name = request.task_name or self.task_name
         env = self._env if self._env and name == self.task_name else await self._menu.make(name)
         seed = env.task.default_seed if request.seed is None and request.task_name else request.seed
-        outcome = await self.workers.in_thread(name, lambda: Outcome.of(env.reset(seed, request.episode_id)))
+        outcome = await self.workers.inline_if_quick(
+            name, "reset", lambda: self.outcome(env.reset(seed, request.episode_id))
+        )
         self._env, self.task_name, self.observation = env, name, outcome.observation
         self._menu.refresh(name, env.task)
         self.stop_live()
@@ -72,7 +74,9 @@ class Session:
     async def step_held(self, action: Any) -> Outcome:
         """For the holder of `lock`."""
         env, _ = self.episode()
-        outcome = await self.workers.inline_if_quick(self.task_name, lambda: Outcome.of(env.step(action)))
+        outcome = await self.workers.inline_if_quick(
+            self.task_name, "step", lambda: self.outcome(env.step(action))
+        )
         self.observation = outcome.observation
         return outcome
 

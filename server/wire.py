@@ -1,5 +1,6 @@
 """The JSON that comes in and goes out, whichever transport carries it."""
 
+import operator
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -68,7 +69,33 @@ def with_member(outer: Mapping[str, Any], name: str, written: str) -> str:
     return f'{dump(outer)[:-1]},"{name}":{written}}}'
 
 
-def dump_result(observation: Observation) -> str:
-    """A `StepResult`. Older OpenEnv clients look for metadata inside the observation, so it is in both."""
-    outer = {"reward": observation.reward, "done": observation.done, "metadata": observation.metadata}
-    return with_member(outer, "observation", observation.model_dump_json(exclude={"reward", "done"}))
+class ResultWriter:
+    """Writes one session's observations as `StepResult`s. Its catalog, most of each, is written only once."""
+
+    def __init__(self) -> None:
+        self._tables: dict[str, tuple[list[Any], str]] = {}
+
+    def write(self, observation: Observation) -> str:
+        known = {name: text for name, rows in observation if (text := self._known(observation, name, rows))}
+        changing = observation.model_dump_json(exclude={"reward", "done", *known})
+        inner = ",".join([changing[:-1], *known.values()]) + "}"
+        # Older OpenEnv clients look for metadata inside the observation, so it is in both.
+        outer = {"reward": observation.reward, "done": observation.done, "metadata": observation.metadata}
+        return with_member(outer, "observation", inner)
+
+    def _known(self, observation: Observation, name: str, rows: Any) -> str:
+        """The field as a JSON member, if it lists the very same frozen rows as it did last time."""
+        if not (type(rows) is list and rows and _is_frozen(rows[0])):
+            return ""
+        before, text = self._tables.get(name, ([], ""))
+        if len(rows) != len(before) or not all(map(operator.is_, rows, before)):
+            self._tables[name] = list(rows), ""
+            return ""
+        if not text and all(map(_is_frozen, rows)):
+            text = observation.model_dump_json(include={name})[1:-1]
+            self._tables[name] = before, text
+        return text
+
+
+def _is_frozen(row: object) -> bool:
+    return isinstance(row, BaseModel) and row.model_config.get("frozen", False)

@@ -24,16 +24,19 @@ class Workers:
             self._lanes[lane] = ThreadPoolExecutor(THREADS_PER_LANE, thread_name_prefix="fashionsim")
         return await asyncio.get_running_loop().run_in_executor(self._lanes[lane], work)
 
-    async def inline_if_quick(self, lane: Hashable, work: Callable[[], T]) -> T:
-        """Skip the thread if this lane's last such work was quick. Its first, which may compile, gets one."""
+    async def inline_if_quick(self, lane: Hashable, kind: str, work: Callable[[], T]) -> T:
+        """No thread if the lane's last work of this kind was quick; always one for its first, to compile."""
 
-        def timed() -> T:
-            started = time.thread_time()
+        def timed(clock: Callable[[], float]) -> T:
+            started = clock()
             outcome = work()
-            self._quick[lane] = time.thread_time() - started < QUICK_SECONDS
+            self._quick[lane, kind] = clock() - started < QUICK_SECONDS
             return outcome
 
-        return timed() if self._quick.get(lane) else await self.in_thread(lane, timed)
+        if self._quick.get((lane, kind)):
+            return timed(time.perf_counter)
+        # Time spent waiting for the GIL says nothing about the work.
+        return await self.in_thread(lane, lambda: timed(time.thread_time))
 
     def close(self) -> None:
         while self._lanes:

@@ -1,0 +1,63 @@
+"""Other people's clients and checkers, against our server."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fashionsim
+from tests.live_server import ROOT, live_server
+
+
+def run_tool(name, *arguments, cwd=ROOT):
+    pytest.importorskip(name)
+    command = [Path(sys.executable).with_name(name), *arguments]
+    finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
+
+
+def test_openenv_validates_the_package():
+    report = json.loads(run_tool("openenv", "validate", ".", "--json"))
+    assert {check["check_id"]: check["status"] for check in report["results"]}["static.manifest"] == "pass"
+    assert report["manifest"]["version"] == fashionsim.__version__
+
+
+def test_openenv_validates_the_running_server(url):
+    report = json.loads(run_tool("openenv", "validate", "--url", url, "--json"))
+    assert (report["passed"], report["standard_profile"]) == (True, "openenv-http/1.x")
+
+
+def test_the_stock_client_plays_an_episode(url):
+    generic = pytest.importorskip("openenv.core.generic_client")
+    env = fashionsim.make("kirana")
+    env.reset(seed=2)
+    with generic.GenericEnvClient(base_url=url).sync() as client:
+        result = client.reset(seed=2)
+        with pytest.raises(RuntimeError, match="Moon cheese"):
+            client.step({"prices": [{"product": "Moon cheese", "price": 5}]})
+        while not result.done:
+            result, expected = client.step({"metadata": {}}), env.step({})
+            assert result.reward == expected.reward
+            assert result.metadata["reward_breakdown"] == expected.metadata["reward_breakdown"]
+        assert client.state()["step_count"] == env.task.max_steps
+
+
+def test_schemathesis_finds_no_server_error(tmp_path):
+    pytest.importorskip("schemathesis")
+    # A server of its own, since it starts runs and opens sessions. The event stream rightly never ends.
+    with live_server() as url:
+        run_tool(
+            "schemathesis",
+            "run",
+            f"{url}/openapi.json",
+            "--checks=not_a_server_error,status_code_conformance,response_schema_conformance",
+            "--exclude-path=/live/stream",
+            "--phases=examples,coverage,fuzzing",
+            "--max-examples=15",
+            "--generation-deterministic",
+            "--request-timeout=300",
+            cwd=tmp_path,
+        )

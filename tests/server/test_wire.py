@@ -1,0 +1,51 @@
+import json
+
+from pydantic import BaseModel, ConfigDict, field_serializer
+
+from fashionsim.environment import Observation
+from fashionsim.server.wire import ResultWriter
+
+written = []
+
+
+class Offer(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    price: int
+
+    @field_serializer("price")
+    def _note(self, price):
+        written.append(price)
+        return price
+
+
+class Shelf(BaseModel):
+    price: int
+
+
+class Shop(Observation):
+    rows: list[Offer | Shelf]
+
+    def to_text(self, catalog=None):
+        return ""
+
+
+def prices(writer, rows):
+    return [row["price"] for row in json.loads(writer.write(Shop(rows=rows)))["observation"]["rows"]]
+
+
+def test_an_unchanging_catalog_is_not_written_again():
+    writer, catalog = ResultWriter(), [Offer(price=1), Offer(price=2)]
+    for _ in range(2):
+        prices(writer, catalog)
+    written.clear()
+    assert (prices(writer, catalog), written) == ([1, 2], [])
+    assert prices(writer, [catalog[0], Offer(price=3)]) == [1, 3]
+    assert prices(writer, catalog[:1]) == [1]
+
+
+def test_a_row_that_can_change_is_always_written():
+    writer, rows = ResultWriter(), [Offer(price=1), Shelf(price=0)]
+    for price in range(4):
+        rows[1].price = price
+        assert prices(writer, rows) == [1, price]
