@@ -10,7 +10,7 @@ from fashionsim.batch import Batch
 from fashionsim.batch.arrays import zeros
 from fashionsim.environment import TaskInfo
 from fashionsim.kernels.episodes import CLOCK
-from fashionsim.kernels.store import arrays
+from fashionsim.kernels.store import arrays, limits
 from fashionsim.kernels.store.arrays import Action, Inbox, Scratch, State
 from fashionsim.kernels.store.engine import DRIVERS, RULES
 from fashionsim.kernels.store.observation import FIGURES, PER_PRODUCT, STORE_FIGURES
@@ -43,11 +43,11 @@ class StoreBatch(Batch):
     drivers = DRIVERS
     figure_names = FIGURES
     action_limits: ClassVar[dict[str, str]] = {
-        "order_quantity": f"from 0 to {arrays.MAX_QUANTITY:,}",
+        "order_quantity": f"from 0 to {limits.MAX_QUANTITY:,}",
         "seller": f"from 0 to {arrays.SELLERS - 1}",
-        "price": f"0 to keep it, or from {arrays.MIN_PRICE:g} to {arrays.MAX_PRICE:g}",
+        "price": f"0 to keep it, or from {limits.MIN_PRICE:g} to {limits.MAX_PRICE:g}",
         "activate": "true or false",
-        "campaign_budget": f"from 0 to {arrays.MAX_BUDGET:g}",
+        "campaign_budget": f"from 0 to {limits.MAX_BUDGET:g}",
     }
 
     def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:

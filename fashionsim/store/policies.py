@@ -13,8 +13,8 @@ from fashionsim.kernels.store.policies import act_at_random, do_nothing, restock
 from fashionsim.store.scenario import Scenario
 
 # Found by bench/tune_fashion.py.
-SALES_TUNING = Tuning(0.8, 6.0, 0.0, 0.8, 0.3, 1.0, 1.0)
-POSTS_TUNING = Tuning(0.8, 4.0, 0.0, 0.4, 0.3, 1.0, 1.0)
+SALES_TUNING = Tuning(0.82, 16.0, 0.0, 1.0, 0.85, 1.1, 2.5)
+POSTS_TUNING = Tuning(0.82, 5.0, 0.0, 0.5, 0.15, 1.6, 8.0)
 
 
 def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:

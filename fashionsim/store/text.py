@@ -16,10 +16,11 @@ def rule_notes(settings: Settings) -> tuple[str, ...]:
     notes = [
         f"Each step lasts {settings.commit_days} days. The episode ends after day {settings.horizon_days}, "
         "or if a step leaves the bank below 0.",
-        "Orders are paid at once, and arrive early or late as the seller's behaviour says. Only a product with "
-        f"a stock row can be priced; a new row opens at {settings.new_item_markup:g} times its cost.",
-        "Each day, capacity * satisfaction / 100 shoppers buy one unit each, shared by score over the products "
-        "in stock.",
+        "Orders are paid at once, and arrive early or late as the seller's behaviour says. "
+        "Only a product with a stock row can be priced; "
+        f"a new row opens at {settings.new_item_markup:g} times its cost.",
+        "Each day, capacity * satisfaction / 100 shoppers buy one unit each, shared by score over "
+        "the products in stock.",
     ]
     if settings.rules == "classic":
         notes.append(
@@ -29,7 +30,8 @@ def rule_notes(settings: Settings) -> tuple[str, ...]:
     else:
         notes.append(
             f"score = attention * max(0, demand_score - {settings.margin_weight:g} * margin), where margin = "
-            f"100 * (price - cheapest offer) / price. Walking away has a score of {settings.walk_away_score:g}. "
+            f"100 * (price - cheapest offer) / price. "
+            f"Walking away has a score of {settings.walk_away_score:g}. "
             f"At the end, goods are worth {settings.salvage_fraction:.0%} of their cost."
         )
     if settings.social:
@@ -60,7 +62,8 @@ def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any
     }
     return (
         f"Days {day - settings.commit_days} to {day - 1} sold {metrics['units_sold']:,.0f} units for "
-        f"{metrics['revenue_inr']:,.0f} INR; deliveries: {metrics['arrivals']}. {outlook[metadata['done_reason']]}"
+        f"{metrics['revenue_inr']:,.0f} INR; deliveries: {metrics['arrivals']}. "
+        f"{outlook[metadata['done_reason']]}"
     )
 
 
@@ -71,7 +74,8 @@ def render(obs: "StoreObservation", catalog: bool) -> str:
         obs.summary,
         f"Satisfaction {store.customer_satisfaction:.0f}, capacity {store.order_processing_capacity:.0f}, "
         f"costs {store.current_daily_expense_inr + store.active_recurring_cost_inr:.0f} a day, "
-        f"profit so far {store.cumulative_profit_inr:.0f}, active upgrades {store.active_action_ids or 'none'}.",
+        f"profit so far {store.cumulative_profit_inr:.0f}, "
+        f"active upgrades {store.active_action_ids or 'none'}.",
     ]
     lines += _table(
         "Stock (product|on hand|cost|price|sold last step)",

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from fashionsim.kernels.episodes import ENDINGS, RUNNING
-from fashionsim.kernels.store.arrays import HISTORY_DAYS, LEDGER, MAX_PRICE, State
+from fashionsim.kernels.store.arrays import HISTORY_DAYS, LEDGER, State
 from fashionsim.social_media.feed import write_posts
+from fashionsim.store.limits import MAX_PRICE
 from fashionsim.store.models import StoreObservation, UpgradeRow
 from fashionsim.store.rows import SELLERS
 from fashionsim.store.scenario import Scenario

@@ -12,9 +12,6 @@ from fashionsim.kernels.jit import Flags, Floats, Ints, Record, record_type
 
 SELLERS = 4
 HISTORY_DAYS = 14
-MAX_QUANTITY = 1_000_000_000
-MIN_PRICE, MAX_PRICE = 1e-9, 1e9
-MAX_BUDGET = 1e12
 MARKET_MARGIN_FLOOR = -50.0
 
 # The purposes of random draws.

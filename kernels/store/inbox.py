@@ -4,17 +4,8 @@ from fashionsim.kernels.episodes import ACCEPTED, NO_ROOM, fault
 from fashionsim.kernels.jit import stage
 from fashionsim.kernels.lanes import SCAN, WORD, bits_outside, filled_bits
 from fashionsim.kernels.machine import index, lowest_bit
-from fashionsim.kernels.store.arrays import (
-    MAX_BUDGET,
-    MAX_PRICE,
-    MAX_QUANTITY,
-    MIN_PRICE,
-    SELLERS,
-    Action,
-    Inbox,
-    Params,
-    State,
-)
+from fashionsim.kernels.store.arrays import SELLERS, Action, Inbox, Params, State
+from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 
 _QUANTITY, _SELLER, _PRICE, _ACTIVATE, _BUDGET = range(len(Action._fields))
 

@@ -6,7 +6,8 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.jit import Floats, stage
 from fashionsim.kernels.lanes import WORD, filled_bits
 from fashionsim.kernels.machine import index, lowest_bit
-from fashionsim.kernels.store.arrays import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE, SELLERS, Action
+from fashionsim.kernels.store.arrays import SELLERS, Action
+from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 from fashionsim.kernels.store.observation import Known, Seen
 from fashionsim.kernels.store.shelf import appeal_of
 
