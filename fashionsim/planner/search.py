@@ -67,7 +67,7 @@ def best_plans(sim: Batch, strategy: Strategy, envs: Ints, obs: Features, plans:
 
 
 def _race(sim: Batch, strategy: Strategy, envs: Ints, candidates: Floats, question: Round) -> Floats:
-    """Challengers drop out heat by heat. The last must beat the first candidate by more than luck explains."""
+    """Challengers drop out heat by heat. The last must beat the first candidate by more than luck would."""
     worth, rows = np.empty((*candidates.shape[:2], 0)), np.arange(len(envs))[:, None]
     for heat in question.heats:
         seeds = _fresh_seeds(sim, envs, worth.shape[2] + np.arange(heat.futures))

@@ -1,0 +1,117 @@
+import csv
+import importlib.util
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+import fashionsim
+from tests.evaluation import two_nodes
+
+# Ray reads its settings when imported, so only the child processes import it.
+pytestmark = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")
+
+POLICIES = """
+import os
+from pathlib import Path
+
+import amounts
+
+NOTES = Path(os.environ["NOTES"])
+for file in (__file__, amounts.__file__, "shop.toml"):
+    os.remove(file)  # the workers must do without them
+
+
+def mortal(sim):
+    import ray
+
+    (NOTES / f"node-{ray.get_runtime_context().get_node_id()}").touch()
+
+    def act(obs, action):
+        if sim.steps_taken[0] == 4:
+            try:
+                (NOTES / "died").touch(exist_ok=False)
+                os._exit(1)
+            except FileExistsError:
+                pass
+        action.order_quantity[:, 0] = amounts.daily()
+
+    return act
+"""
+
+
+def three_a_day(sim):
+    def act(obs, action):
+        action.order_quantity[:, 0] = 3
+
+    return act
+
+
+@pytest.fixture(scope="module")
+def ray_home():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # a socket's path must be short
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def address(ray_home):
+    command = [sys.executable, two_nodes.__file__, ray_home]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+        found = cluster.stdout.readline().strip()
+        assert found.startswith("127.0.0.1:")
+        yield found
+
+
+@pytest.fixture
+def command(ray_home, tmp_path):
+    env = {
+        **os.environ,
+        **two_nodes.offline(ray_home),
+        "NOTES": str(tmp_path),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+
+    def run(*args):
+        words = [sys.executable, "-m", "fashionsim", *args]
+        return subprocess.run(words, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+def test_two_nodes_give_the_numbers_of_one_process_though_a_worker_dies(address, command, tmp_path):
+    fashionsim.copy_task("hard", tmp_path / "shop.toml")
+    (tmp_path / "mine.py").write_text(POLICIES)
+    (tmp_path / "amounts.py").write_text("def daily():\n    return 3\n")
+    policies = {"heuristic": "heuristic", "mine:mortal": three_a_day}
+    alone = fashionsim.compare(tmp_path / "shop.toml", policies, episodes=333, trace=True)
+
+    flags = ["--episodes", "333", "--ray", address, "--csv", "out.csv", "--report", "out.html"]
+    done = command("compare", "shop.toml", "--policies", ",".join(policies), *flags)
+
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "died").exists()
+    assert not (tmp_path / "shop.toml").exists()
+    assert len(list(tmp_path.glob("node-*"))) == 2
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)) == list(alone)
+    alone.to_html(tmp_path / "alone.html")
+    assert (tmp_path / "out.html").read_bytes() == (tmp_path / "alone.html").read_bytes()
+
+
+def test_a_policy_that_fails_on_a_worker_gives_one_line(address, command, tmp_path):
+    (tmp_path / "bad.py").write_text("def policy(sim):\n    return 1 / 0\n")
+    done = command("run", "easy", "--policy", "bad:policy", "--episodes", "2", "--ray", address)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
+    assert done.stderr.endswith("bad.py, line 2: ZeroDivisionError: division by zero\n")
+
+
+def test_a_wrong_address_is_refused_at_once(command):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = command("run", "easy", "--ray", f"127.0.0.1:{closed.getsockname()[1]}")
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: no Ray cluster answers at 127.0.0.1:")

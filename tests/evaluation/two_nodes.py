@@ -1,0 +1,34 @@
+"""A two-node Ray cluster on loopback. It prints its address, and stops when its input closes."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def offline(folder):
+    """The environment in which Ray writes only to `folder`, and calls nothing beyond this machine."""
+    # Without this file the head asks the clouds' metadata services where it is, usage stats on or off.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(folder),
+        "RAY_TMPDIR": str(folder),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback, in place of the address that routes outside
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "none",  # or the head reports that usage stats are off
+        "RAY_AUTH_MODE": "disabled",
+    }
+
+
+if __name__ == "__main__":
+    os.environ.update(offline(sys.argv[1]))
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster(enable_token_auth=False)
+    node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "object_store_memory": 80 * 2**20}
+    try:
+        cluster.add_node(include_dashboard=False, no_monitor=True, **node)
+        cluster.add_node(**node)
+        print(cluster.address, flush=True)
+        sys.stdin.read()
+    finally:
+        cluster.shutdown()
