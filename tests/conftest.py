@@ -2,7 +2,7 @@
 
 import os
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "compiled",
@@ -10,9 +10,10 @@ settings.register_profile(
     deadline=None,  # the first example may wait for the compiler
     database=None,
     max_examples=50,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a whole episode takes minutes
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
 )
 settings.register_profile("interpreted", settings.get_profile("compiled"), max_examples=8)
-# For a longer hunt: pytest --hypothesis-profile=thorough
-settings.register_profile("thorough", settings.get_profile("compiled"), max_examples=1000, derandomize=False)
+# For a longer hunt, or a smaller failing example: pytest --hypothesis-profile=thorough
+settings.register_profile("thorough", settings.get_profile("compiled"), max_examples=1000, phases=list(Phase))
 settings.load_profile("compiled" if os.environ.get("NUMBA_DISABLE_JIT", "0") == "0" else "interpreted")

@@ -32,6 +32,8 @@ class Store:
         self.scenario = scenario
         self.settings = scenario["settings"]
         self.classic = self.settings["rules"] == "classic"
+        forecasts = self.settings["reward"] == "forecast"
+        self.reward_days = self.settings["lookahead_days" if forecasts else "commit_days"]
         self.market = {row["product_name"]: row for row in scenario["market"]}
         self.opening_stock = {row["product_name"]: row for row in scenario["stock"]}
         self.products = list(self.market | self.opening_stock)
@@ -81,7 +83,7 @@ class Store:
         profit = net_worth(self.state) - net_worth(start) - charge
 
         if self.settings["reward"] == "forecast":
-            future, forecast = self.branch(decided, self.settings["lookahead_days"], budgets)
+            future, forecast = self.branch(decided, self.reward_days, budgets)
             opening, closing, recurring = capital(start), capital(future), forecast["recurring"]
             difference = closing - opening - recurring
             normalized = difference / opening if opening > 0 else 0.0
@@ -106,7 +108,7 @@ class Store:
                 "recurring_costs_paid_inr": round(recurring, 2),
                 "normalized_difference": round(normalized, 6),
                 "commit_window_days": self.settings["commit_days"],
-                "reward_horizon_days": self.settings["lookahead_days"],
+                "reward_horizon_days": self.reward_days,
             },
             "commit_metrics": metrics(committed),
             "reward_metrics": forecast and metrics(forecast),
@@ -296,7 +298,7 @@ class Store:
             marked_up = math.ceil(price * self.settings["new_item_markup"] - 1e-9)
             state["stock"][name] = {
                 "product_name": name,
-                "unit": self.market[name]["unit"],
+                "unit": self.opening_stock.get(name, self.market[name])["unit"],
                 "buying_price_inr": price,
                 "selling_price_inr": max(price + 1, marked_up),
                 "demand_score": self.market[name]["demand_score"],
@@ -331,7 +333,7 @@ class Store:
                 "active_recurring_cost_inr": self.recurring_cost(state),
                 "episode_horizon_days": self.settings["horizon_days"],
                 "commit_window_days": self.settings["commit_days"],
-                "reward_horizon_days": self.settings["lookahead_days"],
+                "reward_horizon_days": self.reward_days,
             },
             "stock": [
                 {**row, "stock_value_inr": row["quantity_on_hand"] * row["buying_price_inr"]} for row in rows
