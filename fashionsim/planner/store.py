@@ -9,7 +9,7 @@ import numpy as np
 from fashionsim.batch import Batch
 from fashionsim.kernels.jit import Floats, Ints
 from fashionsim.kernels.store import planning
-from fashionsim.kernels.store.arrays import MAX_BUDGET
+from fashionsim.kernels.store.limits import MAX_BUDGET
 from fashionsim.planner.search import Heat, Round, Strategy
 
 

@@ -11,7 +11,8 @@ import math
 
 from fashionsim.kernels.jit import Floats, stage
 from fashionsim.kernels.luck import Key
-from fashionsim.kernels.store.arrays import HISTORY_DAYS, MAX_QUANTITY, SELLERS, Action
+from fashionsim.kernels.store.arrays import HISTORY_DAYS, SELLERS, Action
+from fashionsim.kernels.store.limits import MAX_QUANTITY
 from fashionsim.kernels.store.observation import Known, Seen
 from fashionsim.kernels.store.policies import footfall_of, legal_price, spare_cash
 
