@@ -55,8 +55,7 @@ def load_task(task: Task, catalog: Paths | None) -> tuple[TaskInfo, str, Pool]:
 
 
 def _paths(catalog: Paths) -> tuple[str, ...]:
-    several = isinstance(catalog, Iterable) and not isinstance(catalog, str)
-    listed = list(catalog) if several and isinstance(catalog, Iterable) else [catalog]
+    listed = list(catalog) if isinstance(catalog, Iterable) and not isinstance(catalog, str) else [catalog]
     paths = tuple(os.fspath(path) for path in listed if isinstance(path, str | os.PathLike))
     if len(paths) != len(listed):
         raise InputError("catalog must be the path of a Shopify export, or a list of such paths")

@@ -1,6 +1,6 @@
 """Plain stock wording for a product, to fill a catalog's gaps and for the scripted agent's repairs."""
 
-import html
+import re
 from collections.abc import Container
 
 from fashionsim.audit.rules import good_handle
@@ -8,8 +8,8 @@ from fashionsim.audit.text import name_of, slug
 
 
 def description(title: str) -> str:
-    name = html.escape(name_of(title).replace("<", " "), quote=False)
-    return f"<p>{name}: chosen by our buyers, checked before dispatch and easy to return within 30 days.</p>"
+    name = re.sub("[&<>:=]", " ", name_of(title))  # Or the title could read as markup.
+    return f"<p>{name}, chosen by our buyers, checked before dispatch and easy to return within 30 days.</p>"
 
 
 def seo_title(title: str) -> str:
@@ -25,7 +25,7 @@ def alt_text(title: str) -> str:
 
 
 def tags(title: str) -> tuple[str, ...]:
-    return (name_of(title).replace(",", " "),)
+    return (name_of(title).replace(",", " ").strip() or "item",)
 
 
 def handle(title: str, taken: Container[str]) -> str:

@@ -37,7 +37,7 @@ _IMAGE_URL = re.compile(r"https?://[\w.:-]+/\S+\.(?:jpe?g|png|gif|webp|avif|heic
 
 Line = Annotated[str, Field(max_length=2000)]
 Name = Annotated[str, Field(min_length=1, max_length=255)]
-Html = Annotated[str, Field(max_length=100_000)]
+Html = Annotated[str, Field(max_length=10_000)]
 Money = Annotated[float, Field(ge=0, le=1e12)]
 Tags = Annotated[
     list[Line],
@@ -49,7 +49,6 @@ Tags = Annotated[
 class UpdateProduct(Edit):
     """Change a product's listing. Tags replace the old ones."""
 
-    graphql = "productUpdate"
     product_id: ProductId
     description: Html | None = None
     status: Literal["active", "draft", "archived"] | None = None
@@ -70,7 +69,6 @@ class UpdateProduct(Edit):
 class UpdateVariant(Edit):
     """Change a variant's price, compare-at price or SKU."""
 
-    graphql = "productVariantsBulkUpdate"
     variant_id: VariantId
     product_id: ProductId | None = None
     price: Money | None = None
@@ -94,7 +92,6 @@ class UpdateVariant(Edit):
 class UpdateProductSeo(Edit):
     """Change what search engines show for a product."""
 
-    graphql = "productUpdate"
     product_id: ProductId
     seo_title: Line | None = None
     seo_description: Line | None = None
@@ -106,7 +103,6 @@ class UpdateProductSeo(Edit):
 class UpdateImageAltText(Edit):
     """Change an image's alt text."""
 
-    graphql = "fileUpdate"
     image_id: str = Field(max_length=100, description="The image's id.")
     alt_text: Line
     product_id: ProductId | None = None
@@ -119,7 +115,6 @@ class UpdateImageAltText(Edit):
 class AddProductImage(Edit):
     """Add an image with its alt text. The URL is made up, and is never fetched."""
 
-    graphql = "productUpdate(media:)"
     product_id: ProductId
     url: Line = Field(description="An http(s) address that ends in .jpg, .png or the like.")
     alt_text: Line
@@ -141,7 +136,6 @@ class CollectionRule(Params):
 class UpdateCollection(Edit):
     """Change a collection's text, or a smart collection's rules. A member must pass every rule."""
 
-    graphql = "collectionUpdate"
     collection_id: CollectionId
     title: Name | None = None
     description: Html | None = None
@@ -172,16 +166,12 @@ class _Membership(Edit):
 class AddProductToCollection(_Membership):
     """Put a product in a manual or featured collection."""
 
-    graphql = "productUpdate(collectionsToJoin:)"
-
     def edited(self, shop: Shop) -> Collection:
         return self.moved(shop, member=True)
 
 
 class RemoveProductFromCollection(_Membership):
     """Take a product out of a manual or featured collection."""
-
-    graphql = "productUpdate(collectionsToLeave:)"
 
     def edited(self, shop: Shop) -> Collection:
         return self.moved(shop, member=False)
@@ -190,7 +180,6 @@ class RemoveProductFromCollection(_Membership):
 class AdjustInventory(Edit):
     """Set a variant's stock at one location."""
 
-    graphql = "inventorySetQuantities"
     variant_id: VariantId
     location_id: Literal["warehouse", "shop"]
     quantity: int = Field(ge=-(10**9), le=10**9, description="The new level, not a change to it.")
@@ -206,7 +195,6 @@ class AdjustInventory(Edit):
 class UpdateMetafield(Edit):
     """Set a product's metafield."""
 
-    graphql = "metafieldsSet"
     product_id: ProductId
     key: Name = Field(description="Such as custom.brand, or brand with a namespace.")
     value: Line
@@ -220,7 +208,6 @@ class UpdateMetafield(Edit):
 class PublishProduct(Edit):
     """Put a draft on sale."""
 
-    graphql = "productUpdate, publishablePublish"
     product_id: ProductId
 
     def edited(self, shop: Shop) -> Product:
@@ -230,7 +217,6 @@ class PublishProduct(Edit):
 class UpdateOrder(Edit):
     """Set how much of an order has shipped."""
 
-    graphql = "fulfillmentCreate"
     order_id: Name
     fulfillment_status: Literal["unfulfilled", "partial", "fulfilled"]
 

@@ -12,7 +12,6 @@ from fashionsim.audit.commands import COMMANDS, params_schema, parse_command
 from fashionsim.audit.ledger import Ledger, Signals
 from fashionsim.audit.models import AuditAction, AuditObservation
 from fashionsim.audit.params import Command, CommandError, Edit, Query, lookup_product
-from fashionsim.audit.queries import QueryStoreHealth
 from fashionsim.audit.records import Slot, Store, changes
 from fashionsim.audit.rules import Findings, rescan
 from fashionsim.audit.text import shown
@@ -130,8 +129,9 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
             repeated = self._ledger.repeats(self._identity(command))
             if isinstance(command, Edit):
                 return self._edit(command, repeated)
-            assert isinstance(command, Query)
-            return self._query(command, repeated)
+            if isinstance(command, Query):
+                return *command.answer(self._store), self._ledger.query(command.opens(self._store), repeated)
+            return *health(self._terms, self._store, self._found), self._ledger.query(None, repeated)
         except CommandError as error:
             if repeated is None:
                 repeated = self._ledger.repeats(hash((action.command, repr(sorted(action.params.items())))))
@@ -141,16 +141,11 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
     def _identity(self, command: Command) -> tuple[type, str]:
         """What makes two actions the same, however they spell a product or a default."""
         params = dict(vars(command))
+        if "compare_at_price" in command.model_fields_set:  # Here alone, null differs from left out.
+            params["compare_at_price"] = params["compare_at_price"] or 0
         if params.get("product_id") and (product := lookup_product(self._store, params["product_id"])):
             params["product_id"] = product.id
         return type(command), repr(params)
-
-    def _query(self, query: Query, repeated: bool) -> Outcome:
-        if isinstance(query, QueryStoreHealth):
-            message, data = health(self._terms, self._store, self._found)
-        else:
-            message, data = query.answer(self._store)
-        return message, data, self._ledger.query(query.opens(self._store), repeated)
 
     def _edit(self, edit: Edit, repeated: bool) -> Outcome:
         new = edit.edited(self._store)
@@ -171,7 +166,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
         ]
         # The old values are what an agent needs to undo a regression.
         broke = after.keys() - before.keys()
-        notes += [f"The {slot.field} was {shown(was)}." for slot, (was, _) in changed.items() if broke]
+        notes += [f"Previous {slot.field}: {shown(was)}." for slot, (was, _) in changed.items() if broke]
         message = " ".join(["Saved.", *(notes or ["It touched nothing faulty."])])
         return message, {}, self._ledger.edit(changed, before, after, repeated)
 

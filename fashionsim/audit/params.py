@@ -1,7 +1,8 @@
 """What commands have in common: typed parameters, and finding the record that they name."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,14 +29,11 @@ class Params(BaseModel):
 class Command(Params):
     """A command's parameters. Its docstring is published to the agent."""
 
-    graphql: ClassVar[str]
-    """The operation of Shopify's Admin API that it mirrors."""
-
 
 class Query(Command):
+    @abstractmethod
     def answer(self, shop: Shop) -> tuple[str, dict[str, Any]]:
         """A message and the data."""
-        raise NotImplementedError
 
     def opens(self, shop: Shop) -> str | None:
         """The id of the one record that it opens. A list opens none."""
@@ -43,9 +41,9 @@ class Query(Command):
 
 
 class Edit(Command):
+    @abstractmethod
     def edited(self, shop: Shop) -> Record:
         """The record as it would be saved."""
-        raise NotImplementedError
 
     def given(self, *fields: str) -> dict[str, Any]:
         """Those of `fields` that have a value. At least one must."""

@@ -77,6 +77,8 @@ def _with_fault(store: Store, found: Findings, fault: Fault) -> tuple[Store, Fin
     mispriced = any(each.record == slot.record and each.field in _PRICES for each in found)
     if slot in found or (mispriced and slot.field in _PRICES):
         return None
+    if slot.field == "handle" and any(each.handle == fault.value for each in store.products.values()):
+        return None
     old = store.record(slot.record)
     store = store.saved(spoiled(old, fault, store))
     after = rescan(found, store, old)

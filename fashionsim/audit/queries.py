@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from fashionsim.audit.params import CollectionId, ProductId, Query, find_collection, find_product
+from fashionsim.audit.params import CollectionId, Command, ProductId, Query, find_collection, find_product
 from fashionsim.audit.records import LOCATIONS, Collection, Product, Shop
 from fashionsim.audit.text import read_description
 
@@ -15,7 +15,6 @@ Answer = tuple[str, dict[str, Any]]
 class QueryProducts(Query):
     """List products, drafts too, with a digest of every field that a rule reads."""
 
-    graphql = "products"
     status: Literal["active", "draft", "archived"] | None = None
     search: str | None = Field(None, max_length=200, description="Part of a title, handle, tag or SKU.")
     product_type: str | None = Field(None, max_length=2000)
@@ -40,7 +39,6 @@ class QueryProducts(Query):
 class QueryProduct(Query):
     """Open one product, with its full text."""
 
-    graphql = "productByIdentifier"
     product_id: ProductId
 
     def opens(self, shop: Shop) -> str:
@@ -48,7 +46,7 @@ class QueryProduct(Query):
 
     def answer(self, shop: Shop) -> Answer:
         product = find_product(shop, self.product_id)
-        whole = digest(product) | {
+        whole: dict[str, Any] = digest(product) | {
             "description": product.description,
             "seo_title": product.seo_title,
             "seo_description": product.seo_description,
@@ -64,8 +62,6 @@ class QueryProduct(Query):
 class QueryCollections(Query):
     """List collections with their members, and their rules or criterion."""
 
-    graphql = "collections"
-
     def answer(self, shop: Shop) -> Answer:
         listed = [_collection(each, shop) for each in shop.collections.values()]
         return f"{len(listed)} collections.", {"collections": listed}
@@ -74,7 +70,6 @@ class QueryCollections(Query):
 class QueryCollection(Query):
     """Open one collection."""
 
-    graphql = "collection"
     collection_id: CollectionId
 
     def opens(self, shop: Shop) -> str:
@@ -89,7 +84,6 @@ class QueryCollection(Query):
 class QueryInventory(Query):
     """List each variant's stock at each location."""
 
-    graphql = "inventoryItem.inventoryLevels"
     product_id: ProductId | None = None
     location_id: Literal["warehouse", "shop"] | None = None
 
@@ -111,7 +105,6 @@ class QueryInventory(Query):
 class QueryOrders(Query):
     """List orders with their payment status and age."""
 
-    graphql = "orders"
     fulfillment_status: Literal["unfulfilled", "partial", "fulfilled"] | None = None
 
     def answer(self, shop: Shop) -> Answer:
@@ -123,10 +116,8 @@ class QueryOrders(Query):
         return f"{len(listed)} orders.", {"orders": listed}
 
 
-class QueryStoreHealth(Query):
+class QueryStoreHealth(Command):
     """Ask what is still wrong. How much it tells depends on the task."""
-
-    graphql = ""
 
 
 def digest(product: Product) -> dict[str, Any]:

@@ -110,7 +110,7 @@ class Judge:
         named = [key for key, name in self._names.items() if name <= said and key != original.id]
         if not named:
             return []
-        own = words(f"{original.title} {original.vendor} {original.product_type}")
+        own = self._names[original.id] | words(f"{original.title} {original.vendor} {original.product_type}")
         return list({self._names[key]: key for key in named if not self._names[key] <= own}.values())
 
 

@@ -14,7 +14,7 @@ _MARKUP = re.compile(
 )
 _DEBRIS = re.compile(
     r"<(?:meta|style|script|font|xml|o:p)\b|&lt;/?(?:p|br|div|span|ul|li|strong)\b|&amp;(?:nbsp|amp|quot);"
-    r"|mso-[a-z]{1,20}|data-mce-[a-z]{1,20}"
+    r"|mso-[a-z-]{1,30}(?=:)|data-mce-[a-z]{1,20}(?==)"
 )
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
@@ -57,5 +57,5 @@ def name_of(title: str) -> str:
 
 def shown(value: object, limit: int = 60) -> str:
     """A value quoted for a message, and cut short if long."""
-    text = str(value)
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
     return repr(text if len(text) <= limit else text[:limit] + "…")
