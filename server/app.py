@@ -26,7 +26,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        lobby.shut_down()
+        lobby.close_all()
+        lobby.workers.close()
 
     app = FastAPI(
         title="fashionsim",

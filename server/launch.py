@@ -8,6 +8,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from fashionsim.errors import InputError
+from fashionsim.server.lobby import Lobby
 
 BACKLOG = 2048
 
@@ -25,6 +26,17 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, lobby: Lobby) -> None:
+        super().__init__(config)
+        self._lobby = lobby
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Uvicorn waits for open responses before it tells the app, and an event stream would not end.
+        self._lobby.close_all()
+        await super().shutdown(sockets)
+
+
 def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None:
     """Serve until interrupted."""
     host, port = listener.getsockname()[:2]
@@ -40,6 +52,6 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
         backlog=BACKLOG,
         log_level="info" if access_log else "warning",
         ws_per_message_deflate=False,  # Compressing an observation takes longer than making it.
-        timeout_graceful_shutdown=1,  # An open event stream would otherwise hold up the exit.
+        timeout_graceful_shutdown=3,
     )
-    uvicorn.Server(config).run([listener])
+    _Server(config, app.state.lobby).run([listener])

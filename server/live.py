@@ -160,12 +160,15 @@ async def _play(session: Session, ticker: Ticker, mode: str, interval: float) ->
 async def _events(lobby: Lobby, session_id: str | None, seen: int) -> AsyncIterator[str]:
     try:
         with lobby.claim(session_id) as session:
-            while (ticker := session.ticker) is None:
+            while session.ticker is None and not session.ended:
                 yield ": waiting for /live/start\n\n"
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(session.ticker_started.wait(), KEEPALIVE_SECONDS)
     except CALLERS_MISTAKES as mistake:
         yield _end(LiveStatus(error=refusal_for(mistake).detail))
+        return
+    if (ticker := session.ticker) is None:
+        yield _end(LiveStatus())
         return
     while ticker.status.running or seen < ticker.status.tick:
         if seen >= ticker.status.tick:

@@ -70,15 +70,14 @@ class Lobby:
 
     def close(self, session_id: str | None) -> None:
         if session_id is None:
-            self._lasting.stop_live()
+            self._lasting.end()
             self._lasting = self._blank()
         elif session_id in self._named:
-            self._named.pop(session_id).stop_live()
+            self._named.pop(session_id).end()
 
-    def shut_down(self) -> None:
-        for session in (self._lasting, *self._named.values()):
-            session.stop_live()
-        self.workers.close()
+    def close_all(self) -> None:
+        for session_id in (None, *self._named):
+            self.close(session_id)
 
     def expiry(self) -> Refusal:
         message = f"this session expired after {self.settings.idle_timeout:g} s idle: reset to start another"

@@ -28,6 +28,7 @@ class Session:
         """Held by whoever is using the environment."""
         self.ticker: Ticker | None = None
         self.ticker_started = asyncio.Event()
+        self.ended = False
         self.last_used = time.monotonic()
         self.users = 0
         """Requests and runners that need the session to keep its place."""
@@ -101,6 +102,12 @@ class Session:
     def stop_live(self) -> None:
         if self.ticker:
             self.ticker.stop()
+
+    def end(self) -> None:
+        """Let go of the runner, and of any stream that still waits for one."""
+        self.stop_live()
+        self.ended = True
+        self.ticker_started.set()
 
     async def _ask(self, question: Callable[[Environment[Any, Any]], T]) -> T:
         async with self.lock:

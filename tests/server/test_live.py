@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 
 import fashionsim
 from fashionsim.server import ticker
+from tests.live_server import live_process
 from tests.server.talk import events, eventually, http_session, ok
 from tests.server.toy import STEPS
 
@@ -68,6 +71,17 @@ def test_a_reset_ends_the_run(toy):
         assert [name for name, _ in stream] == ["end"]
     assert ok(toy.get("/live/status"))["running"] is False
     assert ok(toy.get("/state"))["step_count"] == 0
+
+
+def test_a_stopping_server_ends_its_streams(tmp_path):
+    with contextlib.ExitStack() as watchers:
+        with live_process("-m", "tests.server.toy", str(tmp_path)) as url:
+            waiting, running = (watchers.enter_context(http_session(url)) for _ in range(2))
+            ok(running.post("/live/start", json={"interval_ms": 60_000}))
+            streams = [
+                watchers.enter_context(each.stream("GET", "/live/stream")) for each in (waiting, running)
+            ]
+        assert [list(events(stream))[-1][0] for stream in streams] == ["end", "end"]
 
 
 def test_a_slow_policy_stalls_nobody_and_can_be_stopped(toy_url, toy, gates):
