@@ -21,6 +21,7 @@ COMMANDS = [
     "check",
     "audit",
     "serve",
+    "agent",
 ]
 """Each is the function of that name in `fashionsim.cli.<name>`, which imports what is heavy when called."""
 

@@ -1,0 +1,66 @@
+"""What the model is shown: the opening for good, then as many recent steps as fit."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fashionsim.agent.transcript import Step
+
+Message = dict[str, str]
+
+LEFT_OUT = "(That was the opening. Some steps are left out here.)"
+_TOKEN = re.compile(r"[A-Za-z]{1,6}| (?=\d)|[^ ]")
+_TOKENS_PER_MESSAGE = 6
+
+
+def instructions_for(pass_action: Mapping[str, Any]) -> str:
+    return (
+        "You run a retail business in a simulator. The first message gives the rules, and each later one "
+        "the situation after your last action. Think briefly if you need to, then end your reply with "
+        f"exactly one action as a JSON object. This action changes nothing: {as_json(pass_action)}"
+    )
+
+
+def as_json(action: Mapping[str, Any]) -> str:
+    return json.dumps(action, ensure_ascii=False, separators=(",", ":"))
+
+
+def with_notes(observation: str, notes: Sequence[str]) -> str:
+    return "\n\n".join([observation, "From the owner's playbook:", *notes]) if notes else observation
+
+
+def correction(reply: str, cause: str, tries_left: int) -> list[Message]:
+    complaint = f"Rejected, and nothing changed: {cause}\nSend one JSON action. Tries left: {tries_left}."
+    return [said("assistant", reply.strip() or "(nothing)"), said("user", complaint)]
+
+
+def said(role: str, content: str) -> Message:
+    return {"role": role, "content": content}
+
+
+def conversation(
+    instructions: str, past: Sequence[Step], now: str, budget: int, retry: Sequence[Message] = ()
+) -> list[Message]:
+    """Messages of about `budget` tokens at most. Only past steps give way, oldest first.
+
+    Roles alternate, as some chat templates insist, and the opening leads, so that servers can cache it.
+    """
+    opening = [past[0].observation, LEFT_OUT] if past else []
+    room = budget - sum(map(tokens_in, [instructions, *opening, now, *(each["content"] for each in retry)]))
+    recent = [said("user", now)]
+    for step in reversed(past):
+        action = as_json(step.action)
+        room -= tokens_in(action) + (0 if step is past[0] else tokens_in(step.observation))
+        if room < 0:
+            recent[0] = said("user", "\n\n".join([*opening, recent[0]["content"]]))
+            break
+        recent[:0] = [said("user", step.observation), said("assistant", action)]
+    return [said("system", instructions), *recent, *retry]
+
+
+@functools.lru_cache(maxsize=1024)
+def tokens_in(message: str) -> int:
+    """A high estimate, as the model's tokenizer is unknown: each digit and sign counts as one."""
+    return len(_TOKEN.findall(message)) + _TOKENS_PER_MESSAGE

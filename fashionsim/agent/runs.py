@@ -1,0 +1,197 @@
+"""`play`: many episodes at once, beside the built-in policies on the same seeds."""
+
+import contextlib
+import json
+import os
+import queue
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fashionsim.agent.episodes import Episode, play_episode
+from fashionsim.agent.prompts import instructions_for
+from fashionsim.agent.seats import LocalSeat, Seat, source_of, take_seat
+from fashionsim.agent.transcript import Header, earlier, recording
+from fashionsim.agent.turns import Agent
+from fashionsim.environment import MAX_SEED, checked_seed
+from fashionsim.errors import InputError
+from fashionsim.evaluation import FIRST_SEED, Comparison, Result, compare
+from fashionsim.tasks import BUNDLED, Task
+
+MAX_EPISODES, MAX_CONCURRENCY = 100_000, 256
+BASELINES = ("pass", "heuristic")
+
+
+@dataclass(frozen=True)
+class Report:
+    result: Result
+    """The player's episodes."""
+    table: Comparison
+    """The baselines, then the player."""
+    counts: dict[str, int]
+    """Replies, rejections, forced passes, tokens and so on, over all episodes."""
+    transcripts: list[Path]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.result.to_json() | {"counts": self.counts} | self.table.to_json()
+
+
+def play(
+    task: Task,
+    player: Agent | str,
+    episodes: int = 1,
+    seed: int = FIRST_SEED,
+    *,
+    transcripts: str | os.PathLike[str] = "transcripts",
+    baselines: Sequence[str] = BASELINES,
+    concurrency: int = 4,
+    env_url: str | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+    **settings: Any,
+) -> Report:
+    """Play episodes and write a transcript of each. Transcripts that are there already are resumed.
+
+    Args:
+        task: A name, a path or a result of `vary`; on a server, a name.
+        player: An `Agent`; or a built-in policy's name or a `module:function`, which needs no model.
+        episodes: How many to play.
+        seed: Episode `k` is the first episode of `seed + k`.
+        transcripts: The folder to write to.
+        baselines: Policies to compare with. They play in process, so a server's own task has none.
+        concurrency: How many episodes wait on the model at once.
+        env_url: A fashionsim server to play on.
+        progress: Called with the player's name, the steps played, and the most that there can be.
+        settings: Override the task's settings, such as `reward="profit"`.
+    """
+    seeds = _seeds(episodes, checked_seed(seed))
+    if not 1 <= concurrency <= MAX_CONCURRENCY:
+        raise InputError(f"concurrency must be from 1 to {MAX_CONCURRENCY}, not {concurrency}")
+    if env_url and not isinstance(player, Agent):
+        raise InputError("a policy plays in process, not on a server: leave out the server's URL")
+    name = player.model if isinstance(player, Agent) else player
+    with contextlib.ExitStack() as stack:
+        seats = [
+            stack.enter_context(contextlib.closing(take_seat(task, settings, env_url)))
+            for _ in range(min(concurrency, episodes) if isinstance(player, Agent) else 1)
+        ]
+        # Everything that can be refused is, before the first paid reply.
+        plan = _plan(Path(transcripts), _header(seats[0], task, player, settings), seeds)
+        others = [policy for policy in baselines if policy != name]
+        results = []
+        if others and _plays_here(seats[0], task, seeds[0]):
+            results += compare(task, others, episodes, seed, **settings).results.values()
+        Path(transcripts).mkdir(parents=True, exist_ok=True)
+        start = time.perf_counter()
+        played = _play_all(seats, player, plan, lambda *done: progress(name, *done) if progress else None)
+    seconds, counts = time.perf_counter() - start, Counter[str]()
+    for episode in played:
+        counts.update(episode.counts)
+    result = Result.from_episodes(seats[0].task.name, name, seeds, [each.figures for each in played], seconds)
+    return Report(result, Comparison([*results, result]), dict(counts), list(plan))
+
+
+def _seeds(episodes: int, first: int) -> range:
+    if not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
+    if first + episodes - 1 > MAX_SEED:
+        raise InputError(f"seed {first} is too large for {episodes:,} episodes: the last may be {MAX_SEED}")
+    return range(first, first + episodes)
+
+
+def _header(seat: Seat, task: Task, player: Agent | str, settings: Mapping[str, Any]) -> Header:
+    if isinstance(seat, LocalSeat) and isinstance(player, str) and ":" not in player:
+        seat.reset(0)
+        seat.env.player(player)  # refuses an unknown name, before a file is named after it
+    return Header(
+        task=seat.task.name,
+        task_version=seat.task.version,
+        seed=0,
+        settings=json.loads(json.dumps(settings, default=os.fspath)),
+        player=player.model if isinstance(player, Agent) else player,
+        player_settings=player.settings if isinstance(player, Agent) else {},
+        instructions=instructions_for(seat.pass_action()),
+        source=source_of(task),
+    )
+
+
+def _plan(folder: Path, header: Header, seeds: range) -> dict[Path, Header]:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file: transcripts go to a folder, with a file for each episode")
+    stem = "-".join(
+        re.sub(r"[^\w.-]+", "_", part[-30:]).lstrip(".-") for part in (header.task, header.player)
+    )
+    plan = {folder / f"{stem}-{seed}.jsonl": header.model_copy(update={"seed": seed}) for seed in seeds}
+    for path, wanted in plan.items():
+        earlier(path, wanted)
+    return plan
+
+
+def _plays_here(seat: Seat, task: Task, seed: int) -> bool:
+    """A server may have a task of its own under a bundled name, and our baselines would not be its."""
+    if isinstance(seat, LocalSeat):
+        return True
+    if task not in BUNDLED:
+        return False
+    twin = LocalSeat(task, {})
+    if twin.task != seat.task:
+        return False
+    ours, theirs = twin.reset(seed), seat.reset(seed)
+    while ours.to_text() == theirs.to_text() and not (ours.done or theirs.done):
+        ours, theirs = twin.step(twin.pass_action()), seat.step(twin.pass_action())
+    return ours.done and ours.to_text() == theirs.to_text()
+
+
+def _play_all(
+    seats: Sequence[Seat],
+    player: Agent | str,
+    plan: Mapping[Path, Header],
+    report: Callable[[int, int], None],
+) -> list[Episode]:
+    """A thread for each seat. After a failure the others finish their step, which is paid for, and stop."""
+    waiting: queue.SimpleQueue[Path] = queue.SimpleQueue()
+    for path in plan:
+        waiting.put(path)
+    played: dict[Path, Episode] = {}
+    failures: list[BaseException] = []
+    stop, counting = threading.Event(), threading.Lock()
+    length, done = seats[0].task.max_steps, 0
+
+    def advance(steps: int = 1) -> None:
+        nonlocal done
+        with counting:
+            done += steps
+            if steps:
+                report(done, length * len(plan))
+
+    def work(seat: Seat) -> None:
+        try:
+            while not stop.is_set():
+                path = waiting.get_nowait()
+                with recording(path, plan[path]) as opened:
+                    advance(len(opened.so_far.steps))
+                    if episode := play_episode(seat, player, opened, stop, advance):
+                        played[path] = episode
+                        advance(length - len(opened.so_far.steps))
+        except queue.Empty:
+            pass
+        except BaseException as error:
+            failures.append(error)
+            stop.set()
+
+    # Daemons, so that Ctrl+C need not wait for a slow reply.
+    threads = [threading.Thread(target=work, args=(seat,), daemon=True) for seat in seats]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        stop.set()
+    if failures:
+        raise failures[0]
+    return [played[path] for path in plan]

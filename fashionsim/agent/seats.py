@@ -1,0 +1,90 @@
+"""One way to play an episode, be it in process or on a server."""
+
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from fashionsim import tasks
+from fashionsim.client import RemoteEnv
+from fashionsim.environment import Observation, TaskInfo
+from fashionsim.errors import InputError
+
+
+class LocalSeat:
+    def __init__(self, task: tasks.Task, settings: Mapping[str, Any]) -> None:
+        self.env = tasks.make(task, **settings)
+        self.task: TaskInfo = self.env.task
+
+    def reset(self, seed: int) -> Observation:
+        observation: Observation = self.env.reset(seed=seed)
+        return observation
+
+    def step(self, action: Mapping[str, Any]) -> Observation:
+        observation: Observation = self.env.step(action)
+        return observation
+
+    def pass_action(self) -> dict[str, Any]:
+        return plain(self.env.pass_action())
+
+    def figures(self) -> dict[str, float]:
+        return _numbers(self.env.grade())
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+
+class ServedSeat:
+    def __init__(self, task: tasks.Task, settings: Mapping[str, Any], url: str) -> None:
+        if settings:
+            raise InputError(f"a server's tasks keep their own settings: leave out {', '.join(settings)}")
+        self._client: RemoteEnv[Observation] = RemoteEnv(url, source_of(task))
+        self._client.reset()
+        assert self._client.task is not None
+        self.task: TaskInfo = self._client.task
+
+    def reset(self, seed: int) -> Observation:
+        return self._client.reset(seed=seed).observation
+
+    def step(self, action: Mapping[str, Any]) -> Observation:
+        return self._client.step(action).observation
+
+    def pass_action(self) -> dict[str, Any]:
+        return _without_blanks(self._client.pass_action())
+
+    def figures(self) -> dict[str, float]:
+        return _numbers(self._client.grade())
+
+    def close(self) -> None:
+        self._client.close()
+
+
+Seat = LocalSeat | ServedSeat
+
+
+def take_seat(task: tasks.Task, settings: Mapping[str, Any], env_url: str | None) -> Seat:
+    return ServedSeat(task, settings, env_url) if env_url else LocalSeat(task, settings)
+
+
+def source_of(task: tasks.Task) -> str:
+    """What finds the task again. One that lives only in memory has nothing of the kind."""
+    return os.fspath(task) if isinstance(task, str | os.PathLike) else ""
+
+
+def plain(action: BaseModel) -> dict[str, Any]:
+    return _without_blanks(action.model_dump(mode="json"))
+
+
+def _without_blanks(action: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in action.items() if value is not None}
+
+
+def _numbers(grade: Mapping[str, Any]) -> dict[str, float]:
+    """The grade holds the episode's totals, and unlike them is served too."""
+    return {
+        name: float(value)
+        for name, value in grade.items()
+        if isinstance(value, int | float) and math.isfinite(value)
+    }

@@ -1,0 +1,179 @@
+"""One episode as JSON Lines: a header, a line for each step, and the result."""
+
+import codecs
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from fashionsim.environment import explain
+from fashionsim.errors import InputError
+from fashionsim.tables.files import MB, read_bytes
+
+FORMAT_VERSION = 1
+MAX_BYTES = 200 * MB
+START_AFRESH = "to start afresh, delete it or choose another --transcripts folder"
+
+
+class Header(BaseModel):
+    type: Literal["episode"] = "episode"
+    format_version: int = FORMAT_VERSION
+    task: str
+    task_version: str
+    seed: int
+    settings: dict[str, Any]
+    """The task's overrides."""
+    player: str
+    player_settings: dict[str, Any]
+    instructions: str
+    source: str
+    """The task's name or path as it was given. A resume need not match it, since files move."""
+
+    def differences(self, wanted: "Header") -> list[str]:
+        def flat(header: Header) -> dict[str, Any]:
+            fields = header.model_dump(exclude={"source", "settings", "player_settings"})
+            return fields | header.settings | header.player_settings
+
+        was, now = flat(self), flat(wanted)
+        return [
+            f"{name} was {was.get(name)!r:.80} and is now {now.get(name)!r:.80}"
+            for name in was | now
+            if was.get(name) != now.get(name)
+        ]
+
+
+class Attempt(BaseModel):
+    reply: str
+    error: str | None = None
+    blocked: bool = False
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+
+class Step(BaseModel):
+    type: Literal["step"] = "step"
+    step: int
+    observation: str
+    notes: list[str] = []
+    blocked_notes: int = 0
+    attempts: list[Attempt] = []
+    action: dict[str, Any]
+    forced_pass: bool = False
+    reward: float | None
+    done: bool
+
+
+class Ending(BaseModel):
+    type: Literal["result"] = "result"
+    figures: dict[str, float]
+
+
+Record = Header | Step | Ending
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
+
+
+@dataclass
+class Transcript:
+    path: Path
+    header: Header
+    steps: list[Step] = field(default_factory=list)
+    ending: Ending | None = None
+    sound_bytes: int = 0
+    """How much of the file is whole lines."""
+
+
+def read(path: str | os.PathLike[str]) -> Transcript:
+    return _parse(Path(path), read_bytes(path, MAX_BYTES))
+
+
+def _parse(path: Path, content: bytes) -> Transcript:
+    first, *lines = content.splitlines(keepends=True) or [b""]
+    transcript = Transcript(path, _header(path, first), sound_bytes=len(first))
+    for number, line in enumerate(lines, 2):
+        if line.strip():
+            try:
+                record = _RECORD.validate_json(line)
+            except ValidationError as error:
+                if error.errors()[0]["type"] == "json_invalid" and number > len(lines):
+                    break  # torn by a crash, which costs only that step
+                raise InputError(f"{path}, line {number}: is damaged ({explain(error, 1)})") from None
+            if isinstance(record, Step) and record.step == len(transcript.steps) and not transcript.ending:
+                transcript.steps.append(record)
+            elif isinstance(record, Ending) and not transcript.ending:
+                transcript.ending = record
+            else:
+                raise InputError(f"{path}, line {number}: is out of order; a transcript holds one episode")
+        transcript.sound_bytes += len(line)
+    return transcript
+
+
+def _header(path: Path, line: bytes) -> Header:
+    try:
+        fields = json.loads(line.removeprefix(codecs.BOM_UTF8))
+        version = fields["format_version"]
+        if version == FORMAT_VERSION:
+            return Header.model_validate(fields)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{path}: is not a fashionsim transcript in UTF-8") from None
+    raise InputError(f"{path}: has format version {version!r}, and this fashionsim reads {FORMAT_VERSION}")
+
+
+class Recording:
+    """A transcript that is open for more. `so_far` is what an earlier run left."""
+
+    def __init__(self, file: BinaryIO, so_far: Transcript) -> None:
+        self._file, self.so_far = file, so_far
+
+    def add(self, record: Record) -> None:
+        self._file.write(_line(record))
+        self._file.flush()
+
+
+def earlier(path: Path, header: Header) -> Transcript | None:
+    """What there is to resume. Raises `InputError` if the file is another run's."""
+    content = read_bytes(path, MAX_BYTES) if path.exists() else b""
+    if _line(header).startswith(content.rstrip(b"\0")):
+        return None
+    transcript = _parse(path, content)
+    if differences := transcript.header.differences(header):
+        raise InputError(f"{path} cannot be resumed: {'; '.join(differences)}; {START_AFRESH}")
+    return transcript
+
+
+@contextlib.contextmanager
+def recording(path: Path, header: Header) -> Iterator[Recording]:
+    with path.open("a+b") as file:
+        _claim(file, path)
+        so_far = earlier(path, header) or Transcript(path, header)
+        if file.seek(0, os.SEEK_END) > so_far.sound_bytes:
+            file.truncate(so_far.sound_bytes)
+        opened = Recording(file, so_far)
+        if so_far.sound_bytes:
+            file.seek(so_far.sound_bytes - 1)
+            if file.read(1) != b"\n":
+                file.write(b"\n")
+        else:
+            opened.add(header)
+        yield opened
+
+
+def _claim(file: BinaryIO, path: Path) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{path} is being written by another run") from None
+        except OSError:
+            pass  # Some network drives have no locks.
+
+
+def _line(record: Record) -> bytes:
+    return json.dumps(record.model_dump()).encode() + b"\n"
