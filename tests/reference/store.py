@@ -291,9 +291,9 @@ class Store:
         name, units, price = order["product_name"], order["quantity"], order["buy_price_inr"]
         if name in state["stock"]:
             row = state["stock"][name]
-            value = row["quantity_on_hand"] * row["buying_price_inr"] + units * price
             row["quantity_on_hand"] += units
-            row["buying_price_inr"] = value / row["quantity_on_hand"]
+            # The weighted mean, in a form that rounding cannot move when the two prices are equal.
+            row["buying_price_inr"] += (price - row["buying_price_inr"]) * units / row["quantity_on_hand"]
         else:
             marked_up = math.ceil(price * self.settings["new_item_markup"] - 1e-9)
             state["stock"][name] = {

@@ -57,6 +57,14 @@ def test_a_score_of_exactly_zero_sells_nothing(buying, selling, demand):
     assert sold(after) == {"Rice": 0}
 
 
+def test_restocking_at_the_same_price_keeps_a_score_of_zero():
+    stock = [stocked(f"Item {number}", 1 + number / 7, 80, 100, demand=60) for number in range(60)]
+    scenario = shop(stock, [offered(row.product_name) for row in stock], bank=1e6)
+    after = play(scenario, {"orders": [order(row.product_name, 72) for row in stock]})
+    assert {row.buying_price_inr for row in after.stock} == {80}
+    assert not any(sold(after).values())
+
+
 def test_dust_is_sold_so_that_it_keeps_no_score():
     stock = [stocked("Rice", 5 + 5e-10), stocked("Tea", 100)]
     after = play(shop(stock, **DAILY), {}, {})
