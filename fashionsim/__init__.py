@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fashionsim.adapters.registration import register_with_gymnasium as _register_with_gymnasium
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that a client or an audit never waits for Numba.
@@ -12,6 +14,10 @@ _EXPORTS = {
     "tasks": ("check", "copy_task", "describe", "list_tasks", "make", "make_batch", "vary"),
     "audit.models": ("AuditAction", "AuditObservation"),
     "audit.environment": ("AuditEnvironment",),
+    "adapters.codec": ("flat_policy",),
+    "adapters.single": ("GymEnv",),
+    "adapters.tools": ("ToolEnvironment",),
+    "adapters.vector": ("make_vec",),
     "evaluation": ("compare",),
     "client": ("AuditEnv", "RemoteEnv", "RetailEnv", "StoreEnv"),
     "batch": ("Batch", "BatchAction", "RowPolicy", "Snapshot"),
@@ -39,6 +45,10 @@ _EXPORTS = {
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from fashionsim.adapters.codec import flat_policy
+    from fashionsim.adapters.single import GymEnv
+    from fashionsim.adapters.tools import ToolEnvironment
+    from fashionsim.adapters.vector import make_vec
     from fashionsim.audit.environment import AuditEnvironment
     from fashionsim.audit.models import AuditAction, AuditObservation
     from fashionsim.batch import Batch, BatchAction, RowPolicy, Snapshot
@@ -72,3 +82,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(_HOMES)
+
+
+_register_with_gymnasium()

@@ -1,0 +1,115 @@
+"""A batch as a Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from fashionsim.adapters.codec import Observations, Params
+from fashionsim.adapters.training import RENDERING, Actions, SomeSeeds, TrainingBatch
+from fashionsim.batch import Seeds
+from fashionsim.errors import InputError, NoEpisode
+from fashionsim.kernels.jit import Features, Flags, Floats
+from fashionsim.tasks import DEFAULT_TASK, Task
+
+Infos = dict[str, Any]
+
+
+def make_vec(
+    task: Task | Sequence[Task] = DEFAULT_TASK,
+    num_envs: int = 1,
+    seed: Seeds | None = None,
+    *,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    observations: Observations = "scaled",
+    actions: Actions = "flat",
+    params: Params = False,
+    **settings: Any,
+) -> "BatchVectorEnv":
+    """A Gymnasium `VectorEnv` that steps one batch.
+
+    Args:
+        task: A name, a path or a result of `vary`; or a list of them, dealt out over the envs in turn.
+        num_envs: How many episodes run side by side.
+        seed: For a first `reset` without one: env `i` plays `seed + i`. Left out, it is drawn at random.
+        autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, or Gymnasium's `AutoresetMode`.
+        observations: `"scaled"` to about unit range, or `"raw"`.
+        actions: `"flat"` dials from -1 to 1, or the batch's own `"structured"` arrays in a dict.
+        params: Add `sim.params` to the observation: all of it, or the named fields.
+        settings: `threads` and `copy` as in `make_batch`, `render_mode`, and overrides of the task's
+            settings. The reward is `"profit"` unless given.
+    """
+    try:
+        mode = AutoresetMode(autoreset_mode)
+    except ValueError:
+        modes = ", ".join(repr(each.value) for each in AutoresetMode)
+        raise InputError(f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}") from None
+    settings |= {"observations": observations, "actions": actions, "params": params}
+    batch = TrainingBatch(task, num_envs, seed, autoreset=mode is AutoresetMode.SAME_STEP, **settings)
+    return BatchVectorEnv(batch, mode)
+
+
+class BatchVectorEnv(VectorEnv[Features, Any, Any]):
+    """Made by `make_vec`. It gives what a `SyncVectorEnv` of single environments would."""
+
+    def __init__(self, batch: TrainingBatch, mode: AutoresetMode) -> None:
+        self._batch, self.autoreset_mode, self.num_envs = batch, mode, batch.sim.num_envs
+        self.metadata, self.render_mode = RENDERING | {"autoreset_mode": mode}, batch.render_mode
+        self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
+        self.observation_space = batch_space(batch.observation_space, self.num_envs)
+        self.action_space = batch_space(batch.action_space, self.num_envs)
+        self.feature_names, self.action_names = batch.codec.feature_names, batch.action_names
+        self._finished: Flags = np.zeros(self.num_envs, np.bool_)
+
+    def reset(self, *, seed: SomeSeeds = None, options: Infos | None = None) -> tuple[Features, Infos]:
+        mask = (options or {}).get("reset_mask")
+        if mask is not None:
+            mask = np.asarray(mask)
+            if mask.dtype != np.bool_ or mask.shape != (self.num_envs,):
+                raise InputError(
+                    f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}"
+                )
+        self._batch.reset(seed, mask)
+        self._finished[slice(None) if mask is None else mask] = False
+        return self._batch.observe(), {}
+
+    def step(self, actions: Any) -> tuple[Features, Floats, Flags, Flags, Infos]:
+        batch, waiting = self._batch, self._finished
+        if self.autoreset_mode is AutoresetMode.DISABLED and waiting.any():
+            raise NoEpisode(
+                f"env {waiting.argmax()} has finished: call reset with options={{'reset_mask': terminated}}"
+            )
+        # The batch leaves a finished env as it is, with no reward.
+        reward, done, info = batch.step(actions)
+        done &= ~waiting
+        totals = {name: info[name] for name in batch.totals_names()}
+        ignored = {"ignored": info["ignored"].astype(np.int64)}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            infos = _masked(ignored, ~done) | self._finals(ignored | totals, info["final_obs"], done)
+        else:
+            infos = _masked(ignored, ~waiting) | _masked(totals, done)
+            if waiting.any():
+                batch.reset(mask=waiting)
+            self._finished = done.copy()
+        return batch.observe(), reward, done, np.zeros_like(done), infos
+
+    def render(self) -> Any:
+        return tuple(map(self._batch.render, range(self.num_envs)))
+
+    def _finals(self, figures: Infos, raw: Features, done: Flags) -> Infos:
+        if not done.any():
+            return {}
+        rows, final_obs = self._batch.codec.encode_some(raw, done), np.full(self.num_envs, None)
+        final_obs[done] = np.fromiter(rows, object, len(rows))
+        finals = {"final_obs": final_obs, "final_info": _masked(figures, done)}
+        return finals | {f"_{name}": done.copy() for name in finals}
+
+
+def _masked(figures: Infos, mask: Flags) -> Infos:
+    """Gymnasium's form: each key is 0 outside the mask in `_key`, and absent if no env has it."""
+    if not mask.any():
+        return {}
+    values = {name: np.where(mask, figure, 0) for name, figure in figures.items()}
+    return values | {f"_{name}": mask.copy() for name in figures}

@@ -1,0 +1,38 @@
+"""Observations in a learner's units."""
+
+from typing import Any
+
+import numpy as np
+
+from fashionsim.kernels.episodes import ACCEPTED, _claim
+from fashionsim.kernels.jit import Features, Ints, kernel
+from fashionsim.kernels.learning.dials import least, most
+from fashionsim.kernels.views import columns
+
+
+def _scale(
+    queue: Ints,
+    scratch: Any,
+    scenario: Ints,
+    factors: Features,
+    extras: Features,
+    limit: float,
+    raw: Features,
+    scaled: Features,
+) -> int:
+    """Each row times its scenario's `factors`, within `limit` of 0, and then its `extras`."""
+    features, high, low = raw.shape[1], np.float32(limit), np.float32(-limit)
+    start, stop = _claim(queue)
+    while start < stop:
+        for env in range(start, stop):
+            source, target, factor = raw[env], scaled[env], factors[scenario[env]]
+            for column in range(features):
+                target[column] = most(least(source[column] * factor[column], high), low)
+            extra, rest = extras[scenario[env]], columns(target, features, (extras.shape[1],))
+            for column in range(len(extra)):
+                rest[column] = extra[column]
+        start, stop = _claim(queue)
+    return ACCEPTED
+
+
+scale = kernel(_scale, "learning", "scale")
