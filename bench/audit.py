@@ -79,7 +79,8 @@ def main() -> None:
         audit = audit_exports([path])
         print(
             f"\n{path.stat().st_size / 1e6:.1f} MB, {audit.products:,} products, "
-            f"{audit.variants:,} variants: {len(audit.issues):,} issues in {time.process_time() - start:.1f} s"
+            f"{audit.variants:,} variants: {len(audit.issues):,} issues "
+            f"in {time.process_time() - start:.1f} s"
         )
 
 

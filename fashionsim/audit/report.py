@@ -106,7 +106,7 @@ def report_html(audit: ShopAudit, paths: Sequence[FilePath]) -> str:
     """The body of the page. Every piece of catalog text is escaped."""
     figures = {"products": audit.products, "variants": audit.variants, **audit.by_severity()}
     tiles = "".join(
-        f'<div class="tile" style="padding:14px"><b{_alarm(label, count)}>{count:,}</b>{label}</div>'
+        f'<div class="tile"><b><span{_alarm(label, count)}>{count:,}</span></b>{label}</div>'
         for label, count in figures.items()
     )
     parts = [
@@ -140,7 +140,8 @@ def _section(rule: str, issues: list[Issue], several_files: bool) -> str:
     rows = []
     for issue in issues[:MAX_PAGE_ROWS]:
         place = f"{Path(issue.file).name}: {issue.row}" if several_files else issue.row
-        cells = (place, issue.handle, issue.sku, issue.value, issue.message)
+        value = f"{issue.value:.2f}" if isinstance(issue.value, float) else issue.value
+        cells = (place, issue.handle, issue.sku, value, issue.message)
         rows.append(f"<tr>{''.join(f'<td>{html.escape(str(cell))}</td>' for cell in cells)}</tr>")
     table = _table("<th>Row</th><th>Handle</th><th>SKU</th><th>Value</th><th>Problem</th>", rows)
     if unlisted := len(issues) - len(rows):
