@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import importlib
 import logging
 import math
 import pickle
@@ -14,13 +15,14 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-import ray
-from ray import cloudpickle
-from ray.exceptions import RayError, RayTaskError
-
 import fashionsim
 from fashionsim.errors import InputError
 from fashionsim.evaluation.arenas import Arena, Played, Shard, is_users_file
+
+# By name, so that type checks give one answer with or without the extra.
+ray: Any = importlib.import_module("ray")
+cloudpickle: Any = importlib.import_module("ray.cloudpickle")
+RayError, RayTaskError = ray.exceptions.RayError, ray.exceptions.RayTaskError
 
 _SHARDS_PER_WORKER, _RETRIES, _CONNECT_SECONDS = 4, 5, 10
 
@@ -117,7 +119,7 @@ def _users_modules(policy: Any) -> list[ModuleType]:
         for name, module in list(sys.modules.items())
         if isinstance(module, ModuleType)
         and module.__name__ == name
-        and str(file := vars(module).get("__file__")).endswith(".py")
+        and (file := str(vars(module).get("__file__"))).endswith(".py")
     }
     home = files.get(getattr(getattr(policy, "decide", policy), "__module__", "").partition(".")[0])
     folders = [Path.cwd(), *([home.parent] if home else [])]

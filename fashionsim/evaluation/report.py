@@ -31,7 +31,7 @@ def write_report(table: Comparison, path: FilePath) -> None:
     if len(table.results) > 1:
         note = "Taken seed by seed, so that luck which both policies met cancels out."
         parts.append(_section("Differences", note, _table(*summary.difference_rows(table), numbers=(1, 2))))
-    note = "How the episodes turned out. Each policy's bars add up to 100%."
+    note = "How the episodes turned out. Each policy has a row, scaled to its tallest bar."
     parts.append(_section(f"{table.headline.capitalize()} per episode", note, _spread(table, colours)))
     for series, (title, unit) in _SERIES.items():
         traced = [result.traces[series] for result in table.results.values() if series in result.traces]
@@ -60,19 +60,25 @@ def _tiles(table: Comparison, colours: dict[str, str]) -> str:
 
 
 def _spread(table: Comparison, colours: dict[str, str]) -> str:
-    """Binned here, so that the file does not grow with the episodes."""
-    edges = np.histogram_bin_edges(table[table.headline], _BINS)
+    """A row of bars for each policy, binned here so that the file does not grow with the episodes."""
+    values = table[table.headline]
+    padding = 0.01 * max(float(np.ptp(values)), 1e-3 * float(np.abs(values).max()), 1e-3)
+    edges = np.linspace(values.min() - padding, values.max() + padding, _BINS + 1)
     figure = go.Figure()
-    for name, result in table.results.items():
+    for row, (name, result) in enumerate(table.results.items()):
         counts = np.histogram(result.figures[table.headline], edges)[0]
         figure.add_bar(
             x=((edges[:-1] + edges[1:]) / 2).tolist(),
-            y=(counts / result.episodes).tolist(),
+            y=(0.85 * counts / counts.max()).tolist(),
+            base=-row,
+            customdata=(counts / result.episodes).tolist(),
+            hovertemplate="%{customdata:.1%} of episodes",
             name=_label(name),
-            marker={"color": colours[name], "opacity": 0.7, "line_width": 0},
+            marker={"color": colours[name], "line_width": 0},
         )
-    figure.update_layout(barmode="overlay", bargap=0.05, yaxis_tickformat=".0%")
-    return _plot(figure, "spread", table.headline, "share of episodes")
+    rows = {"tickvals": [-row for row in range(len(table.results))], "showticklabels": False}
+    figure.update_layout(barmode="overlay", bargap=0.05, yaxis={**rows, "zeroline": False})
+    return _plot(figure, "spread", table.headline, "episodes")
 
 
 def _over_time(table: Comparison, series: str, unit: str, colours: dict[str, str]) -> str:

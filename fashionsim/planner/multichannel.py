@@ -61,6 +61,10 @@ class RetailStrategy(Strategy):
 def _opening_plans(shops: Any) -> Floats:
     header = np.zeros((len(shops.unit_cost), planning.HEADER))
     header[:, list(_ROUTINE)] = list(_ROUTINE.values())
+    # With one action a day and many products, few days can be spared from ordering, and orders must last.
+    crowding = max(1.0, shops.unit_cost.shape[1] / planning.GROUPS)
+    header[:, planning.EXTRA_DAYS] *= crowding
+    header[:, [planning.PRICE_WEIGHT, planning.PROMOTION_WEIGHT]] /= crowding**2
     notes = np.zeros((*shops.unit_cost.shape, planning.NOTES))
     notes[..., planning.ELASTICITY] = shops.elasticity
     notes[..., planning.BASE_DEMAND : planning.BASE_DEMAND + 2] = shops.base_demand

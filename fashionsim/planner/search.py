@@ -102,6 +102,7 @@ def _play(
     for start in range(0, worth.size, at_once):
         env, candidate, future = np.unravel_index(np.arange(start, min(start + at_once, worth.size)), shape)
         branches = sim.fork(envs[env], seed=seeds[env, future])
-        profit = branches.rollout(RowPolicy(strategy.follow, candidates[env, candidate]), steps)["profit"]
+        plans: Any = candidates[env, candidate]
+        profit = branches.rollout(RowPolicy(strategy.follow, plans), steps)["profit"]
         worth[env, candidate, future] = strategy.worth(branches, profit)
     return worth

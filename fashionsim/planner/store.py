@@ -35,7 +35,9 @@ _HABITS = {
 _HEATS = (Heat(futures=1, keep=3), Heat(futures=3, keep=1))
 _STEPS_AHEAD, _CAMPAIGN_STEPS_AHEAD = 40, 10
 _SETTLING_STEPS, _REVIEW_EVERY = 12, 4
-_OPENING_PASSES, _LATER_PASSES, _MOST_CAMPAIGNS = 4, 2, 2
+_MOST_CAMPAIGNS = 2
+_PASSES, _SOCIAL_PASSES = (8, 4), (4, 1)
+"""Over the habits and upgrades: in an episode's first step, and in a later review."""
 _SCALES = (1.0, 2.0, 1.0, 0.5)
 """Of the strides, pass by pass."""
 _MOST_TRIALS = 16
@@ -59,9 +61,9 @@ class StoreStrategy(Strategy):
     def rounds(self, step: int) -> Iterator[Round]:
         # Social media makes a step several times as dear, so there habits and upgrades are reviewed less.
         social = len(self._topics) > 0
-        passes = _OPENING_PASSES if step == 0 else 1 if social else _LATER_PASSES
+        opening, later = _SOCIAL_PASSES if social else _PASSES
         if step % _REVIEW_EVERY == 0 or (step < _SETTLING_STEPS and not social):
-            for turn in range(passes):
+            for turn in range(later if step else opening):
                 yield Round(
                     functools.partial(_other_habits, _SCALES[turn % len(_SCALES)]), _HEATS, _STEPS_AHEAD
                 )

@@ -1,0 +1,59 @@
+"""Every built-in policy on every bundled task: `python -m bench.scoreboard [--write]`.
+
+It exits with status 1 if the planner's lead over the best heuristic is not clear on some task.
+"""
+
+import argparse
+import re
+import sys
+import time
+from pathlib import Path
+
+import fashionsim
+from fashionsim.evaluation import Comparison
+from fashionsim.evaluation.summary import interval, with_reach
+
+PAGE = Path(__file__).parents[1] / "docs" / "policies.md"
+START, END = "<!-- scoreboard -->", "<!-- /scoreboard -->"
+POLICIES = ("pass", "random", "heuristic", "trend", "planner")
+
+
+def row(table: Comparison) -> tuple[list[str], bool]:
+    """A task's cells, and whether the planner, if it played, leads clearly."""
+    means = {name: result.metrics[table.headline] for name, result in table.results.items()}
+    cells = [f"`{table.task}`", table.headline]
+    cells += [with_reach(means[name]).replace("+/-", "±") if name in means else "" for name in POLICIES]
+    if "planner" not in means:
+        return [*cells, ""], True
+    best = max((name for name in means if name != "planner"), key=lambda name: means[name].mean)
+    lead = table.difference("planner", best).metrics["profit"]
+    return [*cells, interval(lead)], lead.excludes_zero and lead.mean > 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--write", action="store_true", help="replace the table in docs/policies.md")
+    options = parser.parse_args()
+    header = ["Task", "Figure", *(f"`{name}`" for name in POLICIES), "Planner's lead"]
+    lines, clear = [header, ["---"] * 2 + ["--:"] * (len(header) - 2)], True
+    for task in fashionsim.list_tasks():
+        start = time.process_time()
+        cells, leads = row(fashionsim.compare(task.name, task.policies, options.episodes))
+        print(f"{task.name}: {time.process_time() - start:.0f} s of CPU", file=sys.stderr)
+        lines.append(cells)
+        clear &= leads
+    command = (
+        f"fashionsim compare TASK --policies pass,random,heuristic,planner --episodes {options.episodes}"
+    )
+    text = "\n".join(["```", command, "```", "", *(f"| {' | '.join(cells)} |" for cells in lines)])
+    print(text)
+    if options.write:
+        page = PAGE.read_text(encoding="utf-8")
+        page = re.sub(f"{START}.*{END}", lambda _: f"{START}\n{text}\n{END}", page, flags=re.DOTALL)
+        PAGE.write_text(page, encoding="utf-8")
+    return 0 if clear else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
