@@ -52,6 +52,7 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
         backlog=BACKLOG,
         log_level="info" if access_log else "warning",
         ws_per_message_deflate=False,  # Compressing an observation takes longer than making it.
+        timeout_keep_alive=75,  # At 5 s, both uvicorn and httpx give up on a connection, and they race.
         timeout_graceful_shutdown=3,
     )
     _Server(config, app.state.lobby).run([listener])
