@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 import fashionsim
 from fashionsim.errors import InputError
-from fashionsim.server import evaluate, live, mcp, routes, websocket
+from fashionsim.server import evaluate, live, mcp, routes, web, websocket
 from fashionsim.server.lobby import Lobby
 from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
 from fashionsim.server.settings import Settings
@@ -43,6 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.include_router(evaluate.router)
     app.include_router(mcp.router)
     app.include_router(websocket.router)
+    app.include_router(web.router)
     for mistake in (*CALLERS_MISTAKES, RequestValidationError):
         app.add_exception_handler(mistake, _refuse)
     return app

@@ -1,0 +1,39 @@
+// Numbers and names as people read them.
+
+const LONGEST_JSON = 50_000;
+
+function formatter(locale, options) {
+  const { format } = new Intl.NumberFormat(locale, { signDisplay: "negative", ...options });
+  return (value) => (value == null ? "–" : format(value).replace("-", "−"));
+}
+
+const inRupees = { style: "currency", currency: "INR" };
+export const whole = formatter("en-US", { maximumFractionDigits: 0 });
+export const tenths = formatter("en-US", { maximumFractionDigits: 1 });
+export const number = formatter("en-US", { maximumFractionDigits: 3 });
+export const money = formatter("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+export const percent = formatter("en-US", { style: "percent" });
+export const signed = formatter("en-US", { maximumFractionDigits: 4, signDisplay: "exceptZero" });
+export const rupees = formatter("en-IN", { ...inRupees, maximumFractionDigits: 0, minimumFractionDigits: 0 });
+export const price = formatter("en-IN", { ...inRupees, trailingZeroDisplay: "stripIfInteger" });
+
+export const toneOf = (value) => (value > 0 ? "good" : value < 0 ? "bad" : undefined);
+export const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** Add up `amountOf` over the rows that share a key. */
+export function totalsBy(rows, keyOf, amountOf) {
+  const totals = new Map();
+  for (const row of rows) totals.set(keyOf(row), (totals.get(keyOf(row)) ?? 0) + amountOf(row));
+  return totals;
+}
+
+/** `seo_title` as "SEO title". */
+export function words(name) {
+  const spaced = name.replaceAll("_", " ").replace(/\b(seo|sku|url|id)\b/g, (short) => short.toUpperCase());
+  return spaced.charAt(0).toUpperCase() + spaced.slice(1);
+}
+
+export const clip = (text, most) =>
+  text.length > most ? `${text.slice(0, most)}… (${whole(text.length - most)} more characters)` : text;
+export const json = (value) => clip(JSON.stringify(value, null, 2) ?? "null", LONGEST_JSON);

@@ -1,0 +1,110 @@
+// The page's one episode. Buttons, the console and the live runner all play through it.
+
+import * as api from "./api.js";
+import { clip } from "./format.js";
+
+const LONGEST_ACTION = 400;
+
+/** Events: `begin` after a reset, `step` after each step, and `change` whenever there is more to draw. */
+export class Player extends EventTarget {
+  episode = null;
+  /** What the page is waiting for, if anything. */
+  waiting = "";
+  /** The policy that is playing, if any. */
+  policy = "";
+  #turn = Promise.resolve();
+  #queued = 0;
+
+  constructor(tasks) {
+    super();
+    this.tasks = tasks;
+  }
+
+  get busy() {
+    return this.#queued > 0;
+  }
+
+  get underWay() {
+    return Boolean(this.episode?.step && !this.episode.done);
+  }
+
+  /** Why a step by hand cannot be taken just now. */
+  get obstacle() {
+    if (!this.episode) return "No episode has begun: reset first.";
+    if (this.policy) return `The ${this.policy} policy is playing: stop it to take over.`;
+    return this.episode.done ? "The episode is over: reset to start another." : "";
+  }
+
+  /** `seedText` is as typed. Left blank, it is the task's own seed. */
+  async reset(taskName, seedText = "") {
+    const task = this.tasks.find((each) => each.name === taskName);
+    if (!task) throw new Error(`There is no task named ${taskName}.`);
+    if (!/^\d*$/.test(seedText.trim())) throw new Error("The seed must be a whole number, 0 or more.");
+    const seed = BigInt(seedText.trim() || task.default_seed);
+    await this.inTurn(`Starting ${task.name}`, async () => {
+      const schema = await api.schema(task.name);
+      const { observation } = await api.reset(task.name, seed);
+      this.episode = { task, seed, schema, observation, step: 0, done: false, total: 0, steps: [], grade: null };
+      this.#emit("begin");
+    });
+  }
+
+  step(action) {
+    return this.inTurn("Playing the step", () => this.#play(action));
+  }
+
+  pass() {
+    return this.inTurn("Playing the step", async () => this.#play((await api.get("example")).pass_action));
+  }
+
+  async example() {
+    return (await api.get("example")).example_action;
+  }
+
+  /** Note a step that the server has taken. */
+  record(step, action, { observation, reward, done }) {
+    const { episode } = this;
+    if (step <= episode.step) return;
+    Object.assign(episode, { step, observation, done, total: episode.total + (reward ?? 0) });
+    episode.steps.push({ step, reward, action: clip(JSON.stringify(action), LONGEST_ACTION) });
+    this.#emit("step", action);
+    this.changed();
+  }
+
+  async fetchGrade() {
+    if (this.episode.done) this.episode.grade = await api.get("grade");
+  }
+
+  /** Requests take turns, so that replies are drawn in the order in which the server gave them. */
+  inTurn(waiting, work) {
+    this.#queued += 1;
+    const outcome = this.#turn.then(async () => {
+      this.changed({ waiting });
+      try {
+        return await work();
+      } finally {
+        this.#queued -= 1;
+        this.changed({ waiting: "" });
+      }
+    });
+    this.#turn = outcome.catch(() => {}); // The caller reports it.
+    return outcome;
+  }
+
+  changed(fields = {}) {
+    Object.assign(this, fields);
+    this.#emit("change");
+  }
+
+  async #play(action) {
+    if (this.obstacle) throw new Error(this.obstacle);
+    const result = await api.post("step", { action });
+    this.record(this.episode.step + 1, action, result);
+    await this.fetchGrade();
+    return result.observation;
+  }
+
+  #emit(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+}

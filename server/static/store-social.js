@@ -1,0 +1,67 @@
+// Social media: each style's posts, set against what the shop sold of it.
+
+import { Chart, sparkline } from "./charts.js";
+import { button, fill, h } from "./dom.js";
+import { percent, sum, toneOf, totalsBy, whole } from "./format.js";
+import { amountBox } from "./forms.js";
+import { figure, MINOR, Table, text } from "./table.js";
+
+const RECENT_DAYS = 4;
+
+const mean = (values) => sum(values) / values.length;
+const lately = (feed) => mean(feed.daily_posts.slice(-RECENT_DAYS));
+const change = (feed) => lately(feed) / Math.max(mean(feed.daily_posts.slice(0, -RECENT_DAYS)), 1) - 1;
+
+export function socialPanel(episode, basket) {
+  const { market, social, store: opening } = episode.observation;
+  const days = opening.commit_window_days;
+  const topicOf = new Map(market.map((row) => [row.product_name, row.category]));
+  const histories = new Map(social.map(({ topic }) => [topic, { posts: new Map(), sales: new Map() }]));
+  const chart = new Chart();
+  const feed = h("ul.feed", { "aria-label": "Latest posts" });
+  let chosen = social.reduce((best, each) => (lately(each) > lately(best) ? each : best)).topic;
+
+  function record() {
+    const { store, social: feeds, metadata } = episode.observation;
+    const sold = totalsBy(Object.entries(metadata.units_sold ?? {}), ([name]) => topicOf.get(name), ([, units]) => units);
+    for (const { topic, daily_posts: counts } of feeds) {
+      const { posts, sales } = histories.get(topic);
+      counts.forEach((posted, index) => posts.set(store.day - counts.length + index, posted));
+      if (episode.step) sales.set(store.day - (days + 1) / 2, (sold.get(topic) ?? 0) / days);
+    }
+  }
+
+  function pick(topic) {
+    chosen = topic;
+    draw();
+  }
+
+  const styleButton = ({ topic }) =>
+    button(topic, () => pick(topic), { class: "link", "aria-pressed": String(topic === chosen), "data-key": `style ${topic}` });
+  const trend = (value) => h("span", { class: toneOf(Math.round(value * 5)) }, `${value >= 0.005 ? "+" : ""}${percent(value)}`);
+  const budget = ({ topic }) =>
+    amountBox(`Campaign for ${topic}`, basket.campaigns.get(topic), (typed) => basket.write("campaigns", topic, typed), "₹0");
+  const table = new Table("Styles", [
+    text("Style", (row) => row.topic, { cell: styleButton }),
+    { label: "Two weeks", cell: (row) => sparkline(row.daily_posts), ...MINOR },
+    figure("Posts", lately, whole),
+    figure("Trend", change, trend),
+    { label: "Campaign", numeric: true, cell: budget },
+  ]);
+
+  function draw() {
+    const feeds = episode.observation.social;
+    const { posts, sales } = histories.get(chosen);
+    const series = (name, byDay, more) => ({ name, x: [...byDay.keys()], y: [...byDay.values()], ...more });
+    table.show(feeds);
+    chart.draw({
+      title: chosen,
+      unit: "Day",
+      series: [series("Posts a day", posts), series("Units sold a day (right)", sales, { bars: days, right: true })],
+    });
+    fill(feed, feeds.find(({ topic }) => topic === chosen).posts.map((post) => h("li", post)));
+  }
+
+  const node = h("div.social", table.node, h("div.spotlight", chart.node, feed));
+  return { label: "Social", node, draw, record, dispose: () => chart.dispose() };
+}

@@ -1,0 +1,104 @@
+// A table that can be searched and sorted, and draws one page of its rows however many there are.
+
+import { button, dim, fill, h } from "./dom.js";
+import { whole } from "./format.js";
+
+const PAGE = 25;
+const SEARCHABLE_ABOVE = 12;
+const collator = new Intl.Collator("en", { numeric: true });
+
+/**
+ * A column is `{label, value, cell, numeric, minor}`. `value(row)` sorts it, and is searched if it is text.
+ * `cell(row)` draws it. A minor column is dropped on a narrow screen.
+ */
+export const text = (label, value, more) => ({ label, value, cell: value, ...more });
+export const figure = (label, value, format, more) => ({
+  label,
+  value,
+  cell: (row) => format(value(row)),
+  numeric: true,
+  ...more,
+});
+export const MINOR = { minor: true };
+
+const classesOf = (column) => [column.numeric && "num", column.minor && "minor"].filter(Boolean).join(" ");
+
+export class Table {
+  #rows = [];
+  #page = 0;
+  #sort = null;
+
+  constructor(name, columns, empty = "Nothing here.") {
+    Object.assign(this, { columns, empty });
+    const label = `Search ${name.toLowerCase()}`;
+    this.search = h("input", { type: "search", placeholder: label, "aria-label": label, oninput: () => this.#turn(0) });
+    this.range = h("span.muted");
+    this.back = button("‹", () => this.#turn(this.#page - 1), { "aria-label": "Previous page" });
+    this.next = button("›", () => this.#turn(this.#page + 1), { "aria-label": "Next page" });
+    this.tools = h("div.tools", this.search, h("div.pager", this.range, this.back, this.next));
+    this.table = h("table", { "aria-label": name });
+    this.node = h("div", this.tools, h("div.scroll", this.table));
+  }
+
+  show(rows) {
+    this.#rows = rows;
+    this.#turn(this.#page);
+  }
+
+  #turn(page) {
+    const rows = this.#matching();
+    const last = Math.max(Math.ceil(rows.length / PAGE) - 1, 0);
+    this.#page = Math.min(Math.max(page, 0), last);
+    const first = this.#page * PAGE;
+    const shown = rows.slice(first, first + PAGE);
+    this.tools.hidden = this.#rows.length <= SEARCHABLE_ABOVE && !this.search.value;
+    this.range.textContent = rows.length
+      ? `${whole(first + 1)}–${whole(first + shown.length)} of ${whole(rows.length)}`
+      : "";
+    dim(this.back, this.#page === 0);
+    dim(this.next, this.#page === last);
+    const line = (row) => h("tr", this.columns.map((each) => h("td", { class: classesOf(each) }, each.cell(row))));
+    const none = h("td.empty", { colspan: this.columns.length }, this.#rows.length ? "No row matches." : this.empty);
+    fill(
+      this.table,
+      this.#rows.length > 0 && h("thead", h("tr", this.columns.map((column) => this.#heading(column)))),
+      h("tbody", shown.length ? shown.map(line) : h("tr", none)),
+    );
+  }
+
+  #matching() {
+    const terms = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const searched = this.columns.filter((column) => column.value && !column.numeric);
+    const matches = (row) => {
+      const line = searched.map((column) => column.value(row)).join(" ").toLowerCase();
+      return terms.every((term) => line.includes(term));
+    };
+    const rows = terms.length ? this.#rows.filter(matches) : this.#rows;
+    if (!this.#sort) return rows;
+    const { column, sign } = this.#sort;
+    const compare = column.numeric ? (a, b) => a - b : collator.compare;
+    return rows
+      .map((row) => [column.value(row), row])
+      .sort(([a], [b]) => sign * compare(a, b))
+      .map(([, row]) => row);
+  }
+
+  #heading(column) {
+    const sign = this.#sort?.column === column ? this.#sort.sign : 0;
+    const resort = () => {
+      this.#sort = { column, sign: -sign || (column.numeric ? -1 : 1) };
+      this.#turn(0);
+    };
+    return h(
+      "th",
+      { scope: "col", class: classesOf(column), "aria-sort": { 1: "ascending", "-1": "descending" }[sign] },
+      column.value ? button(column.label, resort, { "data-key": `sort ${column.label}` }) : column.label,
+    );
+  }
+}
+
+/** A tab that holds one table. `rows()` gives its rows, and `footer` goes under it. */
+export function tablePanel(label, columns, rows, { empty, footer } = {}) {
+  const table = new Table(label, columns, empty);
+  return { label, node: h("div", table.node, footer), draw: () => table.show(rows()) };
+}

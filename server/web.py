@@ -1,0 +1,36 @@
+"""The web page and its files. The page plays through the public routes, like any other client."""
+
+from pathlib import PurePath
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+router = APIRouter(include_in_schema=False)
+
+_OURS = StaticFiles(packages=[("fashionsim.server", "static")])
+_PLOTLY = StaticFiles(packages=[("plotly", "package_data")])
+# Windows takes these from its registry, which often has a type for .js that browsers refuse to run.
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Cache-Control": "no-cache",  # An upgrade must not leave a browser with modules of two versions.
+    # Plotly styles its charts inline.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+@router.api_route("/dashboard", methods=["GET", "HEAD"])
+@router.api_route("/web", methods=["GET", "HEAD"])
+async def page(request: Request) -> Response:
+    return await asset(request, "index.html")
+
+
+@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+async def asset(request: Request, name: str) -> Response:
+    if not (media_type := _TYPES.get(PurePath(name).suffix)):
+        raise HTTPException(404)
+    files = _PLOTLY if name == "plotly.min.js" else _OURS
+    response = await files.get_response(name, request.scope)
+    response.headers.update(_HEADERS | {"Content-Type": f"{media_type}; charset=utf-8"})
+    return response
