@@ -53,8 +53,6 @@ class Rules(NamedTuple):
     """`(shop, store, totals)`: the episode's figures so far."""
     has_room: Callable[..., bool]
     """`(shop, store)`: whether any action at all would fit without the state's arrays growing."""
-    fetch_ahead: Callable[..., None]
-    """`(store, inbox, row)`: hint that the next env's memory is wanted soon."""
 
 
 class Outcome(NamedTuple):
@@ -97,7 +95,8 @@ def work_queue(envs: int, grain: int) -> Ints:
 
 
 @stage
-def _claim(queue: Ints) -> tuple[int, int]:
+def claim(queue: Ints) -> tuple[int, int]:
+    """The next range of envs for this thread; empty when none is left."""
     start = fetch_add(queue, queue[2])
     return start, min(start + queue[2], queue[1])
 
@@ -120,32 +119,33 @@ def _tick(clock: Any) -> None:
 def build_drivers(rules: Rules) -> Drivers:
     """The engine's kernels. Each takes `(queue, scratch, params, state, ...)` and returns a verdict."""
     accept, advance, begin, observe = rules.accept, rules.advance, rules.begin, rules.observe
-    tally, fetch_ahead = rules.tally, rules.fetch_ahead
+    tally = rules.tally
 
     def check(
         queue: Ints, scratch: Any, params: Any, state: Any, action: Any, inbox: Any, verdicts: Ints
     ) -> int:
         worst = ACCEPTED
-        start, stop = _claim(queue)
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 store = row_of(state, env)
                 shop = row_of(params, store.clock.scenario)
                 verdicts[env] = verdict = accept(shop, store, row_of(action, env), row_of(inbox, env))
                 worst = max(worst, verdict)
-            start, stop = _claim(queue)
+            start, stop = claim(queue)
         return worst
 
     def step(
         queue: Ints, scratch: Any, params: Any, state: Any, inbox: Any, out: Outcome, autoreset: bool
     ) -> int:
-        start, stop = _claim(queue)
+        scenario, shop = 0, row_of(params, 0)
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 store, letter, result = row_of(state, env), row_of(inbox, env), row_of(out, env)
                 clock = store.clock
-                shop = row_of(params, clock.scenario)
-                fetch_ahead(store, letter, result.obs)
+                if clock.scenario != scenario:
+                    scenario, shop = int(clock.scenario), row_of(params, clock.scenario)
                 frozen = clock.ending != RUNNING
                 if not frozen:
                     advance(shop, store, letter, scratch)
@@ -161,26 +161,33 @@ def build_drivers(rules: Rules) -> Drivers:
                     if final and autoreset:
                         _next_episode(clock)
                         begin(shop, store, scratch)
-            start, stop = _claim(queue)
+            start, stop = claim(queue)
         return ACCEPTED
 
     def reset(
-        queue: Ints, scratch: Any, params: Any, state: Any, mask: Flags, obs: Features, totals: Floats
+        queue: Ints,
+        scratch: Any,
+        params: Any,
+        state: Any,
+        restart: Flags,
+        read: Flags,
+        obs: Features,
+        totals: Floats,
     ) -> int:
-        """Restart the envs in `mask`, and read off every env."""
-        start, stop = _claim(queue)
+        """Restart some envs and read some off, into `obs` and `totals` unless they are empty."""
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 store = row_of(state, env)
-                shop = row_of(params, store.clock.scenario)
-                if mask[env]:
+                if restart[env]:
                     _next_episode(store.clock)
-                    begin(shop, store, scratch)
-                if obs.size:
-                    observe(shop, store, scratch, obs[env])
-                totals[env, 0], totals[env, 1] = store.clock.total_reward, store.clock.step
-                tally(shop, store, totals[env, 2:])
-            start, stop = _claim(queue)
+                    begin(row_of(params, store.clock.scenario), store, scratch)
+                if read[env] and obs.size:
+                    observe(row_of(params, store.clock.scenario), store, scratch, obs[env])
+                if read[env] and totals.size:
+                    totals[env, 0], totals[env, 1] = store.clock.total_reward, store.clock.step
+                    tally(row_of(params, store.clock.scenario), store, totals[env, 2:])
+            start, stop = claim(queue)
         return ACCEPTED
 
     return Drivers(kernel(check, rules.engine), kernel(step, rules.engine), kernel(reset, rules.engine))
@@ -198,14 +205,14 @@ def build_decide(rules: Rules, decide: Callable[..., None]) -> Callable[..., int
     def act(
         queue: Ints, scratch: Any, known: Any, clocks: Any, obs: Features, action: Any, memory: Floats
     ) -> int:
-        start, stop = _claim(queue)
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 clock = clocks[env]
                 shop = row_of(known, clock.scenario)
                 draws = luck.stream(clock.key, clock.step, luck.POLICY)
                 decide(split(shop, obs[env]), shop, row_of(action, env), memory[env], draws)
-            start, stop = _claim(queue)
+            start, stop = claim(queue)
         return ACCEPTED
 
     return kernel(act, _cached_under(rules, decide), f"act.{decide.__name__}")
@@ -228,7 +235,7 @@ def build_rollout(rules: Rules, decide: Callable[..., None]) -> Callable[..., in
     ) -> int:
         scratch, desk = tools
         action, inbox, worst = row_of(desk.action, 0), row_of(desk.inbox, 0), ACCEPTED
-        start, stop = _claim(queue)
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 store = row_of(state, env)
@@ -250,7 +257,7 @@ def build_rollout(rules: Rules, decide: Callable[..., None]) -> Callable[..., in
                     _tick(clock)
                 verdicts[env] = verdict
                 worst = max(worst, verdict)
-            start, stop = _claim(queue)
+            start, stop = claim(queue)
         return worst
 
     return kernel(rollout, _cached_under(rules, decide), f"rollout.{decide.__name__}")

@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) nothing can allocate, and a slice costs no atomic reference count.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_entry_points: dict[Any, Any] = {}
 
 
 def stage(function: F) -> F:
@@ -56,6 +57,17 @@ def kernel(function: F, engine: str | None, name: str | None = None) -> F:
     if engine is not None and not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(f"{engine}.{name or function.__name__}", engine)
     return cast(F, dispatcher)
+
+
+def direct(compiled: F) -> F:
+    """A kernel without the dispatch on argument types, which takes longer than stepping a few envs.
+
+    Only for a kernel that is always called with the same types.
+    """
+    if compiled not in _entry_points:
+        for version in getattr(compiled, "overloads", {}).values():
+            _entry_points[compiled] = version.entry_point
+    return cast(F, _entry_points.get(compiled, compiled))
 
 
 def record_type(**fields: Any) -> np.dtype[Any]:

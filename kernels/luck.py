@@ -52,6 +52,12 @@ def uniform(draws: Key, item: int) -> float:
 
 
 @stage
+def below(draws: Key, item: int, count: int) -> int:
+    """`floor(count * uniform)` in whole numbers, for a `count` of up to 1,024."""
+    return (int(np.int64(fold(draws, item) >> np.uint64(11))) * count) >> 53
+
+
+@stage
 def exponential(draws: Key, item: int) -> float:
     """With mean 1."""
     return -math.log(1.0 - uniform(draws, item))

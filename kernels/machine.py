@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from fashionsim.kernels.jit import Ints, primitive
+from fashionsim.kernels.jit import Ints, primitive, stage
 
 CACHE_LINE = 64
 _counter_lock = threading.Lock()
@@ -34,6 +34,14 @@ def index(value: Any) -> int:
 
 def prefetch(array: NDArray[Any], byte: int) -> None:
     """Start loading the cache line `byte` bytes into `array`. It may lie past the end."""
+
+
+@stage
+def fetch_next(row: NDArray[Any], entries: int) -> None:
+    """Start loading the first `entries` of the next env's row, to arrive while this env is worked on."""
+    size = row.size * row.itemsize
+    for byte in range(size, size + entries * row.itemsize, CACHE_LINE):
+        prefetch(row, byte)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:

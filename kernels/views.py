@@ -68,6 +68,8 @@ def _emit_row_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _type_columns(row: Any, start: Any, shape: Any) -> Any:
+    if row.layout != "C":
+        return None
     if not len(shape):
         return row.dtype(row, types.intp, shape)
     return row.copy(ndim=len(shape))(row, types.intp, types.UniTuple(types.intp, len(shape)))

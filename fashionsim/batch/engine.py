@@ -20,14 +20,14 @@ from fashionsim.environment import Observation, TaskInfo
 from fashionsim.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.kernels import episodes, luck
 from fashionsim.kernels.episodes import Desk, Drivers, Outcome, Rules
-from fashionsim.kernels.jit import Features, Flags, Floats, Ints
+from fashionsim.kernels.jit import Features, Flags, Floats, Ints, direct
 from fashionsim.kernels.views import row_of
 from fashionsim.memory import require_memory
 from fashionsim.plugins import find_policy
 
 # Waking a thread costs about as much as stepping this many features.
 _FEATURES_PER_THREAD = 50_000
-_NO_OBS = np.empty((0, 0), np.float32)
+_NO_OBS, _NO_TOTALS = np.empty((0, 0), np.float32), np.empty((0, 0))
 
 
 class Batch(ABC):
@@ -144,19 +144,41 @@ class Batch(ABC):
         action.clear()
         return action
 
-    def reset(self, seed: Seeds | None = None, mask: ArrayLike | None = None) -> Features:
+    def reset(
+        self, seed: Seeds | None = None, mask: ArrayLike | None = None, out: Features | None = None
+    ) -> Features:
         """Restart every env, or those in the boolean `mask`, and return all observations.
 
-        With a seed they play its first episode, and without one their own seed's next.
+        With a seed they play its first episode, and without one their own seed's next. Given `out`, only
+        the restarted envs' rows of it are written.
         """
-        obs = self._new_obs()
-        self._restart(seed, mask, obs)
+        every = np.ones(self.num_envs, np.bool_)
+        chosen = every if mask is None else np.array(mask)
+        if chosen.dtype != np.bool_ or chosen.shape != every.shape:
+            raise ValueError(
+                f"mask must be {len(every)} booleans, not {chosen.dtype} of shape {chosen.shape}"
+            )
+        if out is not None and (out.shape, out.dtype, out.flags.carray) != (
+            self._out.obs.shape,
+            np.float32,
+            True,
+        ):
+            raise ValueError(
+                f"out must be a writable, C-ordered float32 array of shape {self._out.obs.shape}"
+            )
+        if not chosen.all():
+            self._require_started()
+        if seed is not None:
+            self._reseed(deal_seeds(seed, self.num_envs)[chosen], chosen)
+        obs = self._new_obs() if out is None else out
+        self._restart(chosen, every if out is None else chosen, obs)
         return obs
 
     def begin(self, seed: Seeds, episode: int = 0) -> None:
         """Start the given episode of `seed` in every env, without building observations."""
         self._reseed(deal_seeds(seed, self.num_envs), slice(None), episode)
-        self._restart(None, None, _NO_OBS)
+        every = np.ones(self.num_envs, np.bool_)
+        self._restart(every, every, _NO_OBS)
 
     def current_obs(self) -> Features:
         """The observations as they stand, as after a fork or a rollout."""
@@ -190,7 +212,8 @@ class Batch(ABC):
     def observe(self, env: int) -> Any:
         """The typed observation of one env."""
         self._require_started()
-        return self._observe(int(self._indices([env])[0]))
+        in_range = type(env) is int and 0 <= env < self.num_envs
+        return self._observe(env if in_range else int(self._indices([env])[0]))
 
     def policy(self, policy: Any) -> Policy:
         """A built-in policy by name, a `module:function`, or the function itself."""
@@ -260,12 +283,20 @@ class Batch(ABC):
         chosen = self._indices(envs)
         seeds = None if seed is None else deal_seeds(seed, len(chosen))
         self._require_memory(self._state, len(chosen))
-        twin = copying.copy(self)
-        twin._adopt(arrays.take(self._state, chosen))
+        twin = self._with_state(arrays.take(self._state, chosen))
         if seeds is not None:
             clock = twin._state.clock
             clock["seed"], clock["episode"], clock["branch"] = seeds, 0, 1
             clock["key"] = luck.episode_key(clock["seed"], 0, 1)
+        return twin
+
+    def clone(self) -> Self:
+        """A copy of the whole batch, begun or not, that shares only the read-only parameters."""
+        return self._with_state(arrays.take(self._state, np.arange(self.num_envs)))
+
+    def _with_state(self, state: Any) -> Self:
+        twin = copying.copy(self)
+        twin._adopt(state)
         return twin
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -302,24 +333,15 @@ class Batch(ABC):
         return max(1, min(usable_cores(), busy, self.num_envs))
 
     def _run(self, kernel: Any, *args: Any) -> int:
-        return spread(kernel, len(self._verdicts), self._scratches, self._params, self._state, *args)
+        return spread(direct(kernel), len(self._verdicts), self._scratches, self._params, self._state, *args)
 
     def _advance(self, out: Outcome) -> Outcome:
         """Apply the inbox."""
         self._run(self.drivers.step, self._inbox, out, self.autoreset)
         return out
 
-    def _restart(self, seed: Seeds | None, mask: ArrayLike | None, obs: Features) -> None:
-        chosen = np.ones(self.num_envs, np.bool_) if mask is None else np.array(mask)
-        if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
-            raise ValueError(
-                f"mask must be {self.num_envs} booleans, not {chosen.dtype} of shape {chosen.shape}"
-            )
-        if not chosen.all():
-            self._require_started()
-        if seed is not None:
-            self._reseed(deal_seeds(seed, self.num_envs)[chosen], chosen)
-        self._run(self.drivers.reset, chosen, obs, np.empty_like(self._out.totals))
+    def _restart(self, envs: Flags, read: Flags, obs: Features) -> None:
+        self._run(self.drivers.reset, envs, read, obs, _NO_TOTALS)
         self._started = True
 
     def _reseed(self, seeds: Ints, envs: Flags | slice, episode: int = 0) -> None:
@@ -329,8 +351,8 @@ class Batch(ABC):
 
     def _read(self, obs: Features) -> Floats:
         self._require_started()
-        totals = np.empty_like(self._out.totals)
-        self._run(self.drivers.reset, np.zeros(self.num_envs, np.bool_), obs, totals)
+        totals, every = np.empty_like(self._out.totals), np.ones(self.num_envs, np.bool_)
+        self._run(self.drivers.reset, ~every, every, obs, totals)
         return totals
 
     def _fused_rollout(self, policy: RowPolicy, steps: int) -> None:

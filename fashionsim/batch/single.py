@@ -50,5 +50,5 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
 
     def clone(self) -> Self:
         twin = copy.copy(self)
-        twin.sim = self.sim.fork([0]) if self._episode_id else copy.deepcopy(self.sim)
+        twin.sim = self.sim.clone()
         return twin

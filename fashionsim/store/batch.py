@@ -81,8 +81,17 @@ class StoreBatch(Batch):
 
     def shop_floor(self, env: int) -> State:
         """Views of one env's state."""
-        state: State = row_of(self._state, env)
-        return state
+        # The typed store asks twice a step, and making the views takes as long as the step does.
+        if self._floor is None or self._floor[0] != env:
+            self._floor = env, row_of(self._state, env)
+        return self._floor[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_floor": None}  # a pickled view would be a copy
+
+    def _adopt_state(self, state: State) -> None:
+        super()._adopt_state(state)
+        self._floor: tuple[int, State] | None = None
 
     @cached_property
     def _sizes(self) -> tuple[int, int, int]:
@@ -97,6 +106,7 @@ class StoreBatch(Batch):
             quantity=zeros((1, shelf)),
             cost=zeros((1, shelf)),
             price=zeros((1, shelf)),
+            appeal=zeros((1, shelf)),
             sold=zeros((1, shelf)),
             active=zeros((1, upgrades), np.bool_),
             orders=zeros((1, self._params.opening_orders.shape[1] + _SPARE_ORDERS), arrays.ORDER),
@@ -130,8 +140,8 @@ class StoreBatch(Batch):
     def _new_scratch(self) -> Scratch:
         shelf = self._params.demand.shape[1]
         return Scratch(
-            forecast=zeros((4, shelf)),
-            appeal=zeros(shelf),
+            forecast=zeros((len(arrays.Shelf._fields), shelf)),
+            sold_before=zeros(shelf),
             score=zeros(shelf),
             in_transit=zeros(shelf),
             by_topic=zeros(len(self.topics) + 1),

@@ -1,6 +1,5 @@
 """Checking a typed action against the catalog and the store, and listing it for the kernels."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from fashionsim.errors import InvalidAction, did_you_mean
@@ -48,8 +47,12 @@ class _Problems(list[str]):
 class BundleChecker:
     def __init__(self, scenario: Scenario) -> None:
         self._skus = {name: sku for sku, name in enumerate(scenario.products)}
-        self._sellers: dict[str, int] = {name: number for number, name in enumerate(SELLERS)}
         self._carriers = {row.product_name: tuple(row.offers) for row in scenario.market if row.offers}
+        self._offers: dict[tuple[str, str], int] = {
+            (product, seller): self._skus[product] * len(SELLERS) + SELLERS.index(seller)
+            for product, sellers in self._carriers.items()
+            for seller in sellers
+        }
         self._upgrades = {upgrade.action_id: place for place, upgrade in enumerate(scenario.upgrades)}
         self._topics = {name: number for number, name in enumerate(scenario.topics)}
 
@@ -67,24 +70,25 @@ class BundleChecker:
         return bundle
 
     def _orders(self, action: StoreAction, problems: _Problems) -> list[tuple[int, int, int]]:
-        requests, earlier = [], Counter[int]()
+        requests: list[tuple[int, int, int]] = []
+        earlier: dict[str, int] = {}
         for order in action.orders:
-            product, seller = order.product, order.seller
-            if product not in self._carriers:
-                hint = "" if product in self._skus else did_you_mean(product, self._carriers)
-                problems.add(f"cannot order {product!r:.80}: the market does not offer it{hint}")
-            elif seller not in self._sellers:
-                hint = did_you_mean(f"Seller {seller[-1:]}" if len(seller) == 1 else seller, SELLERS)
-                problems.add(f"unknown seller {seller!r:.80}{hint}: sellers are 'Seller A' to 'Seller D'")
-            elif seller not in self._carriers[product]:
-                problems.add(
-                    f"{seller} does not carry {product!r}: try {' or '.join(self._carriers[product])}"
-                )
+            offer = self._offers.get((order.product, order.seller))
+            if offer is None:
+                problems.add(self._why_not_offered(order.product, order.seller))
             else:
-                sku = self._skus[product]
-                requests.append((sku, order.quantity, self._sellers[seller] + len(SELLERS) * earlier[sku]))
-                earlier[sku] += 1
+                rank = earlier[order.product] = earlier.get(order.product, -1) + 1
+                requests.append((offer, order.quantity, rank))
         return requests
+
+    def _why_not_offered(self, product: str, seller: str) -> str:
+        if product not in self._carriers:
+            hint = "" if product in self._skus else did_you_mean(product, self._carriers)
+            return f"cannot order {product!r:.80}: the market does not offer it{hint}"
+        if seller not in SELLERS:
+            hint = did_you_mean(f"Seller {seller}" if len(seller) == 1 else seller, SELLERS)
+            return f"unknown seller {seller!r:.80}{hint}: sellers are 'Seller A' to 'Seller D'"
+        return f"{seller} does not carry {product!r}: try {' or '.join(self._carriers[product])}"
 
     def _prices(self, action: StoreAction, store: State, problems: _Problems) -> dict[int, float]:
         prices: dict[int, float] = {}

@@ -1,5 +1,8 @@
 """The typed store: a batch of one."""
 
+import functools
+from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,10 @@ from fashionsim.batch import BatchAction
 from fashionsim.batch.single import SINGLE, SingleEnvironment
 from fashionsim.store.batch import StoreBatch
 from fashionsim.store.bundle import BundleChecker
-from fashionsim.store.loader import load_scenario, scenario_stamp
+from fashionsim.store.loader import load_scenario, scenario_folder, scenario_stamp
 from fashionsim.store.models import StoreAction, StoreObservation
 from fashionsim.store.rows import SELLERS
+from fashionsim.store.scenario import Scenario
 from fashionsim.tasks import DEFAULT_TASK
 
 
@@ -21,7 +25,9 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
     observation_type = StoreObservation
 
     def __init__(self, task: Any = DEFAULT_TASK, **settings: Any) -> None:
-        self._source, self._settings = task, settings
+        folder = scenario_folder(task)
+        # Absolute, since the working folder may change before the next reset.
+        self._source, self._settings = folder.absolute() if folder else task, settings
         super().__init__(self._load())
 
     def pass_action(self) -> StoreAction:
@@ -56,13 +62,13 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
         return self.parse_action(bundle)
 
     def _load(self) -> StoreBatch:
-        stamp = scenario_stamp(self._source)
-        scenario = load_scenario(self._source, **self._settings)
-        self._stamp, self._checker = stamp, BundleChecker(scenario)
-        return StoreBatch([scenario], **SINGLE)
+        stamp = scenario_stamp(self._source, **self._settings)
+        sim, self._checker = _open(self._source, stamp, self._settings)
+        self._stamp = stamp
+        return sim.clone()
 
     def _refresh(self) -> None:
-        if scenario_stamp(self._source) != self._stamp:
+        if scenario_stamp(self._source, **self._settings) != self._stamp:
             self.sim = self._load()
             self.task = self.sim.tasks[0]
 
@@ -70,3 +76,19 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
         self.sim.step_bundle(self._checker.check(action, self.sim.shop_floor(0)))
         observation: StoreObservation = self.sim.observe(0)
         return observation
+
+
+def _open(source: Any, stamp: Hashable, settings: dict[str, Any]) -> tuple[StoreBatch, BundleChecker]:
+    """A server's sessions on the same files share one copy of the catalog."""
+    if isinstance(source, Path) and not settings:
+        return _open_folder(source, stamp)
+    return _prepare(load_scenario(source, **settings))
+
+
+@functools.lru_cache(maxsize=16)
+def _open_folder(folder: Path, stamp: Hashable) -> tuple[StoreBatch, BundleChecker]:
+    return _prepare(load_scenario(folder))
+
+
+def _prepare(scenario: Scenario) -> tuple[StoreBatch, BundleChecker]:
+    return StoreBatch([scenario], **SINGLE), BundleChecker(scenario)

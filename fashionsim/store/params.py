@@ -9,8 +9,19 @@ from numpy.typing import NDArray
 from fashionsim.batch.arrays import zeros
 from fashionsim.errors import InputError
 from fashionsim.kernels.lanes import padded
-from fashionsim.kernels.store.arrays import LEDGER, MARKET_MARGIN_FLOOR, ORDER, SOCIAL, TERMS, UPGRADE, Params
+from fashionsim.kernels.store.arrays import (
+    LEDGER,
+    MARKET_MARGIN_FLOOR,
+    OFFER,
+    ORDER,
+    SOCIAL,
+    TERMS,
+    UPGRADE,
+    Params,
+    Shelf,
+)
 from fashionsim.kernels.store.observation import Known
+from fashionsim.social_media.settings import SocialSettings
 from fashionsim.store.rows import SELLERS, Behavior
 from fashionsim.store.scenario import Scenario
 
@@ -42,16 +53,17 @@ def _params(scenario: Scenario) -> Params:
     skus = {name: sku for sku, name in enumerate(scenario.products)}
     topics = {name: number for number, name in enumerate(scenario.topics)}
     demand, cheapest = np.zeros((2, padded(len(skus))))
-    stock = np.zeros((3, len(demand)))
-    offer, quoted = np.zeros((len(skus), len(SELLERS))), np.zeros((len(skus), len(SELLERS)), np.int32)
+    stock = np.zeros((len(Shelf._fields), len(demand)))
+    offers = np.zeros((len(skus), len(SELLERS)), OFFER)
+    offer = offers["price"]
     topic = np.full(len(skus), len(topics), np.int32)
     for sku, listed in enumerate(scenario.market):
         demand[sku], topic[sku] = listed.demand_score, topics.get(listed.category, 0)
         for seller, (price, days) in listed.offers.items():
-            offer[sku, SELLERS.index(seller)], quoted[sku, SELLERS.index(seller)] = price, days
+            offers[sku, SELLERS.index(seller)] = price, days
     for row in scenario.stock:
         sku = skus[row.product_name]
-        stock[:, sku] = row.quantity_on_hand, row.buying_price_inr, row.selling_price_inr
+        stock[:3, sku] = row.quantity_on_hand, row.buying_price_inr, row.selling_price_inr
         demand[sku], cheapest[sku] = row.demand_score, row.buying_price_inr
     for order in scenario.pending_orders:
         sku = skus[order.product_name]
@@ -82,21 +94,17 @@ def _params(scenario: Scenario) -> Params:
         )
         for place, order in enumerate(scenario.pending_orders)
     ]
-    social = (
-        settings.model_dump(include=set(SOCIAL.names or ())) if (settings := scenario.settings.social) else {}
-    )
     return Params(
         terms=_terms(scenario),
-        social=_record(SOCIAL, **social, replay_days=replay.shape[1]),
+        social=_social(scenario.settings.social, replay.shape[1]),
         demand=demand,
         cheapest=cheapest,
-        offer=offer,
-        quoted=quoted,
-        eta_offsets=np.array([np.repeat(list(each), list(each.values())) for each in habits], np.int32),
+        offers=offers.ravel(),
+        eta_offsets=np.array([np.repeat(list(each), list(each.values())) for each in habits]).ravel(),
         upgrades=np.array(upgrades, UPGRADE),
         topic=topic,
         replay=replay,
-        opening_stock=stock,
+        opening_shelf=stock,
         opening_ledger=_record(
             LEDGER,
             bank=opening.bank_balance_inr,
@@ -131,6 +139,14 @@ def _terms(scenario: Scenario) -> NDArray[Any]:
     )
 
 
+def _social(settings: SocialSettings | None, replay_days: int) -> NDArray[Any]:
+    if settings is None:
+        return _record(SOCIAL)
+    # A record's `base` is NumPy's own attribute.
+    rates = settings.model_dump(include=set(SOCIAL.names or ()))
+    return _record(SOCIAL, **rates, base_buzz=settings.base, replay_days=replay_days)
+
+
 def _replay(scenario: Scenario) -> NDArray[np.float64]:
     curves = scenario.replay.curves if scenario.replay and scenario.topics else {}
     replay = np.full((len(scenario.topics), max(map(len, curves.values()), default=0)), -1.0)
@@ -141,13 +157,15 @@ def _replay(scenario: Scenario) -> NDArray[np.float64]:
 
 def _known(shop: Params) -> Known:
     skus, topics, terms = len(shop.topic), len(shop.replay), shop.terms
-    carried = shop.offer > 0
-    mean_eta = np.maximum(1, shop.quoted[:, :, None] + shop.eta_offsets).mean(axis=2) * carried
-    lowest = shop.offer == shop.cheapest[:skus, None]
+    offers = shop.offers.reshape(skus, len(SELLERS))
+    offer, quoted, offsets = offers["price"], offers["quoted"], shop.eta_offsets.reshape(len(SELLERS), -1)
+    carried = offer > 0
+    mean_eta = np.maximum(1, quoted[:, :, None] + offsets).mean(axis=2) * carried
+    lowest = offer == shop.cheapest[:skus, None]
     return Known(
         demand_score=shop.demand[:skus],
-        offer_price=shop.offer,
-        quoted_eta=shop.quoted,
+        offer_price=offer,
+        quoted_eta=quoted,
         mean_eta=mean_eta,
         cheapest_seller=np.where(carried.any(axis=1), np.where(lowest, mean_eta, np.inf).argmin(axis=1), -1),
         fastest_seller=np.where(carried.any(axis=1), np.where(carried, mean_eta, np.inf).argmin(axis=1), -1),

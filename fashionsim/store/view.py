@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.episodes import ENDINGS, RUNNING
+from fashionsim.kernels.episodes import CLOCK, ENDINGS, RUNNING
 from fashionsim.kernels.store.arrays import HISTORY_DAYS, LEDGER, State
 from fashionsim.social_media.feed import write_posts
 from fashionsim.store.limits import MAX_PRICE
@@ -15,6 +15,11 @@ from fashionsim.store.text import DESCRIPTION, rule_notes, summarize
 
 _METRICS = ("revenue_inr", "cost_of_goods_inr", "expenses_inr", "units_sold", "arrivals")
 _EXAMPLE_QUANTITY = 20
+
+
+def _fields(record: Any, kind: np.dtype[Any]) -> dict[str, Any]:
+    """As Python numbers, in one call: reading a record field by field is slow."""
+    return dict(zip(kind.names or (), record.item(), strict=True))
 
 
 class StoreView:
@@ -40,14 +45,14 @@ class StoreView:
             self._order_prefix = f"N{self._order_prefix}"
 
     def observe(self, store: State) -> StoreObservation:
-        scenario, settings, clock = self._scenario, self._scenario.settings, store.clock
-        ledger = dict(zip(LEDGER.names or (), store.ledger.item(), strict=True))
-        active, step, ending = store.active.tolist(), int(clock["step"]), int(clock["ending"])
+        scenario, settings = self._scenario, self._scenario.settings
+        clock, ledger = _fields(store.clock, CLOCK), _fields(store.ledger, LEDGER)
+        active, step, ending = store.active.tolist(), clock["step"], clock["ending"]
         stock, units_sold = self._stock(store)
         reward_days = settings.lookahead_days if settings.reward == "forecast" else settings.commit_days
         metadata: dict[str, Any] = {"step": step, "done_reason": ENDINGS[ending]}
         if step:
-            metadata |= self._report(store, ledger, reward_days) | {"units_sold": units_sold}
+            metadata |= self._report(store, ledger, clock["reward"], reward_days) | {"units_sold": units_sold}
         observation = {
             "store": {
                 "day": ledger["day"],
@@ -77,7 +82,7 @@ class StoreView:
             },
             "summary": summarize(ledger["day"], ledger["bank"], settings, metadata),
             "social": self._feed(store, ledger["day"]) if self._topics else None,
-            "reward": float(clock["reward"]) if step else None,
+            "reward": clock["reward"] if step else None,
             "done": ending != RUNNING,
             "metadata": metadata,
         }
@@ -132,9 +137,11 @@ class StoreView:
             )
         return rows
 
-    def _report(self, store: State, ledger: dict[str, Any], reward_days: int) -> dict[str, Any]:
+    def _report(
+        self, store: State, ledger: dict[str, Any], reward: float, reward_days: int
+    ) -> dict[str, Any]:
         settings, (committed, ahead) = self._scenario.settings, store.takings.tolist()
-        forecast, reward = settings.reward == "forecast", float(store.clock["reward"])
+        forecast = settings.reward == "forecast"
         whole = (first + second for first, second in zip(committed, ahead, strict=True))
         return {
             "reward_breakdown": {
@@ -146,8 +153,8 @@ class StoreView:
                 "commit_window_days": settings.commit_days,
                 "reward_horizon_days": reward_days,
             },
-            "commit_metrics": dict(zip(_METRICS, committed, strict=True)),
-            "reward_metrics": dict(zip(_METRICS, whole, strict=True)) if forecast else None,
+            "commit_metrics": dict(zip(_METRICS, committed, strict=False)),
+            "reward_metrics": dict(zip(_METRICS, whole, strict=False)) if forecast else None,
         }
 
     def _feed(self, store: State, day: int) -> list[dict[str, Any]]:

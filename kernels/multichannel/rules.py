@@ -3,7 +3,7 @@
 from typing import Any
 
 from fashionsim.kernels.episodes import BANKRUPT, HORIZON, Rules
-from fashionsim.kernels.jit import Features, Floats, stage
+from fashionsim.kernels.jit import Floats, stage
 from fashionsim.kernels.multichannel.actions import accept, apply, clear, has_room
 from fashionsim.kernels.multichannel.customers import trade
 from fashionsim.kernels.multichannel.features import observe, split
@@ -95,9 +95,4 @@ def tally(shop: Shop, store: Store, totals: Floats) -> None:
     totals[5], totals[6], totals[7] = ledger.sold, ledger.lost, ledger.invalid_actions
 
 
-@stage
-def _fetch_ahead(store: Store, inbox: Inbox, row: Features) -> None:
-    """No hint: a step waits on its random draws, not on memory."""
-
-
-RULES = Rules("multichannel", begin, clear, accept, advance, observe, split, tally, has_room, _fetch_ahead)
+RULES = Rules("multichannel", begin, clear, accept, advance, observe, split, tally, has_room)

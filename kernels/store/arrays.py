@@ -11,6 +11,7 @@ import numpy as np
 from fashionsim.kernels.jit import Flags, Floats, Ints, Record, record_type
 
 SELLERS = 4
+ETA_OUTCOMES = 11
 HISTORY_DAYS = 14
 MARKET_MARGIN_FLOOR = -50.0
 
@@ -34,7 +35,7 @@ TERMS = record_type(
 )
 SOCIAL = record_type(
     retention=np.float64,
-    base=np.float64,
+    base_buzz=np.float64,
     viral_rate=np.float64,
     viral_size=np.float64,
     word_of_mouth=np.float64,
@@ -47,12 +48,14 @@ SOCIAL = record_type(
     lag_days=np.int64,
     replay_days=np.int64,
 )
+OFFER = record_type(price=np.float64, quoted=np.int64)  # price 0 where the seller does not carry it
 UPGRADE = record_type(cost=np.float64, recurring=np.float64, satisfaction=np.float64, capacity=np.float64)
 LEDGER = record_type(
     bank=np.float64,
     satisfaction=np.float64,
     capacity=np.float64,
     recurring=np.float64,
+    total_appeal=np.float64,  # of the rows in stock; not kept up under social media
     profit=np.float64,  # this and the next three are since the episode opened
     bankruptcy_charge=np.float64,
     revenue=np.float64,
@@ -71,6 +74,7 @@ TAKINGS = record_type(
     expenses=np.float64,
     units_sold=np.float64,
     arrivals=np.int64,
+    stock_value=np.float64,  # at the close
 )
 ORDER = record_type(
     quantity=np.float64,
@@ -82,9 +86,9 @@ ORDER = record_type(
     seller=np.uint16,
 )
 REQUEST = record_type(
-    sku=np.uint32,
+    offer=np.uint32,
     quantity=np.int32,
-    line=np.uint32,  # seller + SELLERS * (the bundle's earlier orders of this SKU)
+    rank=np.uint32,  # how many orders of this SKU come earlier in the bundle
 )
 COUNTS = record_type(orders=np.int32, prices=np.int32, upgrades=np.int32, ignored=np.int32)
 
@@ -94,13 +98,12 @@ class Params(NamedTuple):
     social: Record
     demand: Floats  # (shelf,)
     cheapest: Floats  # (shelf,) the lowest offer, or else the opening buying price
-    offer: Floats  # (skus, sellers) 0 where the seller does not carry it
-    quoted: Ints  # (skus, sellers) days
-    eta_offsets: Ints  # (sellers, 11) equally likely
+    offers: Record  # (skus * SELLERS,)
+    eta_offsets: Ints  # (SELLERS * ETA_OUTCOMES,) equally likely
     upgrades: Record  # (upgrades,)
     topic: Ints  # (skus,) `topics` for stock that the market lacks
     replay: Floats  # (topics, days) -1 for a topic that keeps the bell
-    opening_stock: Floats  # (3, shelf) quantity, cost, price
+    opening_shelf: Floats  # (5, shelf) the rows of a Shelf, of which the first three are set
     opening_ledger: Record
     opening_orders: Record  # (at least opening_ledger.pending,)
 
@@ -112,6 +115,7 @@ class State(NamedTuple):
     quantity: Floats  # (shelf,)
     cost: Floats  # (shelf,)
     price: Floats  # (shelf,)
+    appeal: Floats  # (shelf,) each row's score if it has stock, before attention
     sold: Floats  # (shelf,) in the last window
     active: Flags  # (upgrades,)
     orders: Record  # (room,) in the order placed
@@ -146,13 +150,14 @@ class Shelf(NamedTuple):
     quantity: Floats
     cost: Floats
     price: Floats
+    appeal: Floats
     sold: Floats
 
 
 class Scratch(NamedTuple):
-    forecast: Floats  # (4, shelf) the rows of a Shelf
-    appeal: Floats  # (shelf,) each row's score if stocked, before attention
-    score: Floats  # (shelf,) today's, and after `allocate` today's sales
+    forecast: Floats  # (5, shelf) the rows of a Shelf
+    score: Floats  # (shelf,) today's, under social media
+    sold_before: Floats  # (shelf,) this window's sales up to this morning
     in_transit: Floats  # (shelf,)
     by_topic: Floats  # (topics + 1,)
     first_due: Ints  # (most reward days + 1,) each day's first arrival, as an index into the order book

@@ -3,11 +3,12 @@
 from fashionsim.kernels.episodes import ACCEPTED, NO_ROOM, fault
 from fashionsim.kernels.jit import stage
 from fashionsim.kernels.lanes import SCAN, WORD, bits_outside, filled_bits
-from fashionsim.kernels.machine import index, lowest_bit
+from fashionsim.kernels.machine import fetch_next, index, lowest_bit
 from fashionsim.kernels.store.arrays import SELLERS, Action, Inbox, Params, State
 from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 
 _QUANTITY, _SELLER, _PRICE, _ACTIVATE, _BUDGET = range(len(Action._fields))
+_SHORT_LIST = 16
 
 
 @stage
@@ -20,8 +21,17 @@ def clear(action: Action) -> None:
 
 
 @stage
+def fetch_next_inbox(inbox: Inbox) -> None:
+    """The lists are far apart and mostly empty, so the hardware does not see them coming."""
+    fetch_next(inbox.orders, _SHORT_LIST)
+    fetch_next(inbox.priced, _SHORT_LIST)
+    fetch_next(inbox.prices, _SHORT_LIST)
+
+
+@stage
 def accept(shop: Params, store: State, action: Action, inbox: Inbox) -> int:
     skus = len(action.seller)
+    fetch_next_inbox(inbox)
     for at in range(0, skus, SCAN):
         unknown = bits_outside(action.seller, at, SELLERS - 1)
         if unknown:
@@ -37,8 +47,9 @@ def accept(shop: Params, store: State, action: Action, inbox: Inbox) -> int:
             if not 0 < quantity <= MAX_QUANTITY:
                 return fault(_QUANTITY, sku)
             request = inbox.orders[index(orders)]
-            request.sku, request.quantity, request.line = sku, quantity, seller
-            carried = int(shop.offer[sku, seller] > 0.0)
+            offer = index(sku * SELLERS + seller)
+            request.offer, request.quantity, request.rank = offer, quantity, 0
+            carried = int(shop.offers[offer].price > 0.0)
             orders += carried
             ignored += 1 - carried
         while priced:

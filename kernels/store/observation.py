@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 from fashionsim.kernels.episodes import BANKRUPT
 from fashionsim.kernels.jit import Features, Floats, Ints, stage
-from fashionsim.kernels.lanes import LANES, load, store_features
+from fashionsim.kernels.lanes import LANES, load, spread, store_features
+from fashionsim.kernels.machine import CACHE_LINE, prefetch
 from fashionsim.kernels.store.arrays import HISTORY_DAYS, Params, Scratch, State
-from fashionsim.kernels.store.orders import count_in_transit
+from fashionsim.kernels.store.orders import add_in_transit
 from fashionsim.kernels.views import columns
 
 FIGURES = ("profit", "revenue", "units_sold", "bankrupt")
@@ -91,13 +92,16 @@ def split(known: Known, obs: Features) -> Seen:
 def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None:
     ledger, skus, upgrades, topics = store.ledger, len(shop.topic), len(store.active), len(store.buzz)
     seen = _columns_of(row, skus, upgrades, topics)
-    count_in_transit(store, scratch.in_transit)
     for at in range(0, skus, LANES):
+        # The next env's row, at the pace at which this one is written.
+        for line in range(3):
+            prefetch(row, (len(row) + 5 * at) * row.itemsize + line * CACHE_LINE)
         store_features(seen.quantity, at, load(store.quantity, at))
         store_features(seen.buying_price, at, load(store.cost, at))
         store_features(seen.selling_price, at, load(store.price, at))
         store_features(seen.sold, at, load(store.sold, at))
-        store_features(seen.in_transit, at, load(scratch.in_transit, at))
+        store_features(seen.in_transit, at, spread(0.0))
+    add_in_transit(store, seen.in_transit)
     for upgrade in range(upgrades):
         seen.active[upgrade] = store.active[upgrade]
     figures = columns(row, 5 * skus + upgrades, (7,))

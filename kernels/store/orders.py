@@ -1,13 +1,16 @@
 """The order book: placing orders, receiving them, and pruning those that came."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.jit import Floats, stage
+from fashionsim.kernels.jit import stage
 from fashionsim.kernels.lanes import where
 from fashionsim.kernels.machine import index
-from fashionsim.kernels.store.arrays import ETA, SELLERS, Inbox, Params, Scratch, Shelf, State
-from fashionsim.kernels.store.shelf import appeal_of, margin_rule, zero_row
+from fashionsim.kernels.store.arrays import ETA, ETA_OUTCOMES, SELLERS, Inbox, Params, Scratch, Shelf, State
+from fashionsim.kernels.store.shelf import amend_total, appeal_of, margin_rule
 from fashionsim.kernels.views import copy_record
 
 _END = -1
@@ -21,10 +24,10 @@ def place_orders(shop: Params, store: State, inbox: Inbox) -> float:
     draws, bill = luck.stream(store.clock.key, day, ETA), 0.0
     for at in range(count):
         request, order = inbox.orders[at], store.orders[index(pending + at)]
-        sku, seller, rank = request.sku, index(request.line % SELLERS), int(request.line // SELLERS)
-        outcome = int(luck.uniform(draws, int(sku) + (rank << 32)) * shop.eta_offsets.shape[1])
-        eta = max(1, shop.quoted[sku, seller] + shop.eta_offsets[seller, index(outcome)])
-        quantity, price = float(request.quantity), shop.offer[sku, seller]
+        offer, sku, seller = shop.offers[request.offer], request.offer // SELLERS, request.offer % SELLERS
+        outcome = luck.below(draws, int(sku) + (int(request.rank) << 32), ETA_OUTCOMES)
+        eta = max(1, offer.quoted + shop.eta_offsets[index(seller * ETA_OUTCOMES + outcome)])
+        quantity, price = float(request.quantity), offer.price
         order.quantity, order.price, order.sku, order.seller = quantity, price, sku, seller
         order.due_day, order.created_day, order.number = day + eta, day, placed + at + 1
         bill += quantity * price
@@ -46,22 +49,30 @@ def schedule_arrivals(store: State, scratch: Scratch, days: int) -> None:
 
 
 @stage
-def receive(shop: Params, store: State, shelf: Shelf, scratch: Scratch, day: int) -> int:
-    """Shelve what arrives at the end of the step's `day`, in the order placed. Returns how many came."""
+def receive(
+    shop: Params, store: State, shelf: Shelf, scratch: Scratch, day: int, total: float
+) -> tuple[int, float]:
+    """Shelve what arrives at the end of the step's `day`, in the order placed.
+
+    Returns how many orders came, and what the shelf's `total` appeal has become.
+    """
     (basis, weight, floor), markup = margin_rule(shop, shelf), shop.terms.new_item_markup
-    arrivals, at = 0, scratch.first_due[day]
+    arrivals, gained, replaced, at = 0, 0.0, 0.0, scratch.first_due[day]
     while at != _END:
         order = store.orders[index(at)]
         sku, units, paid = order.sku, order.quantity, order.price
         held, price = shelf.quantity[sku], shelf.price[sku]
-        cost = where(held > 0.0, (held * shelf.cost[sku] + units * paid) / (held + units), paid)
+        # In this form the mean is exact for an empty row and for a restock at the same price. An error
+        # in the last digit could lift a score from 0, and a lone score takes all the shoppers.
+        cost = paid + (shelf.cost[sku] - paid) * (held / (held + units))
         # The 1e-9 keeps float error from rounding a whole price up.
         marked_up = np.ceil(paid * markup - 1e-9)
         price = where(price > 0.0, price, where(marked_up > paid + 1.0, marked_up, paid + 1.0))
         shelf.quantity[sku], shelf.cost[sku], shelf.price[sku] = held + units, cost, price
-        scratch.appeal[sku] = appeal_of(shop.demand[sku], basis[sku], price, weight, floor)
-        arrivals, at = arrivals + 1, scratch.next_due[index(at)]
-    return arrivals
+        replaced += where(held > 0.0, shelf.appeal[sku], 0.0)
+        shelf.appeal[sku] = appeal = appeal_of(shop.demand[sku], basis[sku], price, weight, floor)
+        arrivals, gained, at = arrivals + 1, gained + appeal, scratch.next_due[index(at)]
+    return arrivals, amend_total(shelf, total, gained, replaced)
 
 
 @stage
@@ -76,8 +87,7 @@ def prune_arrived(store: State) -> None:
 
 
 @stage
-def count_in_transit(store: State, in_transit: Floats) -> None:
-    zero_row(in_transit)
+def add_in_transit(store: State, by_sku: NDArray[Any]) -> None:
     for at in range(store.ledger.pending):
         order = store.orders[at]
-        in_transit[order.sku] += order.quantity
+        by_sku[order.sku] += order.quantity

@@ -4,7 +4,7 @@ from fashionsim.kernels.jit import Floats, Record, stage
 from fashionsim.kernels.lanes import LANES, Lanes, lane_sum, load, spread, store, where
 from fashionsim.kernels.store.arrays import Params, Shelf
 
-DUST = 1e-9
+_DUST = 1e-9
 """A remainder under this is sold too: rounding dust would otherwise keep a whole score."""
 _NO_ROW = 1e-100  # stands in for the price 0, so that nothing is divided by it
 
@@ -25,15 +25,12 @@ def margin_rule(shop: Params, shelf: Shelf) -> tuple[Floats, float, float]:
 
 
 @stage
-def appraise(shop: Params, shelf: Shelf, appeal: Floats) -> None:
-    """Fill `appeal` for every row. Only a new price or an arrival changes it afterwards."""
+def appraise(shop: Params, shelf: Shelf) -> None:
+    """Work out every row's appeal. Only a new price or an arrival changes it afterwards."""
     basis, weight, floor = margin_rule(shop, shelf)
-    for at in range(0, len(appeal), LANES):
-        store(
-            appeal,
-            at,
-            appeal_of(load(shop.demand, at), load(basis, at), load(shelf.price, at), weight, floor),
-        )
+    for at in range(0, len(basis), LANES):
+        demand, price = load(shop.demand, at), load(shelf.price, at)
+        store(shelf.appeal, at, appeal_of(demand, load(basis, at), price, weight, floor))
 
 
 @stage
@@ -45,43 +42,53 @@ def total_score(quantity: Floats, score: Floats) -> float:
 
 
 @stage
-def value_of(quantity: Floats, each: Floats) -> float:
-    total = spread(0.0)
-    for at in range(0, len(each), LANES):
-        total = total + load(quantity, at) * load(each, at)
-    return lane_sum(total)
+def amend_total(shelf: Shelf, total: float, gained: float, replaced: float) -> float:
+    """The total appeal after a few rows changed, summed afresh where subtraction would lose its digits."""
+    total += gained - replaced
+    return total_score(shelf.quantity, shelf.appeal) if total < 0.01 * replaced else total
 
 
 @stage
-def allocate(shelf: Shelf, score: Floats, shoppers: float, walk_away: float, sales: Floats) -> float:
-    """Sell each row its share of the day's shoppers, into `sales`. Returns the cost of the goods."""
-    total = total_score(shelf.quantity, score)
-    share, dust = (shoppers / (total + walk_away), DUST) if total > 0.0 else (0.0, 0.0)
-    cost_of_goods = spread(0.0)
+def allocate(shelf: Shelf, score: Floats, share: float) -> tuple[Lanes, float]:
+    """Sell `share` units for each point of score, as far as the stock goes.
+
+    Returns the cost of the goods, and the total score of the rows that are still in stock.
+    """
+    cost_of_goods, total = spread(0.0), spread(0.0)
     for at in range(0, len(score), LANES):
-        quantity, wanted = load(shelf.quantity, at), load(score, at) * share
-        sold = where(quantity - wanted < dust, quantity, wanted)
-        store(shelf.quantity, at, quantity - sold)
+        quantity, points = load(shelf.quantity, at), load(score, at)
+        wanted = points * share
+        left = quantity - wanted
+        lasts = left > _DUST
+        sold = where(lasts, wanted, quantity)
+        total = where(lasts, total + points, total)
+        store(shelf.quantity, at, where(lasts, left, 0.0))
         store(shelf.sold, at, load(shelf.sold, at) + sold)
-        store(sales, at, sold)
-        cost_of_goods = cost_of_goods + sold * load(shelf.cost, at)
-    return lane_sum(cost_of_goods)
+        cost_of_goods += sold * load(shelf.cost, at)
+    return cost_of_goods, lane_sum(total)
 
 
 @stage
 def cash_up(shelf: Shelf, takings: Record) -> None:
-    """Total the window's sales. No price changes within a window, so once is enough."""
-    revenue = units = spread(0.0)
+    """Total the window's sales and value the stock. No price changes within a window, so once is enough."""
+    revenue, units, stock_value = spread(0.0), spread(0.0), spread(0.0)
     for at in range(0, len(shelf.sold), LANES):
         sold = load(shelf.sold, at)
-        revenue, units = revenue + sold * load(shelf.price, at), units + sold
+        revenue += sold * load(shelf.price, at)
+        units += sold
+        stock_value += load(shelf.quantity, at) * load(shelf.cost, at)
     takings.revenue, takings.units_sold = lane_sum(revenue), lane_sum(units)
+    takings.stock_value = lane_sum(stock_value)
 
 
 @stage
-def copy_row(source: Floats, target: Floats) -> None:
-    for at in range(0, len(target), LANES):
-        store(target, at, load(source, at))
+def copy_shelf(source: Shelf, target: Shelf) -> None:
+    """Everything but the sales."""
+    for at in range(0, len(target.sold), LANES):
+        store(target.quantity, at, load(source.quantity, at))
+        store(target.cost, at, load(source.cost, at))
+        store(target.price, at, load(source.price, at))
+        store(target.appeal, at, load(source.appeal, at))
 
 
 @stage

@@ -1,21 +1,22 @@
 """One step of one store."""
 
 from fashionsim.kernels.episodes import BANKRUPT, HORIZON, RUNNING
-from fashionsim.kernels.jit import Record, stage
-from fashionsim.kernels.lanes import where
-from fashionsim.kernels.machine import index
+from fashionsim.kernels.jit import Floats, Record, stage
+from fashionsim.kernels.lanes import lane_sum, spread, where
+from fashionsim.kernels.machine import fetch_next, index
 from fashionsim.kernels.store import orders, trends
 from fashionsim.kernels.store.arrays import Inbox, Params, Scratch, Shelf, State
+from fashionsim.kernels.store.inbox import fetch_next_inbox
 from fashionsim.kernels.store.shelf import (
     allocate,
+    amend_total,
     appeal_of,
     appraise,
     cash_up,
-    copy_row,
+    copy_shelf,
     margin_rule,
     prune_sold_out,
     total_score,
-    value_of,
     zero_row,
 )
 from fashionsim.kernels.views import copy_record
@@ -23,11 +24,13 @@ from fashionsim.kernels.views import copy_record
 
 @stage
 def begin(shop: Params, store: State, scratch: Scratch) -> None:
+    shelf = live_shelf(store)
     copy_record(shop.opening_ledger, store.ledger)
-    copy_row(shop.opening_stock[0], store.quantity)
-    copy_row(shop.opening_stock[1], store.cost)
-    copy_row(shop.opening_stock[2], store.price)
-    zero_row(store.sold)
+    copy_shelf(shelf_of(shop.opening_shelf), shelf)
+    zero_row(shelf.sold)
+    appraise(shop, shelf)
+    cash_up(shelf, store.takings[0])
+    store.ledger.total_appeal = total_score(shelf.quantity, shelf.appeal)
     store.active.fill(False)
     for at in range(store.ledger.pending):
         copy_record(shop.opening_orders[at], store.orders[at])
@@ -37,34 +40,44 @@ def begin(shop: Params, store: State, scratch: Scratch) -> None:
 
 @stage
 def advance(shop: Params, store: State, inbox: Inbox, scratch: Scratch) -> None:
-    terms, ledger, clock = shop.terms, store.ledger, store.clock
-    shelf = Shelf(store.quantity, store.cost, store.price, store.sold)
-    appraise(shop, shelf, scratch.appeal)
-    capital, profit = ledger.bank + value_of(shelf.quantity, shelf.cost), ledger.profit
-    before = total_score(shelf.quantity, scratch.appeal)
+    terms, ledger, shelf = shop.terms, store.ledger, live_shelf(store)
+    capital, profit, before = ledger.bank + store.takings[0].stock_value, ledger.profit, ledger.total_appeal
 
     ledger.bank -= orders.place_orders(shop, store, inbox)
-    skipped = set_prices(shop, shelf, inbox, scratch) + activate_upgrades(shop, store, inbox)
-    clock.ignored = inbox.counts.ignored + skipped
+    unpriced, total = set_prices(shop, shelf, inbox, before)
+    store.clock.ignored = inbox.counts.ignored + unpriced + activate_upgrades(shop, store, inbox)
     for topic in range(len(inbox.campaign_budget)):
         spend(ledger, inbox.campaign_budget[topic])
-    move_satisfaction(terms, ledger, before, total_score(shelf.quantity, scratch.appeal))
+    move_satisfaction(terms, ledger, before, total)
+    fetch_next_inbox(inbox)
+    fetch_next(store.orders, ledger.pending)
 
     orders.schedule_arrivals(store, scratch, terms.reward_days)
     # The committed days on the live shelf, then the forecast's on a copy. As a loop it compiles once.
     for branch in range(1 + int(terms.forecast)):
         if branch:
             shelf = branch_off(shelf, scratch)
-        first, last = (terms.commit_days, terms.reward_days) if branch else (0, terms.commit_days)
-        trade(shop, store, shelf, inbox, scratch, first, last, store.takings[branch])
+        total = trade(shop, store, shelf, inbox, scratch, branch, total)
+        if not branch:
+            ledger.total_appeal = total
     commit(shop, store, scratch)
 
     if terms.forecast:
-        reward_forecast(terms, store, capital, value_of(shelf.quantity, shelf.cost))
-    if clock.ending != RUNNING:
+        reward_forecast(terms, store, capital)
+    if store.clock.ending != RUNNING:
         close_books(shop, store)
     if not terms.forecast:
         reward_profit(terms, store, profit)
+
+
+@stage
+def live_shelf(store: State) -> Shelf:
+    return Shelf(store.quantity, store.cost, store.price, store.appeal, store.sold)
+
+
+@stage
+def shelf_of(rows: Floats) -> Shelf:
+    return Shelf(rows[0], rows[1], rows[2], rows[3], rows[4])
 
 
 @stage
@@ -74,17 +87,19 @@ def spend(ledger: Record, amount: float) -> None:
 
 
 @stage
-def set_prices(shop: Params, shelf: Shelf, inbox: Inbox, scratch: Scratch) -> int:
-    """Returns how many were skipped for want of a stock row."""
+def set_prices(shop: Params, shelf: Shelf, inbox: Inbox, total: float) -> tuple[int, float]:
+    """Returns how many were skipped for want of a stock row, and what the `total` appeal has become."""
     basis, weight, floor = margin_rule(shop, shelf)
-    skipped = 0
+    skipped, gained, replaced = 0, 0.0, 0.0
     for at in range(inbox.counts.prices):
         sku = index(inbox.priced[at])
-        has_row = shelf.price[sku] > 0.0
+        has_row, in_stock = shelf.price[sku] > 0.0, shelf.quantity[sku] > 0.0
         shelf.price[sku] = price = where(has_row, inbox.prices[at], 0.0)
-        scratch.appeal[sku] = appeal_of(shop.demand[sku], basis[sku], price, weight, floor)
+        replaced += where(in_stock, shelf.appeal[sku], 0.0)
+        shelf.appeal[sku] = appeal = appeal_of(shop.demand[sku], basis[sku], price, weight, floor)
+        gained += where(in_stock, appeal, 0.0)
         skipped += int(not has_row)
-    return skipped
+    return skipped, amend_total(shelf, total, gained, replaced)
 
 
 @stage
@@ -114,42 +129,45 @@ def move_satisfaction(terms: Record, ledger: Record, before: float, after: float
 @stage
 def branch_off(shelf: Shelf, scratch: Scratch) -> Shelf:
     """The forecast's copy. It only reads the order book, so that is shared."""
-    rows = scratch.forecast
-    copy_row(shelf.quantity, rows[0])
-    copy_row(shelf.cost, rows[1])
-    copy_row(shelf.price, rows[2])
-    return Shelf(rows[0], rows[1], rows[2], rows[3])
+    copy = shelf_of(scratch.forecast)
+    copy_shelf(shelf, copy)
+    return copy
 
 
 @stage
 def trade(
-    shop: Params,
-    store: State,
-    shelf: Shelf,
-    inbox: Inbox,
-    scratch: Scratch,
-    first: int,
-    last: int,
-    takings: Record,
-) -> None:
-    """Open the shop from day `first` to before day `last` of the step. No money moves until `commit`."""
-    ledger, social = store.ledger, len(store.buzz) > 0
+    shop: Params, store: State, shelf: Shelf, inbox: Inbox, scratch: Scratch, branch: int, total: float
+) -> float:
+    """Open the shop for the committed days (branch 0) or the forecast's (1). No money moves until `commit`.
+
+    Takes the shelf's total appeal, and returns what it has become.
+    """
+    terms, ledger, takings, social = shop.terms, store.ledger, store.takings[branch], len(store.buzz) > 0
+    first, last = (terms.commit_days, terms.reward_days) if branch else (0, terms.commit_days)
     footfall = max(0.0, ledger.capacity) * ledger.satisfaction / 100.0
-    score = scratch.score if social else scratch.appeal
-    cost_of_goods, arrivals = 0.0, 0
+    score = scratch.score if social else shelf.appeal
+    cost_of_goods, arrivals = spread(0.0), 0
     zero_row(shelf.sold)
     for day in range(first, last):
+        # The next env's shelf, a row a day: all at once, the requests would queue.
+        if day < len(shelf):
+            fetch_next(live_shelf(store)[day], len(score))
         if social:
             trends.publish(shop, store, ledger.day + day)
             trends.score_today(shop, store, scratch, ledger.day + day)
-        cost_of_goods += allocate(shelf, score, footfall, shop.terms.walk_away_score, scratch.score)
-        arrivals += orders.receive(shop, store, shelf, scratch, day)
+            total = total_score(shelf.quantity, score)
+        if total > 0.0:
+            goods, total = allocate(shelf, score, footfall / (total + terms.walk_away_score))
+            cost_of_goods += goods
+        came, total = orders.receive(shop, store, shelf, scratch, day, total)
+        arrivals += came
         if social:
-            trends.gather_talk(shop, scratch.score, inbox.campaign_budget, day == 0, scratch.by_topic)
+            trends.gather_talk(shop, store, inbox.campaign_budget, day == 0, scratch)
             trends.stir(shop, store, scratch.by_topic, ledger.day + day)
     cash_up(shelf, takings)
-    takings.cost_of_goods, takings.arrivals = cost_of_goods, arrivals
-    takings.expenses = (last - first) * (shop.terms.daily_expense + ledger.recurring)
+    takings.cost_of_goods, takings.arrivals = lane_sum(cost_of_goods), arrivals
+    takings.expenses = (last - first) * (terms.daily_expense + ledger.recurring)
+    return total
 
 
 @stage
@@ -163,8 +181,9 @@ def commit(shop: Params, store: State, scratch: Scratch) -> None:
     ledger.day += terms.commit_days
     orders.prune_arrived(store)
     if terms.market_rules:
-        orders.count_in_transit(store, scratch.in_transit)
-        prune_sold_out(Shelf(store.quantity, store.cost, store.price, store.sold), scratch.in_transit)
+        zero_row(scratch.in_transit)
+        orders.add_in_transit(store, scratch.in_transit)
+        prune_sold_out(live_shelf(store), scratch.in_transit)
     if ledger.bank < 0.0:
         store.clock.ending = BANKRUPT
     elif ledger.day > terms.horizon_days:
@@ -179,7 +198,7 @@ def close_books(shop: Params, store: State) -> None:
         days_left = max(0, terms.horizon_days - ledger.day + 1)
         ledger.bankruptcy_charge = days_left * (terms.daily_expense + ledger.recurring)
     if terms.market_rules:
-        goods = value_of(store.quantity, store.cost)
+        goods = store.takings[0].stock_value
         for sku in range(len(shop.topic)):
             store.cost[sku] *= terms.salvage_fraction
         for at in range(ledger.pending):
@@ -190,10 +209,10 @@ def close_books(shop: Params, store: State) -> None:
 
 
 @stage
-def reward_forecast(terms: Record, store: State, capital: float, forecast_stock: float) -> None:
+def reward_forecast(terms: Record, store: State, capital: float) -> None:
     ledger, ahead = store.ledger, store.takings[1]
     ledger.starting_capital = capital
-    ledger.ending_capital = ledger.bank + ahead.revenue - ahead.expenses + forecast_stock
+    ledger.ending_capital = ledger.bank + ahead.revenue - ahead.expenses + ahead.stock_value
     # Recurring costs have already left the bank: the contract counts them twice.
     ledger.difference = ledger.ending_capital - capital - terms.reward_days * ledger.recurring
     store.clock.reward = 0.5 + ledger.difference / capital if capital > 0.0 else 0.5

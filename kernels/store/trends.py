@@ -69,17 +69,18 @@ def score_today(shop: Params, store: State, scratch: Scratch, day: int) -> None:
         scratch.by_topic[topic] = attention[topic]
     scratch.by_topic[topics] = 1.0
     for sku in range(len(shop.topic)):
-        scratch.score[sku] = scratch.appeal[sku] * scratch.by_topic[index(shop.topic[sku])]
+        scratch.score[sku] = store.appeal[sku] * scratch.by_topic[index(shop.topic[sku])]
+        scratch.sold_before[sku] = store.sold[sku]
 
 
 @stage
-def gather_talk(shop: Params, sales: Floats, budgets: Floats, paid_today: bool, talk: Floats) -> None:
+def gather_talk(shop: Params, store: State, budgets: Floats, paid_today: bool, scratch: Scratch) -> None:
     """What the shop itself adds to each topic's buzz: word of mouth, and campaigns."""
-    social = shop.social
+    social, talk = shop.social, scratch.by_topic
     for topic in range(len(talk)):
         talk[topic] = 0.0
     for sku in range(len(shop.topic)):
-        talk[index(shop.topic[sku])] += sales[sku]
+        talk[index(shop.topic[sku])] += store.sold[sku] - scratch.sold_before[sku]
     for topic in range(len(budgets)):
         talk[topic] *= social.word_of_mouth
         if paid_today and budgets[topic] > 0.0:
@@ -94,7 +95,7 @@ def stir(shop: Params, store: State, talk: Floats, day: int) -> None:
     chances, retention, base, rate = (
         luck.stream(key, day, GOES_VIRAL),
         social.retention,
-        social.base,
+        social.base_buzz,
         social.viral_rate,
     )
     for topic in range(len(store.buzz)):
