@@ -46,6 +46,8 @@ def make_vec(
     except ValueError:
         modes = ", ".join(repr(each.value) for each in AutoresetMode)
         raise InputError(f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}") from None
+    if "autoreset" in settings:
+        raise InputError("make_vec takes autoreset_mode, not autoreset")
     settings |= {"observations": observations, "actions": actions, "params": params}
     batch = TrainingBatch(task, num_envs, seed, autoreset=mode is AutoresetMode.SAME_STEP, **settings)
     return BatchVectorEnv(batch, mode)

@@ -1,0 +1,212 @@
+"""The single environment, and the native vector environment against Gymnasium's own."""
+
+import copy
+import functools
+import pickle
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import iterate
+from gymnasium.wrappers.vector import DictInfoToList, NormalizeObservation, RecordEpisodeStatistics
+
+import fashionsim
+from fashionsim import GymEnv, InputError, InvalidAction, NoEpisode, make_vec
+from fashionsim.tasks import BUNDLED, NUMERIC
+
+ENVS = 4
+SHORT = {"kirana": {"horizon_days": 12}, "fashion": {"horizon_days": 12}, "hard": {"horizon": 4}}
+
+
+def assert_same(ours, theirs):
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        assert_same([ours[key] for key in theirs], list(theirs.values()))
+    elif isinstance(theirs, tuple | list) or (isinstance(theirs, np.ndarray) and theirs.dtype == object):
+        for one, other in zip(ours, theirs, strict=True):
+            assert_same(one, other)
+    else:
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def pair(tasks, mode, **options):
+    singles = [functools.partial(GymEnv, tasks[env % len(tasks)], **options) for env in range(ENVS)]
+    native = make_vec(tasks, ENVS, autoreset_mode=mode, threads=2, **options)
+    native.action_space.seed(0)
+    return native, SyncVectorEnv(singles, autoreset_mode=mode)
+
+
+def reset_both(native, sync, seed=None, mask=None):
+    results = [
+        each.reset(seed=seed, options=None if mask is None else {"reset_mask": mask})
+        for each in (native, sync)
+    ]
+    assert_same(*results)
+
+
+@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [(name, {}) for name, environment in BUNDLED.items() if environment in NUMERIC]
+    + [(name, {"observations": "raw", "actions": "structured", "params": True}) for name in SHORT],
+)
+def test_gymnasium_checker(task, options):
+    check_env(gymnasium.make(f"fashionsim/{task}-v0", **options).unwrapped)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("task", SHORT)
+def test_native_matches_sync_across_episode_ends(task, mode):
+    native, sync = pair([task, fashionsim.vary(task, 1)], mode, **SHORT[task])
+    reset_both(native, sync, seed=7)
+    partial_ends = 0
+    for step in range(16):
+        if step == 1:  # from here on, episodes end on different steps
+            reset_both(native, sync, mask=np.array([True, False, False, True]))
+        if step == 9:
+            reset_both(native, sync, seed=[3, None, None, 5], mask=np.array([True, True, False, False]))
+        actions = native.action_space.sample()
+        result = native.step(actions)
+        assert_same(result, sync.step(actions))
+        assert result[0] in native.observation_space
+        partial_ends += 0 < result[2].sum() < ENVS
+        if mode is AutoresetMode.DISABLED and result[2].any():
+            reset_both(native, sync, mask=result[2])
+    assert partial_ends >= 4
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_structured_actions_match_sync_through_bankruptcies(mode):
+    native, sync = pair(["fashion"], mode, actions="structured", observations="raw")
+    reset_both(native, sync, seed=[4, 4, 9, 1])
+    bankruptcies = 0
+    for _ in range(4):
+        actions = native.action_space.sample()
+        result = native.step(actions)
+        assert_same(result, sync.step(actions))
+        bankruptcies += np.sum(result[4].get("final_info", result[4]).get("bankrupt", 0))
+    assert bankruptcies >= 2 * ENVS
+
+
+def test_raw_and_structured_is_the_batch_with_the_profit_reward():
+    envs = make_vec("kirana", ENVS, 5, autoreset_mode="SameStep", observations="raw", actions="structured")
+    sim = fashionsim.make_batch("kirana", ENVS, 5, reward="profit")
+    obs, act, action = sim.reset(), sim.policy("random")(sim), sim.empty_action()
+    assert envs.feature_names == sim.feature_names
+    assert_same(envs.reset()[0], obs)
+    for _ in range(12):
+        action.clear()
+        act(obs, action)
+        obs, reward, done, _ = sim.step(action)
+        assert_same(envs.step(action)[:3], (obs, reward, done))
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_episode_statistics_are_the_profit(mode):
+    envs, ends = RecordEpisodeStatistics(make_vec("easy", ENVS, 0, autoreset_mode=mode)), 0
+    envs.reset()
+    for _ in range(21):
+        *_, done, _, infos = envs.step(envs.action_space.sample())
+        if done.any():
+            ends += 1
+            np.testing.assert_allclose(infos["episode"]["r"], infos.get("final_info", infos)["profit"])
+            assert (infos["episode"]["l"] == 10).all()
+            if mode is AutoresetMode.DISABLED:
+                envs.reset(options={"reset_mask": done})
+    assert ends == 2
+
+
+def test_wrappers_give_the_same_on_native_and_sync():
+    native, sync = (DictInfoToList(NormalizeObservation(each)) for each in pair(["easy"], "NextStep"))
+    reset_both(native, sync, seed=0)
+    for _ in range(23):
+        actions = native.action_space.sample()
+        assert_same(native.step(actions), sync.step(actions))
+
+
+def test_results_survive_the_next_step_unless_buffers_are_reused():
+    envs = make_vec("hard", ENVS, 0, autoreset_mode="SameStep", horizon=2)
+    envs.reset()
+    results = []
+    for _ in range(6):
+        result = envs.step(envs.action_space.sample())
+        results.append((result, copy.deepcopy(result)))
+    assert_same(*zip(*results, strict=True))
+    reusing = make_vec("hard", ENVS, 0, copy=False)
+    assert reusing.reset()[0] is reusing.step(reusing.action_space.sample())[0]
+
+
+def test_unseeded_environments_differ_and_seeded_ones_do_not():
+    def opening(env, seed=None):
+        return env.reset(seed=seed)[0].ravel()
+
+    assert (opening(GymEnv("fashion")) != opening(GymEnv("fashion"))).any()
+    assert_same(opening(make_vec("fashion", 1, seed=3)), opening(GymEnv("fashion"), np.int64(3)))
+    assert_same(opening(make_vec("fashion", 2, 0), [5, None]), opening(make_vec("fashion", 2), [5, 1]))
+
+
+def test_a_pickled_environment_carries_on_alike():
+    env = GymEnv("hard", render_mode="ansi")
+    env.reset(seed=0)
+    twin, action = pickle.loads(pickle.dumps(env)), env.action_space.sample()
+    assert_same(twin.step(action), env.step(action))
+    assert "Day 1 of 21" in twin.render()
+
+
+def test_steps_out_of_turn_are_refused():
+    envs, env = make_vec("easy", 2, autoreset_mode="Disabled", horizon=1), GymEnv("easy", horizon=1)
+    actions = envs.action_space.sample()
+    for each, action in ((envs, actions), (env, next(iterate(envs.action_space, actions)))):
+        with pytest.raises(NoEpisode, match="call reset"):
+            each.step(action)
+        each.reset()
+        each.step(action)
+        with pytest.raises(NoEpisode, match="call reset"):
+            each.step(action)
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [
+        (np.zeros((2, 4)), r"shape \(2, 5\)"),
+        ([[0] * 5, [0, 0, 0, np.nan, 0]], r"reserve\[Product_A\] of env 1 must be finite"),
+        (np.full((2, 5), -np.inf), "of env 0 must be finite"),
+        ({"order_quantity": [[1], [1]]}, "array of numbers"),
+    ],
+)
+def test_a_malformed_flat_action_changes_nothing(actions, message):
+    envs, twin = make_vec("easy", 2, 0), make_vec("easy", 2, 0)
+    assert_same(envs.reset(), twin.reset())
+    with pytest.raises(InvalidAction, match=message):
+        envs.step(actions)
+    assert_same(envs.step(np.zeros((2, 5))), twin.step(np.zeros((2, 5))))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"task": "full_store_audit"}, "no batch engine"),
+        ({"autoreset_mode": "never"}, "'NextStep'"),
+        ({"observations": "dict"}, "'scaled' or 'raw'"),
+        ({"actions": "discrete"}, "'flat' or 'structured'"),
+        ({"render_mode": "human"}, "'ansi'"),
+        ({"params": ["unit_costs"]}, "did you mean 'unit_cost'"),
+        ({"autoreset": False}, "autoreset_mode"),
+        ({"seed": -1}, "seed"),
+    ],
+)
+def test_wrong_options_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        make_vec(**{"task": "easy"} | options)
+
+
+def test_wrong_resets_are_named():
+    envs = make_vec("easy", 2)
+    with pytest.raises(InputError, match="reset_mask must be 2 booleans"):
+        envs.reset(options={"reset_mask": [0, 1]})
+    with pytest.raises(InputError, match="each of the 2 envs"):
+        envs.reset(seed=[1, None, 3])
+    with pytest.raises(NoEpisode):
+        envs.reset(options={"reset_mask": [True, False]})

@@ -1,0 +1,108 @@
+"""The class for TRL's `environment_factory`."""
+
+import inspect
+import json
+
+import pytest
+
+import fashionsim
+from fashionsim import InputError, NoEpisode, ToolEnvironment
+from fashionsim.tasks import BUNDLED, NUMERIC
+
+ONE_OF_EACH = ("fashion", "hard", "product_listing_qa")
+
+
+def tools_of(environment):
+    """As the trainer finds them."""
+    members = inspect.getmembers(type(environment), inspect.isfunction)
+    names = [name for name, _ in members if name not in ("reset", "get_reward") and not name.startswith("_")]
+    return {name: getattr(environment, name) for name in names}
+
+
+def shadow(task, seed):
+    env = fashionsim.make(task, **({"reward": "profit"} if BUNDLED[task] in NUMERIC else {}))
+    return env, env.reset(seed), env.player("heuristic")
+
+
+def test_every_tool_has_a_schema():
+    schemas = pytest.importorskip("transformers.utils.chat_template_utils")
+    found = {
+        name: schemas.get_json_schema(tool)["function"] for name, tool in tools_of(ToolEnvironment()).items()
+    }
+    assert found.keys() == {"act", "wait"}
+    assert found["act"]["parameters"]["properties"]["action"]["type"] == "object"
+
+
+@pytest.mark.parametrize("task", BUNDLED)
+def test_the_heuristic_earns_its_gain_over_passing(task):
+    tools, (env, observation, heuristic) = ToolEnvironment(), shadow(task, 5)
+    assert tools.reset(prompt=[{"role": "user", "content": ""}], task=task, seed=5) == observation.to_text()
+    assert tools.get_reward() == 0
+    while not observation.done:
+        action = heuristic(observation)
+        observation = env.step(action)
+        assert tools.act(action.model_dump(mode="json")).startswith(observation.to_text(catalog=False))
+    if BUNDLED[task] == "audit":
+        assert tools.get_reward() == env.totals()["score"] > 0.5
+        return
+    passing = fashionsim.make_batch(task, 1, 5, reward="profit")
+    opening = passing.split(passing.reset())
+    if BUNDLED[task] == "store":
+        expected = env.totals()["return"] - passing.rollout("pass")["return"][0]
+    else:
+        worth = opening.cash[0] + opening.inventory[0] @ passing.params.unit_cost[0]
+        expected = (env.totals()["profit"] - passing.rollout("pass")["profit"][0]) / worth
+    assert tools.get_reward() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("task", ONE_OF_EACH)
+def test_stopping_early_equals_passing_to_the_end(task):
+    tools, (env, observation, heuristic) = ToolEnvironment(task), shadow(task, 2)
+    tools.reset(seed=2)
+    for _ in range(5):
+        action = heuristic(observation)
+        observation = env.step(action)
+        tools.act(action.model_dump_json())
+    early = tools.get_reward()
+    assert early != 0
+    assert tools.wait() == env.step(env.pass_action()).to_text(catalog=False)
+    for _ in range(60):
+        last = tools.wait()
+    assert "No steps are left" in last and last == tools.act({"anything": 1})
+    assert tools.get_reward() == early
+
+
+@pytest.mark.parametrize("task", ONE_OF_EACH)
+def test_a_group_starts_alike_after_the_lead_in_and_stops_at_max_steps(task):
+    env, observation, heuristic = shadow(task, fashionsim.describe(task).default_seed)
+    for _ in range(4):
+        observation = env.step(heuristic(observation))
+    fresh, used = ToolEnvironment(), ToolEnvironment()
+    for earlier in ("easy", task):
+        used.reset(task=earlier, seed=9, start_step=None, max_steps=None)
+        used.wait()
+    for tools in (fresh, used):
+        assert tools.reset(task=task, seed=None, start_step=4.0, max_steps=2) == observation.to_text(
+            catalog=True
+        )
+        assert tools.get_reward() == 0
+        assert ["No steps are left" in tools.wait() for _ in range(3)] == [False, True, True]
+
+
+@pytest.mark.parametrize("action", [{"orders": 3}, "{not json", None, [1], json.dumps({"action_ids": [999]})])
+def test_a_rejected_action_says_why_and_uses_no_step(action):
+    tools = ToolEnvironment()
+    tools.reset(max_steps=1)
+    assert tools.act(action).startswith("Rejected")
+    assert "day 4" in tools.wait()
+
+
+@pytest.mark.parametrize(
+    "row", [{"task": "kirrana"}, {"seed": -1}, {"start_step": 10}, {"start_step": "2"}, {"max_steps": 0}]
+)
+def test_a_wrong_row_is_named(row):
+    tools = ToolEnvironment("easy")
+    with pytest.raises(InputError, match=next(iter(row))):
+        tools.reset(**row)
+    with pytest.raises(NoEpisode):
+        tools.get_reward()
