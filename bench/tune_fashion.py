@@ -6,7 +6,7 @@ Both get the same budget, and the same margin. The seeds are not those that `run
 import sys
 
 import fashionsim
-from fashionsim.kernels.store.boutique import Tuning, follow_posts, follow_sales
+from fashionsim.kernels.store.boutique import follow_posts, follow_sales
 from fashionsim.store.policies import POSTS_TUNING, SALES_TUNING, boutique_policy
 
 EPISODES = 400
@@ -43,7 +43,7 @@ def climb(sim, decide, tuning):
 
 def main(task="fashion"):
     sim = fashionsim.make_batch(task, EPISODES)
-    found: list[Tuning] = []
+    found = []
     for decide, start in ((follow_sales, SALES_TUNING), (follow_posts, POSTS_TUNING)):
         tuning, best = climb(sim, decide, start)
         found.append(tuning)
@@ -51,7 +51,8 @@ def main(task="fashion"):
     for share in (0.7, 0.78, 0.8, 0.82, 0.84, 0.86, 0.9):
         sales, posts = (tuning._replace(margin_share=share) for tuning in found)
         print(
-            f"margin {share}: {profit(sim, follow_sales, sales):,.0f}, {profit(sim, follow_posts, posts):,.0f}"
+            f"margin {share}: {profit(sim, follow_sales, sales):,.0f}",
+            f"and {profit(sim, follow_posts, posts):,.0f}",
         )
 
 

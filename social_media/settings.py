@@ -5,22 +5,18 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from fashionsim.fields import NotAFlag
+
 HISTORY_DAYS = 14
 """How many days of posts an observation shows."""
-
-
-def _no_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError(f"should be a number, not {value}")
-    return value
 
 
 def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_boolean)]
-Whole = Annotated[int, BeforeValidator(_no_boolean)]
+Number = Annotated[float, Field(allow_inf_nan=False), NotAFlag]
+Whole = Annotated[int, NotAFlag]
 
 
 class SocialSettings(BaseModel):

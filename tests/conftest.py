@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
@@ -17,3 +18,27 @@ settings.register_profile("interpreted", settings.get_profile("compiled"), max_e
 # For a longer hunt, or a smaller failing example: pytest --hypothesis-profile=thorough
 settings.register_profile("thorough", settings.get_profile("compiled"), max_examples=1000, phases=list(Phase))
 settings.load_profile("compiled" if os.environ.get("NUMBA_DISABLE_JIT", "0") == "0" else "interpreted")
+
+
+def _forbid_skip(report):
+    """Where everything is installed, a skip means that a test has silently stopped running."""
+    if (
+        report.skipped
+        and os.environ.get("FASHIONSIM_REQUIRE_EXTRAS")
+        and "real exports" not in report.longrepr[2]
+    ):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"skipped with every extra installed: {report.longrepr[2]}",
+        )
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))

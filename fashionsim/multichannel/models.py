@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from fashionsim.environment import Observation, State
+from fashionsim.fields import NotAFlag, Request
 from fashionsim.multichannel.limits import MAX_BUNDLE, MAX_MONEY, MAX_UNITS
 from fashionsim.multichannel.scenario import RewardKind
 
@@ -12,21 +13,10 @@ Segment = Literal["luxury", "budget"]
 SEGMENTS: tuple[Segment, Segment] = ("luxury", "budget")
 
 
-def _no_flags(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a number, not true or false")
-    return value
+_Units = Annotated[int, Field(ge=0, le=MAX_UNITS), NotAFlag]
 
 
-_Number = BeforeValidator(_no_flags)
-_Units = Annotated[int, Field(ge=0, le=MAX_UNITS), _Number]
-
-
-class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class AllocateAction(_Request):
+class AllocateAction(Request):
     """Reserve units for each segment until they are sold or reallocated."""
 
     action: Literal["allocate"] = "allocate"
@@ -35,16 +25,16 @@ class AllocateAction(_Request):
     budget_units: _Units
 
 
-class SetPriceAction(_Request):
+class SetPriceAction(Request):
     """Set one segment's price, within the product's bounds."""
 
     action: Literal["set_price"] = "set_price"
     product: str
     segment: Segment
-    new_price: Annotated[float, Field(gt=0, le=MAX_MONEY), _Number]
+    new_price: Annotated[float, Field(gt=0, le=MAX_MONEY), NotAFlag]
 
 
-class OrderAction(_Request):
+class OrderAction(Request):
     """Pay now for units that come after the lead time, if the supplier delivers."""
 
     action: Literal["order"] = "order"
@@ -52,15 +42,15 @@ class OrderAction(_Request):
     quantity: _Units
 
 
-class PromoteAction(_Request):
+class PromoteAction(Request):
     """Pay now for goodwill, which raises demand and fades."""
 
     action: Literal["promote"] = "promote"
     product: str
-    budget_allocated: Annotated[float, Field(ge=0, le=MAX_MONEY), _Number]
+    budget_allocated: Annotated[float, Field(ge=0, le=MAX_MONEY), NotAFlag]
 
 
-class NoOpAction(_Request):
+class NoOpAction(Request):
     """Let the day pass."""
 
     action: Literal["noop"] = "noop"
@@ -69,7 +59,7 @@ class NoOpAction(_Request):
 OneAction = AllocateAction | SetPriceAction | OrderAction | PromoteAction | NoOpAction
 
 
-class BundleAction(_Request):
+class BundleAction(Request):
     """Several actions in one day, for tasks with `bundle = true`."""
 
     action: Literal["bundle"] = "bundle"

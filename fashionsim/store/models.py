@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
 from fashionsim.environment import Observation
+from fashionsim.fields import NotAFlag, Request
 from fashionsim.store.limits import MAX_BUDGET, MAX_BUNDLE, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 from fashionsim.store.rows import (
     SELLERS,
@@ -18,41 +19,28 @@ from fashionsim.store.rows import (
 )
 
 
-def _no_flags(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a number, not true or false")
-    return value
-
-
-_Number = BeforeValidator(_no_flags)
-
-
-class _Request(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class OrderRequest(_Request):
+class OrderRequest(Request):
     product: str
     seller: str = Field(json_schema_extra={"enum": list(SELLERS)})
-    quantity: Annotated[int, Field(gt=0, le=MAX_QUANTITY), _Number]
+    quantity: Annotated[int, Field(gt=0, le=MAX_QUANTITY), NotAFlag]
 
 
-class PriceUpdate(_Request):
+class PriceUpdate(Request):
     product: str
-    price: Annotated[float, Field(ge=MIN_PRICE, le=MAX_PRICE), _Number]
+    price: Annotated[float, Field(ge=MIN_PRICE, le=MAX_PRICE), NotAFlag]
 
 
-class Campaign(_Request):
+class Campaign(Request):
     topic: str
-    budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), _Number]
+    budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), NotAFlag]
 
 
-class StoreAction(_Request):
+class StoreAction(Request):
     """One bundle of decisions. With nothing in it, it passes."""
 
     orders: list[OrderRequest] = Field(default_factory=list, max_length=MAX_BUNDLE)
     prices: list[PriceUpdate] | None = Field(default=None, max_length=MAX_BUNDLE)
-    action_ids: list[Annotated[int, _Number]] = Field(default_factory=list, max_length=MAX_BUNDLE)
+    action_ids: list[Annotated[int, NotAFlag]] = Field(default_factory=list, max_length=MAX_BUNDLE)
     campaigns: list[Campaign] = Field(default_factory=list, max_length=MAX_BUNDLE)
 
 

@@ -1,0 +1,19 @@
+"""What the pydantic models for users' input have in common."""
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+
+def _refuse_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {value}")
+    return value
+
+
+NotAFlag = BeforeValidator(_refuse_flag)
+"""Annotates a number: pydantic would read `true` as 1."""
+
+
+class Request(BaseModel):
+    """Part of an action. A misspelt field is an error, and so are NaN and infinity."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
