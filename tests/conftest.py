@@ -22,15 +22,10 @@ settings.load_profile("compiled" if os.environ.get("NUMBA_DISABLE_JIT", "0") == 
 
 def _forbid_skip(report):
     """Where everything is installed, a skip means that a test has silently stopped running."""
-    if (
-        report.skipped
-        and os.environ.get("FASHIONSIM_REQUIRE_EXTRAS")
-        and "real exports" not in report.longrepr[2]
-    ):
-        report.outcome, report.longrepr = (
-            "failed",
-            f"skipped with every extra installed: {report.longrepr[2]}",
-        )
+    if report.skipped and os.environ.get("FASHIONSIM_REQUIRE_EXTRAS"):
+        reason = report.longrepr[2]
+        if "real exports" not in reason:  # other people's files, which cannot be shipped
+            report.outcome, report.longrepr = "failed", f"skipped with every extra installed: {reason}"
     return report
 
 
