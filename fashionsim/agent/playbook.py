@@ -1,11 +1,13 @@
 """The user's own operating notes: retrieved by embedding, then reranked for the situation at hand."""
 
+import contextlib
 import functools
 import hashlib
 import json
 import os
+import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +22,8 @@ from fashionsim.errors import InputError
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 RERANK_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _CANDIDATES, _MOST_NOTES = 8, 3
-_LEAST_RELEVANCE = -6.0
-"""The reranker's logit below which a passage is about something else."""
+_LEAST_RELEVANCE = -7.0
+"""The reranker's logit below which a passage is about something else. Paraphrases score well below 0."""
 
 
 class Playbook:
@@ -37,10 +39,11 @@ class Playbook:
         identity = json.dumps([texts, embedding_model, rerank_model])
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
 
-        from sentence_transformers import CrossEncoder, SentenceTransformer
+        with _checkout_hidden():
+            from sentence_transformers import CrossEncoder, SentenceTransformer
 
-        self._embedder = _load(SentenceTransformer, embedding_model)
-        self._reranker = _load(CrossEncoder, rerank_model)
+            self._embedder = _load(SentenceTransformer, embedding_model)
+            self._reranker = _load(CrossEncoder, rerank_model)
         self.passages = list(dict.fromkeys(passage for text in texts for passage in cut(text, self._embed)))
         self._vectors = self._embed(self.passages)
         self._answer = functools.lru_cache(maxsize=4096)(self._best_passage)
@@ -63,6 +66,18 @@ class Playbook:
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = self._embedder.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
         return np.asarray(vectors, np.float32)
+
+
+@contextlib.contextmanager
+def _checkout_hidden() -> Iterator[None]:
+    """Run from a checkout, Transformers would take our `kernels` folder for Hugging Face's package."""
+    checkout, saved = Path(__file__).resolve().parents[2], list(sys.path)
+    if (checkout / "kernels" / "luck.py").exists():
+        sys.path[:] = [entry for entry in saved if Path(entry).resolve() != checkout]
+    try:
+        yield
+    finally:
+        sys.path[:] = saved
 
 
 def _load(kind: Any, name: str) -> Any:

@@ -11,7 +11,7 @@ from fashionsim.agent.transcript import Step
 Message = dict[str, str]
 
 LEFT_OUT = "(That was the opening. Some steps are left out here.)"
-_TOKEN = re.compile(r"[A-Za-z]{1,6}| (?=\d)|[^ ]")
+_TOKEN = re.compile(r"[A-Za-z]{1,4}| (?=\d)|[^ ]")
 _TOKENS_PER_MESSAGE = 6
 
 

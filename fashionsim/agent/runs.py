@@ -82,7 +82,7 @@ def play(
         # Everything that can be refused is, before the first paid reply.
         plan = _plan(Path(transcripts), _header(seats[0], task, player, settings), seeds)
         others = [policy for policy in baselines if policy != name]
-        results = []
+        results: list[Result] = []
         if others and _plays_here(seats[0], task, seeds[0]):
             results += compare(task, others, episodes, seed, **settings).results.values()
         Path(transcripts).mkdir(parents=True, exist_ok=True)
@@ -111,7 +111,7 @@ def _header(seat: Seat, task: Task, player: Agent | str, settings: Mapping[str, 
         task=seat.task.name,
         task_version=seat.task.version,
         seed=0,
-        settings=json.loads(json.dumps(settings, default=os.fspath)),
+        settings=json.loads(json.dumps(settings, default=str)),
         player=player.model if isinstance(player, Agent) else player,
         player_settings=player.settings if isinstance(player, Agent) else {},
         instructions=instructions_for(seat.pass_action()),
@@ -192,6 +192,8 @@ def _play_all(
             thread.join()
     finally:
         stop.set()
+    if failures and isinstance(failures[0], ConnectionError | TimeoutError):
+        raise ConnectionError(f"{failures[0]} (the steps so far are saved, and the same run resumes them)")
     if failures:
         raise failures[0]
     return [played[path] for path in plan]

@@ -19,22 +19,22 @@ def questions_raised(obs: Observation) -> list[str]:
 
 def _disruption(obs: Observation) -> Iterator[str]:
     if getattr(obs, "disruption_active", False):
-        yield "What should we do during a supply disruption?"
+        yield "What should we do during a supply disruption, when deliveries are delayed?"
 
 
 def _trends(obs: Observation) -> Iterator[str]:
     tones = {feed.topic: tone_of(feed.daily_posts) for feed in getattr(obs, "social", None) or ()}
     if rising := [topic for topic, tone in tones.items() if tone in ("surging", "rising")]:
-        yield f"What should we do when a trend takes off on social media? {_some(rising)}"
+        yield f"What should we do when a trend takes off or goes viral on social media? {_some(rising)}"
     if fading := [topic for topic, tone in tones.items() if tone == "fading"]:
-        yield f"What should we do when a trend is fading? {_some(fading)}"
+        yield f"What should we do when a trend is fading or dying down? {_some(fading)}"
 
 
 def _stockouts(obs: Observation) -> Iterator[str]:
     empty = [row.product_name for row in getattr(obs, "stock", ()) if row.quantity_on_hand < 1]
     empty += [name for name, units in getattr(obs, "inventory", {}).items() if units < 1]
     if empty:
-        yield f"What should we do when a product is out of stock? {_some(empty)}"
+        yield f"What should we do when we run out and a product is out of stock? {_some(empty)}"
 
 
 def _faults(obs: Observation) -> Iterator[str]:

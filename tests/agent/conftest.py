@@ -1,0 +1,44 @@
+import threading
+
+import pytest
+
+from fashionsim.agent import Agent, Endpoint
+from fashionsim.cli import main
+from tests.agent.mock_endpoint import MockEndpoint
+
+VARIABLES = "API_BASE_URL OPENAI_BASE_URL OPENAI_API_KEY HF_TOKEN MODEL_NAME ENV_URL ENV_BASE_URL"
+
+
+@pytest.fixture(autouse=True)
+def bare_environment(monkeypatch, tmp_path):
+    """No test meets the developer's own endpoint or key, or writes into the checkout."""
+    for name in VARIABLES.split():
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def mock():
+    pytest.importorskip("openai")
+    with MockEndpoint() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def agent(mock):
+    def make(timeout=60, retries=2, key=None, **options):
+        return Agent("mock", Endpoint(mock.url, key, timeout=timeout, retries=retries), **options)
+
+    return make
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*args):
+        status = main(["agent", *map(str, args)])
+        return status, *capsys.readouterr()
+
+    return call
