@@ -29,7 +29,7 @@ MISTAKE, INTERRUPTED = 2, 130
 _EXTRAS = {"openai": "agent", "ray": "ray", "sentence_transformers": "playbook", "stable_baselines3": "sb3"}
 
 
-def build_app() -> typer.Typer:
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -37,7 +37,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback(invoke_without_command=True)(_options)
-    for name in COMMANDS:
+    for name in commands:
         app.command(name)(getattr(importlib.import_module(f"fashionsim.cli.{name}"), name))
     return app
 
@@ -60,8 +60,11 @@ def main(args: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(
             errors="backslashreplace"
         )  # a product's name may not fit the terminal's code page
+    words = sys.argv[1:] if args is None else args
     try:
-        status = build_app()(args, prog_name="fashionsim", standalone_mode=False)
+        # A command does not wait for the others' modules.
+        app = build_app([name for name in words[:1] if name in COMMANDS] or COMMANDS)
+        status = app(args, prog_name="fashionsim", standalone_mode=False)
         sys.stdout.flush()
     except (typer.Abort, KeyboardInterrupt):
         return INTERRUPTED
