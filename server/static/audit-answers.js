@@ -12,7 +12,7 @@ const REPAIRS = [
   [/seo_description/, "update_product_seo", ["seo_description"]],
   [/alt_text/, "update_image_alt_text", ["alt_text"]],
   [/wrong_collection/, "remove_product_from_collection", []],
-  [/rule/, "update_collection", ["rules"]],
+  [/collection_rule/, "update_collection", ["rules"]],
   [/collection/, "add_product_to_collection", ["product_id"]],
 ];
 
@@ -40,7 +40,7 @@ export function answerPanels(episode, { ask, prepare }) {
   const variant = (product) => (each) =>
     h(
       "div",
-      link(each.id, "update_variant", { product_id: product.handle, variant_id: each.id }, ["price"]),
+      link(each.id, "update_variant", { product_id: product.handle, variant_id: each.id }, ["price", "compare_at_price", "sku"]),
       ` ${money(each.price)} `,
       h("small", each.sku || "no SKU", each.compare_at_price != null && `, was ${money(each.compare_at_price)}`, each.cost != null && `, cost ${money(each.cost)}`),
     );
@@ -65,7 +65,7 @@ export function answerPanels(episode, { ask, prepare }) {
     products: listPanel("Products", "query_products", ask, [
       text("Product", (row) => `${row.title} ${row.handle} ${row.product_type} ${row.vendor} ${row.status}`, { cell: product }),
       figure("Description", (row) => row.description_chars, whole, {
-        cell: (row) => twoLines(whole(row.description_chars), row.description_debris && `debris ${row.description_debris}`),
+        cell: (row) => [whole(row.description_chars), h("small.bad", row.description_debris)],
       }),
       figure("SEO title", (row) => row.seo_title_chars, whole),
       figure("SEO text", (row) => row.seo_description_chars, whole),

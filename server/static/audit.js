@@ -82,13 +82,22 @@ function commandForm(branches) {
   let fields;
   /** Ids follow from one command to the next, so that a record can be picked first and its repair after. */
   let ids = {};
+  /** The parameters that a prepared repair leaves to be filled in. With any, the rest are folded away. */
+  let wanted = [];
 
-  function show(values, wanted = []) {
+  function show(values) {
     const { description, properties } = branches.find((branch) => branch.title === command.value);
     purpose.textContent = description;
     fields = schemaFields(properties.params, values);
-    fill(holder, fields.nodes);
-    const first = Object.keys(properties.params.properties).findIndex((key) => wanted.includes(key));
+    const keys = Object.keys(properties.params.properties);
+    const needed = [...wanted, ...Object.keys(values), ...(properties.params.required ?? [])];
+    const folded = fields.nodes.filter((node, index) => wanted.length && !needed.includes(keys[index]));
+    fill(
+      holder,
+      fields.nodes.filter((node) => !folded.includes(node)),
+      folded.length > 0 && h("details", h("summary", "Other parameters"), h("div.stack", folded)),
+    );
+    const first = keys.findIndex((key) => wanted.includes(key));
     const target = first < 0 ? command : fields.nodes[first].querySelector("input, select, textarea, button");
     command.removeAttribute("data-wanted");
     target.setAttribute("data-wanted", "");
@@ -96,6 +105,7 @@ function commandForm(branches) {
 
   command.addEventListener("change", () => {
     ids = { ...ids, ...Object.fromEntries(Object.entries(fields.read()).filter(([key]) => key.endsWith("_id"))) };
+    wanted = [];
     show(ids);
   });
   command.value = "query_store_health";
@@ -103,10 +113,14 @@ function commandForm(branches) {
   return {
     node: h("div.stack", field("Command", command, purpose), holder),
     read: () => ({ command: command.value, params: fields.read() }),
-    load(action, wanted) {
+    load(action, blanks = []) {
       command.value = action.command;
-      show((ids = action.params), wanted);
+      [ids, wanted] = [action.params, blanks];
+      show(ids);
     },
-    clear: () => show((ids = {})),
+    clear() {
+      ids = {};
+      show(ids);
+    },
   };
 }

@@ -74,11 +74,12 @@ export class Board {
       byId("badges"),
       badge(words(episode.task.environment)),
       badge(`Seed ${episode.seed}`),
-      policy && badge(`${policy} is playing`, "live") || null,
+      policy ? badge(`${policy} is playing`, "live") : null,
     );
     byId("clock").textContent = view.clock();
     byId("progress").value = episode.step / episode.task.max_steps;
-    fill(byId("figures"), pairs([...view.figures(), ["Total reward", number(episode.total)]]));
+    fill(byId("figures"), pairs(view.figures()));
+    byId("total").textContent = number(episode.total);
     view.charts().forEach((spec, index) => this.#charts[index].draw(spec));
     if (byId("summary").textContent !== view.summary()) byId("summary").textContent = view.summary();
     fill(byId("breakdown"), episode.step > 0 && pairs([...view.breakdown(), ["Reward", signed(reward), toneOf(reward)]]));

@@ -14,11 +14,12 @@ const MARKED_POINTS = 12;
 const asText = (label) => label.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /**
- * `draw` takes `{title, unit, range, series, bands}`. A series is `{name, x, y, bars, right}`, where `bars` is
+ * `draw` takes `{title, unit, range, yRange, series, bands}`. A series is `{name, x, y, bars, right}`, where `bars` is
  * their width and `right` puts it on a second axis. A band is `[from, to]`, and marks a disruption.
  */
 export class Chart {
   #spec = null;
+  #drawn = "";
   #queued = false;
   #resizes = new ResizeObserver(() => this.#queue());
   #recolour = () => this.#queue();
@@ -32,13 +33,15 @@ export class Chart {
   }
 
   draw(spec) {
+    if (JSON.stringify(spec) === this.#drawn) return;
+    this.#drawn = JSON.stringify(spec);
     this.#spec = spec;
     const key = (name, swatch) => h("span.key", h(`i.${swatch}`), name);
     fill(
       this.caption,
       h("h2", spec.title),
       spec.series.length > 1 && spec.series.map(({ name }, index) => key(name, `series-${index}`)),
-      spec.bands?.length > 0 && key("Disruption", "band"),
+      spec.bands?.length > 0 && spec.series.length === 1 && key("Disruption", "band"),
     );
     this.plot.setAttribute("aria-label", `${spec.title}, by ${spec.unit.toLowerCase()}`);
     this.#queue();
@@ -72,7 +75,7 @@ export class Chart {
 function trace({ name, x, y, bars, right }, color) {
   const hovertemplate = "%{y:,.4~f}";
   const common = { name: asText(name), x, y: y.map(legible), hovertemplate, yaxis: right ? "y2" : "y" };
-  if (bars) return { ...common, type: "bar", width: bars * 0.72, marker: { color } };
+  if (bars) return { ...common, type: "bar", width: bars * 0.72, marker: { color }, opacity: right ? 0.7 : 1 };
   const mode = x.length > MARKED_POINTS ? "lines" : "lines+markers";
   return { ...common, mode, cliponaxis: false, line: { color, width: 2 }, marker: { size: 5 } };
 }
@@ -81,7 +84,8 @@ const legible = (value) => (Math.abs(value) >= 100 ? Math.round(value) : value);
 
 function layout({ unit, range, yRange, series, bands = [] }, colour, family) {
   const axis = { fixedrange: true, zeroline: false, automargin: true, ticklabelstandoff: 4 };
-  const yaxis = { ...axis, nticks: 5, rangemode: "tozero", gridcolor: colour("line") };
+  const rulers = { gridcolor: colour("line"), zeroline: true, zerolinecolor: colour("edge") };
+  const yaxis = { ...axis, ...rulers, tickmode: "auto", nticks: 5, rangemode: "tozero" };
   const bare = series.every(({ y }) => y.every((value) => !value));
   const twoAxes = series.some((each) => each.right);
   const band = { type: "rect", yref: "paper", y0: 0, y1: 1, layer: "below", line: { width: 0 } };

@@ -19,6 +19,7 @@ export class Composer {
       if (document.activeElement === document.body) byId("submit").focus();
       player.changed(); // The tables show what is in the form.
     });
+    player.addEventListener("step", () => say(byId("rejection"), ""));
     byId("pass").addEventListener("click", () => this.attempt(() => player.pass()));
     byId("example").addEventListener("click", () => this.attempt(async () => this.#load(await player.example())));
     byId("composer").addEventListener("submit", (event) => {

@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { h } from "./dom.js";
 import { json, signed } from "./format.js";
-import { numberOr, parseJson } from "./forms.js";
+import { parseJson } from "./forms.js";
 
 const KEPT_LINES = 200;
 const PACE_MS = 500;
@@ -18,12 +18,12 @@ watch [POLICY], stop  let a built-in policy play, or stop it
 show [FIELD]          the observation, or one field of it
 tasks, state, grade, schema, clear, help`;
 
-/** `key=value key="two words" key=["a", "b"]`, or one JSON object. */
+/** `key=value key="two words" key=["a", "b"]`, or one JSON object. The server reads numbers from text. */
 function parseParameters(typed) {
   if (typed.startsWith("{")) return parseJson(typed, "That");
   const parameters = {};
   const stray = typed.replace(/(\w+)=("(?:[^"\\]|\\.)*"|\[.*?\](?=\s|$)|\S*)/g, (pair, key, value) => {
-    parameters[key] = /^["[]/.test(value) ? parseJson(value, key) : numberOr(value);
+    parameters[key] = /^["[]/.test(value) ? parseJson(value, key) : value;
     return "";
   });
   if (stray.trim()) throw new Error(`Write parameters as key=value, not: ${stray.trim()}`);

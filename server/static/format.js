@@ -2,20 +2,20 @@
 
 const LONGEST_JSON = 50_000;
 
-function formatter(locale, options) {
-  const { format } = new Intl.NumberFormat(locale, { signDisplay: "negative", ...options });
+function formatter(options) {
+  const { format } = new Intl.NumberFormat("en-US", { signDisplay: "negative", ...options });
   return (value) => (value == null ? "–" : format(value).replace("-", "−"));
 }
 
 const inRupees = { style: "currency", currency: "INR" };
-export const whole = formatter("en-US", { maximumFractionDigits: 0 });
-export const tenths = formatter("en-US", { maximumFractionDigits: 1 });
-export const number = formatter("en-US", { maximumFractionDigits: 3 });
-export const money = formatter("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-export const percent = formatter("en-US", { style: "percent" });
-export const signed = formatter("en-US", { maximumFractionDigits: 4, signDisplay: "exceptZero" });
-export const rupees = formatter("en-IN", { ...inRupees, maximumFractionDigits: 0, minimumFractionDigits: 0 });
-export const price = formatter("en-IN", { ...inRupees, trailingZeroDisplay: "stripIfInteger" });
+export const whole = formatter({ maximumFractionDigits: 0 });
+export const tenths = formatter({ maximumFractionDigits: 1 });
+export const number = formatter({ maximumFractionDigits: 3 });
+export const money = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
+export const percent = formatter({ style: "percent" });
+export const signed = formatter({ maximumFractionDigits: 4, signDisplay: "exceptZero" });
+export const rupees = formatter({ ...inRupees, maximumFractionDigits: 0, minimumFractionDigits: 0 });
+export const price = formatter({ ...inRupees, trailingZeroDisplay: "stripIfInteger" });
 
 export const toneOf = (value) => (value > 0 ? "good" : value < 0 ? "bad" : undefined);
 export const count = (amount, noun) => `${whole(amount)} ${noun}${amount === 1 ? "" : "s"}`;

@@ -51,7 +51,7 @@ export function multichannelView(episode, { composer }) {
     figure("On hand", of("inventory"), whole),
     figure("On order", (name) => onOrder.get(name), whole, MINOR),
     both("Price", "prices", money),
-    both("Demand", "recent_demand", tenths),
+    both("Demand", "recent_demand", tenths, MINOR),
     both("Reserved", "reserved", whole, MINOR),
     figure("Days short", of("recent_stockouts"), whole, MINOR),
     figure("Goodwill", of("goodwill"), tenths, MINOR),
@@ -86,8 +86,8 @@ export function multichannelView(episode, { composer }) {
       ["Cash", money(now().cash), now().cash < 0 && "bad"],
       ["Profit", money(now().cash - openingCash), toneOf(now().cash - openingCash)],
       ["Units in stock", whole(points.at(-1).total)],
-      ["Confidence", percent(now().market_confidence)],
-      now().disruption_active ? ["Disruption", percent(now().disruption_severity), "warn"] : ["Disruption", "None"],
+      ["Market confidence", percent(now().market_confidence)],
+      now().disruption_active ? ["Disruption severity", percent(now().disruption_severity), "warn"] : ["Disruption", "None"],
     ],
     charts: () => [
       chart("Cash", [seriesOf("Cash", points, (point) => point.cash)]),
@@ -102,7 +102,7 @@ export function multichannelView(episode, { composer }) {
     summary() {
       const { day, cash, disruption_active: disrupted, disruption_severity: severity } = now();
       const opening = day ? `After day ${day} there is` : "The shop opens with";
-      const disruption = disrupted && `A disruption of severity ${number(severity)} was in force.`;
+      const disruption = disrupted && `A disruption of severity ${percent(severity)} was in force.`;
       return [`${opening} ${money(cash)} in cash.`, disruption, complaint(now())].filter(Boolean).join(" ");
     },
     breakdown() {

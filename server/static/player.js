@@ -5,6 +5,9 @@ import { clip } from "./format.js";
 
 const LONGEST_ACTION = 400;
 
+/** The server sends the reward beside the observation. */
+const observationOf = ({ observation, reward }) => ({ ...observation, reward });
+
 /** Events: `begin` after a reset, `step` after each step, and `change` whenever there is more to draw. */
 export class Player extends EventTarget {
   episode = null;
@@ -43,7 +46,7 @@ export class Player extends EventTarget {
     const seed = BigInt(seedText.trim() || task.default_seed);
     await this.inTurn(`Starting ${task.name}`, async () => {
       const schema = await api.schema(task.name);
-      const { observation } = await api.reset(task.name, seed);
+      const observation = observationOf(await api.reset(task.name, seed));
       this.episode = { task, seed, schema, observation, step: 0, done: false, total: 0, steps: [], grade: null };
       this.#emit("begin");
     });
@@ -62,10 +65,11 @@ export class Player extends EventTarget {
   }
 
   /** Note a step that the server has taken. */
-  record(step, action, { observation, reward, done }) {
+  record(step, action, result) {
     const { episode } = this;
+    const { reward, done } = result;
     if (step <= episode.step) return;
-    Object.assign(episode, { step, observation, done, total: episode.total + (reward ?? 0) });
+    Object.assign(episode, { step, observation: observationOf(result), done, total: episode.total + (reward ?? 0) });
     episode.steps.push({ step, reward, action: clip(JSON.stringify(action), LONGEST_ACTION) });
     this.#emit("step", action);
     this.changed();
@@ -101,7 +105,7 @@ export class Player extends EventTarget {
     const result = await api.post("step", { action });
     this.record(this.episode.step + 1, action, result);
     await this.fetchGrade();
-    return result.observation;
+    return this.episode.observation;
   }
 
   #emit(type, detail) {

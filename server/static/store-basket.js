@@ -99,7 +99,7 @@ export class Basket {
     const line = (list, key, detail, cost, title = key) => ({ list, key, detail, cost, title });
     const order = ({ product, seller, quantity }) => {
       const { cost, days } = this.#offers(product).find((offer) => offer.seller === seller);
-      return line("quantities", product, `Order ${quantity} from ${seller}, ${count(days, "day")}`, quantity * cost);
+      return line("quantities", product, `Order ${quantity} from ${seller}, ${count(days, "day")}`, Math.max(quantity, 0) * cost);
     };
     const repricing = ({ product, price: amount }) =>
       line("prices", product, `Sell at ${typeof amount === "number" ? price(amount) : amount}`);

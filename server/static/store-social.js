@@ -19,7 +19,8 @@ export function socialPanel(episode, basket) {
   const histories = new Map(social.map(({ topic }) => [topic, { posts: new Map(), sales: new Map() }]));
   const chart = new Chart();
   const feed = h("ul.feed", { "aria-label": "Latest posts" });
-  let chosen = social.reduce((best, each) => (lately(each) > lately(best) ? each : best)).topic;
+  let picked = null;
+  let chosen;
 
   function record() {
     const { store, social: feeds, metadata } = episode.observation;
@@ -32,7 +33,7 @@ export function socialPanel(episode, basket) {
   }
 
   function pick(topic) {
-    chosen = topic;
+    picked = topic;
     draw();
   }
 
@@ -44,13 +45,14 @@ export function socialPanel(episode, basket) {
   const table = new Table("Styles", [
     text("Style", (row) => row.topic, { cell: styleButton }),
     { label: "Two weeks", cell: (row) => sparkline(row.daily_posts), ...MINOR },
-    figure("Posts", lately, whole),
+    figure("Posts a day", lately, whole),
     figure("Trend", change, trend),
     { label: "Campaign", numeric: true, cell: budget },
   ]);
 
   function draw() {
     const feeds = episode.observation.social;
+    chosen = picked ?? feeds.reduce((best, each) => (lately(each) > lately(best) ? each : best)).topic;
     const { posts, sales } = histories.get(chosen);
     const series = (name, byDay, more) => ({ name, x: [...byDay.keys()], y: [...byDay.values()], ...more });
     table.show(feeds);

@@ -3,7 +3,7 @@
 import { button, dim, fill, h } from "./dom.js";
 import { whole } from "./format.js";
 
-const PAGE = 25;
+const PAGE = matchMedia("(max-width: 700px)").matches ? 10 : 30;
 const SEARCHABLE_ABOVE = 12;
 const collator = new Intl.Collator("en", { numeric: true });
 

@@ -1,0 +1,78 @@
+import csv
+import shutil
+
+import pytest
+
+from fashionsim.tasks import copy_task
+from tests.live_server import live_server
+
+MARKUP = "<img src=x onerror=alert(1)><b>Bold</b> &amp; co"
+LARGE_CATALOG = 20_000
+
+
+@pytest.fixture(scope="session")
+def markup():
+    return MARKUP
+
+
+def _replace(file, old, new):
+    file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+
+
+def _own_tasks(folder):
+    """A task of each environment with markup in its names, and a store with a very large catalog."""
+    store, retailer, catalog, large = (
+        folder / name for name in ("marked_store", "marked_shop.toml", "marked_catalog.csv", "large")
+    )
+    for task, path in {"fashion": store, "medium_simple": retailer, "product_listing_qa": catalog}.items():
+        copy_task(task, path)
+    for name in ("stock.csv", "market_offers.csv"):
+        _replace(store / name, "Block Print", MARKUP)
+    _replace(retailer, "Product_A", MARKUP)
+    _replace(retailer, "bundle = false", "bundle = true")
+    _replace(catalog, "Harbour Linen Shirt", MARKUP)
+    copy_task("kirana", large)
+    with (large / "market_offers.csv").open("r+", encoding="utf-8", newline="") as file:
+        first = next(iter(list(csv.DictReader(file))))
+        rows = (first | {"product_name": f"Item {number}"} for number in range(LARGE_CATALOG))
+        csv.DictWriter(file, list(first), lineterminator="\n").writerows(rows)
+    return store, retailer, catalog, large
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory):
+    tasks = ("kirana", *_own_tasks(tmp_path_factory.mktemp("tasks")))
+    with live_server(*(word for task in tasks for word in ("--task", task))) as address:
+        yield address
+
+
+# Not for the session: while Playwright is open, its event loop keeps other tests from running their own.
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    from tests.web.driving import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, url):
+    """Any uncaught error, alert, blocked script or request to another origin fails the test."""
+    from tests.web.driving import DESKTOP
+
+    context, faults = browser.new_context(viewport=DESKTOP), []
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(dialog.message)
+        dialog.accept()
+
+    context.on("weberror", lambda fault: faults.append(fault.error))
+    context.on("dialog", on_dialog)
+    context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    context.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+    yield context.new_page()
+    context.close()
+    assert faults == []

@@ -1,0 +1,133 @@
+"""What holds for the page whichever task is played."""
+
+import re
+
+import pytest
+
+pytest.importorskip("playwright")
+
+from playwright.sync_api import expect
+
+from tests.web.driving import PATIENCE_MS, PHONE, box, plotted, press, settle, switch, tab, visit, watch
+
+
+def test_two_tabs_do_not_share_an_episode_even_if_one_is_a_copy(page, url):
+    visit(page, url, "easy")
+    press(page, "Pass")
+    with page.expect_popup() as opened:
+        page.evaluate("void open(location.href)")  # Like Duplicate Tab, this copies sessionStorage.
+    twin = opened.value
+    expect(twin.locator("#clock")).to_have_text("Day 0 of 10")
+    switch(twin, "kirana")
+    press(twin, "Pass")
+    page.bring_to_front()
+    press(page, "Pass")
+    expect(page.locator("#clock")).to_have_text("Day 2 of 10")
+    expect(twin.locator("#clock")).to_have_text("Day 4 of 30")
+
+
+def test_names_with_markup_stay_text(page, url, markup):
+    def shown_as_text(place):
+        expect(place).to_contain_text(markup)
+        assert page.locator("main img, main b:text-is('Bold')").count() == 0
+
+    visit(page, url, "marked_store")
+    box(page, f"Order {markup} Kurta").fill("5")
+    shown_as_text(page.locator(".basket"))
+    press(page, "Submit step")
+    for name in ("Stock", "Market", "Pending", "History", "Metadata", "Social"):
+        shown_as_text(tab(page, name))
+    press(page, markup)
+    shown_as_text(page.locator(".spotlight figcaption"))
+    shown_as_text(page.locator(".feed"))
+
+    switch(page, "marked_shop")
+    box(page, "Quantity").fill("900")
+    press(page, "Add to the day's bundle")
+    shown_as_text(page.locator(".basket"))
+    press(page, "Submit step")
+    shown_as_text(page.locator("#rejection"))
+    plotted(page, "Stock")
+    plot = page.get_by_role("img", name="Stock, by day")
+    plot.evaluate("(plot) => Plotly.Fx.hover(plot, {xval: 1})")
+    shown_as_text(plot.locator(".hoverlayer"))
+
+    switch(page, "marked_catalog")
+    press(page, "Example")
+    press(page, "Submit step")
+    shown_as_text(page.get_by_role("tabpanel"))
+
+
+def test_a_large_catalog_is_searched_and_paged(page, url):
+    visit(page, url, "large")
+    panel = tab(page, "Market")
+    expect(panel).to_contain_text("1–30 of 20,100")
+    expect(panel.locator("tbody tr")).to_have_count(30)
+    box(page, "Search market").fill("item 19999")
+    box(page, "Order Item 19999").fill("7")
+    box(page, "Search market").fill("")
+    press(page, "Next page")
+    expect(panel).to_contain_text("31–60 of 20,100")
+    press(page, "Submit step")
+    expect(tab(page, "Pending")).to_contain_text("Item 19999")
+
+
+def test_it_works_under_a_prefix_and_says_when_it_is_waiting(page, url):
+    held, strays = [], []
+
+    def proxy(route):
+        path = route.request.url.removeprefix(url)
+        if not path.startswith("/shop/"):
+            strays.append(path)
+        if path == "/shop/reset" and not held:
+            held.append(route)
+        else:
+            route.continue_(url=url + path.removeprefix("/shop"))
+
+    page.route("**/*", proxy)
+    with page.expect_request("**/reset", timeout=PATIENCE_MS):
+        page.goto(f"{url}/shop/dashboard?task=easy")
+    note = page.locator("#waiting")
+    expect(note).to_contain_text(re.compile("Starting easy.*compiles"))
+    expect(note).to_be_visible()
+    held[0].continue_(url=f"{url}/reset")
+    expect(note).to_be_hidden(timeout=PATIENCE_MS)
+    watch(page, "pass", "At once")
+    expect(page.locator("#grade")).to_contain_text("Score", timeout=PATIENCE_MS)
+    assert len(plotted(page, "Cash")["traces"][0]["y"]) == 11
+    assert strays == []
+
+
+def test_a_step_is_built_and_played_by_keyboard_alone(page, url):
+    def tab_to(control):
+        for _ in range(40):
+            if control.evaluate("(control) => control === document.activeElement"):
+                return
+            page.keyboard.press("Tab")
+        pytest.fail(f"Tab does not reach {control}")
+
+    visit(page, url, "kirana")
+    tab_to(page.get_by_role("tab", name="Stock"))
+    page.keyboard.press("ArrowRight")
+    tab_to(box(page, "Seller of Rice").locator(":checked"))
+    page.keyboard.press("ArrowLeft")
+    seller = page.locator(":focus").get_attribute("value")
+    page.keyboard.press("Tab")
+    page.keyboard.type("25")
+    page.keyboard.press("Control+Enter")
+    settle(page)
+    expect(page.locator("#clock")).to_have_text("Day 4 of 30")
+    expect(box(page, "Order Rice")).to_be_focused()
+    expect(tab(page, "History")).to_contain_text(f'"product":"Rice","seller":"{seller}","quantity":25')
+
+
+def test_nothing_spills_out_of_a_phones_width(page, url):
+    page.set_viewport_size(PHONE)
+    visit(page, url, "kirana")
+    for task in ("fashion", "expert", "seo_collection_optimization"):
+        switch(page, task)
+        press(page, "Pass")
+        for each in page.get_by_role("tab").all():
+            each.click()
+            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], each.inner_text()
+        expect(page.get_by_role("button", name="Submit step")).to_be_in_viewport()
