@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from fashionsim.environment import Observation
 from fashionsim.fields import NotAFlag, Request
@@ -19,23 +19,40 @@ from fashionsim.store.rows import (
 )
 
 
-class OrderRequest(Request):
+class _Checked(Request):
+    # A model can be edited after it is made, and the kernels trust what a typed action holds.
+    model_config = ConfigDict(revalidate_instances="always")
+
+
+class _Entry(_Checked):
+    def __init__(self, /, *values: Any, **named: Any) -> None:
+        """Takes the fields by name, or in order."""
+        names = list(type(self).model_fields) if values else []
+        if len(values) > len(names):
+            raise TypeError(f"{type(self).__name__} takes {', '.join(names)}, not {len(values)} values")
+        super().__init__(**dict(zip(names, values, strict=False)), **named)
+
+    # Or pydantic would call it for every entry of every parsed action.
+    vars(__init__)["__pydantic_base_init__"] = True
+
+
+class OrderRequest(_Entry):
     product: str
     seller: str = Field(json_schema_extra={"enum": list(SELLERS)})
     quantity: Annotated[int, Field(gt=0, le=MAX_QUANTITY), NotAFlag]
 
 
-class PriceUpdate(Request):
+class PriceUpdate(_Entry):
     product: str
     price: Annotated[float, Field(ge=MIN_PRICE, le=MAX_PRICE), NotAFlag]
 
 
-class Campaign(Request):
+class Campaign(_Entry):
     topic: str
     budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), NotAFlag]
 
 
-class StoreAction(Request):
+class StoreAction(_Checked):
     """One bundle of decisions. With nothing in it, it passes."""
 
     orders: list[OrderRequest] = Field(default_factory=list, max_length=MAX_BUNDLE)
