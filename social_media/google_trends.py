@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from functools import lru_cache
 from itertools import cycle, pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +21,8 @@ MAX_DATES = 20_000
 MAX_SERIES = 100
 
 _DATE = "date"
+_PARTIAL_FLAG = "ispartial"
+"""A column of True and False that the pytrends library adds."""
 _ISO = "%Y-%m-%d"
 # Google writes the first two; the rest are what spreadsheets turn them into.
 _DATE_FORMATS = (
@@ -59,7 +62,8 @@ def load_replay(
         raise InputError(*(f"{path}, column {name}: is 0 on every date, so it has no trend" for name in flat))
     scaled = {name: tuple((np.array(series[name]) / max(series[name])).tolist()) for name in used}
     curves = {topic: scaled[name] for topic, name in pairs.items()}
-    return Replay.model_construct(curves=curves, warnings=tuple(warnings))  # topics share their curves
+    # Not validated, which would copy the curves that topics share.
+    return Replay.model_construct(curves=curves, warnings=tuple(warnings), source=Path(path).absolute())
 
 
 def shortfall(replay: Replay, horizon_days: int, lag_days: int) -> str | None:
@@ -101,8 +105,8 @@ def _read(path: str | os.PathLike[str]) -> Table:
     first = sheet.lines[sheet.best][1]
     place = _date_place(first)
     header = sheet.best - 1
-    # A dated row above it has a wrong number, and must not pass for the header.
-    while place is not None and header >= 0 and any(map(_is_date, sheet.lines[header][1][place : place + 1])):
+    # A row above it with a wrong date or number must not pass for the header.
+    while place is not None and header >= 0 and _is_dated(sheet.lines[header][1], place):
         header -= 1
     if place is None or header < 0:
         raise InputError(
@@ -111,7 +115,9 @@ def _read(path: str | os.PathLike[str]) -> Table:
         )
     line, headings = sheet.lines[header]
     series = [
-        (" ".join(text.split()), at) for at, text in enumerate(headings) if at != place and text.strip()
+        (" ".join(text.split()), at)
+        for at, text in enumerate(headings)
+        if at != place and text.strip() and fold(text) != _PARTIAL_FLAG
     ]
     if not 1 <= len(series) <= MAX_SERIES or place >= len(headings):
         raise InputError(f"{path}, row {line}: the header should name the dates and 1 to {MAX_SERIES} series")
@@ -128,6 +134,11 @@ def _date_place(cells: list[str]) -> int | None:
     ):
         return None
     return next((at for at, cell in enumerate(cells[:MAX_SERIES]) if _is_date(cell)), None)
+
+
+def _is_dated(cells: list[str], place: int) -> bool:
+    """Whether the cell at `place` is a date, or an attempt at one."""
+    return any(text.strip()[:1].isdigit() or _is_date(text) for text in cells[place : place + 1])
 
 
 def _is_date(text: str) -> bool:
@@ -153,7 +164,8 @@ def _days(rows: list[TableRow], table: Table) -> list[int]:
     texts = [row.text(_DATE) for row in rows]
     if any(_HOURLY.match(text) and not _MIDNIGHT.search(text) for text in texts):
         raise InputError(f"{table.name}: has hourly rows: export several months or more, which come by day")
-    forms = [form for form in _DATE_FORMATS if _parse(texts[0], form)] or [_ISO]
+    first = next(filter(_is_date, texts), "")
+    forms = [form for form in _DATE_FORMATS if _parse(first, form)] or [_ISO]
     readings = [[_parse(text[:40], form) for text in texts] for form in forms]
     faults = [_date_faults(rows, dates) for dates in readings]
     dates, fewest = min(zip(readings, faults, strict=True), key=lambda pair: len(pair[1]))
@@ -168,7 +180,7 @@ def _date_faults(rows: list[TableRow], dates: list[date | None]) -> list[tuple[T
     read = sorted(((day, row) for day, row in zip(dates, rows, strict=True) if day), key=lambda pair: pair[0])
     if len(read) < len(rows):
         unread = (row for day, row in zip(dates, rows, strict=True) if not day)
-        return [(row, f"{quoted(row.text(_DATE))} is not a date like the first") for row in unread]
+        return [(row, f"{quoted(row.text(_DATE))} is not a date like the others") for row in unread]
     steps = [(_step(earlier, later), earlier, row) for (earlier, _), (later, row) in pairwise(read)]
     counts = Counter(step for step, _, _ in steps if step)
     usual = max(counts, key=counts.__getitem__, default="day, week or month")

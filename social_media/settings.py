@@ -1,6 +1,7 @@
 """The `[social]` table of `scenario.toml`."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -48,5 +49,8 @@ class Replay(BaseModel):
     curves: dict[str, tuple[float, ...]]
     """For each mapped topic, one value a day with a maximum of 1. All have the same length, which is at
     least 14 days of history, the horizon and the lag. Other topics keep the bell."""
-    warnings: tuple[str, ...] = ()
+    # These two name a path, and are left out of dumps so that a snapshot outlives a move of the folder.
+    warnings: tuple[str, ...] = Field(default=(), exclude=True)
     """What was guessed in pairing series with topics."""
+    source: Path | None = Field(default=None, exclude=True)
+    """The export, for pairing its series anew."""

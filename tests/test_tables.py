@@ -31,6 +31,11 @@ def test_every_way_of_saving_reads_alike(tmp_path, way):
     assert read(tmp_path / "t.csv", SAVED[way]) == [("007", "Café", 120000.5)]
 
 
+@pytest.mark.parametrize("rows", [b"a,1,2,\nb,96,119\n", b"a,1,2,\nb,96,119,\n"])
+def test_a_delimiter_after_the_last_cell_is_harmless(tmp_path, rows):
+    assert read(tmp_path / "t.csv", b"name,sku,cost\n" + rows) == [("1", "a", 2), ("96", "b", 119)]
+
+
 def test_a_workbook_is_read_from_the_sheet_with_the_header(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
@@ -61,6 +66,7 @@ def test_problems_come_together_with_spreadsheet_rows(tmp_path):
         (b"sku;name;cost\n1;a;1.200\n", {}, "could be 1.2 or 1200"),
         (b'sku,name,cost\n1,a,"12,5"\n', {}, "a comma groups digits"),
         (b"sku,name,cost\n1,a,1,200\n", {}, "row 2: has 4 cells"),
+        (b"sku,name,cost,note\n1,a,1,200,\n2,b,5,\n", {}, "row 2: has 5 cells"),
         (b'sku,name,cost\n1,"a,2\n2,b,3\n', {}, "row 2: a quote"),
         (b"sku,name\n1,a\n", {}, "unit_price is missing"),
         (b"sku,name,cost,cost\n", {}, "twice"),

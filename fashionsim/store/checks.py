@@ -125,7 +125,7 @@ def _social_problems(scenario: Scenario, social: SocialSettings, where: Where) -
 def scenario_warnings(scenario: Scenario) -> list[str]:
     """What loads but is probably not meant, one line each."""
     found: list[str] = []
-    for kind in (_unsellable_stock, _unsellable_arrivals, _unorderable, _idle_settings):
+    for kind in (_unsellable_stock, _unsellable_arrivals, _unorderable, _twin_topics, _idle_settings):
         warnings = kind(scenario)
         found += islice(warnings, _WARNINGS_OF_A_KIND)
         if more := sum(1 for _ in warnings):
@@ -186,6 +186,13 @@ def _unorderable(scenario: Scenario) -> Iterator[str]:
     for offer in scenario.market:
         if not offer.offers:
             yield f"market_offers.csv: no seller offers {quoted(offer.product_name)}"
+
+
+def _twin_topics(scenario: Scenario) -> Iterator[str]:
+    spellings: dict[str, str] = {}
+    for topic in scenario.topics:
+        if (twin := spellings.setdefault(fold(topic) or topic, topic)) != topic:
+            yield f"market_offers.csv: categories {quoted(twin)} and {quoted(topic)} are two separate topics"
 
 
 def _idle_settings(scenario: Scenario) -> Iterator[str]:

@@ -163,7 +163,8 @@ def _replay(scenario: Scenario, folder: Path | None) -> Replay | None:
     social = scenario.settings.social
     if not (social and social.replay):
         return None
-    return load_replay(_replay_path(social.replay, folder), scenario.topics, social.replay_topics)
+    path = scenario.replay.source if scenario.replay else None
+    return load_replay(path or _replay_path(social.replay, folder), scenario.topics, social.replay_topics)
 
 
 def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:
@@ -174,7 +175,10 @@ def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:
     settings, description = _settle(written, keywords, scenario.name, problems)
     if keywords:
         scenario = scenario.model_copy(update={"settings": settings, "description": description})
-    if _replay_choice(settings) != _replay_choice(before):
+    (export, pairs), (old_export, old_pairs) = _replay_choice(settings), _replay_choice(before)
+    if export != old_export:
+        scenario = scenario.model_copy(update={"replay": None})
+    if (export, pairs) != (old_export, old_pairs):
         scenario = scenario.model_copy(update={"replay": _replay(scenario, None)})
     where = _where_in_memory(scenario)
     problems.add(*catalog_problems(scenario, where, scenario.name), *rule_problems(scenario, where))
@@ -182,8 +186,8 @@ def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:
     return scenario
 
 
-def _replay_choice(settings: Settings) -> object:
-    return settings.social and (settings.social.replay, settings.social.replay_topics)
+def _replay_choice(settings: Settings) -> tuple[object, object]:
+    return (settings.social.replay, settings.social.replay_topics) if settings.social else (None, None)
 
 
 def _where_in_memory(scenario: Scenario) -> Where:

@@ -14,6 +14,7 @@ from fashionsim.tables.sheets import MAX_COLUMNS, MAX_ROWS, Sheet, read_sheet, t
 
 _NO_NUMBER = frozenset(("", "-", "–", "—", "n/a", "na", "none", "null"))
 _PUNCTUATION = re.compile(r"[\W_]+")
+_SPLIT_NUMBER = re.compile(r"(?:^|,)[^\d,]{0,4}\d{1,3},\d{3}(?:\.\d+)?(?:,|$)")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 _MAX_INTEGER = 2**53
 
@@ -31,7 +32,11 @@ class Column:
 
 def fold(name: str) -> str:
     """A name without its case, spaces and punctuation, for comparing."""
-    return _PUNCTUATION.sub("", unicodedata.normalize("NFKC", name[:200]).casefold())
+    folded = unicodedata.normalize("NFKC", name[:200]).casefold()
+    if folded.isascii():
+        return _PUNCTUATION.sub("", folded)
+    # Indian scripts write vowels as marks, which a regular expression takes for punctuation.
+    return "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
 
 
 class Table:
@@ -54,10 +59,15 @@ class Table:
         self._positions = dict(positions)
         self._numbers = NumberReader(sheet.delimiter, self._cells)
         width = len(headings)
-        for number, cells in sheet.lines[header + 1 :]:
+        lines = sheet.lines[header + 1 :]
+        # Some programs end every row but the header with a delimiter.
+        usual = max(width, min(len(cells) for _, cells in lines)) if len(lines) > 1 else width
+        for number, cells in lines:
             if cells == headings:
                 continue
-            if sheet.delimiter and any(map(str.strip, cells[width:])):
+            # An unquoted 1,200 moves the later cells right, and what falls off the end may be a blank.
+            split = sheet.delimiter == "," and len(cells) > usual and _SPLIT_NUMBER.search(",".join(cells))
+            if split or (sheet.delimiter and any(map(str.strip, cells[width:]))):
                 problems.add(
                     f"{self.name}, row {number}: has {len(cells)} cells under a header of {width}:"
                     f" put quotes around any cell that holds {sheet.delimiter!r}"

@@ -69,6 +69,14 @@ def test_keywords_are_checked(source, keywords, cause):
         load_scenario(source("fashion"), **keywords)
 
 
+def test_categories_spelled_almost_alike_get_a_warning(tmp_path):
+    folder = copy("fashion", tmp_path)
+    edit(folder / "market_offers.csv", ",Denim,", ",denim,")
+    assert scenario_warnings(load_scenario(folder)) == [
+        "market_offers.csv: categories 'denim' and 'Denim' are two separate topics"
+    ]
+
+
 def test_the_stamp_follows_content_with_the_replay_file(tmp_path):
     folder = copy("fashion", tmp_path)
     edit(folder / "scenario.toml", "[social]", '[social]\nreplay = "trend.csv"')
