@@ -12,12 +12,16 @@ from fashionsim.multichannel.tasks import as_toml, require_toml_name
 from fashionsim.tables import Column, TableRow, fold, quoted, read_table
 from fashionsim.toml_files import validate
 
+_STOCK_HEADINGS = (
+    *("in stock", "on hand", "stock on hand", "quantity on hand", "current stock", "opening stock"),
+    *("stock units", "stock level", "units in stock", "inventory", "quantity", "qty"),
+)
 _COLUMNS = (
     Column("name", ("product", "product name", "item", "item name", "title", "sku")),
     Column("cost", ("unit cost", "cost price", "cost per item", "buying price", "purchase price")),
     Column("price", ("selling price", "retail price", "sale price", "unit price")),
     Column("daily sales", ("sales per day", "units per day", "daily demand", "average daily sales")),
-    Column("stock", ("in stock", "on hand", "stock on hand", "inventory", "quantity", "qty"), required=False),
+    Column("stock", _STOCK_HEADINGS, required=False),
     Column("lead time", ("lead time days", "lead time in days", "lead days", "lead"), required=False),
 )
 _TOTALS = ("total", "totals", "grandtotal")
@@ -89,6 +93,11 @@ def task_from_spreadsheet(source: Path, destination: Path) -> list[str]:
 def _read(source: Path) -> tuple[list[_Line], list[str]]:
     table = read_table(source, _COLUMNS, max_bytes=limits.MAX_FILE_BYTES, max_rows=limits.MAX_PRODUCTS)
     rows, assumed = table.rows, []
+    assumed += [
+        f"no column is headed {column.name!r}: if one holds it, rename it and start again"
+        for column in _COLUMNS
+        if column.name not in table.headings
+    ]
     if len(rows) > 1 and fold(rows[-1].text("name")) in _TOTALS:
         assumed.append(f"row {rows.pop().line} is a total, not a product")
     if not rows:
@@ -100,7 +109,7 @@ def _read(source: Path) -> tuple[list[_Line], list[str]]:
 
 
 def _line(row: TableRow, first_rows: dict[str, int]) -> _Line:
-    name = row.identifier("name", required=True)
+    name = row.identifier("name", required=True).replace("\xa0", " ")  # nobody could type it in an action
     if len(name) > limits.MAX_NAME:
         row.complain("name", f"is longer than {limits.MAX_NAME} characters")
     elif name and first_rows.setdefault(name, row.line) != row.line:

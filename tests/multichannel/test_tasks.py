@@ -133,6 +133,14 @@ def test_every_gap_that_is_filled_is_reported(tmp_path):
         assert words in assumed
 
 
+def test_a_column_that_is_not_recognised_is_reported(tmp_path):
+    task, assumed = convert(
+        tmp_path, "name,cost,price,daily sales,Opening stock,Wait\nred\xa0tea,1,2,1,8,3\n"
+    )
+    assert (task.products[0].name, task.products[0].stock) == ("red tea", 8)
+    assert "no column is headed 'lead time'" in assumed and "headed 'stock'" not in assumed
+
+
 def test_a_wrong_spreadsheet_lists_every_problem_and_writes_nothing(tmp_path):
     with pytest.raises(InputError) as caught:
         convert(tmp_path, HEADER + "a,free,2,1,1,1\na,1,2,1,-1,1\n")
