@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import compiler, serialize
+from numba.core.runtime import rtsys
 
 _KERNELS = Path(__file__).parent
 
@@ -29,7 +30,8 @@ class KernelCache:
         self.cache_path = str(_folders()[0])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba would refresh the whole context, and spend half a second importing what only compiling needs.
+        rtsys.initialize(context)
         name = self._file_name(signature, context.codegen())
         for folder in _folders():
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):

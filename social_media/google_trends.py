@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from fashionsim.errors import InputError, did_you_mean
-from fashionsim.social_media.settings import HISTORY_DAYS, Replay
+from fashionsim.kernels.store.limits import HISTORY_DAYS
+from fashionsim.social_media.settings import Replay
 from fashionsim.tables import MB, Problems, Table, TableRow, fold, quoted, read_sheet
 
 MAX_BYTES = 2 * MB

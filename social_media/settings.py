@@ -8,9 +8,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from fashionsim.fields import NotAFlag
 
-HISTORY_DAYS = 14
-"""How many days of posts an observation shows."""
-
 
 def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -11,7 +11,7 @@ from fashionsim.kernels.luck import Key
 from fashionsim.kernels.multichannel.customers import demand_at
 from fashionsim.kernels.multichannel.features import View
 from fashionsim.kernels.multichannel.layout import LUXURY, Action, Known
-from fashionsim.kernels.multichannel.policies import _affordable, _room, _spendable
+from fashionsim.kernels.multichannel.policies import room_for, spendable_cash, units_affordable
 
 TRIAL_DAY, MOVE, GROUP, SIZE, SAFETY, EXTRA_DAYS, END_COVER, PROMOTION_WEIGHT, PRICE_WEIGHT = range(9)
 HEADER = 9
@@ -27,7 +27,7 @@ _MOST_LIFT, _GOODWILL_SCALE, _GOODWILL_KEPT = 0.6, 10.0, 0.7
 
 @stage
 def follow_plan(obs: View, shop: Known, action: Action, plan: Floats, draws: Key) -> None:
-    products, cash = len(obs.inventory), _spendable(obs)
+    products, cash = len(obs.inventory), spendable_cash(obs)
     trial = int(plan[MOVE]) if obs.day == plan[TRIAL_DAY] else ROUTINE
     group = int(plan[GROUP])
     most_urgency, best_product, best_move, best_amount = 0.0, 0, WAIT, 0.0
@@ -50,10 +50,10 @@ def follow_plan(obs: View, shop: Known, action: Action, plan: Floats, draws: Key
                 amount, urgency = _repricing(obs, shop, product, move, notes)
                 urgency *= plan[PRICE_WEIGHT]
             if shop.bundle and urgency > 0.0:
-                cash -= _make(shop, action, product, move, amount, _room(obs, shop, product), cash)
+                cash -= _make(shop, action, product, move, amount, room_for(obs, shop, product), cash)
             elif urgency > most_urgency:
                 most_urgency, best_product, best_move, best_amount = urgency, product, move, amount
-    _make(shop, action, best_product, best_move, best_amount, _room(obs, shop, best_product), cash)
+    _make(shop, action, best_product, best_move, best_amount, room_for(obs, shop, best_product), cash)
 
 
 @stage
@@ -132,7 +132,7 @@ def _make(
     """Write the nearest move that the rules allow, and return its cost."""
     if move == ORDER:
         cost = shop.unit_cost[product]
-        quantity = min(int(min(amount + 0.5, room)), _affordable(cost, cash - shop.order_fee))
+        quantity = min(int(min(amount + 0.5, room)), units_affordable(cost, cash - shop.order_fee))
         action.order_quantity[product] = quantity
         return float(quantity * cost + shop.order_fee) if quantity else 0.0
     if move == PROMOTE:

@@ -25,7 +25,7 @@ def act_at_random(obs: View, shop: Known, action: Action, memory: Floats, draws:
     """One of the five actions, with amounts that the rules allow; with `bundle`, one for every product."""
     products = len(obs.inventory)
     turns = products if shop.bundle else 1
-    purse = _spendable(obs) / turns
+    purse = spendable_cash(obs) / turns
     for turn in range(turns):
         dice = luck.fold(draws, turn)
         product = turn if shop.bundle else int(luck.uniform(dice, 0) * products)
@@ -35,7 +35,8 @@ def act_at_random(obs: View, shop: Known, action: Action, memory: Floats, draws:
             action.price[product, int(side * 2)] = low + size * (high - low)
         elif kind == 1:
             most = min(
-                _room(obs, shop, product), _affordable(shop.unit_cost[product], purse - shop.order_fee)
+                room_for(obs, shop, product),
+                units_affordable(shop.unit_cost[product], purse - shop.order_fee),
             )
             action.order_quantity[product] = math.ceil(size * most)
         elif kind == 2:
@@ -61,12 +62,14 @@ def restock(obs: View, shop: Known, action: Action, memory: Floats, draws: Key) 
                 action.order_quantity[best], bill = 0, 0.0
             action.order_quantity[product], best, most_urgent = quantity, product, urgency
             bill += quantity * shop.unit_cost[product] + shop.order_fee
-    cash = _spendable(obs)
+    cash = spendable_cash(obs)
     if bill > cash:
         share = cash / bill
         for product in range(products):
             cost, wanted = shop.unit_cost[product], math.ceil(share * action.order_quantity[product])
-            action.order_quantity[product] = quantity = min(wanted, _affordable(cost, cash - shop.order_fee))
+            action.order_quantity[product] = quantity = min(
+                wanted, units_affordable(cost, cash - shop.order_fee)
+            )
             if quantity > 0:
                 cash -= quantity * cost + shop.order_fee
 
@@ -86,7 +89,7 @@ def _shortfall(obs: View, shop: Known, product: int) -> tuple[int, float]:
     stock = float(obs.inventory[product])
     if obs.day == 0 and not shop.bundle and len(obs.inventory) > 1:
         # No demand has been seen yet, but products queue for one action a day: start on the thinnest shelf.
-        return min(int(2.0 * stock), _room(obs, shop, product)), 1.0 / (stock + 1.0)
+        return min(int(2.0 * stock), room_for(obs, shop, product)), 1.0 / (stock + 1.0)
     if rate <= 0.0:
         return 0, 0.0
 
@@ -99,7 +102,7 @@ def _shortfall(obs: View, shop: Known, product: int) -> tuple[int, float]:
         return 0, 0.0
     # Demand that finds the shelf empty before the order comes is lost, so the order need not cover it.
     wanted = _stock_for(obs, shop, product, lead + cycle, gain) - max(position, rate * lead)
-    quantity = int(min(max(wanted + 0.5, 0.0), _room(obs, shop, product)))
+    quantity = int(min(max(wanted + 0.5, 0.0), room_for(obs, shop, product)))
     return quantity if quantity * gain > shop.order_fee else 0, rate / (position + 1.0)
 
 
@@ -119,18 +122,18 @@ def _stock_for(obs: View, shop: Known, product: int, wanted_days: float, gain: f
 
 
 @stage
-def _spendable(obs: View) -> float:
+def spendable_cash(obs: View) -> float:
     return max(float(obs.cash) * (1.0 - _ROUNDING), 0.0)
 
 
 @stage
-def _affordable(unit_cost: float, cash: float) -> int:
+def units_affordable(unit_cost: float, cash: float) -> int:
     if cash < 0.0:
         return 0
     return int(min(cash / unit_cost, 1e9)) if unit_cost > 0.0 else 10**9
 
 
 @stage
-def _room(obs: View, shop: Known, product: int) -> int:
+def room_for(obs: View, shop: Known, product: int) -> int:
     limit = shop.max_inventory[product]
     return max(int(limit - obs.inventory[product] - obs.pending[product]) - int(limit * _ROUNDING), 0)

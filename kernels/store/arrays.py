@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.kernels.jit import Flags, Floats, Ints, Record, record_type
+from fashionsim.kernels.store.limits import HISTORY_DAYS as HISTORY_DAYS
 
 SELLERS = 4
 ETA_OUTCOMES = 11
-HISTORY_DAYS = 14
 MARKET_MARGIN_FLOOR = -50.0
 
 # The purposes of random draws.

@@ -9,7 +9,13 @@ from fashionsim.kernels.jit import Floats, stage
 from fashionsim.kernels.machine import index
 from fashionsim.kernels.store.arrays import HISTORY_DAYS, MARKET_MARGIN_FLOOR, Action
 from fashionsim.kernels.store.observation import Known, Seen
-from fashionsim.kernels.store.policies import buy_best_upgrade, footfall_of, legal_price, order, spare_cash
+from fashionsim.kernels.store.policies import (
+    buy_best_upgrade,
+    footfall_of,
+    legal_price,
+    order,
+    pay_for_orders,
+)
 from fashionsim.kernels.store.shelf import appeal_of
 from fashionsim.kernels.views import columns
 
@@ -90,7 +96,7 @@ def run_boutique(obs: Seen, shop: Known, action: Action, tuning: Tuning, soon: F
         total_later += kept * shop.demand_score[sku] * later[shop.topic[sku]]
     share_soon, share_later = kept * footfall_of(obs) / total_soon, kept * footfall_of(obs) / total_later
 
-    days_left, cash, earnings = shop.horizon_days + 1.0 - float(obs.day), spare_cash(obs, shop), 0.0
+    days_left, bill, earnings = shop.horizon_days + 1.0 - float(obs.day), 0.0, 0.0
     season = days_left + tuning.closing_days
     margin_per_score = tuning.margin_share / (100.0 * shop.margin_weight)
     for sku in range(len(shop.topic)):
@@ -113,7 +119,8 @@ def run_boutique(obs: Seen, shop: Known, action: Action, tuning: Tuning, soon: F
             seller, cover, eta = fastest, eta + shop.commit_days, shop.mean_eta[sku, index(fastest)]
         short = _sales(rates, min(cover, season)) - max(position, _sales(rates, eta))
         if short >= 0.5 and eta < days_left:
-            cash -= order(action, sku, seller, short + 0.5, shop.offer_price[sku, index(seller)], cash)
+            bill += order(action, sku, seller, short + 0.5, shop.offer_price[sku, index(seller)])
+    cash = pay_for_orders(obs, shop, action, bill)
     buy_best_upgrade(obs, shop, action, earnings / max(footfall_of(obs), 1e-9), cash)
 
 

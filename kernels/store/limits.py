@@ -1,5 +1,7 @@
-"""The largest entries of an action. Kept free of Numba, since the typed models share them."""
+"""The store's bounds and fixed sizes. Free of Numba, since the typed models and the loader share them."""
 
 MAX_QUANTITY = 1_000_000_000
 MIN_PRICE, MAX_PRICE = 1e-9, 1e9
 MAX_BUDGET = 1e12
+HISTORY_DAYS = 14
+"""How many days of posts an observation shows."""

@@ -61,7 +61,7 @@ def restock(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.
         return
 
     days_left = shop.horizon_days + 1.0 - float(obs.day)
-    share, cash = footfall_of(obs) / total, spare_cash(obs, shop)
+    share, bill = footfall_of(obs) / total, 0.0
     for at in range(0, skus, WORD):
         rows = filled_bits(obs.selling_price, at)
         while rows:
@@ -73,8 +73,8 @@ def restock(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.
                 cover = min(eta + shop.commit_days + _SAFETY_DAYS, days_left + _SAFETY_DAYS)
                 short = shortfall(obs, sku, memory[sku] * share, eta, cover)
                 if eta < days_left:
-                    cash -= order(action, sku, seller, short, cost, cash)
-    buy_best_upgrade(obs, shop, action, earnings / total, cash)
+                    bill += order(action, sku, seller, short, cost)
+    buy_best_upgrade(obs, shop, action, earnings / total, pay_for_orders(obs, shop, action, bill))
 
 
 @stage
@@ -101,13 +101,25 @@ def shortfall(obs: Seen, sku: int, daily_sales: float, eta: float, cover: float)
 
 
 @stage
-def order(action: Action, sku: int, seller: int, units: float, cost: float, cash: float) -> float:
-    """Order as many of `units` as the cash allows. Returns the bill."""
-    if units * cost > cash:
-        units = cash / cost
+def order(action: Action, sku: int, seller: int, units: float, cost: float) -> float:
+    """Order the whole part of `units`. Returns the bill."""
     quantity = int(min(max(units, 0.0), MAX_QUANTITY))
     action.order_quantity[sku], action.seller[sku] = quantity, seller
     return quantity * cost
+
+
+@stage
+def pay_for_orders(obs: Seen, shop: Known, action: Action, bill: float) -> float:
+    """Cut the orders back, the last products first, until they are affordable. Returns the cash left."""
+    cash = spare_cash(obs, shop)
+    if bill <= cash:
+        return cash - bill
+    for sku in range(len(action.seller)):
+        units, seller = action.order_quantity[sku], action.seller[sku]
+        if units:
+            cost = shop.offer_price[sku, seller]
+            cash -= order(action, sku, seller, min(units, cash / cost), cost)
+    return cash
 
 
 @stage
