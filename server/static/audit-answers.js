@@ -16,7 +16,8 @@ const REPAIRS = [
   [/collection/, "add_product_to_collection", ["product_id"]],
 ];
 
-const idsOf = (issue) => issue.params ?? Object.fromEntries(Object.entries(issue).filter(([key]) => key.endsWith("_id")));
+const idsOf = (issue) =>
+  issue.params ?? Object.fromEntries(Object.entries(issue).filter(([key]) => key.endsWith("_id")));
 
 function repairOf(issue) {
   if (issue.command) return [issue.command, issue.fill_in];
@@ -26,9 +27,17 @@ function repairOf(issue) {
 export function answerPanels(episode, { ask, prepare }) {
   const resolved = new WeakSet();
   const link = (label, command, params, wanted) =>
-    button(label, () => prepare({ command, params }, wanted), { class: "link", title: command, "data-key": label });
+    button(label, () => prepare({ command, params }, wanted), {
+      class: "link",
+      title: command,
+      "data-key": label,
+    });
   const few = (items, draw) =>
-    h("div.items", items.slice(0, CHIPS_SHOWN).map(draw), items.length > CHIPS_SHOWN && h("small", `and ${items.length - CHIPS_SHOWN} more`));
+    h(
+      "div.items",
+      items.slice(0, CHIPS_SHOWN).map(draw),
+      items.length > CHIPS_SHOWN && h("small", `and ${items.length - CHIPS_SHOWN} more`),
+    );
 
   function fixButton(issue) {
     if (resolved.has(issue)) return badge("Fixed", "good");
@@ -40,21 +49,52 @@ export function answerPanels(episode, { ask, prepare }) {
   const variant = (product) => (each) =>
     h(
       "div",
-      link(each.id, "update_variant", { product_id: product.handle, variant_id: each.id }, ["price", "compare_at_price", "sku"]),
+      link(each.id, "update_variant", { product_id: product.handle, variant_id: each.id }, [
+        "price",
+        "compare_at_price",
+        "sku",
+      ]),
       ` ${money(each.price)} `,
-      h("small", each.sku || "no SKU", each.compare_at_price != null && `, was ${money(each.compare_at_price)}`, each.cost != null && `, cost ${money(each.cost)}`),
+      h(
+        "small",
+        each.sku || "no SKU",
+        each.compare_at_price != null && `, was ${money(each.compare_at_price)}`,
+        each.cost != null && `, cost ${money(each.cost)}`,
+      ),
     );
   const image = (product) => (each) =>
-    h("div", link(each.id, "update_image_alt_text", { product_id: product.handle, image_id: each.id }, ["alt_text"]), ` ${each.alt_text_chars}`);
+    h(
+      "div",
+      link(each.id, "update_image_alt_text", { product_id: product.handle, image_id: each.id }, ["alt_text"]),
+      ` ${each.alt_text_chars}`,
+    );
   const product = (row) => [
     link(row.title, "query_product", { product_id: row.handle }),
     row.status !== "active" && badge(words(row.status), "warn"),
     h("small", `${row.handle} · ${row.product_type} · ${row.vendor}`),
-    h("small", `Tags: ${row.tags.length} · Metafields: ${Object.keys(row.metafields).filter((key) => row.metafields[key]).join(", ") || "none"}`),
+    h(
+      "small",
+      `Tags: ${row.tags.length} · Metafields: ${
+        Object.keys(row.metafields)
+          .filter((key) => row.metafields[key])
+          .join(", ") || "none"
+      }`,
+    ),
   ];
-  const test = (row) => (row.criterion ? [row.criterion] : row.rules).map((rule) => `${rule.column} ${rule.relation} ${rule.condition}`).join(" and ");
-  const level = (row) => ([place, units]) =>
-    h("div", link(place, "adjust_inventory", { variant_id: row.variant_id, location_id: place }, ["quantity"]), " ", h("span", { class: units < 0 && "bad" }, whole(units)));
+  const test = (row) =>
+    (row.criterion ? [row.criterion] : row.rules)
+      .map((rule) => `${rule.column} ${rule.relation} ${rule.condition}`)
+      .join(" and ");
+  const members = (row) => row.members.join(", ") || "none";
+  const level =
+    (row) =>
+    ([place, units]) =>
+      h(
+        "div",
+        link(place, "adjust_inventory", { variant_id: row.variant_id, location_id: place }, ["quantity"]),
+        " ",
+        h("span", { class: units < 0 && "bad" }, whole(units)),
+      );
 
   const lists = {
     issues: listPanel("Issues", "query_store_health", ask, [
@@ -62,30 +102,53 @@ export function answerPanels(episode, { ask, prepare }) {
       text("Category", (row) => words(row.category), MINOR),
       { label: "Repair", numeric: true, cell: fixButton },
     ]),
-    products: listPanel("Products", "query_products", ask, [
-      text("Product", (row) => `${row.title} ${row.handle} ${row.product_type} ${row.vendor} ${row.status}`, { cell: product }),
-      figure("Description", (row) => row.description_chars, whole, {
-        cell: (row) => [whole(row.description_chars), h("small.bad", row.description_debris)],
-      }),
-      figure("SEO title", (row) => row.seo_title_chars, whole),
-      figure("SEO text", (row) => row.seo_description_chars, whole),
-      { label: "Alt text", cell: (row) => (row.images.length ? few(row.images, image(row)) : h("small", "no image")) },
-      text("Variants", (row) => row.variants.map((each) => `${each.id} ${each.sku}`).join(" "), { cell: (row) => few(row.variants, variant(row)) }),
-    ], "Texts are given as their length in characters."),
+    products: listPanel(
+      "Products",
+      "query_products",
+      ask,
+      [
+        text(
+          "Product",
+          (row) => `${row.title} ${row.handle} ${row.product_type} ${row.vendor} ${row.status}`,
+          { cell: product, wide: true },
+        ),
+        figure("Description", (row) => row.description_chars, whole, {
+          cell: (row) => [whole(row.description_chars), h("small.bad", row.description_debris)],
+        }),
+        figure("SEO title", (row) => row.seo_title_chars, whole),
+        figure("SEO text", (row) => row.seo_description_chars, whole),
+        {
+          label: "Alt text",
+          cell: (row) => (row.images.length ? few(row.images, image(row)) : h("small", "no image")),
+        },
+        text("Variants", (row) => row.variants.map((each) => `${each.id} ${each.sku}`).join(" "), {
+          cell: (row) => few(row.variants, variant(row)),
+        }),
+      ],
+      "Texts are given as their length in characters.",
+    ),
     collections: listPanel("Collections", "query_collections", ask, [
       text("Collection", (row) => `${row.title} ${row.id}`, {
-        cell: (row) => [link(row.title, "query_collection", { collection_id: row.id }), h("small", `${row.id} · ${row.kind}`)],
+        cell: (row) => [
+          link(row.title, "query_collection", { collection_id: row.id }),
+          h("small", `${row.id} · ${row.kind}`),
+        ],
+        wide: true,
       }),
-      text("Rule or criterion", test),
-      text("Members", (row) => row.members.join(", ") || "none"),
+      text("Rule or criterion", test, { wide: true }),
+      text("Members", members, { cell: (row) => h("div.members", members(row)), wide: true }),
     ]),
     inventory: listPanel("Inventory", "query_inventory", ask, [
       text("Product", (row) => row.product_id),
       text("Variant", (row) => row.variant_id),
-      figure("Levels", (row) => Math.min(...Object.values(row.levels)), whole, { cell: (row) => Object.entries(row.levels).map(level(row)) }),
+      figure("Levels", (row) => Math.min(...Object.values(row.levels)), whole, {
+        cell: (row) => Object.entries(row.levels).map(level(row)),
+      }),
     ]),
     orders: listPanel("Orders", "query_orders", ask, [
-      text("Order", (row) => row.id, { cell: (row) => link(row.id, "update_order", { order_id: row.id }, ["fulfillment_status"]) }),
+      text("Order", (row) => row.id, {
+        cell: (row) => link(row.id, "update_order", { order_id: row.id }, ["fulfillment_status"]),
+      }),
       text("Product", (row) => row.product, MINOR),
       text("Payment", (row) => row.financial_status),
       text("Fulfillment", (row) => row.fulfillment_status),
@@ -95,8 +158,10 @@ export function answerPanels(episode, { ask, prepare }) {
   const reply = h("pre.json", { tabindex: 0 }, "A product or collection that you open is shown here.");
 
   function tickOff({ params }, message) {
-    const sameRecord = (issue) => Object.entries(idsOf(issue)).every(([key, id]) => (params?.[key] ?? id) === id);
-    const candidates = lists.issues.answer?.rows.filter((issue) => !resolved.has(issue) && sameRecord(issue)) ?? [];
+    const sameRecord = (issue) =>
+      Object.entries(idsOf(issue)).every(([key, id]) => (params?.[key] ?? id) === id);
+    const candidates =
+      lists.issues.answer?.rows.filter((issue) => !resolved.has(issue) && sameRecord(issue)) ?? [];
     const fixed = candidates.find((issue) => message.includes(`Resolved ${issue.rule}.`));
     if (fixed) resolved.add(fixed);
   }
@@ -112,7 +177,13 @@ export function answerPanels(episode, { ask, prepare }) {
     const key = data.counts ? "issues" : Object.keys(lists).find((each) => each in data);
     if (!key) return null;
     const more = data.next_page && { ...action.params, page: data.next_page };
-    lists[key].answer = { step: episode.step, rows: data[key] ?? [], counts: data.counts, listed: key in data, more };
+    lists[key].answer = {
+      step: episode.step,
+      rows: data[key] ?? [],
+      counts: data.counts,
+      listed: key in data,
+      more,
+    };
     return lists[key].label;
   }
 
@@ -125,13 +196,23 @@ function listPanel(label, command, ask, columns, note = "") {
   const panel = { label, node: h("div", head, table.node), answer: null };
   panel.draw = () => {
     const { answer } = panel;
-    const counts = Object.entries(answer?.counts ?? {}).map(([name, left]) => badge(`${words(name)} ${left}`, "warn"));
-    const hint = answer && !answer.listed ? "This task gives only counts: look for the issues in the lists." : note;
+    const counts = Object.entries(answer?.counts ?? {}).map(([name, left]) =>
+      badge(`${words(name)} ${left}`, "warn"),
+    );
+    const hint =
+      answer && !answer.listed ? "This task gives only counts: look for the issues in the lists." : note;
     head.classList.toggle("unasked", !answer);
     fill(
       head,
-      h("p.muted", answer ? [counts, `As of step ${answer.step}. ${hint}`] : "Nothing is known here until you ask, which takes a step."),
-      answer?.more ? button("Ask for the next page", () => ask(command, answer.more), { "data-key": "more" }) : null,
+      h(
+        "p.muted",
+        answer
+          ? [counts, `As of step ${answer.step}. ${hint}`]
+          : "Nothing is known here until you ask, which takes a step.",
+      ),
+      answer?.more
+        ? button("Ask for the next page", () => ask(command, answer.more), { "data-key": "more" })
+        : null,
       button(answer ? "Ask again" : `Run ${command}`, () => ask(command), { "data-key": "ask" }),
     );
     table.node.hidden = !answer?.listed;

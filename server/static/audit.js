@@ -46,9 +46,14 @@ export function auditView(episode, { composer, tabs, player }) {
       ["Regressions", whole(now().metadata.regressions), now().metadata.regressions > 0 && "bad"],
       ["Steps left", whole(episode.task.max_steps - episode.step)],
     ],
-    charts: () => [chart("Health", "health", {}, [0, 1.05]), chart("Issues left", "left"), chart("Reward", "reward", { bars: 1 })],
+    charts: () => [
+      chart("Health", "health", {}, [0, 1.05]),
+      chart("Issues left", "left"),
+      chart("Reward", "reward", { bars: 1 }),
+    ],
     summary: () => now().message,
-    breakdown: () => Object.entries(now().metadata.rewards).map(([name, value]) => [words(name), signed(value)]),
+    breakdown: () =>
+      Object.entries(now().metadata.rewards).map(([name, value]) => [words(name), signed(value)]),
     verdict: (grade) => ({
       title: grade.issues_remaining ? "The steps ran out" : "The store is clean",
       figures: [
@@ -68,7 +73,10 @@ function rulesPanel({ rules, standards }) {
     h("h2", "What counts as an issue"),
     h("ul", Object.entries(rules).map(rule)),
     h("h2", "What counts as a fix"),
-    h("ul", standards.map((standard) => h("li", standard))),
+    h(
+      "ul",
+      standards.map((standard) => h("li", standard)),
+    ),
   );
   return { label: "Rules", node };
 }
@@ -76,7 +84,8 @@ function rulesPanel({ rules, standards }) {
 /** Built from the published schema, which has a branch for each command. */
 function commandForm(branches) {
   const names = branches.map((branch) => branch.title);
-  const group = (label, reads) => h("optgroup", { label }, options(names.filter((name) => name.startsWith("query") === reads)));
+  const group = (label, reads) =>
+    h("optgroup", { label }, options(names.filter((name) => name.startsWith("query") === reads)));
   const command = h("select", group("Look", true), group("Repair", false));
   const [purpose, holder] = [h("small"), h("div.stack")];
   let fields;
@@ -104,7 +113,10 @@ function commandForm(branches) {
   }
 
   command.addEventListener("change", () => {
-    ids = { ...ids, ...Object.fromEntries(Object.entries(fields.read()).filter(([key]) => key.endsWith("_id"))) };
+    ids = {
+      ...ids,
+      ...Object.fromEntries(Object.entries(fields.read()).filter(([key]) => key.endsWith("_id"))),
+    };
     wanted = [];
     show(ids);
   });

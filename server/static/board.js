@@ -27,7 +27,12 @@ function plainView(episode) {
     clock: () => `Step ${whole(episode.step)} of ${whole(episode.task.max_steps)}`,
     figures: () => [],
     charts: () => [
-      { title: "Reward", unit: "Step", range, series: [seriesOf("Reward", rewards(), (p) => p.reward, { bars: 1 })] },
+      {
+        title: "Reward",
+        unit: "Step",
+        range,
+        series: [seriesOf("Reward", rewards(), (p) => p.reward, { bars: 1 })],
+      },
     ],
     summary: () => `Step ${episode.step}.`,
     breakdown: () => [],
@@ -82,7 +87,10 @@ export class Board {
     byId("total").textContent = number(episode.total);
     view.charts().forEach((spec, index) => this.#charts[index].draw(spec));
     if (byId("summary").textContent !== view.summary()) byId("summary").textContent = view.summary();
-    fill(byId("breakdown"), episode.step > 0 && pairs([...view.breakdown(), ["Reward", signed(reward), toneOf(reward)]]));
+    fill(
+      byId("breakdown"),
+      episode.step > 0 && pairs([...view.breakdown(), ["Reward", signed(reward), toneOf(reward)]]),
+    );
     byId("outcome-title").textContent = episode.step ? "Last step" : "Opening";
     this.#tabs.draw();
     this.composer.draw();
@@ -93,19 +101,28 @@ export class Board {
     const player = this.#player;
     const { episode } = player;
     this.#view?.dispose?.();
-    const own = VIEWS[episode.task.environment]?.(episode, { composer: this.composer, tabs: this.#tabs, player });
+    const own = VIEWS[episode.task.environment]?.(episode, {
+      composer: this.composer,
+      tabs: this.#tabs,
+      player,
+    });
     const view = (this.#view = { ...plainView(episode), ...own });
     for (const chart of this.#charts) chart.dispose();
     this.#charts = view.charts().map(() => new Chart());
     for (const chart of this.#charts) chart.node.classList.add("card");
-    fill(byId("charts"), this.#charts.map((chart) => chart.node));
+    fill(
+      byId("charts"),
+      this.#charts.map((chart) => chart.node),
+    );
     byId("title").textContent = episode.task.name;
     byId("description").textContent = episode.task.description;
     byId("board").hidden = false;
     this.composer.set(view);
     this.#tabs.set([
       ...view.panels,
-      tablePanel("History", HISTORY, () => episode.steps.toReversed(), { empty: "No step has been played yet." }),
+      tablePanel("History", HISTORY, () => episode.steps.toReversed(), {
+        empty: "No step has been played yet.",
+      }),
       jsonPanel("Metadata", () => episode.observation.metadata),
       this.consolePanel,
     ]);

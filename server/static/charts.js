@@ -4,7 +4,9 @@ import { fill, h } from "./dom.js";
 
 const plotly = new Promise((resolve) => {
   const src = new URL("plotly.min.js", import.meta.url);
-  document.head.append(h("script", { src, onload: () => resolve(window.Plotly), onerror: () => resolve(null) }));
+  document.head.append(
+    h("script", { src, onload: () => resolve(window.Plotly), onerror: () => resolve(null) }),
+  );
 });
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
 const CONFIG = { displayModeBar: false, showTips: false };
@@ -75,7 +77,8 @@ export class Chart {
 function trace({ name, x, y, bars, right }, color) {
   const hovertemplate = "%{y:,.4~f}";
   const common = { name: asText(name), x, y: y.map(legible), hovertemplate, yaxis: right ? "y2" : "y" };
-  if (bars) return { ...common, type: "bar", width: bars * 0.72, marker: { color }, opacity: right ? 0.7 : 1 };
+  if (bars)
+    return { ...common, type: "bar", width: bars * 0.72, marker: { color }, opacity: right ? 0.7 : 1 };
   const mode = x.length > MARKED_POINTS ? "lines" : "lines+markers";
   return { ...common, mode, cliponaxis: false, line: { color, width: 2 }, marker: { size: 5 } };
 }

@@ -9,7 +9,15 @@ export class Composer {
   #view = null;
   #mode = "form";
   #rawEdited = false;
-  #modes = chips("Mode", [["form", "Form"], ["raw", "Raw"]], "form", (mode) => this.#switchTo(mode));
+  #modes = chips(
+    "Mode",
+    [
+      ["form", "Form"],
+      ["raw", "Raw"],
+    ],
+    "form",
+    (mode) => this.#switchTo(mode),
+  );
 
   constructor(player) {
     this.#player = player;
@@ -21,7 +29,9 @@ export class Composer {
     });
     player.addEventListener("step", () => say(byId("rejection"), ""));
     byId("pass").addEventListener("click", () => this.attempt(() => player.pass()));
-    byId("example").addEventListener("click", () => this.attempt(async () => this.#load(await player.example())));
+    byId("example").addEventListener("click", () =>
+      this.attempt(async () => this.#load(await player.example())),
+    );
     byId("composer").addEventListener("submit", (event) => {
       event.preventDefault();
       this.#submit();
@@ -55,8 +65,7 @@ export class Composer {
     this.#switchTo("form");
     this.#view.form.draw?.();
     if (!focus) return;
-    const controls = [...byId("form").querySelectorAll("input:not([type=radio]), textarea, select")];
-    (controls.find((control) => control.matches("[data-wanted]")) ?? byId("submit")).focus();
+    (byId("form").querySelector("[data-wanted]") ?? byId("submit")).focus();
   }
 
   /** Run `work` unless a step is in flight, and show why if it fails. */

@@ -7,16 +7,18 @@ import { parseJson } from "./forms.js";
 
 const KEPT_LINES = 200;
 const PACE_MS = 500;
-const HELP = `{...}                 play an action given as JSON
-NAME key=value ...    play a multichannel action or an audit command, such as
-                        order product=Product_A quantity=5
-                        query_products search="linen shirt"
-pass                  play the action that changes nothing
-example               put a valid action on the prompt
-reset [TASK] [SEED]   start an episode
-watch [POLICY], stop  let a built-in policy play, or stop it
-show [FIELD]          the observation, or one field of it
-tasks, state, grade, schema, clear, help`;
+const HELP = `Play an action as JSON, or by its name:
+  {"action": "noop"}
+  order product=Product_A quantity=5
+  query_products search="linen shirt"
+
+pass            change nothing
+example         suggest an action
+reset TASK SEED start an episode
+watch POLICY    let a policy play
+stop            take over from it
+show FIELD      read the observation
+tasks state grade schema clear help`;
 
 /** `key=value key="two words" key=["a", "b"]`, or one JSON object. The server reads numbers from text. */
 function parseParameters(typed) {
@@ -32,7 +34,12 @@ function parseParameters(typed) {
 
 export function consolePanel(player, runner, summary) {
   const log = h("div.log", { role: "log", tabindex: 0, "aria-label": "Console output" });
-  const prompt = h("input", { "aria-label": "Command", autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  const prompt = h("input", {
+    "aria-label": "Command",
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
   const typedBefore = [];
   let recalled = 0;
 
@@ -50,7 +57,9 @@ export function consolePanel(player, runner, summary) {
   function outcome({ reward, data }) {
     const { grade } = episode();
     const answer = data && Object.keys(data).length > 0 && json(data);
-    return [answer, `${summary()} Reward ${signed(reward)}.`, grade && json(grade)].filter(Boolean).join("\n");
+    return [answer, `${summary()} Reward ${signed(reward)}.`, grade && json(grade)]
+      .filter(Boolean)
+      .join("\n");
   }
 
   const commands = {
@@ -62,14 +71,17 @@ export function consolePanel(player, runner, summary) {
     schema: () => episode().schema.action,
     pass: async () => outcome(await player.pass()),
     stop: () => runner.stop().then(() => "Stopped."),
-    watch: (policy = "heuristic") => runner.start(policy, PACE_MS).then(() => `The ${policy} policy is playing.`),
+    watch: (policy = "heuristic") =>
+      runner.start(policy, PACE_MS).then(() => `The ${policy} policy is playing.`),
     async example() {
       prompt.value = JSON.stringify(await player.example());
       return "Press Enter to play it.";
     },
     async reset(...given) {
       const isSeed = /^\d+$/.test(given[0]) && !player.tasks.some(({ name }) => name === given[0]);
-      await player.reset(...(given.length && !isSeed ? given : [episode().task.name, given[0] ?? `${episode().seed}`]));
+      await player.reset(
+        ...(given.length && !isSeed ? given : [episode().task.name, given[0] ?? `${episode().seed}`]),
+      );
       return summary();
     },
     show(name) {
@@ -83,15 +95,19 @@ export function consolePanel(player, runner, summary) {
   /** A mistyped name is caught here, since in an audit it would cost a step. */
   function actionNamed(name, rest) {
     const { observation, schema } = episode();
-    if (observation.available_commands?.includes(name)) return { command: name, params: parseParameters(rest) };
-    if (Object.hasOwn(schema.action.discriminator?.mapping ?? {}, name)) return { action: name, ...parseParameters(rest) };
+    if (observation.available_commands?.includes(name))
+      return { command: name, params: parseParameters(rest) };
+    if (Object.hasOwn(schema.action.discriminator?.mapping ?? {}, name))
+      return { action: name, ...parseParameters(rest) };
     throw new Error(`There is no command ${name}. Type help.`);
   }
 
   async function run(line) {
     const [name, ...given] = line.split(/\s+/);
     if (Object.hasOwn(commands, name)) return commands[name](...given);
-    const action = line.startsWith("{") ? parseJson(line, "That") : actionNamed(name, line.slice(name.length).trim());
+    const action = line.startsWith("{")
+      ? parseJson(line, "That")
+      : actionNamed(name, line.slice(name.length).trim());
     return outcome(await player.step(action));
   }
 

@@ -7,7 +7,8 @@ const LONG_TEXT = /description$/;
 let serial = 0;
 
 /** Text that is not a number is sent as it is, for the server to name. */
-export const numberOr = (typed) => (/^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i.test(typed) ? Number(typed) : typed);
+export const numberOr = (typed) =>
+  /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i.test(typed) ? Number(typed) : typed;
 
 export function parseJson(typed, what) {
   try {
@@ -93,7 +94,8 @@ export function schemaFields(schema, values = {}) {
   });
   return {
     nodes: parts.map((part) => part.node),
-    read: () => Object.fromEntries(parts.map((part) => [part.key, part.read()]).filter(([, value]) => value !== "")),
+    read: () =>
+      Object.fromEntries(parts.map((part) => [part.key, part.read()]).filter(([, value]) => value !== "")),
   };
 }
 
@@ -108,7 +110,11 @@ function plainField(label, property, value, long) {
   control.value = Array.isArray(value) ? value.join(", ") : (value ?? "");
   const read = () => {
     const typed = control.value.trim();
-    if (typed && list) return typed.split(",").map((item) => item.trim()).filter(Boolean);
+    if (typed && list)
+      return typed
+        .split(",")
+        .map((item) => item.trim())
+        .filter(Boolean);
     return numeric ? numberOr(typed) : typed;
   };
   return { node: field(label, control, list ? "Separated by commas." : property.description), read };

@@ -9,7 +9,8 @@ import { options } from "./forms.js";
 import { LiveRunner } from "./live.js";
 import { Player } from "./player.js";
 
-const COMPILING = "The first use of a task or policy on a machine compiles it, which can take a minute or two.";
+const COMPILING =
+  "The first use of a task or policy on a machine compiles it, which can take a minute or two.";
 const [task, seed, policy, pace] = ["task", "seed", "policy", "pace"].map(byId);
 const report = (message) => say(byId("trouble"), message);
 
@@ -49,7 +50,11 @@ function open(tasks) {
   const player = new Player(tasks);
   const runner = new LiveRunner(player, report);
   const restart = (name, seedText) => reporting(() => player.reset(name, seedText));
-  const board = new Board(player, consolePanel(player, runner, () => board.summary()), restart);
+  const board = new Board(
+    player,
+    consolePanel(player, runner, () => board.summary()),
+    restart,
+  );
   let lastHandStep = 0;
   let stepAtStart = 0;
   let frame = 0;
@@ -78,7 +83,11 @@ function open(tasks) {
     offerPolicies(episode.task);
     say(byId("hint"), "");
     document.title = `${episode.task.name} · fashionsim`;
-    history.replaceState(null, "", `?${new URLSearchParams({ task: episode.task.name, seed: episode.seed })}`);
+    history.replaceState(
+      null,
+      "",
+      `?${new URLSearchParams({ task: episode.task.name, seed: episode.seed })}`,
+    );
   });
 
   // Picking a task starts it, unless that would throw away an episode.
@@ -87,7 +96,11 @@ function open(tasks) {
     const current = player.episode?.task;
     if (!current || seed.value === String(current.default_seed)) seed.value = "";
     if (!player.underWay) restart(chosen.name, seed.value);
-    else say(byId("hint"), chosen === current ? "" : `Press Reset to leave this episode and start ${chosen.name}.`);
+    else
+      say(
+        byId("hint"),
+        chosen === current ? "" : `Press Reset to leave this episode and start ${chosen.name}.`,
+      );
   });
   byId("picker").addEventListener("submit", (event) => {
     event.preventDefault();

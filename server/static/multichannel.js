@@ -30,7 +30,11 @@ export function multichannelView(episode, { composer }) {
     const { day, cash, inventory, reward, pending_orders: pending, disruption_active: disrupted } = now();
     const stock = Object.values(inventory);
     points.push({ at: day, cash, reward, total: sum(stock), stock: stock.slice(0, LINES_DRAWN) });
-    onOrder = totalsBy(pending, (order) => order.product, (order) => order.quantity);
+    onOrder = totalsBy(
+      pending,
+      (order) => order.product,
+      (order) => order.quantity,
+    );
     if (disrupted && bands.at(-1)?.[1] === day - 0.5) bands.at(-1)[1] += 1;
     else if (disrupted) bands.push([day - 0.5, day + 0.5]);
   }
@@ -47,11 +51,13 @@ export function multichannelView(episode, { composer }) {
     composer.showForm({ focus: true });
   };
   const stockColumns = [
-    text("Product", String, { cell: (name) => button(name, () => pick(name), { class: "link", "data-key": name }) }),
+    text("Product", String, {
+      cell: (name) => button(name, () => pick(name), { class: "link", "data-key": name }),
+    }),
     figure("On hand", of("inventory"), whole),
     figure("On order", (name) => onOrder.get(name), whole, MINOR),
-    both("Price", "prices", money),
-    both("Demand", "recent_demand", tenths, MINOR),
+    both("Price", "prices", money, MINOR),
+    both("Demand", "recent_demand", tenths),
     both("Reserved", "reserved", whole, MINOR),
     figure("Days short", of("recent_stockouts"), whole, MINOR),
     figure("Goodwill", of("goodwill"), tenths, MINOR),
@@ -60,11 +66,21 @@ export function multichannelView(episode, { composer }) {
     text("Product", String),
     figure("Cost", of("unit_costs"), money),
     figure("Holding a night", of("holding_costs"), money, MINOR),
-    { label: "Price bounds", numeric: true, cell: (name) => now().price_bounds[name].map(money).join(" to ") },
+    {
+      label: "Price bounds",
+      numeric: true,
+      cell: (name) => now().price_bounds[name].map(money).join(" to "),
+    },
     figure("Storage", of("max_inventory"), whole, MINOR),
     figure("Lead days", of("lead_times"), tenths),
   ];
-  const chart = (title, series) => ({ title, unit: "Day", range: [-0.5, now().horizon + 0.5], series, bands });
+  const chart = (title, series) => ({
+    title,
+    unit: "Day",
+    range: [-0.5, now().horizon + 0.5],
+    series,
+    bands,
+  });
   const complaint = ({ metadata }) => metadata.reason && `Skipped, and the day passed: ${metadata.reason}.`;
 
   return {
@@ -73,7 +89,10 @@ export function multichannelView(episode, { composer }) {
     complaint,
     panels: [
       tablePanel("Stock", stockColumns, () => products, {
-        footer: h("p.footnote", "Pairs are luxury / budget. Demand is the daily mean of the last three days."),
+        footer: h(
+          "p.footnote",
+          "Pairs are luxury / budget. Demand is the daily mean of the last three days.",
+        ),
       }),
       {
         ...tablePanel("Pending", PENDING, () => now().pending_orders, { empty: "Nothing is on order." }),
@@ -87,7 +106,9 @@ export function multichannelView(episode, { composer }) {
       ["Profit", money(now().cash - openingCash), toneOf(now().cash - openingCash)],
       ["Units in stock", whole(points.at(-1).total)],
       ["Market confidence", percent(now().market_confidence)],
-      now().disruption_active ? ["Disruption severity", percent(now().disruption_severity), "warn"] : ["Disruption", "None"],
+      now().disruption_active
+        ? ["Disruption severity", percent(now().disruption_severity), "warn"]
+        : ["Disruption", "None"],
     ],
     charts: () => [
       chart("Cash", [seriesOf("Cash", points, (point) => point.cash)]),
@@ -128,10 +149,20 @@ export function multichannelView(episode, { composer }) {
 const PENDING = [
   text("Product", (order) => order.product),
   figure("Quantity", (order) => order.quantity, whole),
-  figure("Ordered", (order) => order.days_since_order, (days) => `${count(days, "day")} ago`),
+  figure(
+    "Ordered",
+    (order) => order.days_since_order,
+    (days) => `${count(days, "day")} ago`,
+  ),
 ];
 
-function terms({ reliability, order_fee: fee, reward_kind: reward, stockout_penalty: penalty, cash_floor: floor }) {
+function terms({
+  reliability,
+  order_fee: fee,
+  reward_kind: reward,
+  stockout_penalty: penalty,
+  cash_floor: floor,
+}) {
   return [
     reward === "sales"
       ? `A day's reward is its revenue, less holding costs, ${number(penalty)} a lost sale and 1 an invalid action.`
@@ -148,7 +179,9 @@ function terms({ reliability, order_fee: fee, reward_kind: reward, stockout_pena
 function advice(shop, kind, product) {
   if (kind === "noop") return "Let the day pass.";
   if (!Object.hasOwn(shop.inventory, product)) return "Type a product's name, or pick it in the stock table.";
-  const pending = sum(shop.pending_orders.filter((order) => order.product === product).map((order) => order.quantity));
+  const pending = sum(
+    shop.pending_orders.filter((order) => order.product === product).map((order) => order.quantity),
+  );
   const room = shop.max_inventory[product] - shop.inventory[product] - pending;
   const [low, high] = shop.price_bounds[product].map(money);
   return {
@@ -162,14 +195,19 @@ function advice(shop, kind, product) {
 function actionForm(now, products) {
   let kind = "order";
   let bundle = [];
-  const product = products.length > LISTED_PRODUCTS ? h("input", { value: products[0] }) : h("select", options(products));
+  const product =
+    products.length > LISTED_PRODUCTS ? h("input", { value: products[0] }) : h("select", options(products));
   const controls = { product, segment: h("select", options(["luxury", "budget"])) };
-  const amounts = Object.values(FIELDS).flatMap(Object.keys).filter((key) => !controls[key]);
-  for (const key of amounts) controls[key] = h("input", { inputmode: "decimal", autocomplete: "off", "data-wanted": true });
+  const amounts = Object.values(FIELDS)
+    .flatMap(Object.keys)
+    .filter((key) => !controls[key]);
+  for (const key of amounts)
+    controls[key] = h("input", { inputmode: "decimal", autocomplete: "off", "data-wanted": true });
 
   const kinds = chips("Action", Object.entries(KINDS), kind, show);
   const [fields, hint, lines] = [h("div.stack"), h("small"), h("ul.basket")];
-  const blank = () => kind === "noop" || Object.keys(FIELDS[kind]).every((key) => key === "segment" || !controls[key].value);
+  const blank = () =>
+    kind === "noop" || Object.keys(FIELDS[kind]).every((key) => key === "segment" || !controls[key].value);
   const clearAmounts = () => amounts.forEach((key) => (controls[key].value = ""));
 
   function show(chosen) {
@@ -183,7 +221,10 @@ function actionForm(now, products) {
   function draw() {
     hint.textContent = advice(now(), kind, product.value);
     const line = (entry, index) => {
-      const detail = [KINDS[entry.action], ...Object.keys(FIELDS[entry.action]).map((key) => entry[key])].join(" ");
+      const detail = [
+        KINDS[entry.action],
+        ...Object.keys(FIELDS[entry.action]).map((key) => entry[key]),
+      ].join(" ");
       return basketLine(entry.product, detail, "", () => {
         bundle.splice(index, 1);
         draw();
@@ -208,9 +249,16 @@ function actionForm(now, products) {
   product.addEventListener("input", draw);
   show(kind);
   return {
-    node: h("div.stack", kinds, fields, hint, now().bundle && [button("Add to the day's bundle", addToBundle), lines]),
+    node: h(
+      "div.stack",
+      kinds,
+      fields,
+      hint,
+      now().bundle && [button("Add to the day's bundle", addToBundle), lines],
+    ),
     draw,
-    read: () => (bundle.length ? { action: "bundle", actions: blank() ? bundle : [...bundle, current()] } : current()),
+    read: () =>
+      bundle.length ? { action: "bundle", actions: blank() ? bundle : [...bundle, current()] } : current(),
     pick(name) {
       product.value = name;
       if (kind === "noop") show("order");

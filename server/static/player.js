@@ -47,7 +47,17 @@ export class Player extends EventTarget {
     await this.inTurn(`Starting ${task.name}`, async () => {
       const schema = await api.schema(task.name);
       const observation = observationOf(await api.reset(task.name, seed));
-      this.episode = { task, seed, schema, observation, step: 0, done: false, total: 0, steps: [], grade: null };
+      this.episode = {
+        task,
+        seed,
+        schema,
+        observation,
+        step: 0,
+        done: false,
+        total: 0,
+        steps: [],
+        grade: null,
+      };
       this.#emit("begin");
     });
   }
@@ -69,7 +79,12 @@ export class Player extends EventTarget {
     const { episode } = this;
     const { reward, done } = result;
     if (step <= episode.step) return;
-    Object.assign(episode, { step, observation: observationOf(result), done, total: episode.total + (reward ?? 0) });
+    Object.assign(episode, {
+      step,
+      observation: observationOf(result),
+      done,
+      total: episode.total + (reward ?? 0),
+    });
     episode.steps.push({ step, reward, action: clip(JSON.stringify(action), LONGEST_ACTION) });
     this.#emit("step", action);
     this.changed();

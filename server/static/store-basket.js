@@ -45,7 +45,11 @@ export class Basket {
     const entries = (list) => [...list].map(([name, typed]) => [name, numberOr(typed)]);
     const wanted = (list) => entries(list).filter(([, amount]) => amount !== 0);
     return {
-      orders: wanted(this.quantities).map(([product, quantity]) => ({ product, seller: this.sellerOf(product), quantity })),
+      orders: wanted(this.quantities).map(([product, quantity]) => ({
+        product,
+        seller: this.sellerOf(product),
+        quantity,
+      })),
       prices: entries(this.prices).map(([product, amount]) => ({ product, price: amount })),
       action_ids: [...this.upgrades.keys()],
       campaigns: wanted(this.campaigns).map(([topic, budget]) => ({ topic, budget })),
@@ -86,7 +90,13 @@ export class Basket {
       this.node,
       h("ul.basket", lines.slice(0, LINES_SHOWN).map(draw)),
       lines.length > LINES_SHOWN && h("small", `And ${count(lines.length - LINES_SHOWN, "more line")}.`),
-      h("dl.pairs", pairs([["Paid now", rupees(spent)], ["Left in the bank", rupees(left), left < 0 && "bad"]])),
+      h(
+        "dl.pairs",
+        pairs([
+          ["Paid now", rupees(spent)],
+          ["Left in the bank", rupees(left), left < 0 && "bad"],
+        ]),
+      ),
     );
   }
 
@@ -99,7 +109,12 @@ export class Basket {
     const line = (list, key, detail, cost, title = key) => ({ list, key, detail, cost, title });
     const order = ({ product, seller, quantity }) => {
       const { cost, days } = this.#offers(product).find((offer) => offer.seller === seller);
-      return line("quantities", product, `Order ${quantity} from ${seller}, ${count(days, "day")}`, Math.max(quantity, 0) * cost);
+      return line(
+        "quantities",
+        product,
+        `Order ${quantity} from ${seller}, ${count(days, "day")}`,
+        Math.max(quantity, 0) * cost,
+      );
     };
     const repricing = ({ product, price: amount }) =>
       line("prices", product, `Sell at ${typeof amount === "number" ? price(amount) : amount}`);
@@ -115,7 +130,11 @@ export class Basket {
 
 /** `[7, 12]`, `7` and `7, 12` all work. */
 function parseIds(typed) {
-  const ids = typed.trim().replace(/^\[(.*)\]$/s, "$1").split(/[\s,]+/).filter(Boolean);
+  const ids = typed
+    .trim()
+    .replace(/^\[(.*)\]$/s, "$1")
+    .split(/[\s,]+/)
+    .filter(Boolean);
   if (ids.some((id) => !/^\d+$/.test(id))) throw new Error("Write action ids as [7, 12], 7 or 7, 12.");
   return ids.map(Number);
 }
@@ -129,13 +148,19 @@ export function rawBundle(withCampaigns) {
   const ids = h("input.code", { placeholder: "7, 12", autocomplete: "off" });
   const load = (action) => {
     for (const [key, , box] of lists) {
-      box.value = action[key]?.length ? `[${action[key].map((entry) => JSON.stringify(entry)).join(",\n ")}]` : "";
+      box.value = action[key]?.length
+        ? `[${action[key].map((entry) => JSON.stringify(entry)).join(",\n ")}]`
+        : "";
     }
     ids.value = action.action_ids?.join(", ") ?? "";
   };
   const entries = ([key, label, box]) => [key, [parseJson(box.value.trim() || "[]", label) ?? []].flat()];
   return {
-    node: h("div.stack", lists.map(([, label, box]) => field(label, box)), field("Action ids", ids)),
+    node: h(
+      "div.stack",
+      lists.map(([, label, box]) => field(label, box)),
+      field("Action ids", ids),
+    ),
     read: () => ({ ...Object.fromEntries(lists.map(entries)), action_ids: parseIds(ids.value) }),
     load,
     clear: () => load({}),

@@ -24,7 +24,11 @@ export function socialPanel(episode, basket) {
 
   function record() {
     const { store, social: feeds, metadata } = episode.observation;
-    const sold = totalsBy(Object.entries(metadata.units_sold ?? {}), ([name]) => topicOf.get(name), ([, units]) => units);
+    const sold = totalsBy(
+      Object.entries(metadata.units_sold ?? {}),
+      ([name]) => topicOf.get(name),
+      ([, units]) => units,
+    );
     for (const { topic, daily_posts: counts } of feeds) {
       const { posts, sales } = histories.get(topic);
       counts.forEach((posted, index) => posts.set(store.day - counts.length + index, posted));
@@ -38,10 +42,20 @@ export function socialPanel(episode, basket) {
   }
 
   const styleButton = ({ topic }) =>
-    button(topic, () => pick(topic), { class: "link", "aria-pressed": String(topic === chosen), "data-key": `style ${topic}` });
-  const trend = (value) => h("span", { class: toneOf(Math.round(value * 5)) }, `${value >= 0.005 ? "+" : ""}${percent(value)}`);
+    button(topic, () => pick(topic), {
+      class: "link",
+      "aria-pressed": String(topic === chosen),
+      "data-key": `style ${topic}`,
+    });
+  const trend = (value) =>
+    h("span", { class: toneOf(Math.round(value * 5)) }, `${value >= 0.005 ? "+" : ""}${percent(value)}`);
   const budget = ({ topic }) =>
-    amountBox(`Campaign for ${topic}`, basket.campaigns.get(topic), (typed) => basket.write("campaigns", topic, typed), "₹0");
+    amountBox(
+      `Campaign for ${topic}`,
+      basket.campaigns.get(topic),
+      (typed) => basket.write("campaigns", topic, typed),
+      "₹0",
+    );
   const table = new Table("Styles", [
     text("Style", (row) => row.topic, { cell: styleButton }),
     { label: "Two weeks", cell: (row) => sparkline(row.daily_posts), ...MINOR },
@@ -59,9 +73,15 @@ export function socialPanel(episode, basket) {
     chart.draw({
       title: chosen,
       unit: "Day",
-      series: [series("Posts a day", posts), series("Units sold a day (right)", sales, { bars: days, right: true })],
+      series: [
+        series("Posts a day", posts),
+        series("Units sold a day (right)", sales, { bars: days, right: true }),
+      ],
     });
-    fill(feed, feeds.find(({ topic }) => topic === chosen).posts.map((post) => h("li", post)));
+    fill(
+      feed,
+      feeds.find(({ topic }) => topic === chosen).posts.map((post) => h("li", post)),
+    );
   }
 
   const node = h("div.social", table.node, h("div.spotlight", chart.node, feed));

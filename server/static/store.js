@@ -20,7 +20,11 @@ export function storeView(episode, { composer }) {
     const { store, stock, pending_orders: pending, metadata, reward } = now();
     shelf.value = sum(stock.map((row) => row.stock_value_inr));
     shelf.onHand = new Map(stock.map((row) => [row.product_name, row.quantity_on_hand]));
-    shelf.onOrder = totalsBy(pending, (row) => row.product_name, (row) => row.quantity);
+    shelf.onOrder = totalsBy(
+      pending,
+      (row) => row.product_name,
+      (row) => row.quantity,
+    );
     shelf.sold = new Map(Object.entries(metadata.units_sold ?? {}));
     points.push({ at: store.day, bank: store.bank_balance_inr, stock: shelf.value, reward });
     social?.record();
@@ -49,10 +53,19 @@ export function storeView(episode, { composer }) {
         ...tablePanel("Pending", PENDING, () => now().pending_orders, { empty: "Nothing is on order." }),
         count: () => now().pending_orders.length,
       },
-      tablePanel("Upgrades", upgradeColumns(basket), () => now().marketing_actions, { empty: "None is offered." }),
-      { label: "Rules", node: h("ul.prose", now().available_action.notes.map((note) => h("li", note))) },
+      tablePanel("Upgrades", upgradeColumns(basket), () => now().marketing_actions, {
+        empty: "None is offered.",
+      }),
+      {
+        label: "Rules",
+        node: h(
+          "ul.prose",
+          now().available_action.notes.map((note) => h("li", note)),
+        ),
+      },
     ].filter(Boolean),
-    clock: () => `Day ${Math.min(now().store.day, opening.episode_horizon_days)} of ${opening.episode_horizon_days}`,
+    clock: () =>
+      `Day ${Math.min(now().store.day, opening.episode_horizon_days)} of ${opening.episode_horizon_days}`,
     figures() {
       const { store } = now();
       return [
@@ -64,7 +77,11 @@ export function storeView(episode, { composer }) {
         ["Capacity", whole(store.order_processing_capacity)],
       ];
     },
-    charts: () => [chart("Cash", "bank"), chart("Stock value", "stock"), chart("Reward", "reward", { bars: days })],
+    charts: () => [
+      chart("Cash", "bank"),
+      chart("Stock value", "stock"),
+      chart("Reward", "reward", { bars: days }),
+    ],
     summary: () => now().summary,
     breakdown: () => breakdown(now().metadata),
     verdict: (grade) => ({
@@ -98,14 +115,24 @@ const quantityColumn = (label, basket) => ({
   numeric: true,
   cell: ({ product_name: name }) =>
     basket.sellerOf(name)
-      ? amountBox(`Order ${name}`, basket.quantities.get(name), (typed) => basket.write("quantities", name, typed), "0")
+      ? amountBox(
+          `Order ${name}`,
+          basket.quantities.get(name),
+          (typed) => basket.write("quantities", name, typed),
+          "0",
+        )
       : h("small", "not offered"),
 });
 
 function stockColumns(basket, shelf) {
   const onHand = (quantity) => (quantity > 0 ? whole(Math.max(quantity, 1)) : badge("Sold out", "bad"));
   const priceBox = ({ product_name: name, selling_price_inr: current }) =>
-    amountBox(`Price of ${name}`, basket.prices.get(name), (typed) => basket.write("prices", name, typed), number(current));
+    amountBox(
+      `Price of ${name}`,
+      basket.prices.get(name),
+      (typed) => basket.write("prices", name, typed),
+      number(current),
+    );
   return [
     text("Product", nameOf, { cell: (row) => twoLines(nameOf(row), row.unit) }),
     figure("Demand", (row) => row.demand_score, whole, MINOR),
@@ -143,7 +170,10 @@ function marketColumns(basket, shelf) {
 }
 
 function sellerNotes({ seller_profiles: sellers }) {
-  return h("dl.notes", sellers.map((each) => h("div", h("dt", each.seller_name), h("dd", each.reliability_note))));
+  return h(
+    "dl.notes",
+    sellers.map((each) => h("div", h("dt", each.seller_name), h("dd", each.reliability_note))),
+  );
 }
 
 const PENDING = [
@@ -153,7 +183,11 @@ const PENDING = [
   figure("Quantity", (row) => row.quantity, whole),
   figure("Price", (row) => row.buy_price_inr, price),
   figure("Placed on day", (row) => row.created_day, whole, MINOR),
-  figure("Due in", (row) => row.days_remaining, (days) => count(days, "day")),
+  figure(
+    "Due in",
+    (row) => row.days_remaining,
+    (days) => count(days, "day"),
+  ),
 ];
 
 function upgradeColumns(basket) {

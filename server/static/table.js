@@ -8,7 +8,7 @@ const SEARCHABLE_ABOVE = 12;
 const collator = new Intl.Collator("en", { numeric: true });
 
 /**
- * A column is `{label, value, cell, numeric, minor}`. `value(row)` sorts it, and is searched if it is text.
+ * A column is `{label, value, cell, numeric, minor, wide}`. `value(row)` sorts it, and is searched if it is text.
  * `cell(row)` draws it. A minor column is dropped on a narrow screen.
  */
 export const text = (label, value, more) => ({ label, value, cell: value, ...more });
@@ -21,7 +21,8 @@ export const figure = (label, value, format, more) => ({
 });
 export const MINOR = { minor: true };
 
-const classesOf = (column) => [column.numeric && "num", column.minor && "minor"].filter(Boolean).join(" ");
+const classesOf = ({ numeric, minor, wide }) =>
+  [numeric && "num", minor && "minor", wide && "wide"].filter(Boolean).join(" ");
 
 export class Table {
   #rows = [];
@@ -31,7 +32,12 @@ export class Table {
   constructor(name, columns, empty = "Nothing here.") {
     Object.assign(this, { columns, empty });
     const label = `Search ${name.toLowerCase()}`;
-    this.search = h("input", { type: "search", placeholder: label, "aria-label": label, oninput: () => this.#turn(0) });
+    this.search = h("input", {
+      type: "search",
+      placeholder: label,
+      "aria-label": label,
+      oninput: () => this.#turn(0),
+    });
     this.range = h("span.muted");
     this.back = button("‹", () => this.#turn(this.#page - 1), { "aria-label": "Previous page" });
     this.next = button("›", () => this.#turn(this.#page + 1), { "aria-label": "Next page" });
@@ -57,11 +63,26 @@ export class Table {
       : "";
     dim(this.back, this.#page === 0);
     dim(this.next, this.#page === last);
-    const line = (row) => h("tr", this.columns.map((each) => h("td", { class: classesOf(each) }, each.cell(row))));
-    const none = h("td.empty", { colspan: this.columns.length }, this.#rows.length ? "No row matches." : this.empty);
+    const line = (row) =>
+      h(
+        "tr",
+        this.columns.map((each) => h("td", { class: classesOf(each) }, each.cell(row))),
+      );
+    const none = h(
+      "td.empty",
+      { colspan: this.columns.length },
+      this.#rows.length ? "No row matches." : this.empty,
+    );
     fill(
       this.table,
-      this.#rows.length > 0 && h("thead", h("tr", this.columns.map((column) => this.#heading(column)))),
+      this.#rows.length > 0 &&
+        h(
+          "thead",
+          h(
+            "tr",
+            this.columns.map((column) => this.#heading(column)),
+          ),
+        ),
       h("tbody", shown.length ? shown.map(line) : h("tr", none)),
     );
   }
@@ -70,7 +91,10 @@ export class Table {
     const terms = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const searched = this.columns.filter((column) => column.value && !column.numeric);
     const matches = (row) => {
-      const line = searched.map((column) => column.value(row)).join(" ").toLowerCase();
+      const line = searched
+        .map((column) => column.value(row))
+        .join(" ")
+        .toLowerCase();
       return terms.every((term) => line.includes(term));
     };
     const rows = terms.length ? this.#rows.filter(matches) : this.#rows;

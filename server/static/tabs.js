@@ -26,12 +26,18 @@ export class Tabs {
       }),
     );
     fill(this.list, this.#buttons);
-    this.#select(Math.max(panels.findIndex((panel) => panel.label === open), 0));
+    this.#select(
+      Math.max(
+        panels.findIndex((panel) => panel.label === open),
+        0,
+      ),
+    );
   }
 
   /** Bring a tab forward, but never from under someone who is typing in the console. */
   suggest(label) {
-    if (!this.#panels[this.#current].stays) this.#select(this.#panels.findIndex((panel) => panel.label === label));
+    if (!this.#panels[this.#current].stays)
+      this.#select(this.#panels.findIndex((panel) => panel.label === label));
   }
 
   draw() {

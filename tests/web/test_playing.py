@@ -127,6 +127,24 @@ def test_an_audit_is_played_to_a_clean_store(page, url):
     assert plotted(page, "Issues left")["traces"][0]["y"] == [8, *range(8, -1, -1)]
 
 
+def test_a_collections_rules_are_written_in_the_form(page, url):
+    env = fashionsim.make("seo_collection_optimization")
+    observation, act = env.reset(0), env.player("heuristic")
+    while (action := act(observation)).command != "update_collection":
+        observation = env.step(action)
+
+    visit(page, url, "seo_collection_optimization")
+    box(page, "Command").select_option("update_collection")
+    box(page, "Collection ID").fill(action.params["collection_id"])
+    press(page, "Add one")
+    (rule,) = action.params["rules"]
+    box(page, "Column").select_option(rule["column"])
+    box(page, "Relation").select_option(rule["relation"])
+    box(page, "Condition").fill(rule["condition"])
+    press(page, "Submit step")
+    expect(page.locator("#summary")).to_contain_text("Resolved broken_collection_rule")
+
+
 def test_a_policy_takes_over_a_season_and_can_be_stopped(page, url):
     env = fashionsim.make("fashion")
     opening = env.reset(0)
