@@ -3,15 +3,19 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from fashionsim.audit.exports import split_tags
 from fashionsim.audit.params import (
+    AnyCase,
     CollectionId,
     CommandError,
     Edit,
+    Fulfillment,
+    Location,
     Params,
     ProductId,
+    Status,
     VariantId,
     find_collection,
     find_order,
@@ -32,13 +36,15 @@ from fashionsim.audit.records import (
     with_rules,
 )
 from fashionsim.audit.text import shown
+from fashionsim.fields import NotAFlag
 
 _IMAGE_URL = re.compile(r"https?://[\w.:-]+/\S+\.(?:jpe?g|png|gif|webp|avif|heic)(?:\?\S*)?", re.IGNORECASE)
 
 Line = Annotated[str, Field(max_length=2000)]
 Name = Annotated[str, Field(min_length=1, max_length=255)]
 Html = Annotated[str, Field(max_length=10_000)]
-Money = Annotated[float, Field(ge=0, le=1e12)]
+AltText = Annotated[Line, Field(validation_alias=AliasChoices("alt_text", "alt"))]
+Money = Annotated[float, Field(ge=0, le=1e12), NotAFlag]
 Tags = Annotated[
     list[Line],
     Field(max_length=250),
@@ -50,8 +56,8 @@ class UpdateProduct(Edit):
     """Change a product's listing. Tags replace the old ones."""
 
     product_id: ProductId
-    description: Html | None = None
-    status: Literal["active", "draft", "archived"] | None = None
+    description: Html | None = Field(None, validation_alias=AliasChoices("description", "body_html"))
+    status: Status | None = None
     tags: Tags | None = None
     title: Name | None = None
     handle: Name | None = None
@@ -104,7 +110,7 @@ class UpdateImageAltText(Edit):
     """Change an image's alt text."""
 
     image_id: str = Field(max_length=100, description="The image's id.")
-    alt_text: Line
+    alt_text: AltText
     product_id: ProductId | None = None
 
     def edited(self, shop: Shop) -> Product:
@@ -116,8 +122,11 @@ class AddProductImage(Edit):
     """Add an image with its alt text. The URL is made up, and is never fetched."""
 
     product_id: ProductId
-    url: Line = Field(description="An http(s) address that ends in .jpg, .png or the like.")
-    alt_text: Line
+    url: Line = Field(
+        validation_alias=AliasChoices("url", "src", "image_url"),
+        description="An http(s) address that ends in .jpg, .png or the like.",
+    )
+    alt_text: AltText
 
     def edited(self, shop: Shop) -> Product:
         product = find_product(shop, self.product_id)
@@ -128,8 +137,8 @@ class AddProductImage(Edit):
 
 
 class CollectionRule(Params):
-    column: Literal["type", "vendor"]
-    relation: Literal["equals", "not_equals", "contains"]
+    column: Annotated[Literal["type", "vendor"], AnyCase]
+    relation: Annotated[Literal["equals", "not_equals", "contains"], AnyCase]
     condition: Line
 
 
@@ -181,8 +190,10 @@ class AdjustInventory(Edit):
     """Set a variant's stock at one location."""
 
     variant_id: VariantId
-    location_id: Literal["warehouse", "shop"]
-    quantity: int = Field(ge=-(10**9), le=10**9, description="The new level, not a change to it.")
+    location_id: Location
+    quantity: Annotated[int, NotAFlag] = Field(
+        ge=-(10**9), le=10**9, description="The new level, not a change to it."
+    )
     product_id: ProductId | None = None
 
     def edited(self, shop: Shop) -> Product:
@@ -199,6 +210,7 @@ class UpdateMetafield(Edit):
     key: Name = Field(description="Such as custom.brand, or brand with a namespace.")
     value: Line
     namespace: Name | None = Field(None, description="custom if left out.")
+    type: Name | None = Field(None, description="Ignored: every metafield here is text.")
 
     def edited(self, shop: Shop) -> Product:
         key = self.key if "." in self.key else f"{self.namespace or 'custom'}.{self.key}"
@@ -218,7 +230,7 @@ class UpdateOrder(Edit):
     """Set how much of an order has shipped."""
 
     order_id: Name
-    fulfillment_status: Literal["unfulfilled", "partial", "fulfilled"]
+    fulfillment_status: Fulfillment
 
     def edited(self, shop: Shop) -> Order:
         return find_order(shop, self.order_id)._replace(fulfillment_status=self.fulfillment_status)

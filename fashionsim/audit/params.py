@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from fashionsim.audit.records import Collection, Order, Product, Record, Shop
 from fashionsim.audit.text import shown
@@ -14,6 +14,12 @@ ProductId = Annotated[str, Field(max_length=2000, description="The product's han
 CollectionId = Annotated[str, Field(max_length=2000, description="The collection's id.")]
 VariantId = Annotated[str, Field(max_length=100, description="The variant's id.")]
 RecordT = TypeVar("RecordT")
+
+# The Admin API writes its choices in capitals, and agents that know it do too.
+AnyCase = BeforeValidator(lambda choice: choice.strip().lower() if isinstance(choice, str) else choice)
+Status = Annotated[Literal["active", "draft", "archived"], AnyCase]
+Location = Annotated[Literal["warehouse", "shop"], AnyCase]
+Fulfillment = Annotated[Literal["unfulfilled", "partial", "fulfilled"], AnyCase]
 
 
 class CommandError(Exception):

@@ -1,10 +1,20 @@
 """The commands that read. The lists alone show everything that a rule looks at."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from fashionsim.audit.params import CollectionId, Command, ProductId, Query, find_collection, find_product
+from fashionsim.audit.params import (
+    CollectionId,
+    Command,
+    Fulfillment,
+    Location,
+    ProductId,
+    Query,
+    Status,
+    find_collection,
+    find_product,
+)
 from fashionsim.audit.records import LOCATIONS, Collection, Product, Shop
 from fashionsim.audit.text import read_description
 
@@ -15,10 +25,12 @@ Answer = tuple[str, dict[str, Any]]
 class QueryProducts(Query):
     """List products, drafts too, with a digest of every field that a rule reads."""
 
-    status: Literal["active", "draft", "archived"] | None = None
+    status: Status | None = None
     search: str | None = Field(None, max_length=200, description="Part of a title, handle, tag or SKU.")
     product_type: str | None = Field(None, max_length=2000)
-    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] | None = Field(None, description=f"{PAGE} if left out.")
+    limit: Annotated[int, Field(ge=1)] | None = Field(
+        None, description=f"{PAGE} if left out; a page has at most {MAX_PAGE}."
+    )
     page: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
     def answer(self, shop: Shop) -> Answer:
@@ -29,7 +41,7 @@ class QueryProducts(Query):
             products = [p for p in products if p.product_type.casefold() == self.product_type.casefold()]
         if self.search:
             products = [each for each in products if self.search.casefold() in _searchable(each)]
-        limit, page = self.limit or PAGE, self.page or 1
+        limit, page = min(self.limit or PAGE, MAX_PAGE), self.page or 1
         listed = [digest(product) for product in products[(page - 1) * limit : page * limit]]
         more = page * limit < len(products)
         message = f"{len(listed)} of {len(products)} products." + (f" More on page {page + 1}." * more)
@@ -85,7 +97,7 @@ class QueryInventory(Query):
     """List each variant's stock at each location."""
 
     product_id: ProductId | None = None
-    location_id: Literal["warehouse", "shop"] | None = None
+    location_id: Location | None = None
 
     def answer(self, shop: Shop) -> Answer:
         products = [find_product(shop, self.product_id)] if self.product_id else shop.products.values()
@@ -105,7 +117,7 @@ class QueryInventory(Query):
 class QueryOrders(Query):
     """List orders with their payment status and age."""
 
-    fulfillment_status: Literal["unfulfilled", "partial", "fulfilled"] | None = None
+    fulfillment_status: Fulfillment | None = None
 
     def answer(self, shop: Shop) -> Answer:
         listed = [

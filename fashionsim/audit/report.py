@@ -17,6 +17,7 @@ EXPORT_RULES = [
 """An export has no collections or orders, and each shop requires its own metafields."""
 MAX_VALUE_CHARS = 200
 MAX_PAGE_ROWS = 500
+_HEADINGS = ("Row", "Handle", "SKU", "Value", "Problem")
 
 
 class Issue(NamedTuple):
@@ -64,7 +65,7 @@ def audit_exports(paths: Sequence[FilePath], ignore: Iterable[str] = ()) -> Shop
     ]
     issues.sort(key=lambda issue: (ranks[issue.rule], files[issue.file], issue.row))
     notes = [
-        f"{file} has no {column} column, so {rule} was not checked"
+        f"{Path(file).name} has no {column} column, so {rule} was not checked"
         for file, unchecked in catalog.unchecked.items()
         for rule, column in unchecked.items()
         if rule in ranks
@@ -137,13 +138,15 @@ def _table(header: str, rows: list[str]) -> str:
 
 
 def _section(rule: str, issues: list[Issue], several_files: bool) -> str:
-    rows = []
+    listed = []
     for issue in issues[:MAX_PAGE_ROWS]:
         place = f"{Path(issue.file).name}: {issue.row}" if several_files else issue.row
         value = f"{issue.value:.2f}" if isinstance(issue.value, float) else issue.value
         cells = (place, issue.handle, issue.sku, value, issue.message)
-        rows.append(f"<tr>{''.join(f'<td>{html.escape(str(cell))}</td>' for cell in cells)}</tr>")
-    table = _table("<th>Row</th><th>Handle</th><th>SKU</th><th>Value</th><th>Problem</th>", rows)
+        listed.append({name: html.escape(str(cell)) for name, cell in zip(_HEADINGS, cells, strict=True)})
+    filled = [name for name in _HEADINGS if any(row[name] for row in listed)]
+    rows = [f"<tr>{''.join(f'<td>{row[name]}</td>' for name in filled)}</tr>" for row in listed]
+    table = _table("".join(f"<th>{name}</th>" for name in filled), rows)
     if unlisted := len(issues) - len(rows):
         table += f'<p class="muted">And {unlisted:,} more, all in the worklist that --csv writes.</p>'
     opened = " open" if len(issues) <= 10 or RULES[rule].severity == "critical" else ""

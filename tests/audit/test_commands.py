@@ -46,6 +46,46 @@ def test_one_command_repairs_one_fault(rule, command, params):
     assert (observation.reward, observation.issues_remaining) == (approx(0.06), 19), observation.message
 
 
+@pytest.mark.parametrize(
+    ("rule", "command", "params"),
+    [
+        ("draft_product", "update_product", SHIRT_ID | {"status": "ACTIVE"}),
+        ("missing_description", "update_product", SHIRT_ID | {"body_html": COPY}),
+        ("no_image", "add_product_image", SHIRT_ID | {"src": IMAGE["url"], "alt": IMAGE["alt_text"]}),
+        ("no_image", "add_product_image", SHIRT_ID | {"image_url": IMAGE["url"], "alt_text": COPY}),
+        ("missing_alt_text", "update_image_alt_text", {"image_id": "I1", "alt": IMAGE["alt_text"]}),
+        ("no_tags", "update_order", {"order_id": "#1001", "fulfillment_status": "FULFILLED"}),
+        (
+            "missing_metafield",
+            "update_metafield",
+            SHIRT_ID | {"key": "brand", "value": "Alder Loom", "type": "single_line_text_field"},
+        ),
+        (
+            "broken_collection_rule",
+            "update_collection",
+            {"collection_id": "bags", "rules": [BAGS | {"column": "TYPE", "relation": "EQUALS"}]},
+        ),
+    ],
+)
+def test_shopifys_own_spellings_work_too(rule, command, params):
+    test_one_command_repairs_one_fault(rule, command, params)
+
+
+def test_a_limit_above_a_page_lists_a_page(monkeypatch):
+    assert len(send(staged(), "query_products", limit=1000).data["products"]) == 45
+    monkeypatch.setattr("fashionsim.audit.queries.MAX_PAGE", 40)
+    listing = send(staged(), "query_products", limit=1000).data
+    assert (len(listing["products"]), listing["next_page"]) == (40, 2)
+
+
+def test_true_is_not_an_amount():
+    env = staged("negative_stock")
+    assert (
+        send(env, "adjust_inventory", variant_id="V1", location_id="warehouse", quantity=True).reward == -0.01
+    )
+    assert send(env, "update_variant", variant_id="V2", price=True).reward == -0.01
+
+
 def test_the_repairs_cover_every_edit():
     assert {command for _, command, _ in REPAIRS} == {
         name for name in COMMANDS if not name.startswith("query")

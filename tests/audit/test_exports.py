@@ -8,7 +8,7 @@ import pytest
 
 from fashionsim import InputError
 from fashionsim.audit.catalogs import BUNDLED_CATALOG
-from fashionsim.audit.report import audit_exports
+from fashionsim.audit.report import audit_exports, report_html
 from fashionsim.cli import main
 from tests.audit.stores import REAL, SOUND_ROW, needs_real_exports, read_rows, write_export
 
@@ -199,3 +199,11 @@ def test_catalog_text_stays_text(tmp_path, capsys):
     assert "&lt;img src=x&gt;" in markup
     assert not any(tag in markup for tag in ("<img", "<script", "<i>"))
     assert read_rows(worklist)[0]["sku"] == "'=1+1"
+
+
+def test_the_page_has_no_empty_column_and_no_folder_name(tmp_path):
+    row = {name: cell for name, cell in SOUND_ROW.items() if name != "Cost per item"} | {"Tags": ""}
+    paths = [write_export(tmp_path / "shop.csv", [row])]
+    page = report_html(audit_exports(paths), paths)
+    assert "<th>Row</th><th>Handle</th><th>Problem</th>" in page
+    assert "shop.csv has no Cost per item" in page and str(tmp_path) not in page
