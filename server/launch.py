@@ -1,5 +1,6 @@
 """Running the app under uvicorn, tuned for many small steps."""
 
+import contextlib
 import gc
 import socket
 import sys
@@ -11,6 +12,7 @@ from fashionsim.errors import InputError
 from fashionsim.server.lobby import Lobby
 
 BACKLOG = 2048
+SPARE_FILES = 1024
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -47,12 +49,30 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
     # A step makes hundreds of objects that die by reference count; looking for cycles in each is wasted.
     gc.freeze()
     gc.set_threshold(50_000)
-    config = uvicorn.Config(
+    _allow_open_files(app.state.lobby.settings.max_sessions + SPARE_FILES)
+    _Server(configure(app, access_log), app.state.lobby).run([listener])
+
+
+def configure(app: FastAPI, access_log: bool = False) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         backlog=BACKLOG,
         log_level="info" if access_log else "warning",
         ws_per_message_deflate=False,  # Compressing an observation takes longer than making it.
+        ws_ping_timeout=None,  # A client whose model is thinking may answer no ping for minutes.
         timeout_keep_alive=75,  # At 5 s, both uvicorn and httpx give up on a connection, and they race.
         timeout_graceful_shutdown=3,
     )
-    _Server(config, app.state.lobby).run([listener])
+
+
+def _allow_open_files(count: int) -> None:
+    """Each socket is an open file, and a process often starts with leave for 1,024 or 256 in all."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = count if ceiling == resource.RLIM_INFINITY else min(count, ceiling)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        with contextlib.suppress(ValueError, OSError):  # macOS has a ceiling that it does not report.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))

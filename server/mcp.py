@@ -22,6 +22,8 @@ PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600,
 _EXAMPLE = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 _BODY = {"content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}}
 
+McpSessionId = Annotated[str, Header(max_length=MAX_SESSION_ID)]
+
 
 class _Call(BaseModel):
     jsonrpc: Literal["2.0"]
@@ -35,7 +37,7 @@ async def mcp(
     request: Request,
     lobby: TheLobby,
     session_id: SessionId,
-    mcp_session_id: Annotated[str, Header(max_length=MAX_SESSION_ID)] = "",
+    mcp_session_id: McpSessionId = "",
 ) -> Response:
     """JSON-RPC 2.0: `initialize`, `ping`, `tools/list` and `tools/call`. Its errors have status 200."""
     body = await request.body()
@@ -70,6 +72,12 @@ async def mcp(
                 )
             return _result(call, await _use(lobby, session_id or mcp_session_id or None, name, arguments))
     return _error(call.id, METHOD_NOT_FOUND, f"unknown method {call.method[:100]!r}")
+
+
+@router.delete("/mcp", status_code=204)
+async def leave(lobby: TheLobby, mcp_session_id: McpSessionId) -> None:
+    """An MCP client sends this as it leaves, which frees its place."""
+    lobby.close(mcp_session_id)
 
 
 def _greeting(wanted_version: object) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, HTTPConnection
 
+from fashionsim.errors import InputError
 from fashionsim.server import wire
 from fashionsim.server.lobby import Lobby
 from fashionsim.server.refusals import Code, Problem, Refusal
 from fashionsim.server.session import Session
 
 MAX_SESSION_ID = 128
+_BODY_FIELDS = {"seed", "episode_id", "task_name", "mode", "interval_ms"}
 
 
 class _JsonRequest(Request):
@@ -40,11 +42,21 @@ class _JsonRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_json(request: Request) -> Response:
+            _check_query(request)
             headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
             return await handle(_JsonRequest(request.scope, request.receive))
 
         return handle_json
+
+
+def _check_query(request: Request) -> None:
+    """Ignoring these likely guesses would play another task, or in another's session, without a word."""
+    names = request.query_params.keys()
+    if "session_id" in names:
+        raise InputError("name a session with ?session= or the X-Session-Id header, not ?session_id=")
+    if request.scope["path"].endswith(("/reset", "/live/start")) and (misplaced := _BODY_FIELDS & set(names)):
+        raise InputError(f"put {', '.join(sorted(misplaced))} in the JSON body, not in the address")
 
 
 def new_router(tag: str) -> APIRouter:

@@ -76,17 +76,20 @@ class ResultWriter:
         self._tables: dict[str, tuple[list[Any], str]] = {}
 
     def write(self, observation: Observation) -> str:
-        known = {name: text for name, rows in observation if (text := self._known(observation, name, rows))}
-        changing = observation.model_dump_json(exclude={"reward", "done", *known})
-        inner = ",".join([changing[:-1], *known.values()]) + "}"
+        known = {
+            name: text
+            for name, rows in vars(observation).items()
+            if type(rows) is list and rows and (text := self._known(observation, name, rows))
+        }
+        changing = observation.model_dump_json(exclude={"reward", "done", "metadata", *known})[1:-1]
         # Older OpenEnv clients look for metadata inside the observation, so it is in both.
-        outer = {"reward": observation.reward, "done": observation.done, "metadata": observation.metadata}
-        return with_member(outer, "observation", inner)
+        metadata = f'"metadata":{dump(observation.metadata)}'
+        inner = ",".join(filter(None, (metadata, changing, *known.values())))
+        head = dump({"reward": observation.reward, "done": observation.done})[:-1]
+        return f'{head},{metadata},"observation":{{{inner}}}}}'
 
-    def _known(self, observation: Observation, name: str, rows: Any) -> str:
+    def _known(self, observation: Observation, name: str, rows: list[Any]) -> str:
         """The field as a JSON member, if it lists the very same frozen rows as it did last time."""
-        if not (type(rows) is list and rows and _is_frozen(rows[0])):
-            return ""
         before, text = self._tables.get(name, ([], ""))
         if len(rows) != len(before) or not all(map(operator.is_, rows, before)):
             self._tables[name] = list(rows), ""

@@ -9,6 +9,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 QUICK_SECONDS = 0.003
+"""Of CPU time: a wait for the GIL or for a busy core says nothing about the work."""
+BLOCKED_SECONDS = 0.1
+"""Work that takes this long by the clock is waiting for something, however little it computes."""
 THREADS_PER_LANE = 2
 
 
@@ -27,16 +30,14 @@ class Workers:
     async def inline_if_quick(self, lane: Hashable, kind: str, work: Callable[[], T]) -> T:
         """No thread if the lane's last work of this kind was quick; always one for its first, to compile."""
 
-        def timed(clock: Callable[[], float]) -> T:
-            started = clock()
+        def timed() -> T:
+            started, cpu_before = time.perf_counter(), time.thread_time()
             outcome = work()
-            self._quick[lane, kind] = clock() - started < QUICK_SECONDS
+            elapsed, cpu = time.perf_counter() - started, time.thread_time() - cpu_before
+            self._quick[lane, kind] = cpu < QUICK_SECONDS and elapsed < BLOCKED_SECONDS
             return outcome
 
-        if self._quick.get((lane, kind)):
-            return timed(time.perf_counter)
-        # Time spent waiting for the GIL says nothing about the work.
-        return await self.in_thread(lane, lambda: timed(time.thread_time))
+        return timed() if self._quick.get((lane, kind)) else await self.in_thread(lane, timed)
 
     def close(self) -> None:
         while self._lanes:

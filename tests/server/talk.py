@@ -7,18 +7,23 @@ import uuid
 import httpx
 from websockets.sync.client import connect
 
+PATIENCE = 600
+"""Seconds. Only a hang should run out of it, even where kernels compile on a busy machine."""
+
 
 def http_session(url):
-    return httpx.Client(base_url=url, headers={"X-Session-Id": uuid.uuid4().hex}, timeout=300)
+    return httpx.Client(base_url=url, headers={"X-Session-Id": uuid.uuid4().hex}, timeout=PATIENCE)
 
 
 def open_socket(url):
-    return connect(f"ws{url.removeprefix('http')}/ws", max_size=None)
+    return connect(
+        f"ws{url.removeprefix('http')}/ws", max_size=None, open_timeout=PATIENCE, ping_interval=None
+    )
 
 
 def ask(socket, kind, data=None):
     socket.send(json.dumps({"type": kind, "data": data}))
-    return json.loads(socket.recv(300))
+    return json.loads(socket.recv(PATIENCE))
 
 
 def ok(response):
@@ -38,7 +43,7 @@ def events(response):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

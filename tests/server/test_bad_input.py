@@ -57,7 +57,7 @@ def test_over_a_websocket(url, first_reward, mistake):
     with open_socket(url) as ws:
         ask(ws, "reset", {"seed": 4})
         ws.send(f'{{"type": "{kind}", "data": {text}}}')
-        refused = json.loads(ws.recv(30))
+        refused = json.loads(ws.recv(120))
         assert refused["type"] == "error"
         assert cause in refused["data"]["message"]
         assert ask(ws, "step", {})["data"]["reward"] == first_reward
@@ -78,7 +78,7 @@ def test_websocket_errors_carry_openenv_codes(url):
     with open_socket(url) as ws:
         for text, code in codes.items():
             ws.send(text)
-            assert json.loads(ws.recv(30))["data"]["code"] == code, text
+            assert json.loads(ws.recv(120))["data"]["code"] == code, text
         ws.send('{"type": "close"}')
         assert list(ws) == []
 

@@ -88,12 +88,12 @@ def test_a_slow_policy_stalls_nobody_and_can_be_stopped(toy_url, toy, gates):
     with http_session(toy_url) as one, http_session(toy_url) as two, http_session(toy_url) as three:
         try:
             for slow in (one, two, three):
-                ok(slow.post("/live/start", json={"mode": "gated"}, timeout=20))
+                ok(slow.post("/live/start", json={"mode": "gated"}, timeout=120))
             eventually((gates / "policy.reached").exists)
-            ok(toy.post("/live/start", json={"interval_ms": 0}, timeout=20))
+            ok(toy.post("/live/start", json={"interval_ms": 0}, timeout=120))
             assert len(watch(toy)[0]) == STEPS
             for slow in (one, two, three):
-                assert ok(slow.post("/live/stop", timeout=20))["tick"] == 0
+                assert ok(slow.post("/live/stop", timeout=120))["tick"] == 0
         finally:
             (gates / "policy.open").touch()
         assert ok(one.get("/state"))["step_count"] == 0

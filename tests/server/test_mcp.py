@@ -49,3 +49,12 @@ def test_official_clients_each_get_an_episode_of_their_own(toy_url):
         return await asyncio.gather(play(10, both), play(20, both))
 
     assert asyncio.run(together()) == [11, 21]
+
+
+def test_a_leaving_client_frees_its_place(toy):
+    toy.headers["Mcp-Session-Id"] = toy.headers.pop("X-Session-Id")
+    call(toy, "tools/call", name="reset")
+    taken = ok(toy.get("/metadata"))["sessions"]
+    assert toy.delete("/mcp").status_code == 204
+    assert ok(toy.get("/metadata"))["sessions"] < taken
+    assert call(toy, "tools/call", name="step", arguments={"action": {}})["result"]["isError"]

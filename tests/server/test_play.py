@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect
 import fashionsim
 from fashionsim.tasks import BUNDLED
 from tests.live_server import live_server
-from tests.server.talk import ask, http_session, ok, open_socket
+from tests.server.talk import PATIENCE, ask, http_session, ok, open_socket
 
 
 def as_result(observation):
@@ -65,7 +65,8 @@ def test_256_sessions_each_finish_their_own_episode(url):
     assert len({tuple(reward for _, reward in turns) for turns, _ in expected}) == 256
 
     async def over_socket(seed, everyone):
-        async with connect(f"ws{url.removeprefix('http')}/ws", open_timeout=120) as ws:
+        address = f"ws{url.removeprefix('http')}/ws"
+        async with connect(address, open_timeout=None, ping_interval=None) as ws:
 
             async def send(kind, data=None):
                 await ws.send(json.dumps({"type": kind, "data": data}))
@@ -89,7 +90,8 @@ def test_256_sessions_each_finish_their_own_episode(url):
 
     async def crowd():
         everyone = asyncio.Barrier(256)
-        async with httpx.AsyncClient(base_url=url, timeout=120) as client:
+        # One deadline for the crowd, since on a busy machine any one of its requests may wait long.
+        async with asyncio.timeout(PATIENCE), httpx.AsyncClient(base_url=url, timeout=None) as client:
             return await asyncio.gather(
                 *(over_socket(s, everyone) if s % 16 else over_http(s, everyone, client) for s in range(256))
             )

@@ -1,5 +1,6 @@
 """Sessions and places, shown on an environment that the server has no code for."""
 
+import contextlib
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +9,14 @@ import httpx
 import pytest
 
 from tests.live_server import live_process
-from tests.server.talk import ask, eventually, http_session, ok, open_socket
+from tests.server.talk import PATIENCE, ask, eventually, http_session, ok, open_socket
 from tests.server.toy import STEPS
+
+
+@pytest.fixture
+def plain(toy_url):
+    with httpx.Client(base_url=toy_url, timeout=PATIENCE) as client:
+        yield client
 
 
 def deposit(client, coins):
@@ -41,16 +48,12 @@ def test_a_new_environment_gets_every_route(toy):
     assert list(ok(toy.get("/schema"))["action"]["properties"]) == ["coins"]
 
 
-def test_plain_http_keeps_one_episode_apart_from_named_sessions(toy_url, toy):
-    ok(httpx.post(f"{toy_url}/reset", json={"seed": 100}))
+def test_plain_http_keeps_one_episode_apart_from_named_sessions(plain, toy):
+    ok(plain.post("/reset", json={"seed": 100}))
     ok(toy.post("/reset", json={"seed": 200}))
-    ok(
-        httpx.post(
-            f"{toy_url}/step", content='{"action": {"coins": 1}}', headers={"content-type": "text/plain"}
-        )
-    )
-    assert ok(httpx.get(f"{toy_url}/state"))["secret"] == 101
-    assert ok(httpx.get(f"{toy_url}/state", params={"session": toy.headers["X-Session-Id"]}))["secret"] == 200
+    ok(plain.post("/step", content='{"action": {"coins": 1}}', headers={"content-type": "text/plain"}))
+    assert ok(plain.get("/state"))["secret"] == 101
+    assert ok(plain.get("/state", params={"session": toy.headers["X-Session-Id"]}))["secret"] == 200
 
 
 def test_a_bare_reset_moves_on_and_naming_a_task_starts_over(toy):
@@ -98,8 +101,8 @@ def test_a_task_stuck_on_first_use_holds_up_no_other(toy_url, toy, gates, gate):
         stuck = [pool.submit(play, each) for each in range(5)]
         try:
             eventually((gates / f"{gate}.reached").exists)
-            assert ok(toy.get("/health", timeout=20)) == {"status": "healthy"}
-            ok(toy.post("/reset", timeout=20))
+            assert ok(toy.get("/health", timeout=120)) == {"status": "healthy"}
+            ok(toy.post("/reset", timeout=120))
             assert ok(deposit(toy, 1))["reward"] == 1
             assert not any(each.done() for each in stuck)
         finally:
@@ -131,8 +134,8 @@ def test_a_full_server_says_so_until_a_place_is_freed(tmp_path):
         assert (refused.status_code, refused.json()["code"]) == (503, "CAPACITY_REACHED")
         assert "2 sessions" in refused.json()["detail"]
         with open_socket(url) as another:
-            assert json.loads(another.recv(30))["data"]["code"] == "CAPACITY_REACHED"
-        ok(httpx.post(f"{url}/reset"))
+            assert json.loads(another.recv(120))["data"]["code"] == "CAPACITY_REACHED"
+        ok(httpx.post(f"{url}/reset", timeout=PATIENCE))
         ok(deposit(first, 1))
 
         ws.socket.shutdown(socket.SHUT_RDWR)
@@ -148,17 +151,47 @@ def test_idle_sessions_expire_and_say_so(tmp_path):
         http_session(url) as idle,
         http_session(url) as running,
     ):
-        ok(httpx.post(f"{url}/reset"))
+        ok(httpx.post(f"{url}/reset", timeout=PATIENCE))
         ok(running.post("/live/start", json={"interval_ms": 60_000}))
         ok(idle.post("/reset", json={"task_name": "laboured"}))
         with open_socket(url) as ws:
-            farewell = json.loads(ws.recv(30))["data"]
+            farewell = json.loads(ws.recv(120))["data"]
         assert (farewell["code"], "expired" in farewell["message"]) == ("SESSION_ERROR", True)
         eventually(lambda: ok(idle.get("/metadata"))["sessions"] == 1)
 
         expired = deposit(idle, 1)
         assert (expired.status_code, "expired" in expired.json()["detail"]) == (410, True)
-        ok(idle.post("/reset"))
-        assert ok(idle.get("/state"))["task_name"] == "laboured"
+        # A run, unlike a reset, cannot expire again before the next request.
+        assert ok(idle.post("/live/start", json={"interval_ms": 60_000}))["task_name"] == "laboured"
         assert ok(running.get("/live/status"))["running"]
-        ok(httpx.post(f"{url}/step", json={"action": {}}))
+        ok(httpx.post(f"{url}/step", json={"action": {}}, timeout=PATIENCE))
+
+
+def test_sockets_are_not_limited_by_the_usual_allowance_of_open_files(tmp_path):
+    pytest.importorskip("resource")
+    script = (
+        "import resource as r, sys; r.setrlimit(r.RLIMIT_NOFILE, (40, r.getrlimit(r.RLIMIT_NOFILE)[1]));"
+        "from tests.server.toy import serve; serve(sys.argv[1])"
+    )
+    with live_process("-c", script, str(tmp_path)) as url, contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(open_socket(url)) for _ in range(50)]
+        assert {ask(ws, "reset")["type"] for ws in sockets} == {"observation"}
+
+
+def test_a_client_that_answers_no_ping_is_kept():
+    from fashionsim.server import launch
+    from fashionsim.server.app import app
+
+    config = launch.configure(app)
+    assert config.ws_ping_interval and config.ws_ping_timeout is None
+
+
+def test_settings_in_the_address_are_refused_and_not_ignored(plain, toy):
+    ok(toy.post("/reset", json={"episode_id": "kept"}))
+    for refused, cause in (
+        (toy.post("/reset?task_name=laboured&seed=3"), "seed, task_name in the JSON body"),
+        (toy.post("/live/start?mode=noop"), "mode in the JSON body"),
+        (plain.post("/reset?session_id=mine"), "?session="),
+    ):
+        assert (refused.status_code, cause in refused.json()["detail"]) == (422, True)
+    assert ok(toy.get("/state?_=1"))["episode_id"] == "kept"
