@@ -59,7 +59,7 @@ class Codec:
         names = self.layout.dial_names
         shape = (len(self._scenario), len(names))
         try:
-            dials = np.require(flat, np.float32, "CWAE")
+            dials = np.require(flat, np.float32, ("C", "W", "A", "E"))
         except (TypeError, ValueError) as error:
             raise InvalidAction(f"a flat action is an array of numbers of shape {shape}: {error}") from None
         if dials.shape != shape:
@@ -97,7 +97,7 @@ def _play(network: Callable[..., ArrayLike], observations: Observations, params:
     codec, shape = Codec(sim, observations, params), (sim.num_envs, len(sim.feature_names))
 
     def act(obs: Features, action: BatchAction) -> None:
-        raw = np.require(obs, np.float32, "CWA")
+        raw = np.require(obs, np.float32, ("C", "W", "A"))
         if raw.shape != shape:
             raise InputError(f"this batch's observations have shape {shape}, not {raw.shape}")
         if action.order_quantity.shape != (sim.num_envs, len(sim.products)):

@@ -29,7 +29,8 @@ class SB3VecEnv(VecEnv):
         **options: Any,
     ) -> None:
         # Its algorithms hold one observation while they ask for the next, so buffers are never reused.
-        self._batch = batch = TrainingBatch(task, num_envs, seed, autoreset=True, **options | {"copy": True})
+        options["copy"] = True
+        self._batch = batch = TrainingBatch(task, num_envs, seed, autoreset=True, **options)
         self.feature_names, self.action_names = batch.codec.feature_names, batch.action_names
         self.render_mode, self._actions = batch.render_mode, np.empty(0)
         super().__init__(batch.sim.num_envs, batch.observation_space, batch.action_space)

@@ -65,9 +65,9 @@ class TrainingBatch:
             if self._raw is not None:
                 kept = np.array([each is None for each in seed])
                 chosen = np.ones_like(kept) if mask is None else mask
-                self.sim.reset(seeds, chosen & ~kept)
+                self.sim.reset(seeds, chosen & ~kept, self._raw)
                 seeds, mask = None, chosen & kept
-        self._raw = self.sim.reset(seeds, mask)
+        self._raw = self.sim.reset(seeds, mask, self._raw)
 
     def step(self, action: Any) -> tuple[Floats, Flags, dict[str, Any]]:
         """Returns `reward, done, info`. The arrays in `info` last only until the next step."""

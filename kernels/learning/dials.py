@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.episodes import ACCEPTED, _claim
+from fashionsim.kernels.episodes import ACCEPTED, claim
 from fashionsim.kernels.jit import Features, Ints, kernel, stage
+from fashionsim.kernels.machine import fetch_next
 from fashionsim.kernels.views import row_of
 
 SLACK = 0.5
@@ -29,8 +30,9 @@ def most(one: Any, other: Any) -> Any:
 
 
 @stage
-def past_slack(dial: float) -> float:
+def past_slack(dial: Any) -> float:
     """0 within the slack, rising to -1 or 1 at the ends."""
+    dial = np.float64(dial)
     return float((most(dial - SLACK, 0.0) + least(dial + SLACK, 0.0)) * (1.0 / (1.0 - SLACK)))
 
 
@@ -52,13 +54,15 @@ def build_decoder(decode_row: Callable[..., None]) -> Callable[..., int]:
         queue: Ints, scratch: Any, scenario: Ints, shops: Any, raw: Features, flat: Features, action: Any
     ) -> int:
         (dials, room), verdict = scratch, ACCEPTED
-        start, stop = _claim(queue)
+        start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
+                fetch_next(flat[env], flat.shape[1])
+                fetch_next(raw[env], raw.shape[1])
                 if not _read_dials(flat[env], dials):
                     verdict = NOT_FINITE
                 decode_row(row_of(shops, scenario[env]), raw[env], dials, row_of(action, env), room)
-            start, stop = _claim(queue)
+            start, stop = claim(queue)
         return verdict
 
     return kernel(decode, "learning", decode_row.__name__)

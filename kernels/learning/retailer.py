@@ -1,12 +1,13 @@
 """From dials to the multi-channel retailer's action. Each of `DIALS` has one for every product."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fashionsim.kernels.jit import Features, Floats, Record, record_type, stage
+from fashionsim.kernels.lanes import where
 from fashionsim.kernels.learning.dials import ROUNDING, build_decoder, least, most, past_slack
+from fashionsim.kernels.machine import index
 
 DIALS = ("stock", "price_luxury", "price_budget", "reserve", "promotion")
 _STOCK, _LUXURY_PRICE, _BUDGET_PRICE, _RESERVE, _PROMOTION = range(len(DIALS))
@@ -14,8 +15,10 @@ _KEEP = -1
 _LARGEST_PROMOTION = 20.0
 """Buys most of the demand that goodwill can."""
 
+Request = tuple[float, float]
+
 FIELDS = ("day", "cash", "inventory", "pending", "average_demand", "prices_luxury", "prices_budget")
-POSITIONS = record_type(**dict.fromkeys(FIELDS, np.int64))
+POSITIONS = record_type(**dict.fromkeys(FIELDS, np.uint32))
 
 
 class Shop(NamedTuple):
@@ -34,49 +37,66 @@ class Shop(NamedTuple):
 
 
 @stage
-def decode_retailer(shop: Shop, obs: Features, dials: Features, action: Any, amounts: Floats) -> None:
-    """Carry out every dial's request, or with one action a day only the strongest."""
-    products = len(shop.unit_cost)
-    cash, strongest, strength = most(obs[shop.at.cash] * (1.0 - ROUNDING), 0.0), -1, 0.0
+def decode_retailer(shop: Shop, obs: Features, dials: Features, action: Any, room: Floats) -> None:
+    """Carry out every dial's request, or with one action a day only the strongest.
+
+    A request is an amount and an urge, which is 0 for none and about 1 at most.
+    """
+    products, at = len(shop.unit_cost), shop.at
+    cash = most(obs[at.cash] * (1.0 - ROUNDING), 0.0)
+    best = (0.0, 0.0, 0.0, 0.0)
     for product in range(products):
         action.order_quantity[product], action.promotion[product] = 0, 0.0
         for segment in range(2):
             action.price[product, segment], action.reserve[product, segment] = 0.0, _KEEP
-    for kind in range(len(DIALS)):
-        for product in range(products):
-            place = kind * products + product
-            amount, urge = _request(shop, obs, kind, product, float(dials[place]), cash)
-            if shop.bundle:
-                if urge > 0.0:
-                    cash = most(cash - _write(shop, kind, product, amount, action), 0.0)
-            else:
-                amounts[place] = amount
-                strongest, strength = place if urge > strength else strongest, most(urge, strength)
-    if strongest >= 0:
-        _write(shop, strongest // products, strongest % products, amounts[strongest], action)
+
+        request = _restock(shop, obs, product, float(dials[product]), cash)
+        best, cash = _submit(shop, _STOCK, product, request, best, cash, action)
+        push = past_slack(dials[_LUXURY_PRICE * products + product])
+        request = _reprice(shop, product, obs[at.prices_luxury + product], push)
+        best, cash = _submit(shop, _LUXURY_PRICE, product, request, best, cash, action)
+        push = past_slack(dials[_BUDGET_PRICE * products + product])
+        request = _reprice(shop, product, obs[at.prices_budget + product], push)
+        best, cash = _submit(shop, _BUDGET_PRICE, product, request, best, cash, action)
+        push = past_slack(dials[_RESERVE * products + product])
+        request = (np.trunc(push * (obs[at.inventory + product] * (1.0 - ROUNDING) + 0.5)), abs(push))
+        best, cash = _submit(shop, _RESERVE, product, request, best, cash, action)
+        budget = least(past_slack(dials[_PROMOTION * products + product]) * _LARGEST_PROMOTION, cash)
+        request = (budget, budget * (1.0 / _LARGEST_PROMOTION))
+        best, cash = _submit(shop, _PROMOTION, product, request, best, cash, action)
+    urge, kind, chosen, amount = best
+    if urge > 0.0:
+        _write(shop, int(kind), index(int(chosen)), amount, action)
 
 
 @stage
-def _request(shop: Shop, obs: Features, kind: int, product: int, dial: float, cash: float) -> Any:
-    """What a dial asks for, and how strongly: 0 for not at all, and about 1 at most."""
-    push = past_slack(dial)
-    if kind == _STOCK:
-        return _restock(shop, obs, product, dial, cash)
-    if kind == _RESERVE:
-        stock = obs[shop.at.inventory + product] * (1.0 - ROUNDING) + 0.5
-        return math.copysign(np.floor(abs(push) * stock), push), abs(push)
-    if kind == _PROMOTION:
-        budget = least(most(push, 0.0) * _LARGEST_PROMOTION, cash)
-        return budget, budget * (1.0 / _LARGEST_PROMOTION)
-    price = float(obs[(shop.at.prices_luxury if kind == _LUXURY_PRICE else shop.at.prices_budget) + product])
-    low, high = shop.min_price[product], shop.max_price[product]
+def _submit(
+    shop: Shop, kind: int, product: int, request: Request, best: Any, cash: float, action: Any
+) -> tuple[Any, float]:
+    """Returns the strongest request still waiting, as (urge, kind, product, amount), and the cash left."""
+    amount, urge = request
+    if shop.bundle:
+        return best, most(cash - _write(shop, kind, product, amount, action), 0.0) if urge > 0.0 else cash
+    wins = urge > best[0]
+    return (
+        most(urge, best[0]),
+        where(wins, kind, best[1]),
+        where(wins, product, best[2]),
+        where(wins, amount, best[3]),
+    ), cash
+
+
+@stage
+def _reprice(shop: Shop, product: int, shown: Any, push: float) -> Request:
+    """Move that share of the way to a bound."""
+    price, low, high = np.float64(shown), shop.min_price[product], shop.max_price[product]
     gap = most(push, 0.0) * (high - price) + least(push, 0.0) * (price - low)
-    worthwhile = abs(gap) > ROUNDING * price
-    return least(most(price + gap, low), high), worthwhile * 2.0 * abs(gap) / (high - low + ROUNDING)
+    urge = where(abs(gap) > ROUNDING * price, 2.0 * abs(gap) / (high - low + ROUNDING), 0.0)
+    return least(most(price + gap, low), high), urge
 
 
 @stage
-def _restock(shop: Shop, obs: Features, product: int, dial: float, cash: float) -> tuple[float, float]:
+def _restock(shop: Shop, obs: Features, product: int, dial: float, cash: float) -> Request:
     """Order up to some days of demand. The urge is the share of that level which is missing."""
     at, lead, stock = shop.at, shop.lead_mean[product], float(obs[shop.at.inventory + product])
     # Before any demand is seen, the opening stock is the only hint of it.

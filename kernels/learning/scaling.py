@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.episodes import ACCEPTED, _claim
+from fashionsim.kernels.episodes import ACCEPTED, claim
 from fashionsim.kernels.jit import Features, Ints, kernel
 from fashionsim.kernels.learning.dials import least, most
 from fashionsim.kernels.views import columns
@@ -22,7 +22,7 @@ def _scale(
 ) -> int:
     """Each row times its scenario's `factors`, within `limit` of 0, and then its `extras`."""
     features, high, low = raw.shape[1], np.float32(limit), np.float32(-limit)
-    start, stop = _claim(queue)
+    start, stop = claim(queue)
     while start < stop:
         for env in range(start, stop):
             source, target, factor = raw[env], scaled[env], factors[scenario[env]]
@@ -31,7 +31,7 @@ def _scale(
             extra, rest = extras[scenario[env]], columns(target, features, (extras.shape[1],))
             for column in range(len(extra)):
                 rest[column] = extra[column]
-        start, stop = _claim(queue)
+        start, stop = claim(queue)
     return ACCEPTED
 
 

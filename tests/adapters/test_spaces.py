@@ -186,7 +186,8 @@ def test_a_shop_is_scaled_alike_in_any_company(task):
 
 def test_a_shop_of_zeros_gives_finite_numbers(tmp_path):
     (tmp_path / "bare.toml").write_text(
-        "horizon = 3\ncash = 0\nlead_mean = 0\nbundle = true\n[[products]]\nname = 'Air'\nstock = 0\nmax_inventory = 1\n"
+        "horizon = 3\ncash = 0\nlead_mean = 0\nbundle = true\n"
+        "[[products]]\nname = 'Air'\nstock = 0\nmax_inventory = 1\n"
         "cost = 0\nholding_cost = 0\ndemand_luxury = 0\ndemand_budget = 5\nelasticity = 0\n"
         "price_luxury = 1\nprice_budget = 1\nmin_price = 1\nmax_price = 1\n"
     )
