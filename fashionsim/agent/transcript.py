@@ -102,7 +102,8 @@ def _parse(path: Path, content: bytes) -> Transcript:
             except ValidationError as error:
                 if error.errors()[0]["type"] == "json_invalid" and number > len(lines):
                     break  # torn by a crash, which costs only that step
-                raise InputError(f"{path}, line {number}: is damaged ({explain(error, 1)})") from None
+                cause = explain(error, 1).removeprefix("action: ")
+                raise InputError(f"{path}, line {number}: is damaged ({cause})") from None
             if isinstance(record, Step) and record.step == len(transcript.steps) and not transcript.ending:
                 transcript.steps.append(record)
             elif isinstance(record, Ending) and not transcript.ending:
