@@ -28,6 +28,8 @@ export class Table {
   #rows = [];
   #page = 0;
   #sort = null;
+  /** Kept, so that typing a search or turning a page does not sort a large catalog again. */
+  #sorted = null;
 
   constructor(name, columns, empty = "Nothing here.") {
     Object.assign(this, { columns, empty });
@@ -47,6 +49,7 @@ export class Table {
   }
 
   show(rows) {
+    if (rows !== this.#rows) this.#sorted = null;
     this.#rows = rows;
     this.#turn(this.#page);
   }
@@ -97,11 +100,14 @@ export class Table {
         .toLowerCase();
       return terms.every((term) => line.includes(term));
     };
-    const rows = terms.length ? this.#rows.filter(matches) : this.#rows;
-    if (!this.#sort) return rows;
+    const rows = this.#sort ? (this.#sorted ??= this.#inOrder()) : this.#rows;
+    return terms.length ? rows.filter(matches) : rows;
+  }
+
+  #inOrder() {
     const { column, sign } = this.#sort;
     const compare = column.numeric ? (a, b) => a - b : collator.compare;
-    return rows
+    return this.#rows
       .map((row) => [column.value(row), row])
       .sort(([a], [b]) => sign * compare(a, b))
       .map(([, row]) => row);
@@ -111,6 +117,7 @@ export class Table {
     const sign = this.#sort?.column === column ? this.#sort.sign : 0;
     const resort = () => {
       this.#sort = { column, sign: -sign || (column.numeric ? -1 : 1) };
+      this.#sorted = null;
       this.#turn(0);
     };
     return h(

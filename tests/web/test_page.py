@@ -58,7 +58,7 @@ def test_names_with_markup_stay_text(page, url, markup):
     shown_as_text(page.get_by_role("tabpanel"))
 
 
-def test_a_large_catalog_is_searched_and_paged(page, url):
+def test_a_large_catalog_is_searched_sorted_and_paged(page, url):
     visit(page, url, "large")
     panel = tab(page, "Market")
     expect(panel).to_contain_text("1–30 of 20,100")
@@ -68,6 +68,11 @@ def test_a_large_catalog_is_searched_and_paged(page, url):
     box(page, "Search market").fill("")
     press(page, "Next page")
     expect(panel).to_contain_text("31–60 of 20,100")
+    for first in ("Item 0", "Item 19999"):
+        panel.locator("th button").first.click()
+        box(page, "Search market").fill("item")
+        expect(panel.locator("tbody .name").first).to_have_text(first)
+        box(page, "Search market").fill("")
     press(page, "Submit step")
     expect(tab(page, "Pending")).to_contain_text("Item 19999")
 
