@@ -157,13 +157,13 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
             raise NoEpisode("no episode has begun: call reset first")
 
 
-def checked_seed(seed: Any) -> int:
+def checked_seed(seed: Any, name: str = "seed") -> int:
     try:
         whole = operator.index(seed)
     except TypeError:
         whole = -1
     if isinstance(seed, bool) or not 0 <= whole <= MAX_SEED:
-        raise InputError(f"seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
+        raise InputError(f"{name} must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
     return whole
 
 

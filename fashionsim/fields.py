@@ -16,4 +16,5 @@ NotAFlag = BeforeValidator(_refuse_flag)
 class Request(BaseModel):
     """Part of an action. A misspelt field is an error, and so are NaN and infinity."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    # A model can be edited after it is made, and the kernels trust what a typed action holds.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, revalidate_instances="always")

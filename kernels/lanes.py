@@ -48,7 +48,8 @@ def store_features(row: Features, at: int, values: Lanes) -> None:
 
 def where(condition: Any, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """Never a branch. Takes scalars too."""
-    return np.where(condition, chosen, otherwise)[()]
+    picked: Any = np.where(condition, chosen, otherwise)
+    return picked[()]
 
 
 def lane_sum(values: Lanes) -> float:

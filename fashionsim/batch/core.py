@@ -116,6 +116,11 @@ class Core(ABC):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
         self._freeze_params()  # pickling drops the flag, and a writable array would mean compiling again
+        # Ray and joblib hand over read-only arrays, and `direct` kernels would write to them regardless.
+        if not all(
+            array.flags.writeable for array in (*self._state, *self._inbox, *self._out, self._verdicts)
+        ):
+            self._adopt(arrays.take(self._state, np.arange(self.num_envs)))
 
     def _freeze_params(self) -> None:
         for array in (*self.params, *self._params):

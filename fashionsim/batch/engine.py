@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from fashionsim.batch import arrays
 from fashionsim.batch.action import BatchAction
 from fashionsim.batch.core import NO_OBS, Core, whole_number
-from fashionsim.batch.policy import Policy, RowPolicy, as_policy, decide_kernel, rollout_kernel
+from fashionsim.batch.policy import Policy, RowPolicy, as_policy, decide_kernel, rollout_kernel, start
 from fashionsim.batch.seeds import Seeds, deal_seeds
 from fashionsim.batch.snapshot import Snapshot
 from fashionsim.batch.threads import spread
+from fashionsim.environment import checked_seed
 from fashionsim.errors import InputError
 from fashionsim.kernels import episodes, luck
 from fashionsim.kernels.episodes import Desk, Outcome
@@ -80,7 +81,7 @@ class Batch(Core):
 
     def begin(self, seed: Seeds, episode: int = 0) -> None:
         """Start the given episode of `seed` in every env, without building observations."""
-        self._reseed(deal_seeds(seed, self.num_envs), slice(None), episode)
+        self._reseed(deal_seeds(seed, self.num_envs), slice(None), checked_seed(episode, "episode"))
         every = np.ones(self.num_envs, np.bool_)
         self._restart(every, every, NO_OBS)
 
@@ -157,6 +158,8 @@ class Batch(Core):
 
     def restore(self, snapshot: Snapshot) -> Features:
         """Go back to a snapshot, random draws included, and return its observations."""
+        if not isinstance(snapshot, Snapshot):
+            raise InputError("restore takes a Snapshot: for a file, pass Snapshot.load(path)")
         if snapshot.digest != self._digest():
             raise InputError(
                 f"the snapshot is of {', '.join(snapshot.tasks[:5])}, "
@@ -210,15 +213,12 @@ class Batch(Core):
             self._answer(verdict, None)
 
     def _stepped_rollout(self, policy: Policy, steps: int) -> None:
-        act, action, obs = policy(self), self.empty_action(), self.current_obs()
-        if not callable(act):
-            raise InputError("a policy takes the batch and must return a function act(obs, action)")
+        act, action, obs = start(policy, self), self.empty_action(), self.current_obs()
         autoreset, self.autoreset = self.autoreset, False
         try:
             for _ in range(steps):
                 if self.done.all():
                     break
-                action.clear()
                 act(obs, action)
                 obs = self.step(action)[0]
         finally:

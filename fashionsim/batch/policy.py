@@ -1,7 +1,7 @@
 """Policies written over one observation row and compiled."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fashionsim.batch.action import BatchAction
+from fashionsim.errors import InputError
 from fashionsim.kernels.episodes import build_decide, build_rollout
 from fashionsim.kernels.jit import Features, Floats
 
@@ -56,3 +57,18 @@ def as_policy(function: Callable[..., Any]) -> Policy:
     """A bare `@njit` function is a row policy with no memory."""
     compiled = numba.extending.is_jitted(function) or hasattr(function, "py_func")
     return RowPolicy(function) if compiled else function
+
+
+def start(policy: Policy, sim: "Batch") -> Act:
+    """The policy's `act`, made to clear the action first and to report mistakes that would go unseen."""
+    act: Callable[..., object] = policy(sim)
+    if not callable(act):
+        raise InputError("a policy takes the batch and must return a function act(obs, action)")
+
+    def checked(obs: Features, action: BatchAction) -> None:
+        action.clear()
+        made = act(obs, action)
+        if isinstance(made, Mapping | np.ndarray) and made is not action:
+            raise InputError("act(obs, action) must fill `action` in place, not return another")
+
+    return checked

@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from fashionsim.batch.action import BatchAction
 from fashionsim.batch.engine import Batch
+from fashionsim.batch.policy import start
 from fashionsim.environment import ActionT, Environment, ObservationT
 
 BatchT = TypeVar("BatchT", bound=Batch)
@@ -39,10 +40,9 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
 
     def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
         sim = self.sim
-        act, action = sim.policy(policy)(sim), sim.empty_action()
+        act, action = start(sim.policy(policy), sim), sim.empty_action()
 
         def play(observation: ObservationT) -> ActionT:
-            action.clear()
             act(sim.current_obs(), action)
             return self.typed_action(action)
 

@@ -50,6 +50,8 @@ class StoreBatch(Batch):
         "campaign_budget": f"from 0 to {limits.MAX_BUDGET:g}",
     }
 
+    _floor: tuple[int, State] | None
+
     def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
         self.scenarios = tuple(scenarios)
         self._params, self.params = build_params(scenarios)
@@ -91,7 +93,7 @@ class StoreBatch(Batch):
 
     def _adopt_state(self, state: State) -> None:
         super()._adopt_state(state)
-        self._floor: tuple[int, State] | None = None
+        self._floor = None
 
     @cached_property
     def _sizes(self) -> tuple[int, int, int]:
@@ -170,7 +172,7 @@ class StoreBatch(Batch):
         )
 
     def _content(self) -> list[str]:
-        labels = {"name", "description"}
+        labels: Any = {"name": True, "description": True, "settings": {"social": {"replay", "replay_topics"}}}
         return [
             scenario.model_dump_json(exclude=labels, exclude_defaults=True) for scenario in self.scenarios
         ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from fashionsim.environment import Observation
 from fashionsim.fields import NotAFlag, Request
@@ -19,12 +19,7 @@ from fashionsim.store.rows import (
 )
 
 
-class _Checked(Request):
-    # A model can be edited after it is made, and the kernels trust what a typed action holds.
-    model_config = ConfigDict(revalidate_instances="always")
-
-
-class _Entry(_Checked):
+class _Entry(Request):
     def __init__(self, /, *values: Any, **named: Any) -> None:
         """Takes the fields by name, or in order."""
         names = list(type(self).model_fields) if values else []
@@ -52,7 +47,7 @@ class Campaign(_Entry):
     budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), NotAFlag]
 
 
-class StoreAction(_Checked):
+class StoreAction(Request):
     """One bundle of decisions. With nothing in it, it passes."""
 
     orders: list[OrderRequest] = Field(default_factory=list, max_length=MAX_BUNDLE)

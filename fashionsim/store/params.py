@@ -202,6 +202,6 @@ def _stack(groups: Sequence[T]) -> T:
         shape = [max(lengths) for lengths in zip(*(array.shape for array in same), strict=True)]
         whole = zeros((len(same), *shape), same[0].dtype)
         for scenario, array in enumerate(same):
-            whole[(scenario, *map(slice, array.shape))] = array
+            whole[scenario : scenario + 1][:, *(slice(length) for length in array.shape)] = array
         stacked.append(whole)
     return type(groups[0])(*stacked)

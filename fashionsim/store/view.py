@@ -9,7 +9,7 @@ from fashionsim.kernels.store.arrays import HISTORY_DAYS, LEDGER, State
 from fashionsim.social_media.feed import write_posts
 from fashionsim.store.limits import MAX_PRICE
 from fashionsim.store.models import StoreObservation, UpgradeRow
-from fashionsim.store.rows import SELLERS
+from fashionsim.store.rows import SELLERS, MarketRow, StockRow
 from fashionsim.store.scenario import Scenario
 from fashionsim.store.text import DESCRIPTION, rule_notes, summarize
 
@@ -27,9 +27,8 @@ class StoreView:
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._products, self._topics = scenario, scenario.products, scenario.topics
-        labels = {
-            row.product_name: (row.unit, row.demand_score) for row in (*scenario.market, *scenario.stock)
-        }
+        rows: list[MarketRow | StockRow] = [*scenario.market, *scenario.stock]
+        labels = {row.product_name: (row.unit, row.demand_score) for row in rows}
         self._labels = [(name, *labels[name]) for name in self._products]
         self._upgrade_rows = [
             [UpgradeRow(**upgrade.model_dump(), active=active) for active in (False, True)]

@@ -58,6 +58,7 @@ def restock(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.
             total += score
             earnings += score * (price - cost)
     if total == 0.0:
+        stock_an_empty_shop(obs, shop, action, memory)
         return
 
     days_left = shop.horizon_days + 1.0 - float(obs.day)
@@ -75,6 +76,23 @@ def restock(obs: Seen, shop: Known, action: Action, memory: Floats, draws: luck.
                 if eta < days_left:
                     bill += order(action, sku, seller, short, cost)
     buy_best_upgrade(obs, shop, action, earnings / total, pay_for_orders(obs, shop, action, bill))
+
+
+@stage
+def stock_an_empty_shop(obs: Seen, shop: Known, action: Action, scores: Floats) -> None:
+    """Where nothing can sell, order a week of every new product that will at the usual markup."""
+    total, bill = 0.0, 0.0
+    for sku in range(len(obs.quantity)):
+        cost, scores[sku] = shop.reference_cost[sku], 0.0
+        if shop.cheapest_seller[sku] >= 0 and obs.selling_price[sku] == 0.0:
+            price = cost * shop.new_item_markup
+            scores[sku] = appeal_of(shop.demand_score[sku], cost, price, shop.margin_weight, -np.inf)
+            total += scores[sku]
+    for sku in range(len(obs.quantity)):
+        if scores[sku] > 0.0:
+            short = 7.0 * footfall_of(obs) * scores[sku] / total - float(obs.in_transit[sku])
+            bill += order(action, sku, shop.cheapest_seller[sku], short, shop.reference_cost[sku])
+    pay_for_orders(obs, shop, action, bill)
 
 
 @stage

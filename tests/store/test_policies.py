@@ -5,6 +5,7 @@ import pytest
 
 import fashionsim
 from fashionsim.kernels.store.boutique import follow_posts, follow_sales
+from fashionsim.store.loader import load_scenario
 from fashionsim.store.policies import POSTS_TUNING, SALES_TUNING, boutique_policy
 
 SEEDS = 2_000
@@ -44,6 +45,11 @@ def trend():
 def test_the_grocer_loses_by_passing_and_earns_by_restocking():
     assert profits("kirana", "pass", 1)[0] < 0
     assert profits("kirana", "heuristic", 200).min() > 0
+
+
+def test_the_heuristic_stocks_a_shop_that_opens_empty():
+    empty = load_scenario("kirana").model_copy(update={"stock": ()})
+    assert profits(empty, "heuristic", 20).min() > profits(empty, "pass", 1)[0]
 
 
 def test_some_of_the_grocers_upgrades_pay_and_some_do_not():
