@@ -111,7 +111,8 @@ def _restock(shop: Shop, obs: Features, product: int, dial: float, cash: float) 
     units = level - most(position, rate * lead) + 0.5
     limit = shop.max_inventory[product]
     units = least(units, limit - position - np.floor(limit * ROUNDING))
-    units = least(units, (cash - shop.order_fee) / most(shop.unit_cost[product], 1e-300))
+    purse, cost = cash - shop.order_fee, shop.unit_cost[product]
+    units = where(units * cost > purse, purse / most(cost, 1e-300), units)
     units = np.floor(most(units, 0.0))
     return units, units / (level + 1.0)
 
