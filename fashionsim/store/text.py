@@ -55,15 +55,16 @@ def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any
     if not metadata["step"]:
         return f"Day {day} of {settings.horizon_days}. The shop opens with {bank:,.0f} INR in the bank."
     metrics = metadata["commit_metrics"]
-    outlook = {
-        None: f"It is day {day} of {settings.horizon_days}, with {bank:,.0f} INR in the bank.",
-        "horizon": f"The episode is over, with {bank:,.0f} INR in the bank.",
-        "bankrupt": f"The bank is at {bank:,.0f} INR: the shop is bankrupt.",
-    }
+    if metadata["done_reason"] == "bankrupt":
+        outlook = f"The bank is at {bank:,.0f} INR: the shop is bankrupt."
+    elif metadata["done_reason"]:
+        outlook = f"The episode is over, with {bank:,.0f} INR in the bank."
+    else:
+        outlook = f"It is day {day} of {settings.horizon_days}, with {bank:,.0f} INR in the bank."
     return (
         f"Days {day - settings.commit_days} to {day - 1} sold {metrics['units_sold']:,.0f} units for "
         f"{metrics['revenue_inr']:,.0f} INR; deliveries: {metrics['arrivals']}. "
-        f"{outlook[metadata['done_reason']]}"
+        f"{outlook}"
     )
 
 
