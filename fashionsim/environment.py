@@ -172,10 +172,16 @@ def explain(error: ValidationError, limit: int = 10) -> str:
     found = error.errors(include_url=False, include_input=False)
     lines = [
         f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: "
-        f"{each['msg'].removeprefix('Value error, ')[:300]}"
+        f"{_plainly(each)[:300]}"
         for each in found[:limit]
     ]
     return "; ".join(lines) + (f"; and {len(found) - limit} more" if len(found) > limit else "")
+
+
+def _plainly(finding: Mapping[str, Any]) -> str:
+    if finding["type"] == "union_tag_not_found":
+        return f"needs the field {finding['ctx']['discriminator']}, which says what kind of action it is"
+    return str(finding["msg"]).removeprefix("Value error, ")
 
 
 @functools.cache

@@ -30,11 +30,12 @@ def find_policy(policy: Any, built_in: Mapping[str, Any]) -> Callable[..., Any]:
 
 def _load(reference: str) -> Any:
     location, _, name = reference.rpartition(":")
-    folder = Path.cwd()
+    folder, file = Path.cwd(), None
     if location.endswith(".py"):
         if not Path(location).is_file():
             raise InputError(f"policy {reference!r}: there is no file {location}")
-        folder, location = Path(location).resolve().parent, Path(location).stem
+        file = Path(location).resolve()
+        folder, location = file.parent, file.stem
     # A console script does not look in the working folder, as `python -m` would.
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
@@ -44,6 +45,8 @@ def _load(reference: str) -> Any:
         raise InputError(
             f"policy {reference!r} cannot be imported: {type(error).__name__}: {error}"
         ) from error
+    if file and Path(getattr(module, "__file__", None) or "").resolve() != file:
+        raise InputError(f"policy {reference!r}: another module is called {location!r}; rename the file")
     if not hasattr(module, name):
         raise InputError(
             f"policy {reference!r}: {module.__file__} has no {name!r}{did_you_mean(name, vars(module))}"

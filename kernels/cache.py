@@ -1,7 +1,7 @@
 """A disk cache for compiled kernels.
 
 Numba's own misses edits to a callee in another file, and raises where nothing is writable. This one is
-keyed on every source file that a kernel can call, and does without the disk when it must.
+keyed on every source file in kernels/, and does without the disk when it must.
 """
 
 import contextlib
@@ -25,8 +25,8 @@ _KERNELS = Path(__file__).parent
 class KernelCache:
     """Stands in for a dispatcher's `numba.core.caching.Cache`. It has no index, so processes cannot race."""
 
-    def __init__(self, name: str, engine: str) -> None:
-        self._name, self._engine = name, engine
+    def __init__(self, name: str) -> None:
+        self._name = name
         self.cache_path = str(_folders()[0])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -60,7 +60,7 @@ class KernelCache:
     def _file_name(self, signature: Any, codegen: Any) -> str:
         setting = (signature, codegen.magic_tuple(), numba.__version__, numba.config.BOUNDSCHECK)
         target = _digest(repr((setting, sys.version_info[:2], str(_KERNELS))).encode())
-        return f"{self._name}-{target}-{_sources(self._engine)}.nbc"
+        return f"{self._name}-{target}-{_sources()}.nbc"
 
 
 def _folders() -> list[Path]:
@@ -71,9 +71,8 @@ def _folders() -> list[Path]:
 
 
 @functools.cache
-def _sources(engine: str) -> str:
-    files = [*sorted(_KERNELS.glob("*.py")), *sorted((_KERNELS / engine).glob("*.py"))]
-    return _digest(b"".join(file.read_bytes() for file in files))
+def _sources() -> str:
+    return _digest(b"".join(file.read_bytes() for file in sorted(_KERNELS.rglob("*.py"))))
 
 
 def _digest(content: bytes) -> str:

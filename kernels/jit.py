@@ -50,12 +50,12 @@ def primitive(function: Callable[..., Any], typing: Callable[..., Any], *match: 
 def kernel(function: F, engine: str | None, name: str | None = None) -> F:
     """An entry point that Python calls, serial and without the GIL.
 
-    It is cached on disk against the shared sources and those in `kernels/<engine>/`. With no engine it
-    calls code from elsewhere, and is not cached.
+    It is cached on disk under its engine and name. With no engine it calls code from outside kernels/, and
+    is not cached.
     """
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if engine is not None and not numba.config.DISABLE_JIT:
-        dispatcher._cache = KernelCache(f"{engine}.{name or function.__name__}", engine)
+        dispatcher._cache = KernelCache(f"{engine}.{name or function.__name__}")
     return cast(F, dispatcher)
 
 
