@@ -26,7 +26,9 @@ class Recorder:
         self._points: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
     def __call__(self, sim: "Batch") -> "Act":
-        act, step = self._policy(sim), 0
+        from fashionsim.batch.policy import start
+
+        act, step = start(self._policy, sim), 0
 
         def noting(obs: NDArray[np.float32], action: "BatchAction") -> None:
             nonlocal step
@@ -35,7 +37,7 @@ class Recorder:
             step += 1
             act(obs, action)
 
-        return noting if callable(act) else act  # the batch says what is wrong with it
+        return noting
 
     def finish(self, sim: "Batch") -> dict[str, NDArray[Any]]:
         last = [_cash_and_stock(sim, sim.current_obs())] * (len(self._steps) - len(self._points))

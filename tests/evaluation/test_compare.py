@@ -152,7 +152,9 @@ def test_slow_policies_and_large_tasks_play_fewer_episodes():
         ({"policies": ["pass", "pass"]}, "listed twice"),
         ({"policies": ["heuristc", "nope:f"]}, "did you mean 'heuristic'.*\n.*cannot be imported"),
         ({"policies": [lambda sim: None], "trace": True}, "must return a function"),
-        ({"policies": [lambda sim: lambda obs, action: sim.reset()]}, "reset or restored the batch"),
+        ({"policies": [lambda sim: lambda obs, action: {"wait": 1}]}, "in place"),
+        ({"policies": [lambda sim: lambda obs, action: {"wait": 1}], "trace": True}, "in place"),
+        ({"policies": [lambda sim: lambda obs, action: sim.reset().size]}, "reset or restored the batch"),
     ],
 )
 def test_mistakes_are_named(arguments, message):
