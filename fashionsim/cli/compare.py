@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -5,16 +6,7 @@ import typer
 
 from fashionsim.cli import options
 from fashionsim.cli.console import say, show, show_json
-
-_STORE_FILES = (
-    "scenario.toml",
-    "store_state.csv",
-    "stock.csv",
-    "market_offers.csv",
-    "seller_profiles.csv",
-    "pending_orders.csv",
-    "marketing_actions.csv",
-)
+from fashionsim.tasks import BUNDLED
 
 
 def compare(
@@ -44,7 +36,8 @@ def compare(
     from fashionsim.evaluation.summary import comparison_text
     from fashionsim.reports import check_outputs
 
-    check_outputs(report, csv, inputs=[task, *(Path(task, name) for name in _STORE_FILES), *(catalog or ())])
+    if report or csv:
+        check_outputs(report, csv, inputs=[task, *_store_files(task), *(catalog or ())])
     names = policies and [name.strip() for given in policies for name in given.split(",") if name.strip()]
     table = options.play(
         task,
@@ -65,3 +58,18 @@ def compare(
         if path is not None:
             write(path)
             say(f"Wrote {path}")
+
+
+def _store_files(task: str) -> list[Path]:
+    """The files that a store is read from, and those that would clash with them if written."""
+    if not os.path.isdir(task) or task in BUNDLED:  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        return []
+    from fashionsim.store.files import SETTINGS_FILE, TABLES, list_folder, table_files
+    from fashionsim.store.loader import load_scenario
+
+    entries = list_folder(Path(task))
+    names = [entries.get(SETTINGS_FILE, SETTINGS_FILE)]
+    for stem in TABLES.values():
+        names += [f"{stem}.csv", *table_files(stem, entries)]
+    replay = load_scenario(task).replay
+    return [Path(task, name) for name in names] + ([replay.source] if replay and replay.source else [])

@@ -2,6 +2,7 @@ import json
 import runpy
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -124,6 +125,17 @@ def test_check_gives_a_line_for_each_problem(cli):
 def test_an_output_never_overwrites_the_task(cli):
     cli("new", "kirana", "shop")
     assert "is an input" in cli("compare", "shop", "--csv", "shop/stock.csv")[2]
+    Path("shop/stock.csv").rename("shop/Stock.CSV")
+    assert "is an input" in cli("compare", "shop", "--csv", "shop/Stock.CSV")[2]
+
+
+def test_an_output_never_overwrites_a_replayed_export(cli):
+    cli("new", "fashion", "shop")
+    days = (date(2024, 1, 1) + timedelta(day) for day in range(200))
+    Path("shop/trends.csv").write_text("Day,linen\n" + "".join(f"{day},50\n" for day in days))
+    settings = Path("shop/scenario.toml")
+    settings.write_text(settings.read_text().replace("[social]", '[social]\nreplay = "trends.csv"'))
+    assert "is an input" in cli("compare", "shop", "--policies", "pass", "--csv", "shop/trends.csv")[2]
 
 
 @pytest.mark.parametrize(
