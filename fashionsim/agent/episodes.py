@@ -12,6 +12,7 @@ from fashionsim.agent.transcript import START_AFRESH, Ending, Recording, Step
 from fashionsim.agent.turns import Agent, Turn, turn
 from fashionsim.environment import Observation
 from fashionsim.errors import InputError
+from fashionsim.evaluation.arenas import blaming
 
 
 class Episode(NamedTuple):
@@ -66,24 +67,17 @@ class _Policy:
     def __init__(self, seat: Seat, name: str) -> None:
         assert isinstance(seat, LocalSeat)
         self._seat, self._name = seat, name
-        self._act = self._blaming(lambda: seat.env.player(name))
+        with blaming(name):
+            self._act = seat.env.player(name)
 
     def choose(self, obs: Observation) -> dict[str, Any]:
-        return plain(self._blaming(lambda: self._act(obs)))
+        with blaming(self._name):
+            return plain(self._act(obs))
 
     def take_turn(self, past: Sequence[Step], obs: Observation) -> Turn:
         action = self.choose(obs)
-        return turn(past, obs, self._blaming(lambda: self._seat.step(action)), action=action)
-
-    def _blaming(self, call: Callable[[], Any]) -> Any:
-        try:
-            return call()
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"policy {self._name!r} failed: {type(error).__name__}: {error!s:.400}"
-            ) from error
+        with blaming(self._name):
+            return turn(past, obs, self._seat.step(action), action=action)
 
 
 def _counts(steps: Sequence[Step]) -> dict[str, int]:

@@ -21,6 +21,7 @@ from fashionsim.agent.turns import Agent
 from fashionsim.environment import MAX_SEED, checked_seed
 from fashionsim.errors import InputError
 from fashionsim.evaluation import FIRST_SEED, Comparison, Result, compare
+from fashionsim.plugins import find_policy
 from fashionsim.tasks import BUNDLED, Task
 
 MAX_EPISODES, MAX_CONCURRENCY = 100_000, 256
@@ -104,9 +105,8 @@ def _seeds(episodes: int, first: int) -> range:
 
 
 def _header(seat: Seat, task: Task, player: Agent | str, settings: Mapping[str, Any]) -> Header:
-    if isinstance(seat, LocalSeat) and isinstance(player, str) and ":" not in player:
-        seat.reset(0)
-        seat.env.player(player)  # refuses an unknown name, before a file is named after it
+    if isinstance(player, str) and player not in seat.task.policies:
+        find_policy(player, dict.fromkeys(seat.task.policies))  # refused before a file is named after it
     return Header(
         task=seat.task.name,
         task_version=seat.task.version,

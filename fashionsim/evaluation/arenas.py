@@ -54,7 +54,7 @@ class Arena(ABC):
         return find_policy(policy, dict.fromkeys(self.built_in))
 
     def play(self, name: str, policy: Any, shard: Shard) -> Played:
-        with contextlib.nullcontext() if isinstance(policy, str) else _blaming(name):
+        with contextlib.nullcontext() if isinstance(policy, str) else blaming(name):
             return self._play(policy, shard)
 
     @abstractmethod
@@ -154,7 +154,7 @@ class TypedArena(Arena):
 
 
 @contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     """Whatever goes wrong under a user's policy becomes one line, with the place in their code."""
     try:
         yield

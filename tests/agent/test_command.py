@@ -72,6 +72,13 @@ def test_a_policy_needs_no_model_and_its_folder_replays(cli, monkeypatch):
     assert figures["score"] == played["metrics"]["score"]["mean"]
 
 
+def test_a_policy_that_fails_is_named_with_its_line(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("shaky.py").write_text("def policy(sim):\n    return lambda obs, action: {}['x']\n")
+    status, _, err = cli("easy", "--policy", "shaky.py:policy", "--baselines", "none")
+    assert status == 2 and "shaky.py, line 2: KeyError: 'x'" in err
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
@@ -84,6 +91,7 @@ def test_a_policy_needs_no_model_and_its_folder_replays(cli, monkeypatch):
         (["--timeout", 0], "timeout"),
         (["--baselines", "heuristc"], "did you mean 'heuristic'"),
         (["--policy", "heuristc"], "did you mean 'heuristic'"),
+        (["--policy", "json:nothing"], "has no 'nothing'"),
         (["--policy", "pass", "--guard-model", "guard"], "no model"),
         (["--playbook", "nowhere"], "no such folder"),
         (["--transcripts", __file__], "is a file"),
