@@ -171,8 +171,7 @@ def explain(error: ValidationError, limit: int = 10) -> str:
     """Pydantic's findings on one line, each with the path of its field."""
     found = error.errors(include_url=False, include_input=False)
     lines = [
-        f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: "
-        f"{_plainly(each)[:300]}"
+        f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: {_plainly(each)[:300]}"
         for each in found[:limit]
     ]
     return "; ".join(lines) + (f"; and {len(found) - limit} more" if len(found) > limit else "")
