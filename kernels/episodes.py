@@ -11,7 +11,7 @@ import numpy as np
 
 from fashionsim.kernels import luck
 from fashionsim.kernels.jit import Features, Flags, Floats, Ints, kernel, record_type, stage
-from fashionsim.kernels.machine import fetch_add
+from fashionsim.kernels.sharing import Queue, claim
 from fashionsim.kernels.views import row_of
 
 RUNNING, HORIZON, BANKRUPT = 0, 1, 2
@@ -89,18 +89,6 @@ def locate_fault(verdict: int) -> tuple[int, int]:
     return field, column
 
 
-def work_queue(envs: int, grain: int) -> Ints:
-    """Threads take `grain` envs at a time, so one that wakes late or shares its core holds nobody up."""
-    return np.array([0, envs, grain], np.int64)
-
-
-@stage
-def claim(queue: Ints) -> tuple[int, int]:
-    """The next range of envs for this thread; empty when none is left."""
-    start = fetch_add(queue, queue[2])
-    return start, min(start + queue[2], queue[1])
-
-
 @stage
 def _next_episode(clock: Any) -> None:
     clock.episode += 1
@@ -122,7 +110,7 @@ def build_drivers(rules: Rules) -> Drivers:
     tally = rules.tally
 
     def check(
-        queue: Ints, scratch: Any, params: Any, state: Any, action: Any, inbox: Any, verdicts: Ints
+        queue: Queue, scratch: Any, params: Any, state: Any, action: Any, inbox: Any, verdicts: Ints
     ) -> int:
         worst = ACCEPTED
         start, stop = claim(queue)
@@ -136,7 +124,7 @@ def build_drivers(rules: Rules) -> Drivers:
         return worst
 
     def step(
-        queue: Ints, scratch: Any, params: Any, state: Any, inbox: Any, out: Outcome, autoreset: bool
+        queue: Queue, scratch: Any, params: Any, state: Any, inbox: Any, out: Outcome, autoreset: bool
     ) -> int:
         scenario, shop = 0, row_of(params, 0)
         start, stop = claim(queue)
@@ -165,7 +153,7 @@ def build_drivers(rules: Rules) -> Drivers:
         return ACCEPTED
 
     def reset(
-        queue: Ints,
+        queue: Queue,
         scratch: Any,
         params: Any,
         state: Any,
@@ -203,7 +191,7 @@ def build_decide(rules: Rules, decide: Callable[..., None]) -> Callable[..., int
     split = rules.split
 
     def act(
-        queue: Ints, scratch: Any, known: Any, clocks: Any, obs: Features, action: Any, memory: Floats
+        queue: Queue, scratch: Any, known: Any, clocks: Any, obs: Features, action: Any, memory: Floats
     ) -> int:
         start, stop = claim(queue)
         while start < stop:
@@ -224,7 +212,7 @@ def build_rollout(rules: Rules, decide: Callable[..., None]) -> Callable[..., in
     has_room, split = rules.has_room, rules.split
 
     def rollout(
-        queue: Ints,
+        queue: Queue,
         tools: Any,
         params: Any,
         state: Any,

@@ -11,6 +11,7 @@ from numba.extending import lower_builtin, register_jitable
 from numpy.typing import NDArray
 
 from fashionsim.kernels.cache import KernelCache
+from fashionsim.kernels.pipeline import PlainLoops
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -22,7 +23,7 @@ Record = Any
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) nothing can allocate, and a slice costs no atomic reference count.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "pipeline_class": PlainLoops}
 _entry_points: dict[Any, Any] = {}
 
 

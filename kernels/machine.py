@@ -22,6 +22,11 @@ def fetch_add(counter: Ints, amount: int) -> int:
     return before
 
 
+def peek(flags: Ints, at: int) -> int:
+    """Read an entry that another thread writes, after the short pause that a waiting loop should make."""
+    return int(flags[at])
+
+
 def lowest_bit(bits: int) -> int:
     """The position of the lowest set bit, of which there must be one."""
     return (int(bits) & -int(bits)).bit_length() - 1
@@ -58,6 +63,14 @@ def _emit_fetch_add(context: Any, builder: Any, signature: Any, args: Any) -> An
     return builder.atomic_rmw(
         "add", data_of(context, builder, signature.args[0], args[0]), args[1], "monotonic"
     )
+
+
+@primitive(peek, lambda flags, at: types.int64(flags, types.intp))
+def _emit_peek(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if builder.module.triple.startswith("x86"):
+        call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    entry = builder.gep(data_of(context, builder, signature.args[0], args[0]), [args[1]])
+    return builder.load_atomic(entry, "acquire", 8, typ=ir.IntType(64))
 
 
 @primitive(lowest_bit, lambda bits: types.uint32(types.int64))

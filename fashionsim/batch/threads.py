@@ -1,32 +1,87 @@
-"""One thread pool for all batches.
+"""The threads that all batches share.
 
 The kernels are serial and release the GIL. Numba's `parallel=True` would abort the process after a fork
-(OpenMP) or when two threads call in (workqueue), and RL code does both.
+(OpenMP) or when two threads call in (workqueue), and RL code does both. An executor's threads sleep between
+calls, and waking them twice a step cost a sixth of the step at 1,024 envs; these stay awake briefly.
 """
 
+import functools
 import os
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from fashionsim.kernels.episodes import work_queue
+from fashionsim.kernels.sharing import await_rest, deal_board, rest
 
 MAX_THREADS = 1024
-_MAX_GRAIN = 64
+
+_opening_board = functools.lru_cache(maxsize=64)(deal_board)
 
 
-def _new_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fashionsim")  # started as needed
+class _Hand:
+    """One thread of a crew."""
+
+    def __init__(self, board: Any, row: int) -> None:
+        self.queue = board, row
+        self.jobs: SimpleQueue[tuple[Callable[..., int], Any, tuple[Any, ...]]] = SimpleQueue()
+        self.verdicts: SimpleQueue[int | BaseException] = SimpleQueue()
+        threading.Thread(target=self._work, name=f"fashionsim-{row}", daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            self.verdicts.put(self._attempt(*self.jobs.get()))
+            rest(*self.queue)
+
+    def _attempt(
+        self, kernel: Callable[..., int], scratch: Any, args: tuple[Any, ...]
+    ) -> int | BaseException:
+        try:
+            return kernel(self.queue, scratch, *args)
+        except BaseException as error:
+            return error
+
+    def finish(self) -> int | BaseException:
+        """Wait for the job, or take it back if the thread has not woken yet: no envs are left for it."""
+        try:
+            self.jobs.get_nowait()
+        except Empty:
+            await_rest(*self.queue)
+            return self.verdicts.get()
+        return 0
 
 
-def _forget_parents_threads() -> None:
-    global _pool
-    _pool = _new_pool()
+class _Crew:
+    """The calling thread and its hands. It runs one kernel at a time."""
+
+    def __init__(self, threads: int) -> None:
+        self._board = deal_board(threads, threads)
+        # Compiled now: a hand that was compiling could be holding Numba's lock when the process forks.
+        rest(self._board, 0)
+        await_rest(self._board, 0)
+        self._hands = [_Hand(self._board, row) for row in range(1, threads)]
+
+    def run(
+        self, kernel: Callable[..., int], envs: int, scratches: Sequence[Any], args: tuple[Any, ...]
+    ) -> int:
+        self._board[...] = _opening_board(envs, len(scratches))
+        for hand, scratch in zip(self._hands, scratches[1:], strict=True):
+            hand.jobs.put((kernel, scratch, args))
+        try:
+            worst = kernel((self._board, 0), scratches[0], *args)
+        finally:
+            verdicts = [hand.finish() for hand in self._hands]
+        for verdict in verdicts:
+            if isinstance(verdict, BaseException):
+                raise verdict
+            worst = max(worst, verdict)
+        return worst
 
 
-_pool = _new_pool()
+_idle_crews: defaultdict[int, list[_Crew]] = defaultdict(list)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_threads)
+    os.register_at_fork(after_in_child=_idle_crews.clear)  # a child has none of its parent's threads
 
 
 def usable_cores() -> int:
@@ -36,12 +91,17 @@ def usable_cores() -> int:
 def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[Any], *args: Any) -> int:
     """Run `kernel` over all envs, on one thread for each scratch, and return the worst verdict."""
     if len(scratches) == 1:
-        return kernel(work_queue(envs, envs), scratches[0], *args)
-    queue = work_queue(envs, max(1, min(_MAX_GRAIN, envs // (8 * len(scratches)))))
-    helpers = [_pool.submit(kernel, queue, scratch, *args) for scratch in scratches[1:]]
+        return kernel((_opening_board(envs, 1).copy(), 0), scratches[0], *args)
+    idle = _idle_crews[len(scratches)]
     try:
-        worst = kernel(queue, scratches[0], *args)
-    finally:
-        # A helper that has not woken yet would find the queue empty.
-        verdicts = [helper.result() for helper in helpers if not helper.cancel()]
-    return max([worst, *verdicts])
+        crew = idle.pop()
+    except IndexError:
+        crew = _Crew(len(scratches))
+    try:
+        worst = crew.run(kernel, envs, scratches, args)
+    except Exception:
+        idle.append(crew)
+        raise
+    # After an interrupt a hand may still be at work, so that crew is never used again.
+    idle.append(crew)
+    return worst

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.episodes import ACCEPTED, claim
+from fashionsim.kernels.episodes import ACCEPTED
 from fashionsim.kernels.jit import Features, Ints, kernel, stage
 from fashionsim.kernels.machine import fetch_next
+from fashionsim.kernels.sharing import Queue, claim
 from fashionsim.kernels.views import row_of
 
 SLACK = 0.5
@@ -51,7 +52,7 @@ def build_decoder(decode_row: Callable[..., None]) -> Callable[..., int]:
     """A kernel over all envs from `decode_row(shop, obs, dials, action, room)`, which writes every entry."""
 
     def decode(
-        queue: Ints, scratch: Any, scenario: Ints, shops: Any, raw: Features, flat: Features, action: Any
+        queue: Queue, scratch: Any, scenario: Ints, shops: Any, raw: Features, flat: Features, action: Any
     ) -> int:
         (dials, room), verdict = scratch, ACCEPTED
         start, stop = claim(queue)

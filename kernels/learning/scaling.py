@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.episodes import ACCEPTED, claim
+from fashionsim.kernels.episodes import ACCEPTED
 from fashionsim.kernels.jit import Features, Ints, kernel
 from fashionsim.kernels.learning.dials import least, most
+from fashionsim.kernels.sharing import Queue, claim
 from fashionsim.kernels.views import columns
 
 
 def _scale(
-    queue: Ints,
+    queue: Queue,
     scratch: Any,
     scenario: Ints,
     factors: Features,

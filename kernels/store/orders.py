@@ -65,10 +65,10 @@ def receive(
         # In this form the mean is exact for an empty row and for a restock at the same price. An error
         # in the last digit could lift a score from 0, and a lone score takes all the shoppers.
         cost = paid + (shelf.cost[sku] - paid) * (held / (held + units))
-        # The 1e-9 keeps float error from rounding a whole price up.
-        marked_up = np.ceil(paid * markup - 1e-9)
-        price = where(price > 0.0, price, where(marked_up > paid + 1.0, marked_up, paid + 1.0))
-        shelf.quantity[sku], shelf.cost[sku], shelf.price[sku] = held + units, cost, price
+        if price == 0.0:
+            # The 1e-9 keeps float error from rounding a whole price up.
+            shelf.price[sku] = price = max(paid + 1.0, np.ceil(paid * markup - 1e-9))
+        shelf.quantity[sku], shelf.cost[sku] = held + units, cost
         replaced += where(held > 0.0, shelf.appeal[sku], 0.0)
         shelf.appeal[sku] = appeal = appeal_of(shop.demand[sku], basis[sku], price, weight, floor)
         arrivals, gained, at = arrivals + 1, gained + appeal, scratch.next_due[index(at)]

@@ -1,10 +1,12 @@
 """Slips that would otherwise corrupt memory or give a wrong result in silence."""
 
 import pickle
+import threading
 
 import pytest
 
 import fashionsim
+from fashionsim.batch.threads import spread
 
 
 @pytest.fixture(params=["kirana", "expert"])
@@ -34,3 +36,18 @@ def test_restore_takes_a_snapshot_and_begin_a_whole_episode(sim):
         sim.restore("saved.npz")
     with pytest.raises(fashionsim.InputError, match="episode must be"):
         sim.begin(0, episode=-1.5)
+
+
+def test_an_exception_on_any_thread_reaches_the_caller_and_the_threads_work_on():
+    both_started = threading.Barrier(2, timeout=60)
+
+    def kernel(queue, fails):
+        both_started.wait()
+        if fails:
+            raise ZeroDivisionError
+        return queue[1]
+
+    for scratches in ([True, False], [False, True]):
+        with pytest.raises(ZeroDivisionError):
+            spread(kernel, 2, scratches)
+    assert spread(kernel, 2, [False, False]) == 1
