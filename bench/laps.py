@@ -154,9 +154,9 @@ def replaying(task, policy, threads, seconds, envs=1024):
     return lap
 
 
-def policy_loop(task, policy, fused, seconds, envs=4096):
+def policy_loop(task, policy, fused, copy, seconds, envs=4096):
     """Whole episodes under one compiled policy: fused with the step, or called from Python each step."""
-    sim = fashionsim.make_batch(task, envs, seed=0, copy=False, autoreset=False)
+    sim = fashionsim.make_batch(task, envs, seed=0, copy=copy, autoreset=False)
     action = sim.empty_action()
 
     def in_one_call():

@@ -137,15 +137,16 @@ def against_the_machine(folder, effort):
 def fused_rollouts(effort):
     rows = []
     for task, policy in (("kirana", "heuristic"), ("fashion", "trend"), ("expert", "heuristic")):
-        runners = {fused: laps.policy_loop(task, policy, fused, effort.seconds) for fused in (False, True)}
+        ways = {"fused": (True, True), "stepped": (False, True), "stepped, no copy": (False, False)}
+        runners = {name: laps.policy_loop(task, policy, *way, effort.seconds) for name, way in ways.items()}
         speeds = race(runners, effort.rounds)
         rows.append(
             {
                 "task": task,
                 "policy": policy,
-                "stepped": median(speeds[False]),
-                "fused": median(speeds[True]),
-                "ratio": ratio(speeds[True], speeds[False]),
+                **{name: median(rates) for name, rates in speeds.items()},
+                "ratio": ratio(speeds["fused"], speeds["stepped"]),
+                "ratio, no copy": ratio(speeds["fused"], speeds["stepped, no copy"]),
             }
         )
     return rows

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fashionsim.kernels import cache, jit
+from fashionsim.kernels import cache, jit, pipeline
 
 ENTRY = """
 from fashionsim.kernels.jit import kernel
@@ -29,7 +29,7 @@ class Toy:
         (self.kernels / "toy").mkdir(parents=True)
         for folder in (self.kernels.parent, self.kernels, self.kernels / "toy"):
             (folder / "__init__.py").touch()
-        for module in (cache, jit):
+        for module in (cache, jit, pipeline):
             shutil.copy(module.__file__, self.kernels)
         (self.kernels / "toy" / "entry.py").write_text(ENTRY)
         self.write("toy/callee.py", "price", 3)
