@@ -47,7 +47,7 @@ def plot(grid, path):
                     ink, label = "#666666" if runner == "JAX" else colour, f"{actions}, {runner}"
                     axes.loglog(*zip(*points, strict=True), style, color=ink, label=label, markersize=4)
         ticks = sorted({row["envs"] for row in grid if row["SKUs"] == skus})
-        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks], rotation=35)
         axes.set_xticks([], minor=True)
         axes.set(title=f"{skus:,} SKUs", xlabel="Envs in the batch")
         axes.grid(alpha=0.25)
