@@ -1,5 +1,6 @@
 """The typed, one-episode contract. The server, the agent and the adapters know environments only by it."""
 
+import contextlib
 import functools
 import operator
 import uuid
@@ -158,13 +159,14 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
 
 
 def checked_seed(seed: Any, name: str = "seed") -> int:
-    try:
-        whole = operator.index(seed)
-    except TypeError:
-        whole = -1
-    if isinstance(seed, bool) or not 0 <= whole <= MAX_SEED:
-        raise InputError(f"{name} must be a whole number from 0 to {MAX_SEED}, not {seed!r}")
-    return whole
+    return whole_number(name, seed, MAX_SEED, least=0)
+
+
+def whole_number(name: str, value: Any, most: int = 2**31 - 1, least: int = 1) -> int:
+    with contextlib.suppress(TypeError):
+        if not isinstance(value, bool) and least <= operator.index(value) <= most:
+            return operator.index(value)
+    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def explain(error: ValidationError, limit: int = 10) -> str:

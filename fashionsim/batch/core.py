@@ -1,7 +1,6 @@
 """What a batch is made of: the hooks that an engine fills in, its buffers, and the calls into kernels."""
 
 import copy as copying
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -12,7 +11,7 @@ from fashionsim.batch import arrays
 from fashionsim.batch.action import BatchAction
 from fashionsim.batch.seeds import Seeds, deal_seeds
 from fashionsim.batch.threads import MAX_THREADS, spread, usable_cores
-from fashionsim.environment import Observation, TaskInfo
+from fashionsim.environment import Observation, TaskInfo, whole_number
 from fashionsim.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.kernels import episodes
 from fashionsim.kernels.episodes import Drivers, Outcome, Rules
@@ -226,12 +225,3 @@ class Core(ABC):
             totals=np.empty((envs, 2 + len(self.figure_names))),
             final_obs=self._out.final_obs if final_obs is None else final_obs,
         )
-
-
-def whole_number(name: str, value: Any, most: int = 2**31 - 1) -> int:
-    try:
-        if not isinstance(value, bool) and 1 <= operator.index(value) <= most:
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import arrays
 from fashionsim.batch.action import BatchAction
-from fashionsim.batch.core import NO_OBS, Core, whole_number
+from fashionsim.batch.core import NO_OBS, Core
 from fashionsim.batch.policy import Policy, RowPolicy, as_policy, decide_kernel, rollout_kernel, start
 from fashionsim.batch.seeds import Seeds, deal_seeds
 from fashionsim.batch.snapshot import Snapshot
 from fashionsim.batch.threads import spread
-from fashionsim.environment import checked_seed
+from fashionsim.environment import checked_seed, whole_number
 from fashionsim.errors import InputError
 from fashionsim.kernels import episodes, luck
 from fashionsim.kernels.episodes import Desk, Outcome

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fashionsim import data
+from fashionsim import data, tasks
 from fashionsim.errors import InputError, did_you_mean
 from fashionsim.social_media.google_trends import load_replay
 from fashionsim.social_media.settings import Replay, SocialSettings
@@ -26,7 +26,7 @@ from fashionsim.toml_files import MAX_TOML_BYTES, parse_toml, read_toml, validat
 
 __all__ = ["load_scenario", "scenario_folder", "scenario_stamp", "scenario_warnings"]
 
-BUNDLED = ("kirana", "fashion")
+BUNDLED = tuple(name for name, environment in tasks.BUNDLED.items() if environment == Scenario.environment)
 _DATA = Path(data.__file__).parent
 _DEFAULT_REWARD = {"classic": "forecast", "market": "profit"}
 _DEFAULT_DESCRIPTION = "A store of your own."
