@@ -131,7 +131,7 @@ def growth(shop, effort):
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         runners[size] = episodes(sim, POLICY, effort.seconds)
-        history = sum(array.nbytes for array in sim._params)
+        history = sum(array.nbytes for array in sim.kernel_params)
         rows.append(dict(zip(("products", "days", "envs"), size, strict=True)))
         rows[-1] |= {"history, MB": history / 1e6, "in all, MB": held / 1e6}
     speeds = race(runners, effort.rounds)

@@ -108,7 +108,7 @@ def play(sim, cases, lead, policy):
         orders.append(sim.ordered(action)[:, 0])
         sim.step(action)
         if lead == "stochastic":
-            impose_leads(sim._state, period, orders[-1], np.array([case.leads[period] for case in cases]))
+            impose_leads(sim.state, period, orders[-1], np.array([case.leads[period] for case in cases]))
     orders = np.array(orders).T.astype(int).tolist()
     scored = [profit(case, own) for case, own in zip(cases, orders, strict=True)]
     np.testing.assert_allclose(sim.totals()["profit"], scored)

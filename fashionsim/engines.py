@@ -5,13 +5,18 @@ import importlib
 import inspect
 import pkgutil
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fashionsim.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from fashionsim.environment import Environment, Observation, TaskInfo
 
 ENTRY_POINTS = "fashionsim.engines"
 _BUILT_IN = ("store", "multichannel", "history", "audit")
@@ -35,7 +40,7 @@ class Engine:
     """A kind of business. Where a field names a module or a `module:attribute`, it may also be the thing."""
 
     name: str
-    family: Any
+    family: object
     """Loads and plays its tasks: see `fashionsim.tasks.Family`."""
     bundled: Mapping[str, str] = field(default_factory=dict)
     """The version of each task that it has by name. The first is its default."""
@@ -46,19 +51,19 @@ class Engine:
     """The paths that it claims, in words."""
     file_names: tuple[str, ...] = ()
     """In a folder of its own, the files that people mistake for the task."""
-    observation: Any = None
+    observation: "str | type[Observation] | None" = None
     """Its `Observation`, as which a client reads a server's replies."""
     board: str | Path | None = None
     """The JavaScript module that draws it in the web page: a file of the server's, or the path of one."""
-    grader: Any = None
+    grader: object = None
     """Scores summaries for `/evaluate`: it has `Summary`, `grade`, `aggregate` and a default penalty."""
-    commentator: Any = None
+    commentator: str | type | None = None
     """Its `fashionsim.commentary.Commentator`, which tells the web page the goal and what each step did."""
-    action: Any = None
+    action: "str | type[BaseModel] | None" = None
     """The model of its action, to describe to a language model before a task is chosen."""
-    settings: Any = None
+    settings: "str | type[BaseModel] | Collection[str] | None" = None
     """The keywords of its `make`, as a pydantic model or as names, which a dataset row may carry."""
-    levers: Any = None
+    levers: str | type | None = None
     """Its `fashionsim.batch.levers.Levers`, which tell `probe` more of its action than the table does."""
 
     def part(self, name: str) -> Any:
@@ -120,7 +125,7 @@ def find(wanted: Callable[[Engine], bool]) -> Engine | None:
     return next(filter(wanted, known()), None) or next(filter(wanted, installed()), None)
 
 
-def as_engine(given: Any, name: str | None = None) -> Engine:
+def as_engine(given: object, name: str | None = None) -> Engine:
     """An `Engine` as it is, or one for a plain `Environment` class, whose one task is called `name`."""
     from fashionsim.environment import Environment  # pydantic is slow to import
 
@@ -148,9 +153,9 @@ def as_engine(given: Any, name: str | None = None) -> Engine:
 class _Plain:
     """The family of a class that takes its settings as keywords."""
 
-    environment: Any
+    environment: "Callable[..., Environment[Any, Any]]"
 
-    def make(self, task: Any, **settings: Any) -> Any:
+    def make(self, task: object, **settings: object) -> "Environment[Any, Any]":
         try:
             inspect.signature(self.environment).bind(**settings)
         except TypeError as error:
@@ -159,5 +164,5 @@ class _Plain:
             ) from None
         return self.environment(**settings)
 
-    def describe(self, task: Any, **settings: Any) -> Any:
+    def describe(self, task: object, **settings: object) -> "TaskInfo":
         return self.make(task, **settings).task

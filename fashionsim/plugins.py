@@ -19,16 +19,21 @@ _PLAYER = "fashionsim.probing.players:Player.named"
 NUMBER = re.compile(r"[0-9]{1,6}(?:\.[0-9]{1,17})?")
 _REFERENCE = re.compile(r"(?:.+\.py|[^\W\d][\w.]*):[^\W\d]\w*")
 
+PolicyFunction = Callable[..., Any]
+"""What it takes and returns depends on whether a batch or a typed environment plays it."""
+PolicyLike = str | os.PathLike[str] | PolicyFunction
+"""A built-in name, a policy file, a `module:function`, or the function itself."""
+
 
 @dataclass(frozen=True)
 class PolicyFamily:
     """Built-in policies that take numbers after their name, as `cover:14` does."""
 
-    make: Callable[..., Any]
+    make: Callable[..., PolicyFunction]
     numbers: tuple[str, ...]
     """What the manual calls them."""
 
-    def member(self, policy: str) -> Any:
+    def member(self, policy: str) -> PolicyFunction:
         name, *given = policy.split(":")
         if len(given) != len(self.numbers) or not all(map(NUMBER.fullmatch, given)):
             raise InputError(f"policy {policy!r} should be {self.usage(name)}, with numbers such as 7 or 2.5")
@@ -36,6 +41,10 @@ class PolicyFamily:
 
     def usage(self, name: str) -> str:
         return ":".join((name, *self.numbers))
+
+
+BuiltInPolicy = str | PolicyFamily | PolicyFunction
+"""A string is a `module:function`, which puts off the import."""
 
 
 def is_offered(policy: str, offered: Collection[str]) -> bool:
@@ -49,27 +58,27 @@ def is_offered(policy: str, offered: Collection[str]) -> bool:
     return shape(policy) in map(shape, offered)
 
 
-def is_policy_file(policy: Any) -> bool:
+def is_policy_file(policy: object) -> bool:
     return isinstance(policy, os.PathLike) or (
         isinstance(policy, str) and policy.lower().endswith(POLICY_SUFFIX)
     )
 
 
-def is_play(policy: Any) -> bool:
+def is_play(policy: object) -> bool:
     """Whether it is named as `probe` names what it finds. A function in the user's probe.py is not."""
     return isinstance(policy, str) and policy.startswith(PLAY_PREFIX) and not is_reference(policy)
 
 
-def is_built_in(policy: Any, built_in: Mapping[str, Any]) -> bool:
+def is_built_in(policy: object, built_in: Mapping[str, object]) -> bool:
     return isinstance(policy, str) and (policy in built_in or _family_of(policy, built_in) is not None)
 
 
-def _family_of(policy: str, built_in: Mapping[str, Any]) -> PolicyFamily | None:
+def _family_of(policy: str, built_in: Mapping[str, object]) -> PolicyFamily | None:
     found = built_in.get(policy.partition(":")[0])
     return found if isinstance(found, PolicyFamily) else None
 
 
-def find_policy(policy: Any, built_in: Mapping[str, Any]) -> Callable[..., Any]:
+def find_policy(policy: object, built_in: Mapping[str, object]) -> PolicyFunction:
     """Resolve a built-in name, a play of `probe` or a `module:function`; a function is returned as it is.
 
     A value of `built_in` may itself be a `module:function`, to put off the import, or a `PolicyFamily`.
@@ -99,11 +108,11 @@ def find_policy(policy: Any, built_in: Mapping[str, Any]) -> Callable[..., Any]:
         found = load_reference(found, "policy")
     if not callable(found):
         raise InputError(f"policy {policy!r} is not a function")
-    function: Callable[..., Any] = found
+    function: PolicyFunction = found
     return function
 
 
-def name_of(policy: Any) -> str:
+def name_of(policy: object) -> str:
     function = getattr(policy, "decide", policy)
     if isinstance(policy, str | os.PathLike):
         return str(os.fspath(policy))

@@ -38,7 +38,7 @@ def test_what_format_1_cached_is_worked_out_again(task):
     in_use = stored.arrays["quantity"] > 0 if "quantity" in stored.arrays else ...
     assert derived
     for name in derived:
-        assert getattr(sim._state, name)[in_use] == pytest.approx(stored.arrays[name][in_use], rel=1e-12)
+        assert getattr(sim.state, name)[in_use] == pytest.approx(stored.arrays[name][in_use], rel=1e-12)
 
 
 def test_a_historys_snapshot_of_format_2_plays_on_as_it_did():

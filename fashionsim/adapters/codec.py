@@ -14,7 +14,7 @@ from fashionsim.batch.policy import Act, Policy
 from fashionsim.batch.threads import spread
 from fashionsim.errors import InputError, InvalidAction, did_you_mean
 from fashionsim.kernels.runtime.episodes import ACCEPTED
-from fashionsim.kernels.runtime.jit import Features, Flags, direct
+from fashionsim.kernels.runtime.jit import Features, Flags, Ints, direct
 from fashionsim.kernels.runtime.lanes import LANES, padded
 from fashionsim.kernels.runtime.layout import PRODUCTS, declared
 from fashionsim.kernels.runtime.scaling import scale
@@ -68,12 +68,12 @@ class Codec:
             raise InvalidAction(f"a flat action is an array of numbers of shape {shape}: {error}") from None
         if dials.shape != shape:
             raise InvalidAction(f"flat actions must have shape {shape}, env first, not {dials.shape}")
-        args = (self._scenario, self.dials.shops, raw, dials, action.arrays)
+        args = (self._scenario, self.dials.tables, raw, dials, action.arrays)
         if spread(direct(self.dials.decode), len(dials), self._scratches, *args) != ACCEPTED:
             env, column = np.argwhere(~np.isfinite(dials))[0]
             raise InvalidAction(f"{names[column]} of env {env} must be finite, not {dials[env, column]}")
 
-    def _encode(self, scenario: Any, raw: Features, out: Features | None, threads: int) -> Features:
+    def _encode(self, scenario: Ints, raw: Features, out: Features | None, threads: int) -> Features:
         scaled = np.empty((len(raw), len(self.feature_names)), np.float32) if out is None else out
         args = (scenario, self._factors, self._extras, self.limit, raw, scaled)
         spread(direct(scale), len(raw), [0] * threads, *args)
@@ -115,13 +115,13 @@ def _play(network: Callable[..., ArrayLike], observations: Observations, params:
         raw = np.require(obs, np.float32, ("C", "W", "A"))
         if raw.shape != shape:
             raise InputError(f"this batch's observations have shape {shape}, not {raw.shape}")
-        sim._require_own(action)
+        sim.arrays_of(action)  # refuses another batch's
         codec.decode(network(codec.encode(raw)), raw, action)
 
     return act
 
 
-def require_choice(name: str, value: Any, choices: Any) -> None:
+def require_choice(name: str, value: object, choices: object) -> None:
     if value not in get_args(choices):
         raise InputError(f"{name} must be {' or '.join(map(repr, get_args(choices)))}, not {value!r}")
 

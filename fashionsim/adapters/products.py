@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import Batch, BatchAction
 from fashionsim.errors import InvalidAction, did_you_mean
@@ -26,7 +26,7 @@ class ProductCodec:
 
     def __init__(self, sim: Batch) -> None:
         wiring, lengths = sim.network(), sim.sizes.lengths
-        self._sim, self._slates = sim, wiring.slate(lengths, sim.num_features, sim.num_envs)
+        self._sim, self._slates = sim, wiring.allocate(lengths, sim.num_features, sim.num_envs)
         self._heads = {at: head for at, head in enumerate(wiring.network.heads) if lengths[head.dimension]}
         heads = self._heads.values()
         self.row_names = {head.dimension: sim.sizes.labels(head.dimension) for head in heads}
@@ -45,7 +45,7 @@ class ProductCodec:
         return {name: np.empty(view.shape, kind) for name, (view, kind) in self._views().items()}
 
     def encode(self, raw: Features, out: Tables | None = None) -> Tables:
-        self._sim.network().look(self._sim, self._slates)
+        self._sim.network().featurize(self._sim, self._slates)
         tables = self.blank() if out is None else out
         for name, (view, _) in self._views().items():
             np.clip(view, -FEATURE_LIMIT, FEATURE_LIMIT, out=tables[name], casting="unsafe")
@@ -55,7 +55,7 @@ class ProductCodec:
         tables = self.encode(raw)
         return [{name: table[env].copy() for name, table in tables.items()} for env in np.flatnonzero(envs)]
 
-    def decode(self, dials: Any, raw: Features, action: BatchAction) -> None:
+    def decode(self, dials: ArrayLike | Mapping[str, ArrayLike], raw: Features, action: BatchAction) -> None:
         """`dials` is an array for each head, where one left out is at 0; or all of them in flat rows."""
         given = self._by_head(dials) if isinstance(dials, Mapping) else self._from_rows(dials)
         for name, table in given.items():
@@ -68,13 +68,13 @@ class ProductCodec:
         for at, head in self._heads.items():
             turned = self._rows(self._slates.dials, at, len(head.dials))
             turned[...] = np.clip(given.get(head.dimension, 0.0), -1.0, 1.0)
-        self._sim.network().steer(self._sim, self._slates, action)
+        self._sim.network().decode_action(self._sim, self._slates, action)
 
     def _views(self) -> dict[str, tuple[Features, type]]:
         """Of the slates, each with the type that a learner gets."""
         slates = self._slates
         views: dict[str, tuple[Features, type]] = (
-            {SHOP: (slates.shop, np.float32)} if slates.shop.size else {}
+            {SHOP: (slates.shop_features, np.float32)} if slates.shop_features.size else {}
         )
         for at, head in self._heads.items():
             views[head.dimension] = self._rows(slates.features, at, len(head.features)), np.float32
@@ -88,14 +88,14 @@ class ProductCodec:
     def _shape(self, head: str) -> tuple[int, int, int]:
         return self._sim.num_envs, len(self.row_names[head]), len(self.dial_names[head])
 
-    def _by_head(self, dials: Mapping[str, Any]) -> Tables:
+    def _by_head(self, dials: Mapping[str, ArrayLike]) -> Tables:
         for name in dials:
             if name not in self.dial_names:
                 hint = did_you_mean(str(name), self.dial_names)
                 raise InvalidAction(f"there are dials for {', '.join(self.dial_names)}, not {name!r}{hint}")
         return {name: _numbers(f"the dials of {name}", dials[name], self._shape(name)) for name in dials}
 
-    def _from_rows(self, dials: Any) -> Tables:
+    def _from_rows(self, dials: ArrayLike) -> Tables:
         what = f"dials are a dict of {', '.join(self.dial_names)}, or flat rows that"
         rows, tables = _numbers(what, dials, (self._sim.num_envs, len(self.flat_names))), {}
         for head in self.dial_names:
@@ -105,7 +105,7 @@ class ProductCodec:
         return tables
 
 
-def _numbers(what: str, values: Any, shape: tuple[int, ...]) -> Features:
+def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Features:
     try:
         table = np.asarray(values, np.float32)
     except (TypeError, ValueError) as error:

@@ -6,10 +6,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from fashionsim.adapters.products import Tables
 from fashionsim.adapters.training import RENDERING, Adapter, TrainingBatch
 from fashionsim.batch.turns import in_turn
 from fashionsim.environment import checked_seed
 from fashionsim.errors import NoEpisode
+from fashionsim.kernels.runtime.jit import Features
 from fashionsim.tasks import DEFAULT_TASK, Task
 
 
@@ -50,6 +52,6 @@ class GymEnv(Adapter, gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         return self._batch.render(0)
 
-    def _observe(self) -> Any:
+    def _observe(self) -> Features | Tables:
         seen = self._batch.observe()
         return {name: table[0] for name, table in seen.items()} if isinstance(seen, dict) else seen[0]

@@ -8,9 +8,11 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fashionsim.adapters.codec import Observations, Params, codec_for, require_choice
+from fashionsim.adapters.products import Tables
 from fashionsim.adapters.spaces import action_space, observation_space
 from fashionsim.batch import Batch, Seeds
 from fashionsim.batch.seeds import deal_seeds
+from fashionsim.batch.turns import Lock
 from fashionsim.environment import whole_number
 from fashionsim.errors import InputError, NoEpisode
 from fashionsim.flags import checked_flag
@@ -61,13 +63,13 @@ class TrainingBatch:
         self._action = self.sim.empty_action()
         self._raw: Features | None = None
         self._out: Any = None if checked_flag("copy", copy) else self.codec.blank()
-        self._finals: Any = None
+        self._finals: Features | list[Tables] = []
         self.observation_space = observation_space(self.codec)
         self.action_space, self.action_names = action_space(self.sim, self.codec, actions)
-        self.feature_names: Any = self.codec.feature_names
+        self.feature_names = self.codec.feature_names
         self.row_names: dict[str, tuple[str, ...]] = getattr(self.codec, "row_names", {})
 
-    def reset(self, seed: SomeSeeds = None, mask: Any = None) -> None:
+    def reset(self, seed: SomeSeeds = None, mask: Flags | None = None) -> None:
         """As `Batch.reset`, but a list of seeds may hold None for an env that keeps its own."""
         seeds: Any = seed
         if isinstance(seed, Sequence) and any(each is None for each in seed):
@@ -100,11 +102,11 @@ class TrainingBatch:
             self._finals = self.codec.encode_some(info["final_obs"], done)
         return reward, done, cut, info
 
-    def finals(self) -> Any:
+    def finals(self) -> Features | list[Tables]:
         """With `autoreset`: the last observation of each episode that has just ended."""
         return self._finals
 
-    def observe(self) -> Any:
+    def observe(self) -> Features | Tables:
         """Call it between a reset or a step and the next step, whose dials are relative to it."""
         return self.codec.encode(self._current(), self._out)
 
@@ -126,8 +128,8 @@ class Adapter:
     _batch: TrainingBatch
 
     @property
-    def _turn(self) -> Any:
-        return self._batch.sim._turn
+    def lock(self) -> Lock:
+        return self._batch.sim.lock
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """Ray and joblib hand over read-only arrays. The batch sees to its own, and the rest are copied."""
@@ -136,5 +138,5 @@ class Adapter:
 
     def __copy__(self) -> Self:
         """Only the tasks' read-only parameters are shared."""
-        with self._turn:
+        with self.lock:
             return deepcopy(self, {id(self._batch.sim): self._batch.sim.clone()})

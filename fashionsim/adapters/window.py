@@ -10,7 +10,7 @@ from typing import Any, Self
 from fashionsim.compact import CountTokens, Part, Prose, Told, fit
 from fashionsim.environment import Environment, Observation, headline_of, whole_number
 from fashionsim.errors import InputError, InvalidAction
-from fashionsim.plugins import name_of
+from fashionsim.plugins import PolicyLike, name_of
 
 OVER = "No steps are left. Make no more tool calls."
 LEAST_VIEW = 256
@@ -33,7 +33,7 @@ class Terms:
         count_tokens: Counts the tokens of a text. Left out, a high estimate does.
     """
 
-    continuation: Any = None
+    continuation: PolicyLike | None = None
     max_rejections: int = 10
     forfeit_cost: float = 0.1
     rejection_cost: float = 0.0

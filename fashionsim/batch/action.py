@@ -4,20 +4,21 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.errors import InvalidAction, did_you_mean
+from fashionsim.kernels.runtime.views import ArrayGroup
 
 
 class BatchAction(Mapping[str, NDArray[Any]]):
     """Read and write its arrays as attributes or by name. As made, and after `clear`, it passes."""
 
     __slots__ = ("_clear", "arrays")
-    arrays: Any
+    arrays: ArrayGroup
     """The named tuple that the kernels take."""
-    _clear: Callable[[Any], None]
+    _clear: Callable[[ArrayGroup], None]
 
-    def __init__(self, arrays: Any, clear: Callable[[Any], None]) -> None:
+    def __init__(self, arrays: ArrayGroup, clear: Callable[[ArrayGroup], None]) -> None:
         object.__setattr__(self, "arrays", arrays)
         object.__setattr__(self, "_clear", clear)
 
@@ -29,7 +30,7 @@ class BatchAction(Mapping[str, NDArray[Any]]):
             raise AttributeError(self._unknown(name))
         return self[name]
 
-    def __setattr__(self, name: str, values: Any) -> None:
+    def __setattr__(self, name: str, values: ArrayLike) -> None:
         self[name] = values
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -38,7 +39,7 @@ class BatchAction(Mapping[str, NDArray[Any]]):
         array: NDArray[Any] = getattr(self.arrays, name)
         return array
 
-    def __setitem__(self, name: str, values: Any) -> None:
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
         """Copy `values` in. Raises `InvalidAction` if their shape is wrong or the cast would alter them."""
         if name not in self.arrays._fields:
             raise InvalidAction(self._unknown(name))
@@ -50,11 +51,11 @@ class BatchAction(Mapping[str, NDArray[Any]]):
     def __len__(self) -> int:
         return len(self.arrays)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.arrays, self._clear)
 
     def __copy__(self) -> "BatchAction":
-        return type(self)(self.arrays._make(array.copy() for array in self.arrays), self._clear)
+        return type(self)(type(self.arrays)(*(array.copy() for array in self.arrays)), self._clear)
 
     def __repr__(self) -> str:
         return f"BatchAction({', '.join(f'{name}: {a.dtype}{list(a.shape)}' for name, a in self.items())})"
@@ -63,7 +64,7 @@ class BatchAction(Mapping[str, NDArray[Any]]):
         return f"an action has {', '.join(self)}, but no {name!r}{did_you_mean(str(name), self)}"
 
 
-def _conform(name: str, values: Any, target: NDArray[Any]) -> NDArray[Any]:
+def _conform(name: str, values: ArrayLike, target: NDArray[Any]) -> NDArray[Any]:
     try:
         given = np.asarray(values)
     except ValueError as error:

@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from fashionsim.kernels.runtime.layout import declared
 from fashionsim.kernels.runtime.machine import CACHE_LINE
+from fashionsim.kernels.runtime.views import ArrayGroup
 
-T = TypeVar("T", bound=tuple[Any, ...])
+T = TypeVar("T", bound=ArrayGroup)
 
 
 _PAGE, _STAGGER = 4096, 13 * CACHE_LINE
@@ -73,14 +74,14 @@ def stack(groups: Sequence[T]) -> T:
     return type(groups[0])(*stacked)
 
 
-def record(kind: np.dtype[Any], **values: Any) -> NDArray[Any]:
+def record(kind: np.dtype[Any], **values: object) -> NDArray[Any]:
     filled = np.zeros((), kind)
     for name, value in values.items():
         filled[name] = value
     return filled
 
 
-def bytes_per_row(*groups: tuple[NDArray[Any], ...]) -> int:
+def bytes_per_row(*groups: ArrayGroup) -> int:
     return sum(array.nbytes // len(array) for arrays in groups for array in arrays)
 
 

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Generic, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import TypeVar
 
 from fashionsim.batch import arrays
 from fashionsim.batch.action import BatchAction
@@ -14,30 +15,35 @@ from fashionsim.batch.seeds import Seeds, deal_seeds
 from fashionsim.batch.sizes import Sizes
 from fashionsim.batch.soundness import LARGEST
 from fashionsim.batch.threads import MAX_THREADS, spread, usable_cores
-from fashionsim.batch.turns import give_turn
+from fashionsim.batch.turns import Lock, give_turn
 from fashionsim.environment import Observation, TaskInfo, whole_number
 from fashionsim.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.flags import Flag
 from fashionsim.kernels.runtime import episodes
 from fashionsim.kernels.runtime.episodes import Outcome, Rules
-from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, direct
-from fashionsim.kernels.runtime.layout import ROOM, declared
+from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, direct
+from fashionsim.kernels.runtime.layout import ROOM, KnownT, ParamsT, SeenT, StateT, declared
 from fashionsim.kernels.runtime.rollouts import Desk
-from fashionsim.kernels.runtime.views import row_of
+from fashionsim.kernels.runtime.views import ArrayGroup, row_of
 from fashionsim.memory import require_memory
+from fashionsim.plugins import BuiltInPolicy
+
+ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
 
 # Waking a thread costs about as much as stepping this many features.
 _FEATURES_PER_THREAD = 50_000
 NO_OBS, _NO_TOTALS = np.empty((0, 0), np.float32), np.empty((0, 0))
 
 
-def _clear(action: Any) -> None:
+def _clear(action: ArrayGroup) -> None:
     for held, array in zip(action, declared(type(action)).values(), strict=True):
         held.fill(array.default)
 
 
-class Core(ABC):
-    rules: Rules
+class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
+    """Engines, policies and adapters read `state` and `kernel_params`, and run kernels with `launch`."""
+
+    rules: Rules[ParamsT, StateT]
     traced: Mapping[str, str]
     """The series that a report plots over time, each the sum of a feature or one of the totals."""
 
@@ -45,13 +51,15 @@ class Core(ABC):
     """One for each scenario. This and the rest are set by the engine before it calls `__init__`."""
     products: tuple[str, ...]
     sizes: Sizes
-    policies: Mapping[str, Any]
-    params: Any
+    policies: Mapping[str, BuiltInPolicy]
+    params: KnownT
     """What a shopkeeper would know: a named tuple of read-only arrays, scenario axis first."""
-    _params: Any
+    _params: ParamsT
     """What the kernels read, likewise."""
     autoreset, copy = Flag(), Flag()
-    _turn: Any
+    lock: Lock
+    """Held by every call that reads or changes the state."""
+    _state: StateT
     _unsigned: Collection[str] = ()
     """The state's arrays, or fields as `array.field`, that are never below 0."""
     _largest = LARGEST
@@ -74,18 +82,18 @@ class Core(ABC):
         self._freeze_params()
         one_env = self.sizes.allocate(self.rules.layout.state, 1, by_aisle=True)
         self._require_memory(one_env, envs)
-        self._adopt(arrays.blank_like(one_env, envs * self.sizes.aisles))
+        self._set_state_and_buffers(arrays.blank_like(one_env, envs * self.sizes.aisles))
         self._clocks["scenario"] = np.arange(envs)[:, None] % len(self.tasks)
         self._reseed(deal_seeds(self.tasks[0].default_seed if seed is None else seed, envs), slice(None))
 
     @abstractmethod
-    def _content(self) -> Sequence[str]:
+    def task_contents(self) -> Sequence[str]:
         """Each scenario as text that changes when its rules or figures do, and not between releases."""
 
     @abstractmethod
-    def _observe(self, env: int) -> Observation: ...
+    def _observe(self, env: int) -> ObservationT: ...
 
-    def _is_sound(self, state: Any) -> bool:
+    def _is_valid_state(self, state: StateT) -> bool:
         """Whether a snapshot's values are safe for the kernels, which check no index."""
         return True
 
@@ -127,11 +135,12 @@ class Core(ABC):
         """How many threads a step uses."""
         return self._threads_for(steps=1)
 
-    def split(self, obs: Features) -> Any:
+    def split(self, obs: Features) -> SeenT:
         """Views of an observation by name: (envs, products) for each per-product feature."""
         if np.shape(obs)[-1:] != (self.num_features,):
             raise ValueError(f"an observation has {self.num_features} columns, not shape {np.shape(obs)}")
-        return self.rules.layout.split(row_of(self.params, 0), np.asarray(obs))
+        seen: SeenT = self.rules.layout.split(row_of(self.params, 0), np.asarray(obs))
+        return seen
 
     def empty_action(self) -> BatchAction:
         action = BatchAction(self.sizes.allocate(self.rules.layout.action, self.num_envs), _clear)
@@ -139,80 +148,149 @@ class Core(ABC):
         return action
 
     @property
-    def _clocks(self) -> Any:
+    def state(self) -> StateT:
+        """The live arrays, with a row for each aisle of each env. They hold what no policy may know."""
+        return self._state
+
+    @property
+    def kernel_params(self) -> ParamsT:
+        """What the rules read of each scenario, including what `params` leaves out."""
+        return self._params
+
+    def arrays_of(self, action: BatchAction) -> ArrayGroup:
+        """The action as a kernel takes it. Kernels check no index, so another batch's is refused."""
+        if type(action.arrays) is not self.rules.layout.action:
+            raise InvalidAction("the action is from another batch, of another engine")
+        for name, array, shape in zip(action.arrays._fields, action.arrays, self._action_shapes, strict=True):
+            if array.shape != shape:
+                raise InvalidAction(
+                    f"{name} of shape {array.shape} is from another batch: this one takes {shape}"
+                )
+        return action.arrays
+
+    def thread_buffers(self, threads: int) -> list[tuple[object, Desk]]:
+        """New working arrays for each thread: the rules' scratch, and room for one env's policy."""
+        return [(self._new_scratch(), self._new_policy_buffers()) for _ in range(threads)]
+
+    def launch(
+        self,
+        kernel: Callable[..., int],
+        *args: object,
+        buffers: Sequence[object] | None = None,
+        by_aisle: bool = False,
+    ) -> None:
+        """Run `kernel(queue, buffers, params, state, aisles, *args)` over the envs, or over their aisles.
+
+        There is a thread for each of `buffers`, which by default are the rules' scratch.
+        """
+        with self.lock:
+            self._require_started()
+            count = len(self._statuses) if by_aisle else self.num_envs
+            per_thread = self._scratches if buffers is None else buffers
+            spread(kernel, count, per_thread[:count], *self._kernel_args(), *args)
+
+    def launch_rollout(
+        self,
+        kernel: Callable[..., int],
+        policy_args: object,
+        until: Ints,
+        extras: Sequence[tuple[object, ...]],
+    ) -> None:
+        """Run a `taking_turns` kernel, making room as it asks. There is a thread for each of `extras`."""
+        with self.lock:
+            while True:
+                buffers = [
+                    (self._new_scratch(), self._new_policy_buffers(), *extra)
+                    for extra in extras[: self.num_envs]
+                ]
+                args = (*self._kernel_args(), self.params, policy_args, until, self._statuses)
+                if (status := spread(kernel, self.num_envs, buffers, *args)) == episodes.ACCEPTED:
+                    return
+                self._handle_status(status, None)
+
+    @property
+    def scratches(self) -> Sequence[object]:
+        """The rules' working arrays for each thread of a step, to be used only while `lock` is held."""
+        return self._scratches
+
+    @property
+    def _clocks(self) -> Record:
         """(envs, aisles)."""
         return self._state.clock.reshape(-1, self.sizes.aisles)
 
-    def _floor_plan(self) -> tuple[Any, Any, int]:
+    def _kernel_args(self) -> tuple[ParamsT, StateT, int]:
         """What every kernel over the state takes first."""
         return self._params, self._state, self.sizes.aisles
 
-    def _state_of(self, envs: NDArray[np.intp]) -> Any:
+    def _state_of(self, envs: NDArray[np.intp]) -> StateT:
         """A copy."""
         aisles = self.sizes.aisles
         return arrays.take(self._state, (envs[:, None] * aisles + np.arange(aisles)).ravel())
 
-    def _with_state(self, state: Any) -> Self:
+    def _with_state(self, state: StateT) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         give_turn(twin)
-        twin._adopt(state)
+        twin._set_state_and_buffers(state)
         return twin
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
+    def __setstate__(self, attributes: dict[str, object]) -> None:
         self.__dict__.update(attributes)
         give_turn(self)
         self._freeze_params()  # pickling drops the flag, and a writable array would mean compiling again
         # Ray and joblib hand over read-only arrays, and `direct` kernels would write to them regardless.
         if not all(
-            array.flags.writeable for array in (*self._state, *self._inbox, *self._out, self._verdicts)
+            array.flags.writeable for array in (*self._state, *self._inbox, *self._out, self._statuses)
         ):
-            self._adopt(self._state_of(np.arange(self.num_envs)))
+            self._set_state_and_buffers(self._state_of(np.arange(self.num_envs)))
 
     def _freeze_params(self) -> None:
         for array in (*self.params, *self._params):
             array.flags.writeable = False
 
-    def _adopt(self, state: Any) -> None:
+    def _set_state_and_buffers(self, state: StateT) -> None:
         """Take `state` as this batch's own, with buffers to match."""
-        self._adopt_state(state)
+        self._set_state(state)
         layout, rows = self.rules.layout, len(state.clock)
         self._inbox = self.sizes.allocate(layout.inbox, rows, by_aisle=True)
-        self._verdicts = np.zeros(rows, np.int64)
+        self._statuses = np.zeros(rows, np.int64)
         self._out = self._new_outcome(final_obs=arrays.zeros((self.num_envs, self.num_features), np.float32))
         self._action_shapes = [
             (self.num_envs, *array.shape(self.sizes.lengths)) for array in declared(layout.action).values()
         ]
 
-    def _adopt_state(self, state: Any) -> None:
+    def _set_state(self, state: StateT) -> None:
         self._state = state
         self._scratches = [self._new_scratch() for _ in range(self.threads)]
 
-    def _lists(self) -> dict[str, NDArray[Any]]:
+    def _growable(self) -> dict[str, NDArray[Any]]:
         """The state's arrays that can grow."""
         table = declared(self.rules.layout.state).items()
         return {name: getattr(self._state, name) for name, array in table if ROOM in array.dims}
 
-    def _make_room(self) -> None:
+    def _grow_lists(self) -> None:
         longer = {}
-        for name, held in self._lists().items():
+        for name, held in self._growable().items():
             room = held.shape[-1] * 3 // 2 + 1
             require_memory(2.5 * held.nbytes, f"{room:,} {name} in each of {self.num_envs:,} envs")
             longer[name] = arrays.zeros((*held.shape[:-1], room), held.dtype)
             arrays.paste(held, longer[name])
-        self._adopt_state(self._state._replace(**longer))
+        self._set_state(type(self._state)(*map(longer.get, self._state._fields, self._state)))
 
-    def _new_scratch(self) -> Any:
-        group, room = self.rules.layout.scratch, max((a.shape[-1] for a in self._lists().values()), default=0)
+    def _new_scratch(self) -> object:
+        group, room = (
+            self.rules.layout.scratch,
+            max((a.shape[-1] for a in self._growable().values()), default=0),
+        )
         return 0 if group is None else self.sizes.allocate(group, by_aisle=True, room=room)
 
-    def _new_desk(self) -> Desk:
+    def _new_policy_buffers(self) -> Desk:
         layout, sizes = self.rules.layout, self.sizes
         inbox = sizes.allocate(layout.inbox, sizes.aisles, by_aisle=True)
         return Desk(arrays.zeros(self.num_features, np.float32), sizes.allocate(layout.action, 1), inbox)
 
-    def _require_memory(self, state: Any, envs: int) -> None:
-        desk = self._new_desk()
+    def _require_memory(self, state: StateT, envs: int) -> None:
+        desk = self._new_policy_buffers()
         each = arrays.bytes_per_row(desk.action) + 3 * desk.obs.nbytes
         each += self.sizes.aisles * arrays.bytes_per_row(state, desk.inbox)
         require_memory(each * envs, f"a batch of {envs:,} envs")
@@ -224,8 +302,8 @@ class Core(ABC):
         busy = self.num_envs * self.num_features * steps // _FEATURES_PER_THREAD
         return max(1, min(usable_cores(), busy, rows))
 
-    def _run(self, kernel: Any, *args: Any) -> int:
-        return spread(direct(kernel), len(self._verdicts), self._scratches, *self._floor_plan(), *args)
+    def _run(self, kernel: Callable[..., int], *args: object) -> int:
+        return spread(direct(kernel), len(self._statuses), self._scratches, *self._kernel_args(), *args)
 
     def _advance(self, out: Outcome) -> Outcome:
         """Apply the inbox."""
@@ -247,32 +325,20 @@ class Core(ABC):
         self._run(self.rules.drivers.reset, ~every, every, obs, totals)
         return totals
 
-    def _take_turns(
-        self, kernel: Callable[..., int], own: Any, until: Ints, extras: Sequence[tuple[Any, ...]]
-    ) -> None:
-        """Run a `taking_turns` kernel, making room as it asks. There is a thread for each of `extras`."""
-        while True:
-            tools = [(self._new_scratch(), self._new_desk(), *extra) for extra in extras[: self.num_envs]]
-            args = (*self._floor_plan(), self.params, own, until, self._verdicts)
-            if (verdict := spread(kernel, self.num_envs, tools, *args)) == episodes.ACCEPTED:
-                return
-            self._answer(verdict, None)
-
-    def _answer(self, verdict: int, action: Any) -> None:
+    def _handle_status(self, status: int, action: ArrayGroup | None) -> None:
         """Make room if that is all that was lacking, and otherwise name the first malformed entry."""
-        if verdict == episodes.NO_ROOM:
-            self._make_room()
+        if status == episodes.NO_ROOM:
+            self._grow_lists()
             return
-        row = int(np.argmax(self._verdicts > episodes.NO_ROOM))
-        env, (field, column) = row // self.sizes.aisles, episodes.locate_fault(int(self._verdicts[row]))
+        row = int(np.argmax(self._statuses > episodes.NO_ROOM))
+        env, (field, column) = row // self.sizes.aisles, episodes.locate_fault(int(self._statuses[row]))
         name, array = list(declared(self.rules.layout.action).items())[field]
-        found = "" if action is None else f", not {action[field][env].flat[column]}"
+        found = "" if action is None else f", not {getattr(action, name)[env].flat[column]}"
         raise InvalidAction(f"{name} of env {env} (column {column}) must be {array.wanted}{found}")
 
-    def _as_arrays(self, action: BatchAction | Mapping[str, Any]) -> Any:
+    def _as_arrays(self, action: BatchAction | Mapping[str, ArrayLike]) -> ArrayGroup:
         if isinstance(action, BatchAction):
-            self._require_own(action)
-            return action.arrays
+            return self.arrays_of(action)
         if not isinstance(action, Mapping):
             raise InvalidAction(
                 f"a batch takes sim.empty_action() or a dict of arrays, not {type(action).__name__}"
@@ -281,15 +347,6 @@ class Core(ABC):
         for name, values in action.items():
             filled[name] = values
         return filled.arrays
-
-    def _require_own(self, action: BatchAction) -> None:
-        if type(action.arrays) is not self.rules.layout.action:
-            raise InvalidAction("the action is from another batch, of another engine")
-        for name, array, shape in zip(action.arrays._fields, action.arrays, self._action_shapes, strict=True):
-            if array.shape != shape:
-                raise InvalidAction(
-                    f"{name} of shape {array.shape} is from another batch: this one takes {shape}"
-                )
 
     def _require_started(self) -> None:
         if not self._started:

@@ -5,10 +5,12 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch.core import Core
 from fashionsim.kernels.runtime.jit import Floats
+from fashionsim.kernels.runtime.layout import KnownT, ParamsT, SeenT, StateT
+from fashionsim.kernels.runtime.views import ArrayGroup
 
 
 class Dials(NamedTuple):
@@ -16,13 +18,13 @@ class Dials(NamedTuple):
     """(scenarios, features): a typical size for each feature."""
     names: tuple[str, ...]
     decode: Callable[..., int]
-    shops: Any
+    tables: ArrayGroup
     """What `decode` knows of each scenario: C-ordered arrays, of the same types for every task."""
     limits: Mapping[str, tuple[float, float]] = MappingProxyType({})
     """The range of a field of the structured action, where the table's would not do for a space."""
 
 
-def feature_columns(sim: Core) -> Any:
+def feature_columns(sim: Core[ParamsT, KnownT, StateT, SeenT]) -> SeenT:
     """`sim.split` of the column numbers."""
     numbers: NDArray[Any] = np.arange(sim.num_features)
     return sim.split(numbers)
@@ -37,7 +39,7 @@ def first_columns(sim: Core, record: np.dtype[Any]) -> NDArray[Any]:
     return firsts
 
 
-def units_by_column(sim: Core, **units: Any) -> Floats:
+def units_by_column(sim: Core, **units: ArrayLike) -> Floats:
     """Lay out units given by feature name, each a number or an array with the scenario axis first.
 
     A feature that is left out, or whose unit is not positive, has the unit 1.

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import arrays, storing
 from fashionsim.batch.action import BatchAction
-from fashionsim.batch.core import NO_OBS, Core
+from fashionsim.batch.core import NO_OBS, Core, ObservationT
 from fashionsim.batch.dials import Dials
 from fashionsim.batch.learned import LearnedPolicy
 from fashionsim.batch.network import Wiring
-from fashionsim.batch.policy import CompiledPolicy, Policy, RowPolicy, as_policy, start
+from fashionsim.batch.policy import CompiledPolicy, Policy, as_policy, start
 from fashionsim.batch.replay import Replay
 from fashionsim.batch.seeds import Seeds, deal_seeds
 from fashionsim.batch.snapshot import Snapshot
@@ -26,15 +26,17 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.runtime import episodes
 from fashionsim.kernels.runtime.episodes import Outcome
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats
-from fashionsim.plugins import find_policy, is_policy_file
+from fashionsim.kernels.runtime.layout import KnownT, ParamsT, SeenT, StateT
+from fashionsim.plugins import PolicyLike, find_policy, is_policy_file
+from fashionsim.saving import FilePath
 
 
-class Batch(Core):
-    """Made by `fashionsim.make_batch`. Threads that share one take turns."""
+class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
+    """Made by `fashionsim.make_batch`. Each call holds its lock, so threads may share one."""
 
     replay: Replay | None = None
     _wiring: Wiring | None = None
-    _set_aside: tuple[bool, ...] = ()
+    _saved_autoreset: tuple[bool, ...] = ()
     """What `autoreset` was before each rollout that is under way."""
 
     @abstractmethod
@@ -52,7 +54,7 @@ class Batch(Core):
             f"the {self.tasks[0].environment} engine has no network: see Adding an engine, in the manual"
         )
 
-    def earnings(self) -> Floats:
+    def block_profits(self) -> Floats:
         """Profit so far: (envs, 1), or by the network's blocks of products where those are independent."""
         return self.totals()["profit"][:, None]
 
@@ -60,7 +62,7 @@ class Batch(Core):
         """A `Network` or a lock does not pickle. They go here, as an engine may override `__getstate__`."""
         # The arrays are read later, when another thread may be in the middle of a step.
         make, args, state, *rest = cast(tuple[Any, ...], super(Batch, self.clone()).__reduce_ex__(protocol))
-        return make, args, state | {"_wiring": None, "_turn": None}, *rest
+        return make, args, state | {"_wiring": None, "lock": None}, *rest
 
     def __copy__(self) -> Self:
         return self.clone()
@@ -123,49 +125,56 @@ class Batch(Core):
         """Likewise: the units of each product that the action would order now."""
         raise NotImplementedError
 
-    def rivals(self) -> Sequence[str]:
+    def baselines(self) -> Sequence[str]:
         """The policies worth comparing on its tasks, if not the usual ones."""
         return ()
 
     @in_turn
-    def step(self, action: BatchAction | Mapping[str, Any]) -> tuple[Features, Floats, Flags, dict[str, Any]]:
+    def step(
+        self, action: BatchAction | Mapping[str, ArrayLike]
+    ) -> tuple[Features, Floats, Flags, dict[str, NDArray[Any]]]:
         """Returns `obs, reward, done, info`. A malformed action raises, and changes nothing.
 
         `info` has `ignored` and the episode's totals for every env, and `final_obs` where `done`.
         """
         self.check(action)
         out = self._advance(self._new_outcome() if self.copy else self._out)
-        info = self._name_totals(out.totals) | {"ignored": out.ignored, "final_obs": self._final_obs(out)}
+        info: dict[str, NDArray[Any]] = {
+            **self._name_totals(out.totals),
+            "ignored": out.ignored,
+            "final_obs": self._final_obs(out),
+        }
         if (aisles := self.sizes.aisles) == 1:
             return out.obs, out.reward, out.done, info
         info["ignored"] = out.ignored.reshape(-1, aisles).sum(axis=1, dtype=np.int32)
         return out.obs, out.reward.reshape(-1, aisles).sum(axis=1), out.done[::aisles].copy(), info
 
     @in_turn
-    def check(self, action: BatchAction | Mapping[str, Any]) -> None:
+    def check(self, action: BatchAction | Mapping[str, ArrayLike]) -> None:
         """Raise `InvalidAction`, naming the field and env, if `step` would."""
         self._require_started()
         filled = self._as_arrays(action)
-        verdict = self._run(self.rules.drivers.check, filled, self._inbox, self._verdicts)
-        while verdict != episodes.ACCEPTED:
-            self._answer(verdict, filled)
-            verdict = self._run(self.rules.drivers.check, filled, self._inbox, self._verdicts)
+        status = self._run(self.rules.drivers.check, filled, self._inbox, self._statuses)
+        while status != episodes.ACCEPTED:
+            self._handle_status(status, filled)
+            status = self._run(self.rules.drivers.check, filled, self._inbox, self._statuses)
 
     @in_turn
-    def observe(self, env: int) -> Any:
+    def observe(self, env: int) -> ObservationT:
         """The typed observation of one env."""
         self._require_started()
         in_range = type(env) is int and 0 <= env < self.num_envs
         return self._observe(env if in_range else int(self._indices([env])[0]))
 
-    def policy(self, policy: Any) -> Policy:
+    def policy(self, policy: PolicyLike) -> Policy:
         """A built-in policy by name, a policy file, a `module:function`, or the function itself."""
-        found = LearnedPolicy.load(policy) if is_policy_file(policy) else find_policy(policy, self.policies)
+        is_file = is_policy_file(policy)
+        found = LearnedPolicy.load(cast(FilePath, policy)) if is_file else find_policy(policy, self.policies)
         if isinstance(found, LearnedPolicy):
             found.weights_for(self)  # another environment's is refused before anything plays
         return as_policy(found)
 
-    def rollout(self, policy: Any, steps: int | None = None) -> dict[str, Floats]:
+    def rollout(self, policy: PolicyLike, steps: int | None = None) -> dict[str, Floats]:
         """Play every env to the end of its episode, or for `steps` steps, and return `totals()`.
 
         Finished envs stay frozen until `reset`. A compiled policy is fused with the step, and any other
@@ -175,15 +184,11 @@ class Batch(Core):
         chosen = self.policy(policy)
         limit = max(task.max_steps for task in self.tasks) if steps is None else whole_number("steps", steps)
         if isinstance(chosen, CompiledPolicy):
-            with self._turn:
+            with self.lock:
                 chosen.play(self, self.steps_taken.astype(np.int64) + limit, self._threads_for(limit))
                 return self.totals()
         self._stepped_rollout(chosen, limit)
         return self.totals()
-
-    def decide(self, policy: RowPolicy, obs: Features, action: BatchAction, memory: Floats) -> None:
-        """Let a row policy fill a cleared action. Calling the policy with the batch does this for you."""
-        policy.act(self, obs, action, memory)
 
     @in_turn
     def snapshot(self) -> Snapshot:
@@ -207,9 +212,9 @@ class Batch(Core):
         plain = storing.from_format_1(saved, group, self.sizes) if snapshot.version == 1 else saved
         state = storing.unpack(plain, group, self.sizes, self.num_envs)
         require_possible(state, [task.max_steps for task in self.tasks], self._unsigned, self._largest)
-        if not self._is_sound(state):
+        if not self._is_valid_state(state):
             raise InputError("the snapshot is damaged: its arrays do not fit this task")
-        self._adopt_state(state)
+        self._set_state(state)
         if self.rules.refresh:
             self._run(self.rules.drivers.refresh)
         self._started = True
@@ -226,12 +231,12 @@ class Batch(Core):
         chosen = self._indices(envs)
         seeds = None if seed is None else deal_seeds(seed, len(chosen))
         self._require_memory(self._state, len(chosen))
-        twin = self._with_state(self._state_of(chosen))
+        state = self._state_of(chosen)
         if seeds is not None:
-            clock = twin._clocks
+            clock = state.clock.reshape(-1, self.sizes.aisles)
             clock["seed"], clock["episode"], clock["branch"] = seeds[:, None], 0, 1
             clock["key"] = luck.episode_key(clock["seed"], 0, 1)
-        return twin
+        return self._with_state(state)
 
     @in_turn
     def clone(self) -> Self:
@@ -240,8 +245,8 @@ class Batch(Core):
 
     def _stepped_rollout(self, policy: Policy, steps: int) -> None:
         act, action, obs = start(policy, self), self.empty_action(), self.current_obs()
-        with self._turn:
-            self._set_aside, self.autoreset = (*self._set_aside, self.autoreset), False
+        with self.lock:
+            self._saved_autoreset, self.autoreset = (*self._saved_autoreset, self.autoreset), False
         try:
             for _ in range(steps):
                 if self.done.all():
@@ -249,8 +254,8 @@ class Batch(Core):
                 act(obs, action)
                 obs = self.step(action)[0]
         finally:
-            with self._turn:
-                self._set_aside, self.autoreset = self._set_aside[:-1], self._set_aside[-1]
+            with self.lock:
+                self._saved_autoreset, self.autoreset = self._saved_autoreset[:-1], self._saved_autoreset[-1]
 
     def _indices(self, envs: ArrayLike) -> NDArray[np.intp]:
         chosen = np.asarray(envs)
@@ -262,7 +267,7 @@ class Batch(Core):
         return chosen.astype(np.intp) % self.num_envs
 
     def _digest(self) -> str:
-        return hashlib.sha256("\n".join(self._content()).encode()).hexdigest()
+        return hashlib.sha256("\n".join(self.task_contents()).encode()).hexdigest()
 
     def _final_obs(self, out: Outcome) -> Features:
         if not self.copy:
@@ -273,7 +278,7 @@ class Batch(Core):
         final_obs[done] = out.final_obs[done]
         return final_obs
 
-    def _name_totals(self, totals: Floats) -> dict[str, Any]:
+    def _name_totals(self, totals: Floats) -> dict[str, Floats]:
         if (aisles := self.sizes.aisles) > 1:
             steps, totals = totals[::aisles, 1], totals.reshape(self.num_envs, aisles, -1).sum(axis=1)
             totals[:, 1] = steps

@@ -8,9 +8,10 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fashionsim import data
@@ -25,6 +26,7 @@ FORMAT, FORMAT_VERSION = "fashionsim policy", 1
 MAX_BYTES = 4 * 2**20
 _UNITS = tuple(f"hidden.{unit}" for unit in range(HIDDEN))
 
+_Float = TypeVar("_Float", bound=np.generic)
 _Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
@@ -68,7 +70,7 @@ class LearnedPolicy(CompiledPolicy):
         self, environment: str, networks: dict[str, Layers], trained: Schooling, name: str = "trained"
     ) -> None:
         self.environment, self.networks, self.trained, self.__name__ = environment, networks, trained, name
-        self._laid_out: Features | None = None
+        self._flat_weights: Features | None = None
 
     @classmethod
     def from_weights(cls, network: Network, weights: Features, trained: Schooling) -> Self:
@@ -92,11 +94,11 @@ class LearnedPolicy(CompiledPolicy):
                 f"{self.__name__} is a policy for the {self.environment!r} environment, and"
                 f" {sim.tasks[0].name} is a task of {environment!r}"
             )
-        if self._laid_out is None:
-            self._laid_out = self._lay_out(sim.network().network)
-        return self._laid_out.copy()
+        if self._flat_weights is None:
+            self._flat_weights = self._flatten(sim.network().network)
+        return self._flat_weights.copy()
 
-    def _lay_out(self, network: Network) -> Features:
+    def _flatten(self, network: Network) -> Features:
         weights = np.zeros(count_weights(network), np.float32)
         strange = set(self.networks) - {head.dimension for head in network.heads}
         for head, inputs, hidden, dials in layers_of(network, weights):
@@ -113,7 +115,7 @@ class LearnedPolicy(CompiledPolicy):
 
     def __call__(self, sim: Any) -> Act:
         weights, wiring = self.weights_for(sim)[None, None], sim.network()
-        slates = wiring.slates(sim, sim.threads)
+        slates = wiring.allocate_for_threads(sim, sim.threads)
 
         def act(obs: Features, action: BatchAction) -> None:
             wiring.act(sim, weights, slates, action)
@@ -156,7 +158,9 @@ def count_weights(network: Network) -> int:
     return sum(math.prod(shape) for head in network.heads for shape in _shapes(network, head))
 
 
-def layers_of(network: Network, weights: Any) -> Iterator[tuple[Head, tuple[str, ...], Any, Any]]:
+def layers_of(
+    network: Network, weights: NDArray[_Float]
+) -> Iterator[tuple[Head, tuple[str, ...], NDArray[_Float], NDArray[_Float]]]:
     """Each head, its inputs, and views of its two layers in a row of weights."""
     at = 0
     for head in network.heads:
@@ -172,7 +176,7 @@ def _shapes(network: Network, head: Head) -> tuple[tuple[int, int], tuple[int, i
     return (inputs, HIDDEN), (len(head.dials), inputs + HIDDEN)
 
 
-def _checksum(fields: Any) -> str:
+def _checksum(fields: object) -> str:
     """Of the values, so that a file may be indented or reordered."""
     plain = json.loads(json.dumps(fields), parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()

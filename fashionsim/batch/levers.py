@@ -28,14 +28,14 @@ class Levers:
     """The arrays that buy stock."""
     ends: dict[str, dict[str, End]]
     """For each array that has them, its extremes by name. Doing nothing is not one."""
-    promise: Floats
+    unit_margin: Floats
     """By product, what a unit might earn. In a large catalog the best are tried first."""
 
     def __init__(self, sim: Batch) -> None:
         self.sim, self.table = sim, declared(sim.rules.layout.action)
         self.known = sim.params._make(array[sim.scenario_index] for array in sim.params)
         self._columns = feature_columns(sim)
-        self.orders, self.promise = tuple(self.table), np.zeros(len(sim.products))
+        self.orders, self.unit_margin = tuple(self.table), np.zeros(len(sim.products))
         self.ends = {
             name: {
                 end: fixed(value)
@@ -62,21 +62,21 @@ class Levers:
         """The units that the array's entries would buy in this step."""
         return np.where(action[name] == self.table[name].default, 0.0, action[name])
 
-    def studio(self, envs: NDArray[np.intp]) -> Batch:
+    def recording_batch(self, envs: NDArray[np.intp]) -> Batch:
         """A batch in which to record what a policy does in those envs' shops."""
         return self.sim.fork(envs)
 
-    def hold_over(self, obs: Features, action: BatchAction) -> None:
+    def defer_barred(self, obs: Features, action: BatchAction) -> None:
         """Keep for later what the calendar bars today. Blind play does so too: read nothing else."""
 
-    def afford(self, obs: Features, action: BatchAction) -> None:
+    def limit_to_cash(self, obs: Features, action: BatchAction) -> None:
         """Cut the action back to the cash in hand, where the rules would let it spend more."""
 
-    def settle(self, obs: Features, action: BatchAction) -> None:
+    def limit_to_rules(self, obs: Features, action: BatchAction) -> None:
         """Cut the action back to what the rules would carry out."""
 
     @staticmethod
-    def share_out(cash: Floats, amounts: NDArray[Any], costs: ArrayLike) -> Floats:
+    def scale_to_cash(cash: Floats, amounts: NDArray[Any], costs: ArrayLike) -> Floats:
         """Shrink an env's `amounts` alike, in place, if they cost more than its cash. Returns the rest."""
         bill = (amounts * np.asarray(costs)).sum(axis=1)
         amounts[...] = amounts * np.divide(cash, bill, out=np.ones(len(bill)), where=bill > cash)[:, None]

@@ -53,17 +53,17 @@ class RowPolicy(CompiledPolicy):
     """
 
     decide: Callable[..., None]
-    memory: Sequence[float] | Callable[[Any], ArrayLike] = ()
+    memory: Sequence[float] | Floats | Callable[[Any], ArrayLike] = ()
     """What `memory` holds as each episode opens: one row for all envs, or one for each."""
     weights: ArrayLike | None = field(default=None, repr=False)
     """A sixth argument for `decide`: one read-only float64 array, which all envs share."""
 
-    def opening_memory(self, sim: Core) -> Floats:
+    def initial_memory(self, sim: Core) -> Floats:
         rows = np.asarray(self.memory(sim) if callable(self.memory) else self.memory, np.float64)
         return np.broadcast_to(rows, (sim.num_envs, rows.shape[-1])).copy()
 
     def __call__(self, sim: Core) -> Act:
-        opening = self.opening_memory(sim)
+        opening = self.initial_memory(sim)
         memory = opening.copy()
 
         def act(obs: Features, action: BatchAction) -> None:
@@ -77,41 +77,39 @@ class RowPolicy(CompiledPolicy):
         rows, shape = np.ascontiguousarray(obs, np.float32), (sim.num_envs, sim.num_features)
         if rows.shape != shape or len(memory) != sim.num_envs:
             raise ValueError(f"this batch's observations have shape {shape}, not {rows.shape}")
-        sim._require_own(action)
+        arrays = sim.arrays_of(action)
         kernel = rollouts.row_decider(sim.rules, self.decide, self.weights is not None)
-        args = (sim.params, sim._state.clock, sim.sizes.aisles, rows, action.arrays, memory)
-        with sim._turn:
+        with sim.lock:
+            args = (sim.params, sim.state.clock, sim.sizes.aisles, rows, arrays, memory)
             spread(kernel, len(rows), [0] * min(sim.threads, len(rows)), *args, self._read_only_weights())
 
     def play(self, sim: Core, until: Ints, threads: int) -> None:
         kernel = rollouts.row_rollout(sim.rules, self.decide, self.weights is not None)
-        own = (self.opening_memory(sim), self._read_only_weights())
-        sim._take_turns(kernel, own, until, [()] * threads)
+        policy_args = (self.initial_memory(sim), self._read_only_weights())
+        sim.launch_rollout(kernel, policy_args, until, [()] * threads)
 
 
 @dataclass(frozen=True, eq=False)
 class StatePolicy(CompiledPolicy):
-    """An engine's own `decide(shop, store, inbox, weights)`, which reads the state and no observation."""
+    """An engine's own `decide(params, state, inbox, weights)`, which reads the state and no observation."""
 
     decide: Callable[..., None]
     weights: ArrayLike | None = field(default=None, repr=False)
 
     def __call__(self, sim: Core) -> Act:
         kernel, weights = rollouts.state_decider(sim.rules, self.decide), self._read_only_weights()
-        desks = [sim._new_desk() for _ in range(sim.threads)]
+        desks = [desk for _, desk in sim.thread_buffers(sim.threads)]
 
         def act(obs: Features, action: BatchAction) -> None:
-            sim._require_started()
-            sim._require_own(action)
-            with sim._turn:
-                spread(kernel, len(sim._verdicts), desks, *sim._floor_plan(), weights, action.arrays)
+            sim.launch(kernel, weights, sim.arrays_of(action), buffers=desks, by_aisle=True)
 
         return act
 
     def play(self, sim: Core, until: Ints, threads: int) -> None:
         kernel = rollouts.state_rollout(sim.rules, self.decide)
-        tools = [(sim._new_scratch(), sim._new_desk()) for _ in range(threads)]
-        spread(kernel, len(sim._verdicts), tools, *sim._floor_plan(), self._read_only_weights(), until)
+        sim.launch(
+            kernel, self._read_only_weights(), until, buffers=sim.thread_buffers(threads), by_aisle=True
+        )
 
 
 def as_policy(function: Callable[..., Any]) -> Policy:

@@ -7,8 +7,9 @@ from typing import Any, Generic, Self, TypeVar
 from fashionsim.batch.action import BatchAction
 from fashionsim.batch.engine import Batch
 from fashionsim.batch.policy import start
-from fashionsim.batch.turns import in_turn
+from fashionsim.batch.turns import Lock, in_turn
 from fashionsim.environment import ActionT, Environment, ObservationT
+from fashionsim.plugins import PolicyLike
 
 BatchT = TypeVar("BatchT", bound=Batch)
 
@@ -22,15 +23,15 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
         self.sim = sim
 
     @property
-    def _turn(self) -> Any:
-        return self.sim._turn
+    def lock(self) -> Lock:
+        return self.sim.lock
 
     @in_turn
     def reset(self, seed: int | None = None, episode_id: str | None = None) -> ObservationT:
         return super().reset(seed, episode_id)
 
     def step(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
-        with self.sim._turn:
+        with self.sim.lock:
             return super().step(action)
 
     @abstractmethod
@@ -41,9 +42,9 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
         """Called before each episode: replace `sim` and `task` if the task's files have changed."""
 
     def _begin(self, seed: int, episode: int) -> ObservationT:
-        turn = self._turn
+        lock = self.lock
         self._refresh()
-        self.sim._turn = turn  # other threads may be waiting for it
+        self.sim.lock = lock  # other threads may be waiting for it
         self.sim.begin(seed, episode)
         observation: ObservationT = self.sim.observe(0)
         return observation
@@ -52,18 +53,18 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
         self._require_episode()
         return {name: float(values[0]) for name, values in self.sim.totals().items() if name != "steps"}
 
-    def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
+    def player(self, policy: PolicyLike) -> Callable[[ObservationT], ActionT]:
         sim = self.sim
         act, action = start(sim.policy(policy), sim), sim.empty_action()
 
         def play(observation: ObservationT) -> ActionT:
             act(sim.current_obs(), action)
-            with self._turn:
+            with self.lock:
                 return self.typed_action(action)
 
         return play
 
-    def play_out(self, policy: Any, observation: ObservationT) -> dict[str, float]:
+    def play_out(self, policy: PolicyLike, observation: ObservationT) -> dict[str, float]:
         twin = self.clone()
         twin.sim.rollout(policy)
         return twin.totals()

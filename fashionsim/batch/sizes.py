@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionsim.batch.arrays import zeros
+from fashionsim.batch.arrays import T, zeros
 from fashionsim.kernels.runtime.lanes import padded
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout, declared
 
@@ -16,7 +16,7 @@ from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout
 class Sizes:
     """`dims` gives each named dimension as a length, or as the labels that feature names use."""
 
-    def __init__(self, layout: Layout, **dims: int | Sequence[Any]) -> None:
+    def __init__(self, layout: Layout, **dims: int | Sequence[object]) -> None:
         self._labels = {name: range(dim) if isinstance(dim, int) else dim for name, dim in dims.items()}
         self.lengths = {name: len(labels) for name, labels in self._labels.items()}
         self.aisles, self.width = 1, 0
@@ -27,7 +27,7 @@ class Sizes:
             self.aisles = math.ceil(self.lengths[PRODUCTS] / self.width)
         self.features = sum(math.prod(array.shape(self.lengths)) for array in declared(layout.seen).values())
 
-    def allocate(self, group: Any, *leading: int, by_aisle: bool = False, **lengths: int) -> Any:
+    def allocate(self, group: type[T], *leading: int, by_aisle: bool = False, **lengths: int) -> T:
         """Zeroed arrays. `by_aisle`, they have room for one aisle's products."""
         lengths = self.lengths | ({PRODUCTS: self.width} if by_aisle and self.width else {}) | lengths
         return group(
@@ -42,7 +42,7 @@ class Sizes:
         for labels in itertools.product(*(self._labels_of(dim, labelled) for dim in array.dims)):
             yield f"{field}[{','.join(map(str, labels))}]" if labels else field
 
-    def shelve(self, whole: NDArray[Any]) -> NDArray[Any]:
+    def to_aisles(self, whole: NDArray[Any]) -> NDArray[Any]:
         """From (n, ..., products) to a row for each aisle: (n * aisles, ..., width)."""
         rows = zeros((len(whole), self.aisles, *whole.shape[1:-1], self.width), whole.dtype)
         for aisle in range(self.aisles):
@@ -51,11 +51,11 @@ class Sizes:
         return rows.reshape(len(whole) * self.aisles, *rows.shape[2:])
 
     def unshelve(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The reverse of `shelve`. It may be a view."""
+        """The reverse of `to_aisles`. It may be a view."""
         aisles = np.moveaxis(rows.reshape(len(rows) // self.aisles, self.aisles, *rows.shape[1:]), 1, -2)
         return aisles.reshape(*aisles.shape[:-2], self.aisles * self.width)[..., : self.lengths[PRODUCTS]]
 
-    def _labels_of(self, dim: Dimension, labelled: Sequence[str] | None) -> Sequence[Any]:
+    def _labels_of(self, dim: Dimension, labelled: Sequence[str] | None) -> Sequence[object]:
         if isinstance(dim, str):
             return self._labels[dim] if labelled is None or dim in labelled else range(self.lengths[dim])
         return range(dim) if isinstance(dim, int) else dim

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from fashionsim.errors import InputError
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.episodes import ENDINGS, RUNNING
-from fashionsim.kernels.runtime.layout import declared
+from fashionsim.kernels.runtime.layout import StateGroup, declared
 
 LARGEST = 1e30
 """Far above what any task's limits allow, and within an observation's float32."""
 _ROUNDING = 1e-3
 
 
-def require_possible(state: Any, lengths: Sequence[int], unsigned: Collection[str], largest: float) -> None:
+def require_possible(
+    state: StateGroup, lengths: Sequence[int], unsigned: Collection[str], largest: float
+) -> None:
     """`lengths` are the scenarios' `max_steps`. `unsigned` names arrays, or fields as `array.field`."""
     for name, values, default in _columns(state):
         if values.dtype.kind == "b":
@@ -36,7 +38,7 @@ def require_possible(state: Any, lengths: Sequence[int], unsigned: Collection[st
     _require("clock.key", clock["key"], clock["key"] == key)
 
 
-def _columns(state: Any) -> Iterator[tuple[str, NDArray[Any], float]]:
+def _columns(state: StateGroup) -> Iterator[tuple[str, NDArray[Any], float]]:
     for name, array in declared(type(state)).items():
         held = getattr(state, name)
         for field in held.dtype.names or (None,):

@@ -9,12 +9,19 @@ from fashionsim.batch import arrays
 from fashionsim.batch.sizes import Sizes
 from fashionsim.errors import InputError
 from fashionsim.kernels.runtime.episodes import SHARES
-from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, declared
+from fashionsim.kernels.runtime.layout import (
+    PRODUCTS,
+    ROOM,
+    Array,
+    StateGroup,
+    StateT,
+    declared,
+)
 
 Stored = Mapping[str, NDArray[Any]]
 
 
-def pack(state: Any, sizes: Sizes) -> dict[str, NDArray[Any]]:
+def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
     stored = {}
     for name, array in _kept(type(state)).items():
         held = getattr(state, name)
@@ -32,7 +39,7 @@ def from_format_1(stored: Stored, group: type, sizes: Sizes) -> Stored:
     return {name: _unpadded(stored[name], array, sizes) for name, array in kept.items()}
 
 
-def unpack(stored: Stored, group: type, sizes: Sizes, envs: int) -> Any:
+def unpack(stored: Stored, group: type[StateT], sizes: Sizes, envs: int) -> StateT:
     """A state, less what is derived. Raises `InputError` unless every array has its type and shape."""
     kept, room = _kept(group), 0
     for name, array in kept.items():
@@ -50,7 +57,7 @@ def unpack(stored: Stored, group: type, sizes: Sizes, envs: int) -> Any:
     for name, array in kept.items():
         saved = stored[name]
         if sizes.width:
-            saved = sizes.shelve(saved) if PRODUCTS in array.dims else saved.repeat(sizes.aisles, axis=0)
+            saved = sizes.to_aisles(saved) if PRODUCTS in array.dims else saved.repeat(sizes.aisles, axis=0)
         arrays.paste(saved, getattr(state, name))
     for share in SHARES:
         state.clock.reshape(envs, sizes.aisles)[share][:, 1:] = 0

@@ -11,8 +11,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
-from typing import Any
 
+from fashionsim.kernels.runtime.jit import Ints
 from fashionsim.kernels.runtime.sharing import await_rest, deal_board, rest
 
 MAX_THREADS = 1024
@@ -23,19 +23,19 @@ _opening_board = functools.lru_cache(maxsize=64)(deal_board)
 class _Hand:
     """One thread of a crew."""
 
-    def __init__(self, board: Any, row: int) -> None:
+    def __init__(self, board: Ints, row: int) -> None:
         self.queue = board, row
-        self.jobs: SimpleQueue[tuple[Callable[..., int], Any, tuple[Any, ...]]] = SimpleQueue()
-        self.verdicts: SimpleQueue[int | BaseException] = SimpleQueue()
+        self.jobs: SimpleQueue[tuple[Callable[..., int], object, tuple[object, ...]]] = SimpleQueue()
+        self.results: SimpleQueue[int | BaseException] = SimpleQueue()
         threading.Thread(target=self._work, name=f"fashionsim-{row}", daemon=True).start()
 
     def _work(self) -> None:
         while True:
-            self.verdicts.put(self._attempt(*self.jobs.get()))
+            self.results.put(self._attempt(*self.jobs.get()))
             rest(*self.queue)
 
     def _attempt(
-        self, kernel: Callable[..., int], scratch: Any, args: tuple[Any, ...]
+        self, kernel: Callable[..., int], scratch: object, args: tuple[object, ...]
     ) -> int | BaseException:
         try:
             return kernel(self.queue, scratch, *args)
@@ -48,34 +48,34 @@ class _Hand:
             self.jobs.get_nowait()
         except Empty:
             await_rest(*self.queue)
-            return self.verdicts.get()
+            return self.results.get()
         return 0
 
 
 class _Crew:
-    """The calling thread and its hands. It runs one kernel at a time."""
+    """The calling thread and its workers. It runs one kernel at a time."""
 
     def __init__(self, threads: int) -> None:
         self._board = deal_board(threads, threads)
-        # Compiled now: a hand that was compiling could be holding Numba's lock when the process forks.
+        # Compiled now: a worker that was compiling could be holding Numba's lock when the process forks.
         rest(self._board, 0)
         await_rest(self._board, 0)
-        self._hands = [_Hand(self._board, row) for row in range(1, threads)]
+        self._workers = [_Hand(self._board, row) for row in range(1, threads)]
 
     def run(
-        self, kernel: Callable[..., int], envs: int, scratches: Sequence[Any], args: tuple[Any, ...]
+        self, kernel: Callable[..., int], envs: int, scratches: Sequence[object], args: tuple[object, ...]
     ) -> int:
         self._board[...] = _opening_board(envs, len(scratches))
-        for hand, scratch in zip(self._hands, scratches[1:], strict=True):
-            hand.jobs.put((kernel, scratch, args))
+        for worker, scratch in zip(self._workers, scratches[1:], strict=True):
+            worker.jobs.put((kernel, scratch, args))
         try:
             worst = kernel((self._board, 0), scratches[0], *args)
         finally:
-            verdicts = [hand.finish() for hand in self._hands]
-        for verdict in verdicts:
-            if isinstance(verdict, BaseException):
-                raise verdict
-            worst = max(worst, verdict)
+            results = [worker.finish() for worker in self._workers]
+        for status in results:
+            if isinstance(status, BaseException):
+                raise status
+            worst = max(worst, status)
         return worst
 
 
@@ -88,8 +88,8 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[Any], *args: Any) -> int:
-    """Run `kernel` over all envs, on one thread for each scratch, and return the worst verdict."""
+def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[object], *args: object) -> int:
+    """Run `kernel` over all envs, on one thread for each scratch, and return the worst status."""
     if len(scratches) == 1:
         return kernel((_opening_board(envs, 1).copy(), 0), scratches[0], *args)
     idle = _idle_crews[len(scratches)]
@@ -102,6 +102,6 @@ def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[Any], *arg
     except Exception:
         idle.append(crew)
         raise
-    # After an interrupt a hand may still be at work, so that crew is never used again.
+    # After an interrupt a worker may still be at work, so that crew is never used again.
     idle.append(crew)
     return worst

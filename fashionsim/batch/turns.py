@@ -8,24 +8,31 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar, cast
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+Lock = AbstractContextManager[bool]
+Method = TypeVar("Method", bound=Callable[..., object])
 
-_holders: weakref.WeakSet[Any] = weakref.WeakSet()
+
+class _Locked(Protocol):
+    lock: Lock
 
 
-def give_turn(holder: Any) -> None:
-    holder._turn = threading.RLock()
+_holders: weakref.WeakSet[_Locked] = weakref.WeakSet()
+
+
+def give_turn(holder: _Locked) -> None:
+    holder.lock = threading.RLock()
     _holders.add(holder)
 
 
 def in_turn(method: Method) -> Method:
-    """The method waits for `self._turn`."""
+    """The method waits for `self.lock`."""
 
     @functools.wraps(method)
-    def waiting(self: Any, /, *args: Any, **keywords: Any) -> Any:
-        with self._turn:
+    def waiting(self: _Locked, /, *args: object, **keywords: object) -> object:
+        with self.lock:
             return method(self, *args, **keywords)
 
     return cast(Method, waiting)

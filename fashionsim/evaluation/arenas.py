@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,14 @@ from fashionsim.environment import TaskInfo, headline_of
 from fashionsim.errors import InputError
 from fashionsim.evaluation.results import Columns, as_columns
 from fashionsim.evaluation.tracing import Diarist, Recorder, traced_steps
-from fashionsim.plugins import find_policy, is_built_in, is_policy_file
+from fashionsim.plugins import (
+    BuiltInPolicy,
+    PolicyFunction,
+    PolicyLike,
+    find_policy,
+    is_built_in,
+    is_policy_file,
+)
 
 if TYPE_CHECKING:
     from fashionsim.batch import Batch
@@ -50,7 +57,7 @@ class Played(NamedTuple):
 
 class Arena(ABC):
     task: TaskInfo
-    built_in: Mapping[str, Any]
+    built_in: Mapping[str, BuiltInPolicy]
     replay: "Replay | None" = None
     names: Sequence[str]
     """Of the shops that the episodes take in turn."""
@@ -63,18 +70,18 @@ class Arena(ABC):
         """What `compare` plays unless told."""
         return [name for name in _USUAL_POLICIES if name in self.built_in]
 
-    def resolve(self, policy: Any) -> str | Callable[..., Any]:
+    def resolve(self, policy: PolicyLike) -> PolicyLike:
         """A built-in policy's name, or the user's function."""
         found = find_policy(policy, self.built_in)
         return policy if is_built_in(policy, self.built_in) else found
 
-    def function(self, policy: Any) -> Any:
+    def function(self, policy: PolicyLike) -> PolicyFunction:
         """What a resolved policy stands for."""
         return find_policy(policy, self.built_in)
 
-    def play(self, name: str, policy: Any, shard: Shard) -> Played:
+    def play(self, name: str, policy: PolicyLike, shard: Shard) -> Played:
         with contextlib.nullcontext() if isinstance(policy, str) else blaming(name):
-            return self._play(policy, shard)
+            return self.play_shard(policy, shard)
 
     @abstractmethod
     def contents(self) -> Sequence[Hashable]:
@@ -84,14 +91,14 @@ class Arena(ABC):
     def headline(self) -> str: ...
 
     @abstractmethod
-    def default_episodes(self, policy: Any) -> int:
+    def default_episodes(self, policy: PolicyLike) -> int:
         """As many as are worth a short wait."""
 
     @abstractmethod
-    def shard_size(self, policy: Any) -> int: ...
+    def shard_size(self, policy: PolicyLike) -> int: ...
 
     @abstractmethod
-    def _play(self, policy: Any, shard: Shard) -> Played: ...
+    def play_shard(self, policy: PolicyLike, shard: Shard) -> Played: ...
 
 
 def open_arena(task: tasks.Task | Sequence[tasks.Task], threads: int | None, **settings: Any) -> Arena:
@@ -121,18 +128,18 @@ class BatchArena(Arena):
         self.names = [task.name for task in self._shops.tasks]
 
     def contents(self) -> Sequence[Hashable]:
-        return self._shops._content()
+        return self._shops.task_contents()
 
     def headline(self) -> str:
         return headline_of(self._shops.figure_names)
 
     def usual_policies(self) -> Sequence[str]:
-        return self._shops.rivals() or super().usual_policies()
+        return self._shops.baselines() or super().usual_policies()
 
-    def resolve(self, policy: Any) -> str | Callable[..., Any]:
+    def resolve(self, policy: PolicyLike) -> PolicyLike:
         return self._shops.policy(policy) if is_policy_file(policy) else super().resolve(policy)
 
-    def default_episodes(self, policy: Any) -> int:
+    def default_episodes(self, policy: PolicyLike) -> int:
         from fashionsim.batch.policy import CompiledPolicy
 
         if self.replay:
@@ -143,11 +150,11 @@ class BatchArena(Arena):
         unit: int = 10 ** (len(str(affordable)) - 1)
         return min(most, affordable // unit * unit)
 
-    def shard_size(self, policy: Any) -> int:
+    def shard_size(self, policy: PolicyLike) -> int:
         each = self._shops.bytes_per_env + 16 * self._shops.num_features
         return max(1, min(_PLANNED_AT_ONCE if policy == "planner" else _MOST_ENVS, _BATCH_BYTES // each))
 
-    def _play(self, policy: Any, shard: Shard) -> Played:
+    def play_shard(self, policy: PolicyLike, shard: Shard) -> Played:
         from numba.core import event
 
         chosen = self._shops.policy(policy)
@@ -190,13 +197,13 @@ class TypedArena(Arena):
         self._env.reset(seed=0)
         return headline_of(self._env.totals())
 
-    def default_episodes(self, policy: Any) -> int:
+    def default_episodes(self, policy: PolicyLike) -> int:
         return _TYPED_EPISODES
 
-    def shard_size(self, policy: Any) -> int:
+    def shard_size(self, policy: PolicyLike) -> int:
         return _TYPED_AT_ONCE
 
-    def _play(self, policy: Any, shard: Shard) -> Played:
+    def play_shard(self, policy: PolicyLike, shard: Shard) -> Played:
         env, totals, scores = self._env, [], []
         start = time.perf_counter()
         for episode in shard.episodes:
@@ -237,7 +244,7 @@ class MixedArena(Arena):
         usual = self._arenas[0].usual_policies()
         return [name for name in usual if all(is_built_in(name, arena.built_in) for arena in self._arenas)]
 
-    def resolve(self, policy: Any) -> str | Callable[..., Any]:
+    def resolve(self, policy: PolicyLike) -> PolicyLike:
         for arena in self._arenas:
             try:
                 found = arena.resolve(policy)
@@ -245,16 +252,18 @@ class MixedArena(Arena):
                 raise InputError(*(f"{arena.task.name}: {problem}" for problem in error.problems)) from None
         return found
 
-    def default_episodes(self, policy: Any) -> int:
+    def default_episodes(self, policy: PolicyLike) -> int:
         return min(arena.default_episodes(policy) for arena in self._arenas)
 
-    def shard_size(self, policy: Any) -> int:
+    def shard_size(self, policy: PolicyLike) -> int:
         return min(arena.shard_size(policy) for arena in self._arenas)
 
-    def _play(self, policy: Any, shard: Shard) -> Played:
+    def play_shard(self, policy: PolicyLike, shard: Shard) -> Played:
         count = len(self._arenas)
         turns = [shard.episodes[at::count] for at in range(min(count, len(shard.episodes)))]
-        parts = [self._arenas[turn[0] % count]._play(policy, shard._replace(episodes=turn)) for turn in turns]
+        parts = [
+            self._arenas[turn[0] % count].play_shard(policy, shard._replace(episodes=turn)) for turn in turns
+        ]
         order = np.argsort(np.concatenate([_numbers(turn) for turn in turns]))
 
         def dealt(columns: Iterable[Columns]) -> Columns:

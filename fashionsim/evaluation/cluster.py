@@ -13,13 +13,14 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import fashionsim
 from fashionsim.blame import is_users_file
 from fashionsim.errors import InputError
 from fashionsim.evaluation.arenas import Arena, Played, Shard
+from fashionsim.plugins import PolicyLike
 
 # By name, so that type checks give one answer with or without the extra.
 ray: Any = importlib.import_module("ray")
@@ -27,6 +28,8 @@ cloudpickle: Any = importlib.import_module("ray.cloudpickle")
 ray_constants: Any = importlib.import_module("ray._private.ray_constants")
 RayError, RayTaskError = ray.exceptions.RayError, ray.exceptions.RayTaskError
 
+_Work = TypeVar("_Work")
+_Done = TypeVar("_Done")
 _SHARDS_PER_WORKER, _RETRIES, _CONNECT_SECONDS = 4, 5, 10
 _UV_SWITCH = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 
@@ -43,17 +46,19 @@ class Cluster:
         """A shard small enough that every worker gets several."""
         return math.ceil(episodes / (self._workers * _SHARDS_PER_WORKER))
 
-    def play(self, arena: Arena, name: str, policy: Any, shards: Iterable[Shard]) -> Iterator[Played]:
+    def play(self, arena: Arena, name: str, policy: PolicyLike, shards: Iterable[Shard]) -> Iterator[Played]:
         parcel = ray.put(_pack(arena, name, policy))
         return self._share_out(parcel, f"play policy {name!r}", shards)
 
-    def hire(self, worker: Callable[[Any], Any], purpose: str) -> Callable[[Iterable[Any]], Iterator[Any]]:
+    def hire(
+        self, worker: Callable[[_Work], _Done], purpose: str
+    ) -> Callable[[Iterable[_Work]], Iterator[_Done]]:
         """A `map` of `worker`, which is sent once. `purpose` is for messages."""
         return functools.partial(self._share_out, ray.put(cloudpickle.dumps(worker)), purpose)
 
-    def _share_out(self, parcel: Any, purpose: str, shards: Iterable[Any]) -> Iterator[Any]:
+    def _share_out(self, parcel: object, purpose: str, shards: Iterable[object]) -> Iterator[Any]:
         """In order. Ray plays a shard again if its worker dies, and seeds make that the same shard."""
-        waiting: collections.deque[Any] = collections.deque()
+        waiting: collections.deque[object] = collections.deque()
         try:
             for shard in shards:
                 waiting.append(self._remote.remote(fashionsim.__version__, parcel, shard))
@@ -121,7 +126,7 @@ def _require_listening(address: str) -> None:
         raise InputError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _pack(arena: Arena, name: str, policy: Any) -> bytes:
+def _pack(arena: Arena, name: str, policy: PolicyLike) -> bytes:
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _users_modules(policy) if module.__name__ not in registered]
     for module in modules:
@@ -135,7 +140,7 @@ def _pack(arena: Arena, name: str, policy: Any) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _users_modules(policy: Any) -> list[ModuleType]:
+def _users_modules(policy: PolicyLike) -> list[ModuleType]:
     """The policy's own module and its neighbours, and those in the working folder."""
     if isinstance(policy, str):
         return []
@@ -157,13 +162,14 @@ def _users_modules(policy: Any) -> list[ModuleType]:
     ]
 
 
-def _do(version: str, parcel: bytes, shard: Any) -> Any:
+def _do(version: str, parcel: bytes, shard: object) -> object:
     if version != fashionsim.__version__:
         raise InputError(f"a Ray worker has fashionsim {fashionsim.__version__}, and this one is {version}")
     return _unpack(parcel)(shard)
 
 
 @functools.lru_cache(maxsize=1)
-def _unpack(parcel: bytes) -> Any:
+def _unpack(parcel: bytes) -> Callable[[object], object]:
     """Once for each worker, so that its batch and its compiled policy serve every shard."""
-    return pickle.loads(parcel)
+    worker: Callable[[object], object] = pickle.loads(parcel)
+    return worker

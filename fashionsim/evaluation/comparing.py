@@ -6,7 +6,7 @@ import operator
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,13 @@ from fashionsim.evaluation.table import Table
 from fashionsim.evaluation.tracing import TRACED_EPISODES, traced_steps
 from fashionsim.flags import checked_flag
 from fashionsim.memory import require_memory
+from fashionsim.plugins import PolicyLike
 from fashionsim.reports import FilePath
 from fashionsim.tasks import DEFAULT_TASK, Task, held_out, is_recorded, is_several, members
 
 if TYPE_CHECKING:
     from fashionsim.batch.replay import Replay
+    from fashionsim.evaluation.cluster import Cluster
 
 FIRST_SEED = 1_000_000_000
 """Far from the seeds that people train on."""
@@ -99,7 +101,7 @@ def compare(
 
             cluster = stack.enter_context(connect(ray, threads or 1))
 
-        def play(name: str, run: str, policy: Any) -> Result:
+        def play(name: str, run: str, policy: PolicyLike) -> Result:
             warnings = (
                 *unplayed,
                 *hindsight(name, arena.function(policy), _replays(arena, listed, settings)),
@@ -143,9 +145,9 @@ def _replays(arena: Arena, shops: Sequence[Task], settings: Mapping[str, Any]) -
 
 def _play(
     arena: Arena,
-    cluster: Any,
+    cluster: "Cluster | None",
     name: str,
-    policy: Any,
+    policy: PolicyLike,
     seeds: NDArray[np.int64],
     trace: bool,
     progress: Progress | None,
@@ -172,7 +174,7 @@ def _play(
     return Result(arena.task.name, name, seeds, figures, seconds, traces)
 
 
-def _checked_episodes(episodes: Any, first_seed: int, policies: int) -> int:
+def _checked_episodes(episodes: SupportsIndex, first_seed: int, policies: int) -> int:
     whole = hasattr(episodes, "__index__") and not isinstance(episodes, bool)
     count = operator.index(episodes) if whole else 0
     if not 1 <= count <= MAX_EPISODES:

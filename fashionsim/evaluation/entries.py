@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from fashionsim.errors import InputError
 from fashionsim.evaluation.arenas import Arena
 from fashionsim.evaluation.shops import told_apart
-from fashionsim.plugins import name_of
+from fashionsim.plugins import PolicyLike, name_of
 
 
 class Entry(NamedTuple):
     name: str
-    runs: dict[str, Any]
+    runs: dict[str, PolicyLike]
     """Resolved policies by name. One that is no group has only itself."""
     is_group: bool
 
@@ -53,11 +53,11 @@ def _named(arena: Arena, policies: Mapping[str, Any] | Iterable[Any] | None) -> 
     return [(name_of(policy), policy) for policy in listed]
 
 
-def _is_group(given: Any) -> bool:
+def _is_group(given: object) -> bool:
     return isinstance(given, list | tuple | Mapping) and not callable(given)
 
 
-def _runs(method: str, given: Any) -> dict[str, Any]:
+def _runs(method: str, given: Mapping[str, PolicyLike] | Iterable[PolicyLike]) -> dict[str, PolicyLike]:
     policies = list(given.values() if isinstance(given, Mapping) else given)
     names = [*map(str, given)] if isinstance(given, Mapping) else [*map(name_of, policies)]
     if not policies:

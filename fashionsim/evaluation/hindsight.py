@@ -2,18 +2,19 @@
 
 import datetime
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fashionsim.batch.replay import Replay
 
 
-def hindsight(name: str, policy: Any, replays: Iterable["Replay | None"]) -> tuple[str, ...]:
+def hindsight(name: str, policy: object, replays: Iterable["Replay | None"]) -> tuple[str, ...]:
     """A warning, or none. `replays` is only gone through for a policy that has seen real sales."""
-    last = getattr(getattr(policy, "trained", None), "last_date", None)
+    trained = getattr(policy, "trained", None)
+    last = getattr(trained, "last_date", None)
     if not isinstance(last, datetime.date):
         return ()
-    first = policy.trained.first_date or datetime.date.min
+    first = getattr(trained, "first_date", None) or datetime.date.min
     # Whatever the shop: a copy under another name has the same sales, and a neighbour has like ones.
     for replay in filter(None, replays):
         if first <= replay.last_date and last >= replay.first_date:

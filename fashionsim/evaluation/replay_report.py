@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from fashionsim.batch.replay import Replay
 from fashionsim.evaluation.results import Result
@@ -60,7 +61,7 @@ def _week_by_week(best: Result, second: Result, replay: Replay) -> str:
     return section("The gain, week by week", html.escape(note), chart)
 
 
-def _gainers(best: Result, second: Result, gains: Any, replay: Replay) -> str:
+def _gainers(best: Result, second: Result, gains: NDArray[np.float64], replay: Replay) -> str:
     top = [at for at in np.argsort(-gains, kind="stable")[:_MOST_GAINERS] if gains[at] > 0]
     worst = [at for at in np.argsort(gains, kind="stable")[:3] if gains[at] < 0]
     note = (
@@ -118,11 +119,13 @@ def _service_against_stock(table: Table, colours: dict[str, str]) -> str:
     )
 
 
-def _product_viewer(ranked: list[Result], gains: Any, replay: Replay, colours: dict[str, str]) -> str:
+def _product_viewer(
+    ranked: list[Result], gains: NDArray[np.float64], replay: Replay, colours: dict[str, str]
+) -> str:
     room = max(_MOST_POINTS // (len(replay.demand) * (1 + 2 * len(ranked))), 1)
     shown = np.argsort(-np.abs(gains), kind="stable")[:room]
 
-    def packed(table: Any) -> list[str]:
+    def packed(table: NDArray[np.float64]) -> list[str]:
         """Text that is parsed only when its product is picked."""
         return [",".join(f"{value:.6g}" if value else "" for value in row) for row in table.T[shown].tolist()]
 

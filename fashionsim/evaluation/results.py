@@ -150,18 +150,18 @@ class Result:
             "episodes": self.episodes,
             "steps": self.steps,
             "steps_per_second": self.steps_per_second,
-            "metrics": self._metrics_json(),
+            "metrics": self.metrics_json(),
             **if_any(warnings=list(self.warnings)),
-            **if_any(runs=[{"run": run.policy, "metrics": run._metrics_json()} for run in self.runs]),
+            **if_any(runs=[{"run": run.policy, "metrics": run.metrics_json()} for run in self.runs]),
             **if_any(
                 shops=[
-                    {"shop": shop, "episodes": result.episodes, "metrics": result._metrics_json()}
+                    {"shop": shop, "episodes": result.episodes, "metrics": result.metrics_json()}
                     for shop, result in (self.by_shop if self.shops else {}).items()
                 ]
             ),
         }
 
-    def _metrics_json(self) -> dict[str, Any]:
+    def metrics_json(self) -> dict[str, Any]:
         return {name: {"mean": e.to_json()["mean"], "stderr": e.stderr} for name, e in self.metrics.items()}
 
 

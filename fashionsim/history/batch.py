@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import Batch, BatchAction
 from fashionsim.batch.dials import Dials
@@ -22,7 +23,7 @@ from fashionsim.history.policies import policies_for, policy_names
 from fashionsim.history.replaying import covers, replay_of
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.view import HistoryView
-from fashionsim.kernels.history.arrays import BOOKS, HELD, PROFIT, SOLD, State
+from fashionsim.kernels.history.arrays import BOOKS, HELD, PROFIT, SOLD, Known, Params, Seen, State
 from fashionsim.kernels.history.dates import until_order_day
 from fashionsim.kernels.history.newsvendor import TUNING, forecast
 from fashionsim.kernels.history.observation import COSTS, costs_of
@@ -54,7 +55,7 @@ def before_the_test(shop: Scenario) -> Scenario:
     return load_scenario(shop, split="train", horizon=horizon)
 
 
-class HistoryBatch(Batch):
+class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
     rules = RULES
     _unsigned = ("stock", "on_order", "waiting", "young", "orders", "arrivals", "means", "recent_sales")
 
@@ -82,12 +83,14 @@ class HistoryBatch(Batch):
         return wiring_of(self)
 
     @in_turn
-    def earnings(self) -> Floats:
+    def block_profits(self) -> Floats:
         profit = self.sizes.unshelve(self._state.books[:, PROFIT])
         return np.add.reduceat(profit, np.arange(0, profit.shape[1], BLOCK), axis=1)
 
     @in_turn
-    def step(self, action: BatchAction | Mapping[str, Any]) -> tuple[Features, Floats, Flags, dict[str, Any]]:
+    def step(
+        self, action: BatchAction | Mapping[str, ArrayLike]
+    ) -> tuple[Features, Floats, Flags, dict[str, NDArray[Any]]]:
         """`info` also has `product_reward`, (envs, products)."""
         playing = ~self.done
         obs, reward, done, info = super().step(action)
@@ -144,7 +147,7 @@ class HistoryBatch(Batch):
         rate, variance = np.concatenate(parts, axis=1)[:, : len(self.products)]
         return rate, variance
 
-    def rivals(self) -> Sequence[str]:
+    def baselines(self) -> Sequence[str]:
         """The shop's own rule, the `cover:N` that did best before the test, the heuristic and `learned`."""
         return [
             *(["current"] if "current" in self.policies else []),
@@ -173,7 +176,7 @@ class HistoryBatch(Batch):
             self._views[scenario] = HistoryView(self.scenarios[scenario])
         return self._views[scenario]
 
-    def _name_totals(self, totals: Floats) -> dict[str, Any]:
+    def _name_totals(self, totals: Floats) -> dict[str, Floats]:
         sums = super()._name_totals(totals)
         scenarios, starts = sums["scenario"].astype(np.int64), sums["start"].astype(np.int64)
         sums["bound"] = self._bounds.of_shops(scenarios, starts, self._bounding_threads())
@@ -183,14 +186,14 @@ class HistoryBatch(Batch):
     def _bounding_threads(self) -> int:
         return self._threads_for(self.tasks[0].max_steps)
 
-    def _is_sound(self, state: State) -> bool:
+    def _is_valid_state(self, state: State) -> bool:
         clock = state.clock
         terms = self._params.terms[clock["scenario"] * self.sizes.aisles]
         start, steps_left = state.diary["start"] - terms["first_start"], terms["horizon"] - clock["step"]
         in_range = (start >= 0) & (start < terms["starts"]) & (clock["step"] >= 0)
         return bool((in_range & (steps_left >= (clock["ending"] == RUNNING))).all())
 
-    def _content(self) -> list[str]:
+    def task_contents(self) -> list[str]:
         return [_digest(scenario) for scenario in self.scenarios]
 
     def _observe(self, env: int) -> HistoryObservation:

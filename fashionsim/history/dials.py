@@ -8,10 +8,10 @@ from fashionsim.batch import Batch
 from fashionsim.batch.dials import Dials, units_by_column
 from fashionsim.history.scenario import Floats, Scenario
 from fashionsim.kernels.history import dials as kernels
-from fashionsim.kernels.history.arrays import AGE_BANDS, DUE_BANDS, RECENT
+from fashionsim.kernels.history.arrays import AGE_BANDS, DUE_BANDS, RECENT, Known, Params, Seen, State
 
 
-def dials_of(sim: Batch, scenarios: Sequence[Scenario]) -> Dials:
+def dials_of(sim: Batch[Params, Known, State, Seen], scenarios: Sequence[Scenario]) -> Dials:
     known, sales = sim.params, np.array([_usual_sales(scenario) for scenario in scenarios])
     stock = 2 * sales * (known.lead_time + known.order_every[:, None]) + known.pack
 

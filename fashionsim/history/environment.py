@@ -53,10 +53,12 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
         """In whole packs, which a model can read and afford to write."""
         self._require_episode()
         self.sim.check(action)
-        period = self.sim._state.diary["start"][0] + self.sim.steps_taken[0]
-        if until_order_day(row_of(self.sim._params, 0), period):
+        period = self.sim.state.diary["start"][0] + self.sim.steps_taken[0]
+        if until_order_day(row_of(self.sim.kernel_params, 0), period):
             return self.pass_action()
-        units = np.minimum(as_sent(self.sim._params, self.sim.sizes, action.order_quantity[0]), MAX_ORDER)
+        units = np.minimum(
+            as_sent(self.sim.kernel_params, self.sim.sizes, action.order_quantity[0]), MAX_ORDER
+        )
         return HistoryAction(orders={self.sim.products[at]: units[at] for at in np.flatnonzero(units)})
 
     def _load(self) -> HistoryBatch:

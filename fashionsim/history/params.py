@@ -105,7 +105,7 @@ def _params(scenario: Scenario, sizes: Sizes) -> Params:
     shop = Params(
         aisle=aisle,
         **{
-            name: sizes.shelve(np.asarray(array, table[name].dtype)[None])
+            name: sizes.to_aisles(np.asarray(array, table[name].dtype)[None])
             for name, array in by_product.items()
         },
         **{name: array[None].repeat(sizes.aisles, axis=0) for name, array in for_all.items()},

@@ -1,7 +1,5 @@
 """The history's built-in policies by name."""
 
-from typing import Any
-
 import numpy as np
 
 from fashionsim.batch.learned import shipped
@@ -10,7 +8,7 @@ from fashionsim.errors import InputError
 from fashionsim.history.scenario import Scenario
 from fashionsim.kernels.history import policies
 from fashionsim.kernels.history.newsvendor import TUNING
-from fashionsim.plugins import PolicyFamily
+from fashionsim.plugins import BuiltInPolicy, PolicyFamily
 
 _EXAMPLES = {"cover": ("cover:7", "cover:14", "cover:28"), "minmax": ("minmax:7:21",)}
 
@@ -25,7 +23,7 @@ def cover(days: float) -> StatePolicy:
     return minmax(days, days)
 
 
-def policies_for(scenario: Scenario) -> dict[str, Any]:
+def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
     ruled = not np.isnan(scenario.products.reorder_point + scenario.products.order_up_to).all()
     return {
         "pass": StatePolicy(policies.order_nothing),

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fashionsim.batch.sizes import Sizes
 from fashionsim.history.models import HistoryObservation
@@ -15,6 +16,7 @@ from fashionsim.kernels.history.observation import COSTS, costs_of
 from fashionsim.kernels.history.shelf import stock_at_risk
 from fashionsim.kernels.history.supply import in_packs, opening_counts
 from fashionsim.kernels.runtime.episodes import ENDINGS, RUNNING
+from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.runtime.lanes import LANES
 from fashionsim.kernels.runtime.views import row_of
 
@@ -84,14 +86,14 @@ class HistoryView:
         return HistoryObservation.model_validate(observation)
 
 
-def as_sent(params: Params, sizes: Sizes, wanted: Any) -> Any:
+def as_sent(params: Params, sizes: Sizes, wanted: NDArray[Any]) -> Floats:
     """Each product's order in the first scenario, raised to its minimum and to whole packs."""
-    aisles = sizes.shelve(wanted[None])
+    aisles = sizes.to_aisles(wanted[None])
     for aisle, units in enumerate(aisles):
         shop = row_of(params, aisle)
         for at in range(0, shop.aisle.count, LANES):
             units[at : at + LANES] = in_packs(shop, units[at : at + LANES], at)
-    return sizes.unshelve(aisles)[0]
+    return np.asarray(sizes.unshelve(aisles)[0])
 
 
 def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Many episodes of a kit's engine, stepped at once."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +21,11 @@ from fashionsim.kernels.runtime.views import row_of
 from fashionsim.kit.models import KitObservation
 from fashionsim.kit.problems import explained
 from fashionsim.kit.scenario import Blueprint, Scenario
+from fashionsim.plugins import PolicyLike
 
 
 class _Nothing(NamedTuple):
-    unused: Any
+    unused: Floats
 
 
 class KitBatch(Batch):
@@ -37,7 +38,7 @@ class KitBatch(Batch):
         self._follow(blueprint)
         self.scenarios, self.products = tuple(scenarios), first.products
         self.tasks = tuple(scenario.info(blueprint) for scenario in scenarios)
-        dims: dict[str, Any] = {**first.lengths, PRODUCTS: self.products}
+        dims: dict[str, int | Sequence[str]] = {**first.lengths, PRODUCTS: self.products}
         self.sizes = Sizes(layout, **dims)
         self.traced = {"profit": "profit"}
         self._params = arrays.stack([scenario.params for scenario in scenarios])
@@ -52,16 +53,16 @@ class KitBatch(Batch):
             units=units_by_column(self, **sizes | {"day": self._params.horizon}),
             names=tuple(name for field, array in action for name in self.sizes.names(field, array)),
             decode=self.blueprint.decode,
-            shops=_Nothing(np.zeros(len(self.tasks))),
+            tables=_Nothing(np.zeros(len(self.tasks))),
         )
 
-    def rollout(self, policy: Any, steps: int | None = None) -> dict[str, Floats]:
+    def rollout(self, policy: PolicyLike, steps: int | None = None) -> dict[str, Floats]:
         try:
             return super().rollout(policy, steps)
         except NumbaError as error:
             raise explained(error) from error
 
-    def _run(self, kernel: Any, *args: Any) -> int:
+    def _run(self, kernel: Callable[..., int], *args: object) -> int:
         try:
             return super()._run(kernel, *args)
         except NumbaError as error:
@@ -92,13 +93,13 @@ class KitBatch(Batch):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         engine = engines.find(lambda engine: engine.name == attributes["tasks"][0].environment)
         assert engine is not None, "unpickling the state imports the module that registers it"
-        self._follow(engine.family.blueprint)
+        self._follow(engine.part("family").blueprint)
         super().__setstate__(attributes)
 
     def _follow(self, blueprint: Blueprint) -> None:
         self.blueprint, self.rules, self.policies = blueprint, blueprint.rules, blueprint.policies
 
-    def _content(self) -> list[str]:
+    def task_contents(self) -> list[str]:
         label = [self.rules.engine, self.blueprint.version]
         return [json.dumps([*label, *(value.tolist() for value in each.params)]) for each in self.scenarios]
 

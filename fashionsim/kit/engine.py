@@ -29,7 +29,7 @@ def build_engine(
     policies: Mapping[str, Callable[..., None] | RowPolicy] | None = None,
     version: str = "v0",
     board: Path | None = None,
-    commentator: Any = None,
+    commentator: str | type | None = None,
 ) -> Engine:
     """Register an engine that has batches, forks, snapshots, a typed environment and every adapter.
 

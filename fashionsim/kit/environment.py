@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import BatchAction
 from fashionsim.batch.single import SingleEnvironment
@@ -19,7 +20,7 @@ class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
 
     observation_type = KitObservation
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickle cannot find such a subclass by name."""
         return environment_for, (self.sim,), vars(self)
 
@@ -63,7 +64,7 @@ def _subclass(blueprint: Blueprint) -> type[KitEnvironment]:
     return type("KitEnvironment", (KitEnvironment,), {"action_type": blueprint.action_type})
 
 
-def _write(name: str, values: Any, target: Any) -> None:
+def _write(name: str, values: ArrayLike, target: NDArray[Any]) -> None:
     if np.array(values, object).shape != target.shape:
         raise InvalidAction(f"{name} takes lists of the shape {target.shape}")
     target[...] = values

@@ -14,7 +14,7 @@ from fashionsim.batch import Batch
 from fashionsim.batch.learned import count_weights, layers_of
 from fashionsim.errors import InputError
 from fashionsim.kernels.runtime.blocks import BLOCK, blocks_of
-from fashionsim.kernels.runtime.jit import Features, Flags, Floats
+from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints
 from fashionsim.kernels.runtime.network import Network, Slate
 
 # Both lie far from the seeds that `compare` plays.
@@ -63,20 +63,20 @@ class Classroom:
             )
         self.practice[0].network()  # an engine that has none says so
 
-    def __call__(self, work: Lesson | Exam) -> Any:
+    def __call__(self, work: Lesson | Exam) -> Finding | Floats:
         return self.practise(work) if isinstance(work, Lesson) else self.examine(work)
 
     def practise(self, lesson: Lesson) -> Finding:
         shop, luck = self.practice[lesson.task], np.random.default_rng(lesson.luck)
-        pairs, parts = _pairs(shop), shop.earnings().shape[1]
+        pairs, parts = _pairs(shop), shop.block_profits().shape[1]
         nudges = luck.standard_normal((pairs, parts, len(lesson.weights)), np.float32)
-        step = np.float32(shop.network().noise) * nudges
+        step = np.float32(shop.network().sigma) * nudges
         candidates = np.concatenate([lesson.weights + step, lesson.weights - step])
         sim, slates = _play(shop, np.tile(luck.integers(*_PRACTICE_SEEDS, pairs), 2), candidates)
         if sim.bytes_per_env > shop.bytes_per_env:  # its state grew, which later lessons need not repeat
             self.practice[lesson.task] = sim.fork([0])
-        earnings = sim.earnings()
-        gaps = earnings[:pairs] - earnings[pairs:]
+        profits = sim.block_profits()
+        gaps = profits[:pairs] - profits[pairs:]
         gap = math.sqrt(np.mean(gaps**2))
         gains = np.clip(gaps / (lesson.usual_gap or gap or 1.0), -_OUTLIER, _OUTLIER)
         # Not a matrix product, whose sums would depend on the BLAS and its threads.
@@ -88,7 +88,7 @@ class Classroom:
         """Each episode's profit."""
         seeds = _VALIDATION_SEEDS + np.array(exam.episodes)
         sim, _ = _play(self.validation[exam.task], seeds, exam.weights[None, None])
-        return np.asarray(sim.earnings().sum(axis=1))
+        return np.asarray(sim.block_profits().sum(axis=1))
 
     def exams(self, weights: Features) -> list[Exam]:
         """The same episodes every time, in pieces that threads can share."""
@@ -125,7 +125,7 @@ def _pairs(sim: Batch) -> int:
     return max(_LESSON_WORK // (2 * _work(sim)), 1)
 
 
-def _play(shop: Batch, seeds: Any, weights: Features) -> tuple[Batch, list[Slate]]:
+def _play(shop: Batch, seeds: Ints, weights: Features) -> tuple[Batch, list[Slate]]:
     sim = shop.fork(np.zeros(len(seeds), np.intp))
     sim.begin(seeds)
     return sim, shop.network().play(sim, weights, np.full(len(seeds), sim.tasks[0].max_steps), 1)
@@ -133,10 +133,11 @@ def _play(shop: Batch, seeds: Any, weights: Features) -> tuple[Batch, list[Slate
 
 def _in_use(network: Network, slates: Sequence[Slate]) -> Flags:
     """The weights that could have mattered. The others' slopes are noise, on which they would wander off."""
-    heard, free = (np.any([getattr(each, name) for each in slates], (0, 3)) for name in ("heard", "free"))
+    nonzero = np.asarray(np.any([each.input_sums for each in slates], axis=(0, 3)))
+    allowed = np.asarray(np.any([each.allowed_sums for each in slates], axis=(0, 3)))
     in_use = np.zeros(count_weights(network), np.bool_)
     for number, (_, inputs, hidden, dials) in enumerate(layers_of(network, in_use)):
-        dials[:] = free[number, : len(dials), None]
-        dials[:, : len(inputs)] &= heard[number, : len(inputs)]
-        hidden[:] = dials[:, : len(inputs)].any(axis=0)[:, None]
+        dials[:] = allowed[number, : len(dials), None]
+        dials[:, : len(inputs)] &= nonzero[number, : len(inputs)]
+        hidden[:] = dials[:, : len(inputs)].any(axis=0, keepdims=True).T
     return in_use

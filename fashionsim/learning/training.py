@@ -106,7 +106,7 @@ def train(
 
 
 class _Limit:
-    def __init__(self, seconds: Any, generations: Any) -> None:
+    def __init__(self, seconds: float | None, generations: int | None) -> None:
         if seconds is not None and generations is not None:
             raise InputError("give seconds or generations, not both")
         if seconds is not None and (
@@ -131,7 +131,9 @@ class _Run:
     ) -> None:
         self._room, self._workers, self._schooling, self._out = room, workers, schooling, out
         lessons, self._wiring = schooling.lessons, room.practice[0].network()
-        self._evolution = Evolution(weights, self._wiring.rate, len(room.practice), lessons, schooling.seed)
+        self._evolution = Evolution(
+            weights, self._wiring.learning_rate, len(room.practice), lessons, schooling.seed
+        )
         self._apart = max(math.ceil(room.lessons_an_exam() / lessons / _EXAM_SHARE), _LEAST_GENERATIONS_APART)
         self._opening = self._profits(weights)  # which compiles, before the clock starts
         self._began, self._cpu, self._saved, self._steps = time.perf_counter(), time.process_time(), 0.0, 0

@@ -10,7 +10,7 @@ from fashionsim.batch.dials import Dials
 from fashionsim.batch.network import Wiring
 from fashionsim.batch.sizes import Sizes
 from fashionsim.errors import InputError
-from fashionsim.kernels.multichannel.arrays import LONGEST_DISRUPTION, State
+from fashionsim.kernels.multichannel.arrays import LONGEST_DISRUPTION, Known, Params, Seen, State
 from fashionsim.kernels.multichannel.rules import RULES
 from fashionsim.kernels.runtime.views import row_of
 from fashionsim.multichannel.dials import dials_of
@@ -28,7 +28,7 @@ _MOST_STOCK = 2**53
 """Whole units that a float still counts."""
 
 
-class RetailBatch(Batch):
+class RetailBatch(Batch[Params, Known, State, Seen, RetailObservation]):
     rules = RULES
     _unsigned = (
         *("inventory", "reserved", "price", "goodwill", "recent_demand", "sold", "lost", "stockout_days"),
@@ -65,19 +65,23 @@ class RetailBatch(Batch):
     def _wire(self) -> Wiring:
         return wiring_of(self)
 
+    def episode(self, env: int) -> Episode:
+        """A view of one env, with what its observation hides."""
+        return self._episode(env)
+
     def _episode(self, env: int) -> Episode:
         store = row_of(self._state, env)
         scenario = store.clock.scenario
         return Episode(self.scenarios[scenario], row_of(self._params, scenario), store)
 
     def _observe(self, env: int) -> RetailObservation:
-        return self._episode(env).observation()
+        return self.episode(env).observation()
 
-    def _content(self) -> list[str]:
+    def task_contents(self) -> list[str]:
         labels = {"name", "description", "seed", "format_version"}
         return [task.model_dump_json(exclude=labels, exclude_defaults=True) for task in self.scenarios]
 
-    def _is_sound(self, state: State) -> bool:
+    def _is_valid_state(self, state: State) -> bool:
         day, orders, events = state.clock["step"][:, None], state.orders, state.disruptions
         order_count, event_count = (
             state.ledger["order_count"][:, None],

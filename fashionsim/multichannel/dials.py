@@ -5,13 +5,14 @@ import numpy as np
 from fashionsim.batch import Batch
 from fashionsim.batch.dials import Dials, first_columns, units_by_column
 from fashionsim.kernels.multichannel import dials as kernels
+from fashionsim.kernels.multichannel.arrays import Known, Params, Seen, State
 from fashionsim.multichannel.limits import MAX_MONEY, MAX_UNITS
 
 _DAYS_IN_STORAGE = 10
 
 
-def dials_of(sim: Batch) -> Dials:
-    known, promotion_scale = sim.params, sim._params.promotion_scale
+def dials_of(sim: Batch[Params, Known, State, Seen]) -> Dials:
+    known, promotion_scale = sim.params, sim.kernel_params.promotion_scale
     # True demand is hidden, so not even a unit may come from it.
     stock, demand = known.max_inventory / 2, known.max_inventory / _DAYS_IN_STORAGE
     units = units_by_column(
@@ -30,7 +31,7 @@ def dials_of(sim: Batch) -> Dials:
         units=units,
         names=tuple(f"{dial}[{product}]" for dial in kernels.DIALS for product in sim.products),
         decode=kernels.decode,
-        shops=kernels.Shop(
+        tables=kernels.Shop(
             first_columns(sim, kernels.POSITIONS),
             np.array(promotion_scale),
             *(np.array(getattr(known, name), np.float64, order="C") for name in kernels.Shop._fields[2:]),

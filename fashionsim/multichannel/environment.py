@@ -62,7 +62,7 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
             return NoOpAction()
         trial = self.sim.fork([0])
         ignored = trial.step(action)[3]["ignored"][0]
-        refused = trial._episode(0).store.refused
+        refused = trial.episode(0).store.refused
         if ignored and not refused.any():  # several actions, where the task allows one
             return NoOpAction()
 
@@ -71,7 +71,7 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
 
         names, price, reserve = self.sim.products, action.price[0], action.reserve[0]
         quantity, spend = action.order_quantity[0], action.promotion[0]
-        kept = np.where(reserve == KEEP, self.sim._episode(0).store.reserved, reserve)
+        kept = np.where(reserve == KEEP, self.sim.episode(0).store.reserved, reserve)
         actions: list[OneAction] = [
             *(
                 SetPriceAction(product=names[index], segment=segment, new_price=price[index, side])
@@ -95,12 +95,12 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
 
     def grade(self) -> dict[str, Any]:
         totals = super().grade()
-        return totals | grader.grade(self.sim._episode(0).summary())
+        return totals | grader.grade(self.sim.episode(0).summary())
 
     def hidden_state(self) -> dict[str, Any]:
         if self._episode_id is None:
             return {}
-        episode = self.sim._episode(0)
+        episode = self.sim.episode(0)
         return {"state": episode.hidden(), "episode_metrics": episode.summary()}
 
     def _apply(self, action: RetailAction) -> RetailObservation:

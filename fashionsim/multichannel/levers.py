@@ -19,17 +19,19 @@ class RetailLevers(Levers):
     def __init__(self, sim: Batch) -> None:
         super().__init__(sim)
         known = self.known
-        self.orders, self.promise = ("order_quantity",), (known.max_price - known.unit_cost)[0]
+        self.orders, self.unit_margin = ("order_quantity",), (known.max_price - known.unit_cost)[0]
         self.ends = {
             "price": {
                 "lowest": fixed(known.min_price[:, :, None]),
                 "highest": fixed(known.max_price[:, :, None]),
             },
             "order_quantity": {"highest": fixed(MAX_UNITS)},
-            "promotion": {"highest": fixed(_PROMOTION * sim._params.promotion_scale[sim.scenario_index])},
+            "promotion": {
+                "highest": fixed(_PROMOTION * sim.kernel_params.promotion_scale[sim.scenario_index])
+            },
         }
 
-    def settle(self, obs: Features, action: BatchAction) -> None:
+    def limit_to_rules(self, obs: Features, action: BatchAction) -> None:
         known = self.known
         standing = np.stack([self.seen(obs, "prices_luxury"), self.seen(obs, "prices_budget")], axis=2)
         action.price[action.price.astype(np.float32) == standing] = 0.0
@@ -40,8 +42,8 @@ class RetailLevers(Levers):
 
         cash = np.maximum(self.seen(obs, "cash") * (1 - ROUNDING), 0.0)
         fees = known.order_fee * np.count_nonzero(action.order_quantity, axis=1)
-        left = self.share_out(np.maximum(cash - fees, 0.0), action.order_quantity, known.unit_cost)
-        self.share_out(left, action.promotion, 1.0)
+        left = self.scale_to_cash(np.maximum(cash - fees, 0.0), action.order_quantity, known.unit_cost)
+        self.scale_to_cash(left, action.promotion, 1.0)
 
     def _keep_one(self, day: Features, position: NDArray[Any], action: BatchAction) -> None:
         """Without `bundle`, prices, orders and promotions take turns, and the thinnest shelf goes first."""

@@ -1,12 +1,12 @@
 """What the planner tries for the multi-channel retailer: each day, every sensible move."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from fashionsim.batch import Batch
 from fashionsim.kernels.multichannel import planning
+from fashionsim.kernels.multichannel.arrays import Known, Params, Seen, State
 from fashionsim.kernels.multichannel.elasticity import ELASTIC_POWER
 from fashionsim.kernels.multichannel.planning import ORDER, PRICE_BUDGET, PRICE_LUXURY, PROMOTE, ROUTINE, WAIT
 from fashionsim.kernels.runtime.jit import Floats
@@ -33,9 +33,9 @@ _END_COVER_AT_COST = 2.0
 
 
 class RetailStrategy(Strategy):
-    def __init__(self, sim: Batch) -> None:
+    def __init__(self, sim: Batch[Params, Known, State, Seen]) -> None:
         self.follow = planning.follow_plan
-        self.opening = _opening_plans(sim._params)
+        self.opening = _opening_plans(sim.kernel_params)
         groups = range(min(planning.GROUPS, len(sim.products)))
         trials = [(move, group, size) for group in groups for move, sizes in _SIZES.items() for size in sizes]
         self._trials = np.array([(ROUTINE, 0, 0.0), *trials])
@@ -46,25 +46,25 @@ class RetailStrategy(Strategy):
     def most_candidates(self) -> int:
         return len(self._trials)
 
-    def worth(self, branches: Batch, profit: Floats) -> Floats:
+    def worth(self, branches: Batch[Params, Known, State, Seen], profit: Floats) -> Floats:
         """Goods count at cost until the episode ends."""
         if branches.done.all():
             return profit
         seen, shops = branches.split(branches.current_obs()), branches.scenario_index
         units = seen.inventory + branches.params.reliability[shops, None] * seen.pending
         # Such a task's profit has them already, and open orders as if all would come.
-        counted = branches._params.terms["stock_at_cost"][shops, None]
+        counted = branches.kernel_params.terms["stock_at_cost"][shops, None]
         units = units - counted * (seen.inventory + seen.pending)
         return np.asarray(profit + ~branches.done * (units * branches.params.unit_cost[shops]).sum(axis=1))
 
-    def _moves(self, seen: Any, plans: Floats) -> Floats:
+    def _moves(self, seen: Seen, plans: Floats) -> Floats:
         candidates = np.repeat(plans[:, None], len(self._trials), axis=1)
         candidates[:, :, planning.TRIAL_DAY] = seen.day[:, None]
         candidates[:, :, [planning.MOVE, planning.GROUP, planning.SIZE]] = self._trials
         return candidates
 
 
-def _opening_plans(shops: Any) -> Floats:
+def _opening_plans(shops: Params) -> Floats:
     header = np.zeros((len(shops.unit_cost), planning.HEADER))
     header[:, list(_ROUTINE)] = list(_ROUTINE.values())
     header[shops.terms["stock_at_cost"], planning.END_COVER] = _END_COVER_AT_COST

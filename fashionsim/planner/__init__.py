@@ -29,7 +29,7 @@ class Planner:
             plans[starting] = strategy.opening[sim.scenario_index[starting]]
             playing = np.flatnonzero(~sim.done)
             plans[playing] = best_plans(sim, strategy, playing, obs[playing], plans[playing])
-            sim.decide(follow, obs, action, plans)
+            follow.act(sim, obs, action, plans)
 
         return act
 

@@ -85,7 +85,7 @@ def _race(sim: Batch, strategy: Strategy, envs: Ints, candidates: Floats, questi
 
 def _fresh_seeds(sim: Batch, envs: Ints, futures: Ints) -> Ints:
     """(envs, futures), from nothing but each env's own seed, episode and step."""
-    clock = sim._clocks[envs, 0]
+    clock = sim.state.clock[envs * sim.sizes.aisles]
     key = luck.fold(luck.episode_key(clock["seed"], clock["episode"], clock["branch"]), clock["step"])
     numbers: Any = futures[None, :]
     return np.asarray(luck.fold(key[:, None], numbers) >> np.uint64(1), np.int64)
@@ -102,7 +102,7 @@ def _play(
     for start in range(0, worth.size, at_once):
         env, candidate, future = np.unravel_index(np.arange(start, min(start + at_once, worth.size)), shape)
         branches = sim.fork(envs[env], seed=seeds[env, future])
-        plans: Any = candidates[env, candidate]
+        plans = candidates[env, candidate]
         profit = branches.rollout(RowPolicy(strategy.follow, plans), steps)["profit"]
         worth[env, candidate, future] = strategy.worth(branches, profit)
     return worth

@@ -163,7 +163,7 @@ class Families:
 
     def _promising(self) -> list[int]:
         """By turns, those that earn most on a unit and those that the rule buys most."""
-        rankings = [np.argsort(-self._levers.promise, kind="stable").tolist()]
+        rankings = [np.argsort(-self._levers.unit_margin, kind="stable").tolist()]
         rankings += [self._most_ordered(each) for each in self._plain if self._singles_out(self._buys(each))]
         return list(dict.fromkeys(itertools.chain(*zip(*rankings, strict=True))))[: self._breadth]
 

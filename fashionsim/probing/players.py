@@ -58,7 +58,7 @@ class _Blind:
         for name, takes in self._tape.items():
             action[name][...] = self._now(takes)
         if self._plan is None:
-            self._levers.hold_over(obs, action)
+            self._levers.defer_barred(obs, action)
             return
         levers, buys = self._levers, self._buys
         self._bought[self._sim.steps_taken == 0] = 0.0
@@ -84,10 +84,10 @@ class _Bent:
         self._levers.buy(self._buys, self._orders(action[self._buys]), action)
         for pin in self._play.pins:
             self._hold(pin, obs, action[pin.array])
-        self._levers.hold_over(obs, action)
+        self._levers.defer_barred(obs, action)
         if not self._play.credit:
-            self._levers.afford(obs, action)
-        self._levers.settle(obs, action)
+            self._levers.limit_to_cash(obs, action)
+        self._levers.limit_to_rules(obs, action)
 
     def _orders(self, entries: NDArray[Any]) -> Floats:
         play = self._play

@@ -36,7 +36,7 @@ class Tapes:
 
     @cached_property
     def _studio(self) -> Batch:
-        return levers_of(self._sim).studio(self._firsts)
+        return levers_of(self._sim).recording_batch(self._firsts)
 
     def record(self, policy: str, seed: int) -> Tape:
         studio, blank = self._studio, self._studio.empty_action()

@@ -15,7 +15,7 @@ from fashionsim.environment import TaskInfo
 from fashionsim.kernels.runtime.jit import Floats, Ints, direct
 from fashionsim.kernels.runtime.views import row_of
 from fashionsim.kernels.store import arrays
-from fashionsim.kernels.store.arrays import State
+from fashionsim.kernels.store.arrays import Known, Params, Seen, State
 from fashionsim.kernels.store.bundles import KINDS, judge
 from fashionsim.kernels.store.rules import RULES
 from fashionsim.store.dials import dials_of
@@ -41,7 +41,7 @@ def describe_scenario(scenario: Scenario) -> TaskInfo:
     )
 
 
-class StoreBatch(Batch):
+class StoreBatch(Batch[Params, Known, State, Seen, StoreObservation]):
     rules = RULES
     _unsigned = (
         *(
@@ -58,7 +58,7 @@ class StoreBatch(Batch):
         *("ledger.revenue", "ledger.units_sold", "ledger.orders_placed"),
     )
 
-    _floor: tuple[int, State] | None
+    _state_view: tuple[int, State] | None
 
     def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
         self.scenarios = tuple(scenarios)
@@ -99,19 +99,23 @@ class StoreBatch(Batch):
             entries = self.view(0).catalog.entries(action)
         except (AttributeError, KeyError, TypeError, OverflowError):
             return False
-        if self._judge(entries, orders := len(action.orders))[0]:
+        if self._check_entries(entries, orders := len(action.orders))[0]:
             return False
         while self._state.ledger["pending"].item() + orders > self._state.orders.shape[1]:
-            self._make_room()
+            self._grow_lists()
         self._advance(self._out)
         return True
+
+    def observe_single(self) -> StoreObservation:
+        """`observe(0)` without its checks, for a typed step that already holds the lock."""
+        return self._observe(0)
 
     @in_turn
     def why_illegal(self, action: StoreAction) -> str:
         catalog = self.view(0).catalog
-        return catalog.explain(action, self._judge(catalog.entries(action), len(action.orders))[1])
+        return catalog.explain(action, self._check_entries(catalog.entries(action), len(action.orders))[1])
 
-    def _judge(self, entries: Floats, orders: int) -> tuple[int, Ints]:
+    def _check_entries(self, entries: Floats, orders: int) -> tuple[int, Ints]:
         """Fill the inbox. Returns how many entries are illegal, and each one's reason code."""
         if orders > self._inbox.orders.shape[1]:
             self._inbox = self._inbox._replace(orders=zeros((1, orders), arrays.REQUEST))
@@ -127,18 +131,18 @@ class StoreBatch(Batch):
     def shop_floor(self, env: int) -> State:
         """Views of one env's state."""
         # The typed store asks on every step, and making the views takes longer than the step does.
-        if self._floor is None or self._floor[0] != env:
-            self._floor = env, row_of(self._state, env)
-        return self._floor[1]
+        if self._state_view is None or self._state_view[0] != env:
+            self._state_view = env, row_of(self._state, env)
+        return self._state_view[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_floor": None}  # a pickled view would be a copy
+        return {**self.__dict__, "_state_view": None}  # a pickled view would be a copy
 
-    def _adopt_state(self, state: State) -> None:
-        super()._adopt_state(state)
-        self._floor = None
+    def _set_state(self, state: State) -> None:
+        super()._set_state(state)
+        self._state_view = None
 
-    def _is_sound(self, state: State) -> bool:
+    def _is_valid_state(self, state: State) -> bool:
         ledger, orders = state.ledger, state.orders
         opening = np.take(
             [len(scenario.pending_orders) for scenario in self.scenarios], state.clock["scenario"]
@@ -153,7 +157,7 @@ class StoreBatch(Batch):
             and (numbered & (orders["seller"] < arrays.SELLERS))[booked].all()
         )
 
-    def _content(self) -> list[str]:
+    def task_contents(self) -> list[str]:
         labels: Any = {"name": True, "description": True, "settings": {"social": {"replay", "replay_topics"}}}
         return [
             scenario.model_dump_json(exclude=labels, exclude_defaults=True) for scenario in self.scenarios

@@ -8,6 +8,7 @@ from fashionsim.batch import Batch
 from fashionsim.batch.dials import Dials, first_columns, units_by_column
 from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.store import dials as kernels
+from fashionsim.kernels.store.arrays import Known, Params, Seen, State
 from fashionsim.kernels.store.shoppers import ceiling_margin, footfall
 from fashionsim.store import limits
 from fashionsim.store.scenario import Scenario
@@ -17,7 +18,7 @@ _TYPICAL_SCORE = 0.25
 """As a share of the demand score, at a margin worth having."""
 
 
-def dials_of(sim: Batch, scenarios: Sequence[Scenario]) -> Dials:
+def dials_of(sim: Batch[Params, Known, State, Seen], scenarios: Sequence[Scenario]) -> Dials:
     known = sim.params
     margin = np.minimum(ceiling_margin(known.demand_score, known.margin_weight[:, None]), HIGHEST_MARGIN)
     span = margin / (1 - margin)
@@ -31,7 +32,7 @@ def dials_of(sim: Batch, scenarios: Sequence[Scenario]) -> Dials:
             *(f"campaign[{topic}]" for topic in scenarios[0].topics),
         ),
         decode=kernels.decode,
-        shops=_shops(sim, scenarios, span, walk_away_rows),
+        tables=_shops(sim, scenarios, span, walk_away_rows),
     )
 
 
@@ -42,7 +43,12 @@ def largest_campaigns(scenarios: Sequence[Scenario]) -> Floats:
     )
 
 
-def _units(sim: Batch, scenarios: Sequence[Scenario], span: Floats, walk_away_rows: Floats) -> Floats:
+def _units(
+    sim: Batch[Params, Known, State, Seen],
+    scenarios: Sequence[Scenario],
+    span: Floats,
+    walk_away_rows: Floats,
+) -> Floats:
     known = sim.params
     rows, capacity, satisfaction, expense, worth = np.array(
         [
@@ -76,7 +82,12 @@ def _units(sim: Batch, scenarios: Sequence[Scenario], span: Floats, walk_away_ro
     )
 
 
-def _shops(sim: Batch, scenarios: Sequence[Scenario], span: Floats, walk_away_rows: Floats) -> kernels.Shop:
+def _shops(
+    sim: Batch[Params, Known, State, Seen],
+    scenarios: Sequence[Scenario],
+    span: Floats,
+    walk_away_rows: Floats,
+) -> kernels.Shop:
     known, terms = sim.params, np.zeros(len(sim.tasks), kernels.TERMS)
     terms["horizon_days"], terms["commit_days"] = known.horizon_days, known.commit_days
     terms["market_rules"], terms["walk_away_rows"] = known.market_rules, walk_away_rows

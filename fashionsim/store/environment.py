@@ -36,7 +36,7 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
         return StoreAction(**self.sim.view(0).example(self.sim.shop_floor(0)))
 
     def opening_worth(self) -> float:
-        return float(self.sim._params.terms["opening_net_worth"][0])
+        return float(self.sim.kernel_params.terms["opening_net_worth"][0])
 
     def typed_action(self, action: BatchAction) -> StoreAction:
         return self.parse_action(self.sim.legal_part(action))
@@ -55,13 +55,13 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
     def _play(self, action: Any) -> StoreObservation:
         """A model was validated when it was made. Only an edit or a subclass is worth doing that again."""
         if type(self) is StoreEnvironment and has_its_shape(action) and self.sim.step_if_legal(action):
-            return self.sim._observe(0)
+            return self.sim.observe_single()
         return super()._play(action)
 
     def _apply(self, action: StoreAction) -> StoreObservation:
         if not self.sim.step_if_legal(action):
             raise InvalidAction(self.sim.why_illegal(action))
-        return self.sim._observe(0)
+        return self.sim.observe_single()
 
 
 def _open(source: Any, stamp: Hashable, settings: dict[str, Any]) -> StoreBatch:

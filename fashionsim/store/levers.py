@@ -22,7 +22,7 @@ class StoreLevers(Levers):
         margin = _NEARLY * ceiling_margin(known.demand_score, known.margin_weight[:, None])
         margin = np.minimum(margin, HIGHEST_MARGIN)
         self._first_offers = known.offer_price.shape[2] * np.arange(margin.size).reshape(margin.shape)
-        self.orders, self.promise = ("order_quantity",), (known.reference_cost * margin)[0]
+        self.orders, self.unit_margin = ("order_quantity",), (known.reference_cost * margin)[0]
         self.ends = {
             "price": {
                 "nothing": fixed(limits.MIN_PRICE),
@@ -44,14 +44,14 @@ class StoreLevers(Levers):
         action.seller[...] = np.where(action.order_quantity > 0, action.seller, np.maximum(cheapest, 0))
         super().buy(name, units * (cheapest >= 0), action)
 
-    def afford(self, obs: Features, action: BatchAction) -> None:
+    def limit_to_cash(self, obs: Features, action: BatchAction) -> None:
         """The window's expenses are kept back. Stock comes first, then campaigns, then upgrades."""
         known = self.known
         outgoings = known.commit_days * (self.seen(obs, "daily_expense") + self.seen(obs, "recurring_cost"))
         cash = np.maximum(self.seen(obs, "bank") * (1 - ROUNDING) - outgoings, 0.0)
         offers = known.offer_price.take(self._first_offers + action.seller)
-        cash = self.share_out(
-            self.share_out(cash, action.order_quantity, offers), action.campaign_budget, 1.0
+        cash = self.scale_to_cash(
+            self.scale_to_cash(cash, action.order_quantity, offers), action.campaign_budget, 1.0
         )
         wanted = action.activate & (self.seen(obs, "active") == 0)
         bills = known.upgrade_cost + known.commit_days[:, None] * known.upgrade_recurring_cost

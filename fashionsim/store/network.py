@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from fashionsim.batch import Batch
 from fashionsim.batch.network import Wiring
 from fashionsim.kernels.runtime.lanes import padded
+from fashionsim.kernels.store.arrays import Known, Params, Seen, State
 from fashionsim.kernels.store.network import NETWORK
 from fashionsim.kernels.store.outlook import CHEAPEST, Shop
 from fashionsim.kernels.store.shoppers import price_for
@@ -19,7 +20,7 @@ _HIGHEST_MARGIN = 99.9
 """In percent. A score that allowed 100 would sell at any price."""
 
 
-def wiring_of(sim: Batch, scenarios: Sequence[Scenario]) -> Wiring:
+def wiring_of(sim: Batch[Params, Known, State, Seen], scenarios: Sequence[Scenario]) -> Wiring:
     known, weight = sim.params, sim.params.margin_weight[:, None]
     sellers = np.stack([known.cheapest_seller, known.fastest_seller], axis=1)
     chosen = np.arange(len(sellers))[:, None, None], np.arange(len(sim.products)), np.maximum(sellers, 0)

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fashionsim.batch import Batch
 from fashionsim.kernels.runtime.jit import Floats, Ints
 from fashionsim.kernels.store import planning
+from fashionsim.kernels.store.arrays import Known, Params, Seen, State
 from fashionsim.kernels.store.limits import MAX_BUDGET
 from fashionsim.planner.search import Heat, Round, Strategy
 
@@ -45,7 +46,7 @@ _MOST_TRIALS = 16
 
 
 class StoreStrategy(Strategy):
-    def __init__(self, sim: Batch) -> None:
+    def __init__(self, sim: Batch[Params, Known, State, Seen]) -> None:
         self.follow = planning.follow_plan
         known = sim.params
         self._upgrades = planning.HEADER + np.arange(known.upgrade_cost.shape[1])
@@ -55,7 +56,7 @@ class StoreStrategy(Strategy):
         for place, habit in _HABITS.items():
             self.opening[:, place] = np.where(known.market_rules, habit.market, habit.classic)
         # A campaign's lift for each rupee peaks at this budget.
-        usual = sim._params.social["campaign_half_budget"]
+        usual = sim.kernel_params.social["campaign_half_budget"]
         self.opening[:, planning.USUAL_BUDGET] = np.minimum(usual, MAX_BUDGET / _MOST_CAMPAIGNS)
 
     def rounds(self, step: int) -> Iterator[Round]:
@@ -78,11 +79,11 @@ class StoreStrategy(Strategy):
     def most_candidates(self) -> int:
         return 1 + max(_MOST_TRIALS, 2 * len(_HABITS))
 
-    def worth(self, branches: Batch, profit: Floats) -> Floats:
+    def worth(self, branches: Batch[Params, Known, State, Seen], profit: Floats) -> Floats:
         """A store's profit already counts its goods at cost."""
         return profit
 
-    def _with_campaign(self, places: Ints, seen: Any, plans: Floats) -> Floats:
+    def _with_campaign(self, places: Ints, seen: Seen, plans: Floats) -> Floats:
         candidates = _copies(plans, len(places))
         stale = plans[:, planning.CAMPAIGN_DAY] != seen.day
         candidates[:, :, self._topics] *= ~stale[:, None, None]
@@ -91,7 +92,7 @@ class StoreStrategy(Strategy):
         return candidates
 
 
-def _other_habits(scale: float, seen: Any, plans: Floats) -> Floats:
+def _other_habits(scale: float, seen: Seen, plans: Floats) -> Floats:
     candidates = _copies(plans, 2 * len(_HABITS))
     for number, (place, habit) in enumerate(_HABITS.items()):
         moved = plans[:, [place]] + scale * habit.stride * np.array([-1, 1])
@@ -99,7 +100,7 @@ def _other_habits(scale: float, seen: Any, plans: Floats) -> Floats:
     return candidates
 
 
-def _with_upgrade(places: Ints, seen: Any, plans: Floats) -> Floats:
+def _with_upgrade(places: Ints, seen: Seen, plans: Floats) -> Floats:
     candidates = _copies(plans, len(places))
     candidates[:, 1 + np.arange(len(places)), places] = 1.0
     return candidates

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,11 @@ from fashionsim.batch import Batch, RowPolicy
 from fashionsim.batch.learned import shipped
 from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.runtime.rollouts import do_nothing
-from fashionsim.kernels.store.boutique import Tuning, follow_posts, follow_sales, opening_memory
+from fashionsim.kernels.store.arrays import Known, Params, Seen, State
+from fashionsim.kernels.store.boutique import Tuning, follow_posts, follow_sales, initial_memory
 from fashionsim.kernels.store.policies import act_at_random, restock
 from fashionsim.planner import Planner
+from fashionsim.plugins import BuiltInPolicy
 from fashionsim.store.planner import StoreStrategy
 from fashionsim.store.scenario import Scenario
 
@@ -25,16 +26,16 @@ def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:
     return RowPolicy(decide, partial(_boutique_memory, tuning))
 
 
-def _boutique_memory(tuning: Tuning, sim: Batch) -> Floats:
-    return opening_memory(tuning, sim.params.topic_size.shape[1])
+def _boutique_memory(tuning: Tuning, sim: Batch[Params, Known, State, Seen]) -> Floats:
+    return initial_memory(tuning, sim.params.topic_size.shape[1])
 
 
-def _one_per_product(sim: Batch) -> Floats:
+def _one_per_product(sim: Batch[Params, Known, State, Seen]) -> Floats:
     return np.zeros(len(sim.products))
 
 
-def policies_for(scenario: Scenario) -> dict[str, Any]:
-    policies: dict[str, Any] = {"pass": RowPolicy(do_nothing), "random": RowPolicy(act_at_random)}
+def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
+    policies: dict[str, BuiltInPolicy] = {"pass": RowPolicy(do_nothing), "random": RowPolicy(act_at_random)}
     if scenario.settings.rules == "classic":
         policies["heuristic"] = RowPolicy(restock, _one_per_product)
     else:

@@ -60,18 +60,24 @@ class Shop(NamedTuple):
 
 @stage
 def is_order_day(floor: Floor, tables: Shop) -> bool:
-    return bool(until_order_day(row_of(floor.params, floor.shop), today(row_of(floor.state, floor.row))) == 0)
+    return bool(
+        until_order_day(row_of(floor.params, floor.params_row), today(row_of(floor.state, floor.state_row)))
+        == 0
+    )
 
 
 @stage
 def sense(floor: Floor, tables: Shop, slate: Slate) -> None:
-    features, notes, allowed = slate.features[0], slate.notes, 1.0 * is_order_day(floor, tables)
+    features, notes, allowed = slate.features[0], slate.scratch, 1.0 * is_order_day(floor, tables)
     sums = notes[_SUMS:]
     peers.add_up(floor, tables.pools, sums)
     for aisle in range(floor.aisles):
-        shop, store = row_of(floor.params, floor.shop + aisle), row_of(floor.state, floor.row + aisle)
+        shop, store = (
+            row_of(floor.params, floor.params_row + aisle),
+            row_of(floor.state, floor.state_row + aisle),
+        )
         if aisle == 0:
-            _sense_shop(shop, store, slate.shop)
+            _sense_shop(shop, store, slate.shop_features)
         for at in range(0, shop.aisle.count, LANES):
             outlook, column = forecast(shop, store, TUNING, at), shop.aisle.first + at
             put(notes[RATE], column, outlook.rate)

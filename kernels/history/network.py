@@ -27,17 +27,20 @@ _DEAR_CYCLES = 200.0
 @stage
 def steer(floor: Floor, tables: Shop, slate: Slate, action: Action) -> None:
     for aisle in range(floor.aisles):
-        shop, store = row_of(floor.params, floor.shop + aisle), row_of(floor.state, floor.row + aisle)
+        shop, store = (
+            row_of(floor.params, floor.params_row + aisle),
+            row_of(floor.state, floor.state_row + aisle),
+        )
         for at in range(0, shop.aisle.count, LANES):
-            put(slate.notes[ORDER], shop.aisle.first + at, _order(shop, store, slate, at))
+            put(slate.scratch[ORDER], shop.aisle.first + at, _order(shop, store, slate, at))
     for product in range(len(action.order_quantity)):
-        action.order_quantity[product] = slate.notes[ORDER, product]
+        action.order_quantity[product] = slate.scratch[ORDER, product]
 
 
 @stage
 def _order(shop: Params, store: State, slate: Slate, at: int) -> Lanes:
     dials, column, cycle = slate.dials[0], shop.aisle.first + at, shop.terms.order_every
-    rate, variance = load(slate.notes[RATE], column), load(slate.notes[VARIANCE_NOTE], column)
+    rate, variance = load(slate.scratch[RATE], column), load(slate.scratch[VARIANCE_NOTE], column)
     alive, (missed, too_few) = _liveliness(store, rate, at), stakes(shop, at)
 
     lift = scaling(_tempered(load(dials[_FORECAST], column), alive))
@@ -74,7 +77,7 @@ NETWORK = Network(
     (Head("products", features.PRODUCT_FEATURES, _DIALS),),
     features.sense,
     steer,
-    notes=features.NOTES,
+    scratch_rows=features.NOTES,
     reads_state=True,
-    has_a_say=features.is_order_day,
+    can_act=features.is_order_day,
 )

@@ -44,7 +44,10 @@ def add_up(floor: Floor, pools: Ints, sums: Floats) -> None:
         for at in range(0, sums.shape[1], LANES):
             put(sums[row], at, 0.0)
     for aisle in range(floor.aisles):
-        shop, store = row_of(floor.params, floor.shop + aisle), row_of(floor.state, floor.row + aisle)
+        shop, store = (
+            row_of(floor.params, floor.params_row + aisle),
+            row_of(floor.state, floor.state_row + aisle),
+        )
         season, means = season_row(shop, store), store.means
         for product in range(shop.aisle.count):
             column = index(shop.aisle.first + product)

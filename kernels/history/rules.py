@@ -151,4 +151,4 @@ def open_on(shop: Params, store: State, start: int) -> None:
         (store.stock if count.due == ON_SHELF else store.on_order)[count.product] += count.units
 
 
-RULES = Rules("history", LAYOUT, FIGURES, begin, accept, advance, observe, tally, post=post)
+RULES = Rules("history", LAYOUT, FIGURES, begin, accept, advance, observe, tally, to_action=post)

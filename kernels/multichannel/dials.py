@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fashionsim.kernels.multichannel.arrays import KEEP
+from fashionsim.kernels.multichannel.arrays import KEEP, Action
 from fashionsim.kernels.runtime.dials import NOT_FINITE, ROUNDING, past_slack
 from fashionsim.kernels.runtime.episodes import ACCEPTED
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, record_type, stage
@@ -84,7 +84,7 @@ class Purse(NamedTuple):
 
 
 def _decode(
-    queue: Queue, scratch: Any, scenario: Ints, shop: Shop, raw: Features, flat: Features, action: Any
+    queue: Queue, scratch: Any, scenario: Ints, shop: Shop, raw: Features, flat: Features, action: Action
 ) -> int:
     suspect = spread(0.0)
     start, stop = claim(queue)
@@ -101,7 +101,7 @@ def _decode(
 
 @stage
 def _decode_group(
-    shop: Shop, group: Group, obs: Features, flat: Features, action: Any, room: Floats
+    shop: Shop, group: Group, obs: Features, flat: Features, action: Action, room: Floats
 ) -> Lanes:
     """Carry out every dial's request, or with one action a day only the strongest.
 
@@ -134,7 +134,9 @@ def _decode_group(
 
 
 @stage
-def _submit(group: Group, entry: float, request: Request, purse: Purse, action: Any, room: Floats) -> Purse:
+def _submit(
+    group: Group, entry: float, request: Request, purse: Purse, action: Action, room: Floats
+) -> Purse:
     at_once, cash = (group.bundle > 0.0) & (request.urge > 0.0), purse.cash
     if any_lane(at_once):
         _write(group, where(at_once, entry, -1.0), request.amount, action, room)
@@ -191,7 +193,7 @@ def _size(values: Lanes) -> Lanes:
 
 
 @stage
-def _clear(group: Group, action: Any) -> None:
+def _clear(group: Group, action: Action) -> None:
     for env in range(index(group.first), index(group.first + group.size)):
         for product in range(action.promotion.shape[1]):
             action.order_quantity[env, product], action.promotion[env, product] = 0, 0.0
@@ -200,7 +202,7 @@ def _clear(group: Group, action: Any) -> None:
 
 
 @stage
-def _write(group: Group, entries: Lanes, amounts: Lanes, action: Any, room: Floats) -> None:
+def _write(group: Group, entries: Lanes, amounts: Lanes, action: Action, room: Floats) -> None:
     """`entries` count by product and then by kind, and are -1 where there is nothing to do."""
     put(room, 0, entries)
     put(room, LANES, amounts)

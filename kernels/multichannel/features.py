@@ -45,7 +45,7 @@ _FEW = 0.1
 
 @stage
 def show_features(obs: Seen, shop: Shop, slate: Slate) -> None:
-    products, features, notes = len(obs.inventory), slate.features[0], slate.notes
+    products, features, notes = len(obs.inventory), slate.features[0], slate.scratch
     earnings = outlay = cover = 0.0
     for product in range(products):
         notes[_RATE, product] = rate = _daily_demand(obs, shop, product)
@@ -53,7 +53,7 @@ def show_features(obs: Seen, shop: Shop, slate: Slate) -> None:
         notes[_EARNINGS, product] = rate * most(mean_price(obs, product) - cost, 0.0)
         earnings, outlay = earnings + notes[_EARNINGS, product], outlay + demand * cost
         cover += contrast(float(obs.inventory[product]) + obs.pending[product], demand)
-    _show_shop(obs, shop, outlay, cover / products, slate.shop)
+    _show_shop(obs, shop, outlay, cover / products, slate.shop_features)
     for product in range(products):
         rate, own = notes[_RATE, product], notes[_EARNINGS, product]
         show_one(features, 0, product, _stock(obs, shop, product, rate))

@@ -172,4 +172,6 @@ def _fit_promotions(action: Action, cash: float) -> None:
             action.promotion[product] *= most(cash, 0.0) / most(wanted, 1e-300)
 
 
-NETWORK = Network(RULES, SHOP_FEATURES, (Head("products", FEATURES, _DIALS),), sense, steer, notes=NOTES)
+NETWORK = Network(
+    RULES, SHOP_FEATURES, (Head("products", FEATURES, _DIALS),), sense, steer, scratch_rows=NOTES
+)

@@ -9,7 +9,7 @@ _slots = LAYOUT.slots
 
 
 @stage
-def observe(shop: Params, store: State, scratch: Any, row: Features) -> None:
+def observe(shop: Params, store: State, scratch: object, row: Features) -> None:
     seen, ledger, day = _slots(shop, row), store.ledger, store.clock.step
     seen.day[0], seen.cash[0] = day, ledger.cash
     seen.disruption_active[0] = ledger.disruption_count > 0

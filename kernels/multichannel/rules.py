@@ -1,7 +1,5 @@
 """A day in the shop, and the rules as the shared drivers take them."""
 
-from typing import Any
-
 from fashionsim.kernels.multichannel.actions import accept, apply, has_room
 from fashionsim.kernels.multichannel.arrays import LAYOUT, RECENT_DAYS, Inbox, Params, State
 from fashionsim.kernels.multichannel.customers import GOODWILL_KEPT, reprice_demand, trade
@@ -27,7 +25,7 @@ _score_parts = stage(score_parts)
 
 
 @stage
-def advance(shop: Params, store: State, inbox: Inbox, scratch: Any) -> None:
+def advance(shop: Params, store: State, inbox: Inbox, scratch: object) -> None:
     clock, ledger, terms = store.clock, store.ledger, shop.terms
     morning_cash, morning_goods = ledger.cash, _goods_gained(shop, store)
     disrupt(shop, store)
@@ -77,7 +75,7 @@ def profit_so_far(shop: Params, store: State) -> float:
 
 
 @stage
-def begin(shop: Params, store: State, scratch: Any) -> None:
+def begin(shop: Params, store: State, scratch: object) -> None:
     ledger = store.ledger
     ledger.cash = shop.terms.opening_cash
     ledger.revenue = ledger.purchases = ledger.promotions = ledger.holding_cost = 0.0

@@ -5,11 +5,12 @@ Both are within a few units of the last digit, and give a lane the same result w
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing.templates import Signature
 
 from fashionsim.kernels.runtime.jit import primitive
 from fashionsim.kernels.runtime.lanes import LANES, LANES_TYPE, Lanes
@@ -34,11 +35,11 @@ def log(values: Lanes) -> Lanes:
     return np.log(values)
 
 
-def _all(value: float) -> Any:
+def _all(value: float) -> ir.Value:
     return (_WHOLE if isinstance(value, int) else _DOUBLES)([value] * LANES)
 
 
-def _series(builder: Any, x: Any, terms: Sequence[float]) -> Any:
+def _series(builder: ir.IRBuilder, x: ir.Value, terms: Sequence[float]) -> ir.Value:
     """By Estrin's scheme, whose halves do not wait for each other."""
     parts = [_all(term) for term in terms]
     while len(parts) > 1:
@@ -50,12 +51,14 @@ def _series(builder: Any, x: Any, terms: Sequence[float]) -> Any:
     return parts[0]
 
 
-def _type_exp(values: Any) -> Any:
+def _type_exp(values: types.Type) -> Signature | None:
     return LANES_TYPE(LANES_TYPE) if values == LANES_TYPE else types.float64(types.float64)
 
 
 @primitive(exp, _type_exp)
-def _emit_exp(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_exp(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     x = args[0]
     if x.type != _DOUBLES:
         return call_llvm(builder, "llvm.exp.f64", x.type, x)
@@ -78,7 +81,9 @@ def _emit_exp(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @primitive(log, lambda values: LANES_TYPE(LANES_TYPE))
-def _emit_log(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_log(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     # As 2^doublings times a number from the root of a half to the root of 2.
     bits = builder.bitcast(args[0], _WHOLE)
     above = builder.sub(bits, builder.bitcast(_all(math.sqrt(0.5)), _WHOLE))

@@ -1,17 +1,16 @@
 """A flat action is a row of dials from -1 to 1. This is what engines' decoders share."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fashionsim.kernels.runtime.episodes import ACCEPTED
-from fashionsim.kernels.runtime.jit import Features, Ints, kernel, stage
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.lanes import Lanes, greater, lesser
 from fashionsim.kernels.runtime.machine import fetch_next
 from fashionsim.kernels.runtime.restocking import least, most
 from fashionsim.kernels.runtime.sharing import Queue, claim
-from fashionsim.kernels.runtime.views import row_of
+from fashionsim.kernels.runtime.views import ArrayGroup, row_of
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 SLACK = 0.5
@@ -40,21 +39,27 @@ def _read_dials(flat: Features, dials: Features) -> bool:
 
 
 def build_decoder(engine: str, decode_row: Callable[..., None]) -> Callable[..., int]:
-    """A kernel over all envs from `decode_row(shop, obs, dials, action, room)`, which writes every entry."""
+    """A kernel over all envs. `decode_row(tables, obs, dials, action, room)` writes every entry."""
 
     def decode(
-        queue: Queue, scratch: Any, scenario: Ints, shops: Any, raw: Features, flat: Features, action: Any
+        queue: Queue,
+        scratch: tuple[Features, Floats],
+        scenario: Ints,
+        tables: ArrayGroup,
+        raw: Features,
+        flat: Features,
+        action: ArrayGroup,
     ) -> int:
-        (dials, room), verdict = scratch, ACCEPTED
+        (dials, room), status = scratch, ACCEPTED
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 fetch_next(flat[env], flat.shape[1])
                 fetch_next(raw[env], raw.shape[1])
                 if not _read_dials(flat[env], dials):
-                    verdict = NOT_FINITE
-                decode_row(row_of(shops, scenario[env]), raw[env], dials, row_of(action, env), room)
+                    status = NOT_FINITE
+                decode_row(row_of(tables, scenario[env]), raw[env], dials, row_of(action, env), room)
             start, stop = claim(queue)
-        return verdict
+        return status
 
     return kernel(decode, engine, decode_row.__name__)

@@ -1,6 +1,6 @@
 """An engine's `Rules`, and the loops over envs that every engine shares: check, step, reset and refresh.
 
-Each stage sees one env: `shop` is its scenario's row of the parameters, `store` its row of the state, and
+Each stage sees one env: `params` is its scenario's row of the parameters, `state` its row of the state, and
 `inbox` its checked action. `scratch` belongs to the thread. In an engine with aisles, the first three
 are one aisle's, and each stage keeps to that aisle's columns of the action and the observation.
 """
@@ -8,13 +8,20 @@ are one aisle's, and each stage keeps to that aisle's columns of the action and 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, kernel, record_type, stage
-from fashionsim.kernels.runtime.layout import Layout
+from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, kernel, record_type, stage
+from fashionsim.kernels.runtime.layout import (
+    ActionT,
+    InboxT,
+    Layout,
+    ParamsT,
+    ScratchT,
+    StateT,
+)
 from fashionsim.kernels.runtime.sharing import Queue, claim
 from fashionsim.kernels.runtime.views import row_of
 
@@ -41,32 +48,32 @@ ACCEPTED, NO_ROOM, _FIRST_FAULT, _FIELDS = 0, 1, 2, 16
 
 
 @stage
-def _always_room(shop: Any, store: Any) -> bool:
+def _always_room(params: object, state: object) -> bool:
     return True
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
+class Rules(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT]):
     engine: str
-    layout: Layout
+    layout: Layout[ParamsT, StateT, ActionT, InboxT, ScratchT]
     figures: tuple[str, ...]
-    """The names of what `tally` writes, `profit` first. An env's are the sums of its aisles'."""
-    begin: Callable[..., None]
-    """`(shop, store, scratch)`: set the opening state. The clock is already set."""
-    accept: Callable[..., int]
-    """`(shop, store, action, inbox)`: fill the inbox, change no state; ACCEPTED, NO_ROOM or a `fault`."""
-    advance: Callable[..., None]
-    """`(shop, store, inbox, scratch)`: one step. Sets the clock's `reward`, `ignored` and `ending`."""
-    observe: Callable[..., None]
-    """`(shop, store, scratch, row)`: write every feature."""
-    tally: Callable[..., None]
-    """`(shop, store, totals)`: the episode's figures so far."""
-    has_room: Callable[..., bool] = _always_room
-    """`(shop, store)`: whether any action at all would fit without the state's list growing."""
-    refresh: Callable[..., None] | None = None
-    """`(shop, store)`: work out the `derived` arrays, after a snapshot is restored."""
-    post: Callable[..., None] | None = None
-    """`(shop, store, inbox, action)`: the action that would fill that inbox, for a `StatePolicy`."""
+    """The names of what `write_totals` writes, `profit` first. An env's are the sums of its aisles'."""
+    begin: Callable[[ParamsT, StateT, ScratchT], None]
+    """Set the opening state. The clock is already set."""
+    accept: Callable[[ParamsT, StateT, ActionT, InboxT], int]
+    """Fill the inbox, change no state; ACCEPTED, NO_ROOM or a `fault`."""
+    advance: Callable[[ParamsT, StateT, InboxT, ScratchT], None]
+    """One step. Sets the clock's `reward`, `ignored` and `ending`."""
+    observe: Callable[[ParamsT, StateT, ScratchT, Features], None]
+    """Write every feature."""
+    write_totals: Callable[[ParamsT, StateT, Floats], None]
+    """The episode's figures so far."""
+    has_room: Callable[[ParamsT, StateT], bool] = _always_room
+    """Whether any action at all would fit without the state's list growing."""
+    refresh: Callable[[ParamsT, StateT], None] | None = None
+    """Work out the `derived` arrays, after a snapshot is restored."""
+    to_action: Callable[[ParamsT, StateT, InboxT, ActionT], None] | None = None
+    """The action that would fill that inbox, for a `StatePolicy`."""
 
     @cached_property
     def drivers(self) -> "Drivers":
@@ -80,12 +87,12 @@ class Outcome(NamedTuple):
     reward: Floats  # (rows,)
     done: Flags  # (rows,)
     ignored: Ints  # (rows,)
-    totals: Floats  # (rows, 2 + figures): return, steps, then what `tally` writes
+    totals: Floats  # (rows, 2 + figures): return, steps, then what `write_totals` writes
     final_obs: Features  # (envs, features), written where done
 
 
 class Drivers(NamedTuple):
-    """Each takes `(queue, scratch, params, state, aisles, ...)` and returns a verdict."""
+    """Each takes `(queue, scratch, params, state, aisles, ...)` and returns a status."""
 
     check: Callable[..., int]
     step: Callable[..., int]
@@ -95,17 +102,17 @@ class Drivers(NamedTuple):
 
 @stage
 def fault(field: int, column: int) -> int:
-    """The verdict on a malformed action: which of its arrays, and the flat position in the env's row."""
+    """The status on a malformed action: which of its arrays, and the flat position in the env's row."""
     return _FIRST_FAULT + field + _FIELDS * column
 
 
-def locate_fault(verdict: int) -> tuple[int, int]:
-    column, field = divmod(verdict - _FIRST_FAULT, _FIELDS)
+def locate_fault(status: int) -> tuple[int, int]:
+    column, field = divmod(status - _FIRST_FAULT, _FIELDS)
     return field, column
 
 
 @stage
-def _next_episode(clock: Any) -> None:
+def _next_episode(clock: Record) -> None:
     clock.episode += 1
     clock.key = luck.episode_key(clock.seed, clock.episode, clock.branch)
     clock.step = clock.ignored = 0
@@ -114,84 +121,90 @@ def _next_episode(clock: Any) -> None:
 
 
 @stage
-def shop_row(clock: Any, row: int, aisles: int) -> int:
+def shop_row(clock: Record, row: int, aisles: int) -> int:
     """The row of the parameters that goes with a row of the state."""
     return int(clock.scenario * aisles + row % aisles)
 
 
 @stage
-def tick(clock: Any) -> None:
+def tick(clock: Record) -> None:
     clock.step += 1
     clock.total_reward += clock.reward
 
 
-def _build_drivers(rules: Rules) -> Drivers:
+def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> Drivers:
     accept, advance, begin, observe = rules.accept, rules.advance, rules.begin, rules.observe
-    tally, mend, aisled = rules.tally, rules.refresh or _always_room, bool(rules.layout.aisle)
+    write_totals, recompute, aisled = (
+        rules.write_totals,
+        rules.refresh or _always_room,
+        bool(rules.layout.aisle),
+    )
 
     def check(
         queue: Queue,
-        scratch: Any,
-        params: Any,
-        state: Any,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
         aisles: int,
-        action: Any,
-        inbox: Any,
-        verdicts: Ints,
+        action: ActionT,
+        inbox: InboxT,
+        statuses: Ints,
     ) -> int:
         worst, count = ACCEPTED, aisles if aisled else 1
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store, env = row_of(state, row), row // count
-                shop = row_of(params, shop_row(store.clock, row, count))
-                verdicts[row] = verdict = accept(shop, store, row_of(action, env), row_of(inbox, row))
-                worst = max(worst, verdict)
+                env_state, env = row_of(state, row), row // count
+                env_params = row_of(params, shop_row(env_state.clock, row, count))
+                statuses[row] = status = accept(
+                    env_params, env_state, row_of(action, env), row_of(inbox, row)
+                )
+                worst = max(worst, status)
             start, stop = claim(queue)
         return worst
 
     def step(
         queue: Queue,
-        scratch: Any,
-        params: Any,
-        state: Any,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
         aisles: int,
-        inbox: Any,
+        inbox: InboxT,
         out: Outcome,
         autoreset: bool,
     ) -> int:
-        held, shop, count = 0, row_of(params, 0), aisles if aisled else 1
+        held, env_params, count = 0, row_of(params, 0), aisles if aisled else 1
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store, env = row_of(state, row), row // count
-                clock, totals = store.clock, out.totals[row]
+                env_state, env = row_of(state, row), row // count
+                clock, totals = env_state.clock, out.totals[row]
                 if shop_row(clock, row, count) != held:
                     held = shop_row(clock, row, count)
-                    shop = row_of(params, held)
+                    env_params = row_of(params, held)
                 frozen = clock.ending != RUNNING
                 if not frozen:
-                    advance(shop, store, row_of(inbox, row), scratch)
+                    advance(env_params, env_state, row_of(inbox, row), scratch)
                     tick(clock)
                 out.reward[row] = 0.0 if frozen else clock.reward
                 out.ignored[row] = 0 if frozen else clock.ignored
                 out.done[row] = done = clock.ending != RUNNING
                 totals[0], totals[1] = clock.total_reward, clock.step
-                tally(shop, store, totals[2:])
+                write_totals(env_params, env_state, totals[2:])
                 # One call site for `observe` keeps the compiled code, and the wait for it, short.
                 for final in range(int(done), -1, -1):
-                    observe(shop, store, scratch, out.final_obs[env] if final else out.obs[env])
+                    observe(env_params, env_state, scratch, out.final_obs[env] if final else out.obs[env])
                     if final and autoreset:
                         _next_episode(clock)
-                        begin(shop, store, scratch)
+                        begin(env_params, env_state, scratch)
             start, stop = claim(queue)
         return ACCEPTED
 
     def reset(
         queue: Queue,
-        scratch: Any,
-        params: Any,
-        state: Any,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
         aisles: int,
         restart: Flags,
         read: Flags,
@@ -203,25 +216,25 @@ def _build_drivers(rules: Rules) -> Drivers:
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store, env = row_of(state, row), row // count
-                shop = row_of(params, shop_row(store.clock, row, count))
+                env_state, env = row_of(state, row), row // count
+                env_params = row_of(params, shop_row(env_state.clock, row, count))
                 if restart[env]:
-                    _next_episode(store.clock)
-                    begin(shop, store, scratch)
+                    _next_episode(env_state.clock)
+                    begin(env_params, env_state, scratch)
                 if read[env] and obs.size:
-                    observe(shop, store, scratch, obs[env])
+                    observe(env_params, env_state, scratch, obs[env])
                 if read[env] and totals.size:
-                    totals[row, 0], totals[row, 1] = store.clock.total_reward, store.clock.step
-                    tally(shop, store, totals[row, 2:])
+                    totals[row, 0], totals[row, 1] = env_state.clock.total_reward, env_state.clock.step
+                    write_totals(env_params, env_state, totals[row, 2:])
             start, stop = claim(queue)
         return ACCEPTED
 
-    def refresh(queue: Queue, scratch: Any, params: Any, state: Any, aisles: int) -> int:
+    def refresh(queue: Queue, scratch: ScratchT, params: ParamsT, state: StateT, aisles: int) -> int:
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store = row_of(state, row)
-                mend(row_of(params, shop_row(store.clock, row, aisles)), store)
+                env_state = row_of(state, row)
+                recompute(row_of(params, shop_row(env_state.clock, row, aisles)), env_state)
             start, stop = claim(queue)
         return ACCEPTED
 

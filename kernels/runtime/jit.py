@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
 from numba.extending import lower_builtin, register_jitable
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fashionsim.kernels.runtime.cache import keep_on_disk
 from fashionsim.kernels.runtime.fingerprint import overloads
@@ -25,12 +25,12 @@ Record = Any
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) nothing can allocate, and a slice costs no atomic reference count.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, object] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 with contextlib.suppress(ImportError, AttributeError):  # it leans on parts of Numba that are not public
     from fashionsim.kernels.runtime.pipeline import PlainLoops
 
     _OPTIONS["pipeline_class"] = PlainLoops
-_entry_points: dict[Any, Any] = {}
+_entry_points: dict[object, object] = {}
 
 
 def stage(function: F) -> F:
@@ -43,12 +43,14 @@ def view(function: F) -> F:
     return cast(F, register_jitable(inline="always", **_OPTIONS)(function))
 
 
-def is_compilable(function: Any) -> bool:
+def is_compilable(function: object) -> bool:
     """Whether a kernel can call it: a stage, or anything else that Numba has been told of."""
     return not isinstance(function, FunctionType) or id(function) in overloads()
 
 
-def primitive(function: Callable[..., Any], typing: Callable[..., Any], *match: Any) -> Callable[[F], F]:
+def primitive(
+    function: Callable[..., object], typing: Callable[..., Signature | None], *match: object
+) -> Callable[[F], F]:
     """Give a Python function its compiled form, as the LLVM code that the decorated function emits.
 
     `typing` takes the argument types and returns a signature, or None if they do not apply.
@@ -57,7 +59,7 @@ def primitive(function: Callable[..., Any], typing: Callable[..., Any], *match: 
     class Template(AbstractTemplate):  # type: ignore[misc]
         key = function
 
-        def generic(self, args: tuple[Any, ...], keywords: Any) -> Any:
+        def generic(self, args: tuple[types.Type, ...], keywords: object) -> Signature | None:
             return typing(*args)
 
     infer_global(function, types.Function(Template))
@@ -82,6 +84,6 @@ def direct(compiled: F) -> F:
     return cast(F, _entry_points.get(compiled, compiled))
 
 
-def record_type(**fields: Any) -> np.dtype[Any]:
+def record_type(**fields: DTypeLike) -> np.dtype[Any]:
     """A struct of scalars whose fields read as attributes, compiled or not."""
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))

@@ -10,8 +10,15 @@ from numpy.typing import NDArray
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.dials import build_decoder
 from fashionsim.kernels.runtime.episodes import ACCEPTED, HORIZON, RUNNING, Rules, fault
-from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.layout import Array, Layout, declared, written
+from fashionsim.kernels.runtime.jit import Features, Floats, stage
+from fashionsim.kernels.runtime.layout import (
+    Array,
+    Layout,
+    StateGroup,
+    declared,
+    written,
+)
+from fashionsim.kernels.runtime.views import ArrayGroup
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 
@@ -19,28 +26,28 @@ PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 def complete_rules(
     engine: str, layout: Layout, advance: Callable[..., float], begin: Callable[..., None] | None
 ) -> Rules:
-    """From `advance(shop, store, action) -> profit` and `begin(shop, store)`, which follows the defaults."""
+    """From `advance(params, state, action) -> profit` and `begin(params, state)`, run after the defaults."""
     arrays = {name: array for name, array in declared(layout.state).items() if name != "clock"}
-    opening = [f"store.{name}.fill({array.default!r})" for name, array in arrays.items()]
-    opening += ["own(shop, store)"] if begin else []
-    copies = [f"copy(store.{name}, seen.{name})" for name, array in arrays.items() if array.observed]
-    showing = ["seen = slots(shop, row)", "seen.day[0] = store.clock.step", *copies]
+    opening = [f"state.{name}.fill({array.default!r})" for name, array in arrays.items()]
+    opening += ["own(params, state)"] if begin else []
+    copies = [f"copy(state.{name}, seen.{name})" for name, array in arrays.items() if array.observed]
+    showing = ["seen = slots(params, row)", "seen.day[0] = state.clock.step", *copies]
 
-    def step(shop: Any, store: Any, inbox: Any, scratch: Any) -> None:
-        clock = store.clock
-        clock.reward = advance(shop, store, inbox)
-        if clock.ending == RUNNING and clock.step + 1 >= shop.horizon:
+    def step(params: Any, state: StateGroup, inbox: ArrayGroup, scratch: object) -> None:
+        clock = state.clock
+        clock.reward = advance(params, state, inbox)
+        if clock.ending == RUNNING and clock.step + 1 >= params.horizon:
             clock.ending = HORIZON
 
     return Rules(
         engine,
         layout,
         ("profit",),
-        begin=written("begin", "shop, store, scratch", opening, own=begin),
+        begin=written("begin", "params, state, scratch", opening, own=begin),
         accept=_accept(layout),
         advance=stage(step),
-        observe=written("observe", "shop, store, scratch, row", showing, slots=layout.slots, copy=_copy),
-        tally=_tally,
+        observe=written("observe", "params, state, scratch, row", showing, slots=layout.slots, copy=_copy),
+        write_totals=_tally,
     )
 
 
@@ -54,7 +61,7 @@ def _accept(layout: Layout) -> Callable[..., int]:
             f"copy(action.{name}, inbox.{name})",
         ]
     lines.append(f"return {ACCEPTED}")
-    return written("accept", "shop, store, action, inbox", lines, outside=_outside, fault=fault, copy=_copy)
+    return written("accept", "params, state, action, inbox", lines, outside=_outside, fault=fault, copy=_copy)
 
 
 def random_policy(layout: Layout) -> Callable[..., None]:
@@ -63,7 +70,7 @@ def random_policy(layout: Layout) -> Callable[..., None]:
         f"draw(action.{name}, luck.fold(draws, {field}), {_scale(array)})"
         for field, (name, array) in enumerate(declared(layout.action).items())
     ]
-    return written("act_at_random", "obs, shop, action, memory, draws", lines, draw=_draw, luck=luck)
+    return written("act_at_random", "obs, params, action, memory, draws", lines, draw=_draw, luck=luck)
 
 
 def linear_decoder(engine: str, layout: Layout) -> Callable[..., int]:
@@ -71,7 +78,7 @@ def linear_decoder(engine: str, layout: Layout) -> Callable[..., int]:
     table = declared(layout.action).items()
     lines = ["at = 0", *(f"at = turn(action.{name}, dials, at, {_scale(array)})" for name, array in table)]
     return build_decoder(
-        engine, written("decode_linearly", "shop, obs, dials, action, room", lines, turn=_turn)
+        engine, written("decode_linearly", "params, obs, dials, action, room", lines, turn=_turn)
     )
 
 
@@ -97,7 +104,7 @@ def _draw(entries: NDArray[Any], draws: luck.Key, low: float, high: float, whole
 
 
 @stage
-def _turn(entries: NDArray[Any], dials: Any, first: int, low: float, high: float, whole: bool) -> int:
+def _turn(entries: NDArray[Any], dials: Features, first: int, low: float, high: float, whole: bool) -> int:
     for at in range(entries.size):
         entries.flat[at] = _within((float(dials[first + at]) + 1.0) / 2.0, low, high, whole)
     return first + entries.size
@@ -118,5 +125,5 @@ def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
 
 
 @stage
-def _tally(shop: Any, store: Any, totals: Floats) -> None:
-    totals[0] = store.clock.total_reward
+def _tally(params: object, state: StateGroup, totals: Floats) -> None:
+    totals[0] = state.clock.total_reward

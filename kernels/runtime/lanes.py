@@ -7,13 +7,15 @@ combine what comparisons give.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing.templates import Signature
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
@@ -130,7 +132,7 @@ def filled_bits(row: NDArray[Any], start: int) -> int:
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, name: str, element: Any, width: int = LANES) -> None:
+    def __init__(self, name: str, element: ir.Type, width: int = LANES) -> None:
         super().__init__(name)
         self.element, self.width = element, width
 
@@ -142,41 +144,55 @@ register_model(Vector)(
 )
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+def _shuffle(builder: ir.IRBuilder, vector: ir.Value, order: list[int]) -> ir.Value:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
 
 
-def widen(builder: Any, value: Any, width: int = LANES) -> Any:
+def widen(builder: ir.IRBuilder, value: ir.Value, width: int = LANES) -> ir.Value:
     if isinstance(value.type, ir.VectorType):
         return value
     first = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _INT32(0))
     return _shuffle(builder, first, [0] * width)
 
 
-def _operand(kind: Any) -> Any:
+def _operand(kind: types.Type) -> types.Type:
     return kind if kind == LANES_TYPE else types.float64
 
 
-def window(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+def window(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    signature: Signature,
+    args: Sequence[ir.Value],
+    vector: ir.VectorType,
+) -> ir.Value:
     """A pointer to the vector at `row[at]`, for a primitive that takes `(row, at, ...)`."""
     start = builder.gep(data_of(context, builder, signature.args[0], args[0]), [args[1]])
     return builder.bitcast(start, vector.as_pointer())
 
 
-def _entries_left(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _entries_left(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     return builder.sub(context.make_array(signature.args[0])(context, builder, args[0]).nitems, args[1])
 
 
-def _first_lanes(builder: Any, count: Any, width: int) -> Any:
+def _first_lanes(builder: ir.IRBuilder, count: ir.Value, width: int) -> ir.Value:
     places = ir.VectorType(_INT32, width)(list(range(width)))
     return builder.icmp_signed("<", places, widen(builder, builder.trunc(count, _INT32), width))
 
 
-def _define_operator(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    def typing(*kinds: Any) -> Any:
+def _define_operator(
+    function: Callable[..., object],
+    result: types.Type,
+    emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value],
+) -> None:
+    def typing(*kinds: types.Type) -> Signature | None:
         return result(*map(_operand, kinds)) if LANES_TYPE in kinds else None
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return emit(builder, *(widen(builder, arg) for arg in args))
 
     for match in ((LANES_TYPE, LANES_TYPE), (LANES_TYPE, types.float64), (types.float64, LANES_TYPE)):
@@ -198,19 +214,25 @@ _define_operator(operator.gt, _MASK, lambda builder, a, b: builder.fcmp_ordered(
 
 
 @primitive(spread, lambda value: LANES_TYPE(types.float64))
-def _emit_spread(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_spread(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     return widen(builder, args[0])
 
 
 @primitive(load, lambda row, at: LANES_TYPE(row, types.intp))
-def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_load(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     held = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
     values = builder.load(window(context, builder, signature, args, held), align=4)
     return values if held == _DOUBLES else builder.fpext(values, _DOUBLES)
 
 
 @primitive(gather, lambda rows, first, offsets, at: LANES_TYPE(rows, types.intp, offsets, types.intp))
-def _emit_gather(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_gather(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     rows, whole = (
         context.make_array(signature.args[0])(context, builder, args[0]),
         ir.VectorType(_INT32, LANES),
@@ -223,13 +245,17 @@ def _emit_gather(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @primitive(pick, lambda rows, places: LANES_TYPE(rows, LANES_TYPE))
-def _emit_pick(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_pick(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     places = builder.fptosi(args[1], ir.VectorType(_INT32, LANES))
     return _load_each(builder, data_of(context, builder, signature.args[0], args[0]), places)
 
 
 @primitive(column, lambda table, rows, at: LANES_TYPE(table, LANES_TYPE, types.intp))
-def _emit_column(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_column(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     table = context.make_array(signature.args[0])(context, builder, args[0])
     rows, width = (
         builder.fptosi(args[1], ir.VectorType(ir.IntType(64), LANES)),
@@ -245,7 +271,7 @@ def _emit_column(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return values if values.type == _DOUBLES else builder.fpext(values, _DOUBLES)
 
 
-def _load_each(builder: Any, data: Any, places: Any) -> Any:
+def _load_each(builder: ir.IRBuilder, data: ir.Value, places: ir.Value) -> ir.Value:
     """Eight plain loads: the gather instruction is no faster on most processors."""
     values = _DOUBLES(ir.Undefined)
     for lane in map(_INT32, range(LANES)):
@@ -254,15 +280,21 @@ def _load_each(builder: Any, data: Any, places: Any) -> Any:
     return values
 
 
-def _define_intrinsic(function: Any, name: str) -> None:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _define_intrinsic(function: Callable[..., object], name: str) -> None:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return call_llvm(builder, f"llvm.{name}.v{LANES}f64", _DOUBLES, args[0])
 
     primitive(function, lambda values: LANES_TYPE(LANES_TYPE))(lower)
 
 
-def _define_logic(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _define_logic(
+    function: Callable[..., object], emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
+) -> None:
+    def lower(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         return emit(builder, *args)
 
     primitive(function, lambda *kinds: _MASK(*kinds) if kinds == (_MASK, _MASK) else None, _MASK, _MASK)(
@@ -278,12 +310,16 @@ _define_logic(operator.or_, ir.IRBuilder.or_)
 
 
 @primitive(store, lambda row, at, values: types.none(row, types.intp, _operand(values)))
-def _emit_store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_store(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     builder.store(widen(builder, args[2]), window(context, builder, signature, args, _DOUBLES), align=8)
     return context.get_dummy_value()
 
 
-def _load_entries(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+def _load_entries(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value], width: int
+) -> ir.Value:
     """Up to `width` entries from `row[at]`, with zeros past the row's end."""
     element = context.get_data_type(signature.args[0].dtype)
     vector = ir.VectorType(element, width)
@@ -301,7 +337,9 @@ def _load_entries(context: Any, builder: Any, signature: Any, args: Any, width: 
 
 
 @primitive(load_part, lambda row, at: LANES_TYPE(row, types.intp))
-def _emit_load_part(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_load_part(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     values = _load_entries(context, builder, signature, args, LANES)
     if isinstance(values.type.element, ir.IntType):
         return builder.sitofp(values, _DOUBLES)
@@ -309,7 +347,9 @@ def _emit_load_part(context: Any, builder: Any, signature: Any, args: Any) -> An
 
 
 @primitive(store_part, lambda row, at, values: types.none(row, types.intp, LANES_TYPE))
-def _emit_store_part(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_store_part(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     element = context.get_data_type(signature.args[0].dtype)
     vector, values = ir.VectorType(element, LANES), args[2]
     if vector != _DOUBLES:
@@ -328,11 +368,13 @@ def _emit_store_part(context: Any, builder: Any, signature: Any, args: Any) -> A
 
 
 @primitive(as_feature, lambda values: LANES_TYPE(LANES_TYPE))
-def _emit_as_feature(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_as_feature(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     return builder.fpext(builder.fptrunc(args[0], ir.VectorType(ir.FloatType(), LANES)), _DOUBLES)
 
 
-def _type_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+def _type_where(condition: types.Type, chosen: types.Type, otherwise: types.Type) -> Signature | None:
     if condition != _MASK and chosen == otherwise == types.float32:
         return chosen(condition, chosen, otherwise)
     return (LANES_TYPE if condition == _MASK else types.float64)(
@@ -341,14 +383,18 @@ def _type_where(condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @primitive(where, _type_where)
-def _emit_where(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_where(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     choice = builder.select(*([widen(builder, arg) for arg in args] if signature.args[0] == _MASK else args))
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))
     return choice
 
 
 @primitive(lane_sum, lambda values: types.float64(LANES_TYPE))
-def _emit_lane_sum(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_lane_sum(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     values = args[0]
     for half in (4, 2, 1):
         low, high = (_shuffle(builder, values, list(range(start, start + half))) for start in (0, half))
@@ -357,14 +403,18 @@ def _emit_lane_sum(context: Any, builder: Any, signature: Any, args: Any) -> Any
 
 
 @primitive(any_lane, lambda condition: types.boolean(condition))
-def _emit_any_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_any_lane(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     if signature.args[0] != _MASK:
         return args[0]
     return cgutils.is_not_null(builder, builder.bitcast(args[0], ir.IntType(LANES)))
 
 
 @primitive(bits_outside, lambda row, at, limit: types.int64(row, types.intp, types.int64))
-def _emit_bits_outside(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _emit_bits_outside(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
     values = _load_entries(context, builder, signature, args, SCAN)
     vector, element = values.type, values.type.element
     if isinstance(element, ir.IntType):

@@ -11,15 +11,16 @@ import collections
 import functools
 import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Generic, Protocol, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import DTypeLike
+from typing_extensions import TypeVar
 
-from fashionsim.kernels.runtime.jit import record_type, stage
-from fashionsim.kernels.runtime.views import columns
+from fashionsim.kernels.runtime.jit import Features, Record, record_type, stage
+from fashionsim.kernels.runtime.views import ArrayGroup, columns
 
-Dimension = str | int | range | tuple[Any, ...]
+Dimension = str | int | range | tuple[object, ...]
 """The name of a size that the task gives, a fixed size, or the labels of a fixed one."""
 
 PRODUCTS = "products"
@@ -27,6 +28,22 @@ ROOM = "room"
 """The last dimension of a list in the state that grows when `accept` answers NO_ROOM."""
 AISLE = record_type(first=np.int64, count=np.int64, products=np.int64)
 """An engine with aisles has a parameter `aisle` of this type: its own products, and the whole shop's."""
+
+
+class StateGroup(ArrayGroup, Protocol):
+    @property
+    def clock(self) -> Record: ...
+
+
+# One for each role in a `Layout`. The defaults are for code that learns its engine from a task's name.
+ParamsT = TypeVar("ParamsT", bound=ArrayGroup, default=Any)
+StateT = TypeVar("StateT", bound=StateGroup, default=Any)
+ActionT = TypeVar("ActionT", bound=ArrayGroup, default=Any)
+InboxT = TypeVar("InboxT", bound=ArrayGroup, default=Any)
+ScratchT = TypeVar("ScratchT", default=Any)
+KnownT = TypeVar("KnownT", bound=ArrayGroup, default=Any)
+SeenT = TypeVar("SeenT", bound=ArrayGroup, default=Any)
+_Value = TypeVar("_Value")
 
 
 class Array:
@@ -69,26 +86,26 @@ class Array:
         return tuple(sizes[dim] if isinstance(dim, str) else _fixed(dim) for dim in self.dims)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: _Value) -> _Value:
     """A NumPy scalar as Python's, whose `repr` a `written` stage can read."""
-    return value.item() if isinstance(value, np.generic) else value
+    return cast(_Value, value.item()) if isinstance(value, np.generic) else value
 
 
 def _figure(number: float) -> str:
     return f"{number:,}" if isinstance(number, int) else f"{number:g}"
 
 
-def _fixed(dim: int | range | tuple[Any, ...]) -> int:
+def _fixed(dim: int | range | tuple[object, ...]) -> int:
     return dim if isinstance(dim, int) else len(dim)
 
 
-def declared(group: Any) -> dict[str, Array]:
+def declared(group: type) -> dict[str, Array]:
     """The `Array` of each of a named tuple's fields."""
     return _declared(group)
 
 
 @functools.cache
-def _declared(group: Any) -> dict[str, Array]:
+def _declared(group: type) -> dict[str, Array]:
     arrays = {}
     for name, hint in get_type_hints(group, include_extras=True).items():
         found = [each for each in getattr(hint, "__metadata__", ()) if isinstance(each, Array)]
@@ -98,7 +115,7 @@ def _declared(group: Any) -> dict[str, Array]:
     return arrays
 
 
-class Layout:
+class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT]):
     """An engine's arrays, as a named tuple for each role.
 
     Args:
@@ -116,53 +133,53 @@ class Layout:
 
     def __init__(
         self,
-        params: type,
-        state: type,
-        action: type,
+        params: type[ParamsT],
+        state: type[StateT],
+        action: type[ActionT],
         *,
-        known: type | None = None,
-        seen: type | None = None,
-        inbox: type | None = None,
-        scratch: type | None = None,
+        known: type[KnownT] | None = None,
+        seen: type[SeenT] | None = None,
+        inbox: type[InboxT] | None = None,
+        scratch: type[ScratchT] | None = None,
         aisle: int | None = None,
     ) -> None:
-        self.params: Any = params
-        self.state: Any = state
-        self.action: Any = action
-        self.inbox: Any = inbox or action
-        self.scratch: Any = scratch
+        self.params = params
+        self.state = state
+        self.action = action
+        self.inbox = inbox or cast("type[InboxT]", action)
+        self.scratch = scratch
         self.aisle = aisle
         if next(iter(declared(state))) != "clock":
             raise TypeError(f"{state.__name__} must begin with clock: Annotated[Record, Array(dtype=CLOCK)]")
         shown = {name: array for name, array in declared(params).items() if not array.hidden}
-        self.known: Any = known or _group("Known", shown, params)
+        self.known: type[KnownT] = known or _group("Known", shown, params)
         observed = {name: array for name, array in declared(state).items() if array.observed}
-        self.seen: Any = seen or _group("Seen", {"day": Array(), **observed}, state)
+        self.seen: type[SeenT] = seen or _group("Seen", {"day": Array(), **observed}, state)
 
     @functools.cached_property
-    def split(self) -> Callable[[Any, Any], Any]:
+    def split(self) -> Callable[[KnownT, Features], SeenT]:
         """`(known, obs)`: the features by name, of one row or, in Python, of many."""
         return self._views(self.known, "()")
 
     @functools.cached_property
-    def slots(self) -> Callable[[Any, Any], Any]:
-        """`(shop, row)`: the same, to be written. Each scalar is an array of one."""
+    def slots(self) -> Callable[[ParamsT, Features], Any]:
+        """`(params, row)`: the same, to be written. Each scalar is an array of one."""
         return self._views(self.params, "(1,)")
 
     @functools.cached_property
-    def clear(self) -> Callable[[Any], None]:
+    def clear(self) -> Callable[[ActionT], None]:
         """`(action)`: make it pass."""
         fills = [f"action.{name}.fill({array.default!r})" for name, array in declared(self.action).items()]
         return written("clear", "action", fills)
 
-    def _views(self, source: type, scalar: str) -> Callable[[Any, Any], Any]:
+    def _views(self, source: type, scalar: str) -> Callable[[ArrayGroup, Features], SeenT]:
         lines = ["at = 0"]
         for name, array in declared(self.seen).items():
             lengths = [_length(dim, source) for dim in array.dims]
             shape = f"({', '.join(lengths)},)" if lengths else scalar
             lines += [f"{name}_ = columns(obs, at, {shape})", f"at += {' * '.join(lengths) or 1}"]
-        lines.append(f"return Seen({', '.join(f'{name}_' for name in self.seen._fields)})")
-        return written("views", "shop, obs", lines, columns=columns, Seen=self.seen)
+        lines.append(f"return Seen({', '.join(f'{name}_' for name in declared(self.seen))})")
+        return written("views", "params, obs", lines, columns=columns, Seen=self.seen)
 
 
 def _length(dim: Dimension, source: type) -> str:
@@ -170,10 +187,10 @@ def _length(dim: Dimension, source: type) -> str:
     if not isinstance(dim, str):
         return str(_fixed(dim))
     if dim == PRODUCTS and "aisle" in declared(source):
-        return "shop.aisle.products"
+        return "params.aisle.products"
     for name, array in declared(source).items():
         if dim in array.dims and not array.padded:
-            return f"shop.{name}.shape[{array.dims.index(dim)}]"
+            return f"params.{name}.shape[{array.dims.index(dim)}]"
     raise TypeError(f"a feature has the dimension {dim!r}, so an array of {source.__name__} needs it too")
 
 

@@ -7,9 +7,10 @@ the shop's features and then the product's own. A head's weights are (inputs, HI
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from fashionsim.kernels.runtime.blocks import (
     BLOCK,
@@ -23,7 +24,10 @@ from fashionsim.kernels.runtime.blocks import (
 from fashionsim.kernels.runtime.episodes import Rules
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, stage
 from fashionsim.kernels.runtime.lanes import Lanes, store_part
-from fashionsim.kernels.runtime.views import columns
+from fashionsim.kernels.runtime.layout import (
+    ActionT,
+)
+from fashionsim.kernels.runtime.views import ArrayGroup, columns
 
 PLAIN_LOOPS = True
 HIDDEN = 16
@@ -32,6 +36,8 @@ _AT_ONCE = 8
 """Hidden units whose sums stay in registers."""
 _TINY = 1e-30
 
+ViewT = TypeVar("ViewT", default=Any)
+TablesT = TypeVar("TablesT", bound=ArrayGroup, default=Any)
 Eight = tuple[Block, Block, Block, Block, Block, Block, Block, Block]
 
 
@@ -46,43 +52,43 @@ class Head(NamedTuple):
 class Slate(NamedTuple):
     """One env's turn. A head's rows have a column for each product or topic, and spares to fill a block."""
 
-    shop: Features  # (shop features,)
+    shop_features: Features  # (shop features,)
     features: Features  # (heads, features, columns)
     allowed: Features  # (heads, dials, columns): 1 where the dial can do anything now, else 0
     dials: Features  # (heads, dials, columns), from -1 to 1
-    notes: Floats  # (notes, columns): the engine's working, which lasts from `sense` to `steer`
+    scratch: Floats  # (scratch rows, columns): the engine's own, which lasts from `sense` to `steer`
     obs: Features  # (features,), for an engine that reads it
     inputs: Features  # (inputs + HIDDEN, BLOCK)
-    heard: Features  # (heads, inputs, BLOCK): sums over every turn, to tell training which weights matter
-    free: Features  # (heads, dials, BLOCK): likewise, of `allowed`
+    input_sums: Features  # (heads, inputs, BLOCK): over every step, so training knows which weights matter
+    allowed_sums: Features  # (heads, dials, BLOCK): likewise, of `allowed`
     sizes: Ints  # (heads, 3): columns in use, features and dials
 
 
 @stage
-def _always(obs: Any, shop: Any) -> bool:
+def _always(obs: object, tables: object) -> bool:
     return True
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Generic[ViewT, TablesT, ActionT]):
     """Policy files name features and dials, so a name keeps its meaning for good. Features may be added.
 
-    In each stage `obs` is `sim.split` of the env's observation, or with `reads_state` its `Floor`, and `shop`
-    is its scenario's row of the tables that `sim.network()` gives.
+    Each stage takes `sim.split` of the env's observation, or with `reads_state` its `Floor`, and then
+    its scenario's row of the tables that `sim.network()` gives.
     """
 
-    rules: Rules
+    rules: Rules[Any, Any, ActionT]
     shop_features: tuple[str, ...]
     heads: tuple[Head, ...]
     """`products` comes first."""
-    sense: Callable[..., None]
-    """`(obs, shop, slate)`: write every feature, free of units and about 1 in size, and `allowed`."""
-    steer: Callable[..., None]
-    """`(obs, shop, slate, action)`: fill a cleared action, always legally. Dials at 0 are a sane rule."""
-    notes: int = 0
+    sense: Callable[[ViewT, TablesT, Slate], None]
+    """Write every feature, free of units and about 1 in size, and `allowed`."""
+    steer: Callable[[ViewT, TablesT, Slate, ActionT], None]
+    """Fill a cleared action, always legally. Dials at 0 are a sane rule."""
+    scratch_rows: int = 0
     reads_state: bool = False
-    has_a_say: Callable[..., bool] = _always
-    """`(obs, shop)`: if not, the step is passed unseen."""
+    can_act: Callable[[ViewT, TablesT], bool] = _always
+    """If not, the step is passed unseen."""
 
     def inputs(self, head: Head) -> tuple[str, ...]:
         return ("bias", *(f"shop.{name}" for name in self.shop_features), *head.features)
@@ -123,10 +129,10 @@ def show_one(features: Features, first: int, column: int, values: tuple[float, .
 @stage
 def think(weights: Features, slate: Slate) -> None:
     """Set the dials. `weights` has one row for all products, or a row for each block of them."""
-    inputs, shared, first = slate.inputs, 1 + len(slate.shop), 0
+    inputs, shared, first = slate.inputs, 1 + len(slate.shop_features), 0
     store_block(inputs[0], 0, fill_block(1.0))
-    for feature in range(len(slate.shop)):
-        store_block(inputs[1 + feature], 0, _bounded(fill_block(slate.shop[feature])))
+    for feature in range(len(slate.shop_features)):
+        store_block(inputs[1 + feature], 0, _bounded(fill_block(slate.shop_features[feature])))
     for head in range(len(slate.sizes)):
         count, own, dials = slate.sizes[head, 0], slate.sizes[head, 1], slate.sizes[head, 2]
         width, features = shared + own, slate.features[head]
@@ -135,11 +141,11 @@ def think(weights: Features, slate: Slate) -> None:
             for feature in range(own):
                 store_block(inputs[shared + feature], 0, _bounded(load_block(features[feature], at)))
             for place in range(width):
-                _add(slate.heard[head, place], load_block(inputs[place], 0))
+                _add(slate.input_sums[head, place], load_block(inputs[place], 0))
             _light_hidden(columns(row, first, (width, HIDDEN)), inputs)
             last_layer = columns(row, first + width * HIDDEN, (dials, width + HIDDEN))
             for dial in range(dials):
-                _add(slate.free[head, dial], load_block(slate.allowed[head, dial], at))
+                _add(slate.allowed_sums[head, dial], load_block(slate.allowed[head, dial], at))
                 store_block(slate.dials[head, dial], at, within(_weigh(last_layer[dial], inputs), -1.0, 1.0))
         first += width * HIDDEN + dials * (width + HIDDEN)
 

@@ -6,38 +6,46 @@ so that nothing is written or checked for it: it is for an engine's own policies
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.episodes import ACCEPTED, NO_ROOM, RUNNING, Rules, shop_row, tick
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, stage
+from fashionsim.kernels.runtime.layout import (
+    ActionT,
+    InboxT,
+    KnownT,
+    ParamsT,
+    ScratchT,
+    StateT,
+)
 from fashionsim.kernels.runtime.sharing import Queue, claim
 from fashionsim.kernels.runtime.views import row_of
 
 Decide = Callable[..., None]
 
 
-class Desk(NamedTuple):
+class Desk(NamedTuple, Generic[ActionT, InboxT]):
     """What one thread reuses for every env that it plays."""
 
     obs: Features  # (features,)
-    action: Any  # a batch action for one env
-    inbox: Any  # likewise, with a row for each aisle
+    action: ActionT  # a batch action for one env
+    inbox: InboxT  # likewise, with a row for each aisle
 
 
-class Floor(NamedTuple):
-    """One env, all aisles. Its first is row `shop` of the batch's parameters, and row `row` of its state."""
+class Floor(NamedTuple, Generic[ParamsT, StateT]):
+    """One env, all aisles. The first is at `params_row` of `params`, and at `state_row` of `state`."""
 
-    params: Any
-    state: Any
+    params: ParamsT
+    state: StateT
     scenario: int
-    shop: int
-    row: int
+    params_row: int
+    state_row: int
     aisles: int
 
 
 @stage
-def do_nothing(obs: Any, shop: Any, action: Any, memory: Floats, draws: luck.Key) -> None:
+def do_nothing(obs: object, params: object, action: object, memory: Floats, draws: luck.Key) -> None:
     """A cleared action passes."""
 
 
@@ -52,12 +60,12 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
     def act(
         queue: Queue,
-        scratch: Any,
-        known: Any,
-        clocks: Any,
+        scratch: ScratchT,
+        known: KnownT,
+        clocks: Record,
         aisles: int,
         obs: Features,
-        action: Any,
+        action: ActionT,
         memory: Floats,
         weights: Floats,
     ) -> int:
@@ -65,13 +73,13 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
         while start < stop:
             for env in range(start, stop):
                 clock = clocks[env * aisles]
-                shop = row_of(known, clock.scenario)
+                known_here = row_of(known, clock.scenario)
                 draws = luck.stream(clock.key, clock.step, luck.POLICY)
-                seen, filled = split(shop, obs[env]), row_of(action, env)
+                seen, filled = split(known_here, obs[env]), row_of(action, env)
                 if weighted:
-                    decide(seen, shop, filled, memory[env], draws, weights)
+                    decide(seen, known_here, filled, memory[env], draws, weights)
                 else:
-                    decide(seen, shop, filled, memory[env], draws)
+                    decide(seen, known_here, filled, memory[env], draws)
             start, stop = claim(queue)
         return ACCEPTED
 
@@ -79,7 +87,7 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
 
 @stage
-def floor_of(params: Any, state: Any, aisles: int, env: int) -> Floor:
+def floor_of(params: ParamsT, state: StateT, aisles: int, env: int) -> Floor[ParamsT, StateT]:
     scenario = int(state.clock[env * aisles].scenario)
     return Floor(params, state, scenario, scenario * aisles, env * aisles, aisles)
 
@@ -90,10 +98,13 @@ def observer(rules: Rules) -> Callable[..., None]:
     observe = rules.observe
 
     @stage
-    def observe_all(floor: Floor, scratch: Any, obs: Features) -> None:
+    def observe_all(floor: Floor, scratch: ScratchT, obs: Features) -> None:
         for aisle in range(floor.aisles):
             observe(
-                row_of(floor.params, floor.shop + aisle), row_of(floor.state, floor.row + aisle), scratch, obs
+                row_of(floor.params, floor.params_row + aisle),
+                row_of(floor.state, floor.state_row + aisle),
+                scratch,
+                obs,
             )
 
     return observe_all
@@ -105,10 +116,17 @@ def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
     observe, split = observer(rules), rules.layout.split
 
     @stage
-    def turn(floor: Floor, known: Any, tools: Any, own: Any, env: int, action: Any) -> None:
-        (scratch, desk), (memory, weights) = tools, own
+    def turn(
+        floor: Floor,
+        known: KnownT,
+        buffers: tuple[ScratchT, Desk],
+        policy_args: tuple[Floats, Floats],
+        env: int,
+        action: ActionT,
+    ) -> None:
+        (scratch, desk), (memory, weights) = buffers, policy_args
         observe(floor, scratch, desk.obs)
-        clock = floor.state.clock[floor.row]
+        clock = floor.state.clock[floor.state_row]
         draws = luck.stream(clock.key, clock.step, luck.POLICY)
         if weighted:
             decide(split(known, desk.obs), known, action, memory[env], draws, weights)
@@ -118,52 +136,61 @@ def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
     return _kernel(taking_turns(rules, turn), rules, decide)
 
 
-def taking_turns(rules: Rules, turn: Callable[..., None]) -> Callable[..., int]:
+def taking_turns(
+    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], turn: Callable[..., None]
+) -> Callable[..., int]:
     """A loop in which `turn` fills a cleared action, and the step applies it, until an env's episode ends.
 
-    A thread's `tools` begin with its scratch and its desk.
+    A thread's `buffers` begin with its scratch and its desk.
     """
     accept, advance, has_room = rules.accept, rules.advance, rules.has_room
     clear, aisled = rules.layout.clear, bool(rules.layout.aisle)
 
     def rollout(
         queue: Queue,
-        tools: Any,
-        params: Any,
-        state: Any,
+        buffers: tuple[ScratchT, Desk[ActionT, InboxT]],
+        params: ParamsT,
+        state: StateT,
         aisles: int,
-        known: Any,
-        own: Any,
+        known: KnownT,
+        policy_args: object,
         until: Ints,
-        verdicts: Ints,
+        statuses: Ints,
     ) -> int:
-        scratch, desk, count = tools[0], tools[1], aisles if aisled else 1
+        scratch, desk, count = buffers[0], buffers[1], aisles if aisled else 1
         action, worst = row_of(desk.action, 0), ACCEPTED
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor, verdict = floor_of(params, state, count, env), ACCEPTED
-                clock, shops, first = state.clock[floor.row], floor.shop, floor.row
+                floor, status = floor_of(params, state, count, env), ACCEPTED
+                clock, first_params, first = state.clock[floor.state_row], floor.params_row, floor.state_row
                 known_here = row_of(known, clock.scenario)
                 while clock.ending == RUNNING and clock.step < until[env]:
                     # Asked before the policy acts, so that resuming does not show it one day twice.
-                    if not has_room(row_of(params, shops), row_of(state, first)):
-                        verdict = NO_ROOM
+                    if not has_room(row_of(params, first_params), row_of(state, first)):
+                        status = NO_ROOM
                         break
                     clear(action)
-                    turn(floor, known_here, tools, own, env, action)
+                    turn(floor, known_here, buffers, policy_args, env, action)
                     for aisle in range(count):
-                        store, inbox = row_of(state, first + aisle), row_of(desk.inbox, aisle)
-                        verdict = max(verdict, accept(row_of(params, shops + aisle), store, action, inbox))
-                    if verdict != ACCEPTED:
+                        env_state, inbox = row_of(state, first + aisle), row_of(desk.inbox, aisle)
+                        status = max(
+                            status, accept(row_of(params, first_params + aisle), env_state, action, inbox)
+                        )
+                    if status != ACCEPTED:
                         break
                     for aisle in range(count):
-                        store = row_of(state, first + aisle)
-                        advance(row_of(params, shops + aisle), store, row_of(desk.inbox, aisle), scratch)
-                        tick(store.clock)
+                        env_state = row_of(state, first + aisle)
+                        advance(
+                            row_of(params, first_params + aisle),
+                            env_state,
+                            row_of(desk.inbox, aisle),
+                            scratch,
+                        )
+                        tick(env_state.clock)
                 for aisle in range(count):
-                    verdicts[first + aisle] = verdict
-                worst = max(worst, verdict)
+                    statuses[first + aisle] = status
+                worst = max(worst, status)
             start, stop = claim(queue)
         return worst
 
@@ -171,23 +198,31 @@ def taking_turns(rules: Rules, turn: Callable[..., None]) -> Callable[..., int]:
 
 
 @functools.cache
-def state_decider(rules: Rules, decide: Decide) -> Callable[..., int]:
+def state_decider(
+    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], decide: Decide
+) -> Callable[..., int]:
     """A kernel that writes what a state policy would do into a batch action."""
-    post = rules.post
-    assert post is not None, "an engine with state policies has a `post` stage"
+    to_action = rules.to_action
+    assert to_action is not None, "an engine with state policies has a `to_action` stage"
 
     def act(
-        queue: Queue, desk: Desk, params: Any, state: Any, aisles: int, weights: Floats, action: Any
+        queue: Queue,
+        desk: Desk[ActionT, InboxT],
+        params: ParamsT,
+        state: StateT,
+        aisles: int,
+        weights: Floats,
+        action: ActionT,
     ) -> int:
         inbox = row_of(desk.inbox, 0)
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store = row_of(state, row)
-                if store.clock.ending == RUNNING:
-                    shop = row_of(params, shop_row(store.clock, row, aisles))
-                    decide(shop, store, inbox, weights)
-                    post(shop, store, inbox, row_of(action, row // aisles))
+                env_state = row_of(state, row)
+                if env_state.clock.ending == RUNNING:
+                    env_params = row_of(params, shop_row(env_state.clock, row, aisles))
+                    decide(env_params, env_state, inbox, weights)
+                    to_action(env_params, env_state, inbox, row_of(action, row // aisles))
             start, stop = claim(queue)
         return ACCEPTED
 
@@ -195,23 +230,31 @@ def state_decider(rules: Rules, decide: Decide) -> Callable[..., int]:
 
 
 @functools.cache
-def state_rollout(rules: Rules, decide: Decide) -> Callable[..., int]:
+def state_rollout(
+    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], decide: Decide
+) -> Callable[..., int]:
     """A kernel that plays each aisle to its end on its own, so that it stays in the nearest cache."""
     advance = rules.advance
 
     def rollout(
-        queue: Queue, tools: Any, params: Any, state: Any, aisles: int, weights: Floats, until: Ints
+        queue: Queue,
+        buffers: tuple[ScratchT, Desk[ActionT, InboxT]],
+        params: ParamsT,
+        state: StateT,
+        aisles: int,
+        weights: Floats,
+        until: Ints,
     ) -> int:
-        scratch, desk = tools
+        scratch, desk = buffers
         inbox = row_of(desk.inbox, 0)
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                store, last = row_of(state, row), until[row // aisles]
-                clock, shop = store.clock, row_of(params, shop_row(store.clock, row, aisles))
+                env_state, last = row_of(state, row), until[row // aisles]
+                clock, env_params = env_state.clock, row_of(params, shop_row(env_state.clock, row, aisles))
                 while clock.ending == RUNNING and clock.step < last:
-                    decide(shop, store, inbox, weights)
-                    advance(shop, store, inbox, scratch)
+                    decide(env_params, env_state, inbox, weights)
+                    advance(env_params, env_state, inbox, scratch)
                     tick(clock)
             start, stop = claim(queue)
         return ACCEPTED

@@ -5,65 +5,84 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fashionsim.kernels.runtime.episodes import ACCEPTED, RUNNING
-from fashionsim.kernels.runtime.jit import kernel, stage
+from fashionsim.kernels.runtime.jit import Features, kernel, stage
+from fashionsim.kernels.runtime.layout import (
+    ActionT,
+    KnownT,
+    ParamsT,
+    ScratchT,
+    StateT,
+)
 from fashionsim.kernels.runtime.network import Network, Slate, think
 from fashionsim.kernels.runtime.rollouts import Floor, floor_of, observer, taking_turns
 from fashionsim.kernels.runtime.sharing import Queue, claim
-from fashionsim.kernels.runtime.views import row_of
+from fashionsim.kernels.runtime.views import ArrayGroup, row_of
+
+_PolicyArgs = tuple[ArrayGroup, Features]
+"""The network's tables and its weights."""
 
 
 class Turns(NamedTuple):
-    """Each takes `(queue, tools, params, state, aisles, known, ...)`. `tables` are the network's.
+    """Each takes `(queue, buffers, params, state, aisles, known, ...)`. `tables` are the network's.
 
-    In the first two, a thread's `tools` begin with its scratch and end with its slate.
+    In the first two, a thread's `buffers` begin with its scratch and end with its slate.
     """
 
     rollout: Callable[..., int]
-    """`(tables, weights), until, verdicts`. `weights` is (1 or envs, 1 or blocks, weights)."""
+    """`(tables, weights), until, statuses`. `weights` is (1 or envs, 1 or blocks, weights)."""
     act: Callable[..., int]
     """`(tables, weights), action`"""
-    look: Callable[..., int]
+    featurize: Callable[..., int]
     """`tables, slates`: sense into a slate for each env."""
-    steer: Callable[..., int]
+    decode_action: Callable[..., int]
     """`tables, slates, action`: by the dials that have since been written on them."""
 
 
 @functools.cache
 def turns_of(network: Network) -> Turns:
-    rules, sense, steer, has_a_say = network.rules, network.sense, network.steer, network.has_a_say
+    rules, sense, steer, can_act = network.rules, network.sense, network.steer, network.can_act
     refresh, view = _sight(network)
     clear = rules.layout.clear
 
     @stage
-    def turn(floor: Floor, known: Any, tools: Any, own: Any, env: int, action: Any) -> None:
-        scratch, slate, (tables, weights) = tools[0], tools[-1], own
+    def turn(
+        floor: Floor, known: KnownT, buffers: Any, policy_args: _PolicyArgs, env: int, action: ActionT
+    ) -> None:
+        scratch, slate, (tables, weights) = buffers[0], buffers[-1], policy_args
         refresh(floor, scratch, slate.obs)
-        obs, shop = view(floor, known, slate), row_of(tables, floor.scenario)
-        if has_a_say(obs, shop):
-            sense(obs, shop, slate)
+        obs, table = view(floor, known, slate), row_of(tables, floor.scenario)
+        if can_act(obs, table):
+            sense(obs, table, slate)
             think(weights[min(env, len(weights) - 1)], slate)
-            steer(obs, shop, slate, action)
+            steer(obs, table, slate, action)
 
     def act(
-        queue: Queue, tools: Any, params: Any, state: Any, aisles: int, known: Any, own: Any, action: Any
+        queue: Queue,
+        buffers: tuple[ScratchT, Slate],
+        params: ParamsT,
+        state: StateT,
+        aisles: int,
+        known: KnownT,
+        policy_args: _PolicyArgs,
+        action: ActionT,
     ) -> int:
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 floor = floor_of(params, state, aisles, env)
-                if state.clock[floor.row].ending == RUNNING:
-                    turn(floor, row_of(known, floor.scenario), tools, own, env, row_of(action, env))
+                if state.clock[floor.state_row].ending == RUNNING:
+                    turn(floor, row_of(known, floor.scenario), buffers, policy_args, env, row_of(action, env))
             start, stop = claim(queue)
         return ACCEPTED
 
     def look(
         queue: Queue,
-        scratch: Any,
-        params: Any,
-        state: Any,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
         aisles: int,
-        known: Any,
-        tables: Any,
+        known: KnownT,
+        tables: ArrayGroup,
         slates: Slate,
     ) -> int:
         start, stop = claim(queue)
@@ -78,24 +97,24 @@ def turns_of(network: Network) -> Turns:
 
     def follow(
         queue: Queue,
-        scratch: Any,
-        params: Any,
-        state: Any,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
         aisles: int,
-        known: Any,
-        tables: Any,
+        known: KnownT,
+        tables: ArrayGroup,
         slates: Slate,
-        action: Any,
+        action: ActionT,
     ) -> int:
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 floor, slate = floor_of(params, state, aisles, env), row_of(slates, env)
                 scenario, filled = floor.scenario, row_of(action, env)
-                obs, shop = view(floor, row_of(known, scenario), slate), row_of(tables, scenario)
+                obs, table = view(floor, row_of(known, scenario), slate), row_of(tables, scenario)
                 clear(filled)
-                if state.clock[floor.row].ending == RUNNING and has_a_say(obs, shop):
-                    steer(obs, shop, slate, filled)
+                if state.clock[floor.state_row].ending == RUNNING and can_act(obs, table):
+                    steer(obs, table, slate, filled)
             start, stop = claim(queue)
         return ACCEPTED
 
@@ -103,22 +122,22 @@ def turns_of(network: Network) -> Turns:
     return Turns(*(kernel(loop, rules.engine, f"network.{loop.__name__}") for loop in loops))
 
 
-def _sight(network: Network) -> tuple[Callable[..., None], Callable[..., Any]]:
+def _sight(network: Network) -> tuple[Callable[..., None], Callable[..., object]]:
     """Stages that bring a slate's observation up to date, and that give what the network reads."""
     split = network.rules.layout.split
 
     @stage
-    def seen(floor: Floor, known: Any, slate: Slate) -> Any:
+    def seen(floor: Floor, known: KnownT, slate: Slate) -> object:
         return split(known, slate.obs)
 
     return (_leave_unwritten, _the_floor) if network.reads_state else (observer(network.rules), seen)
 
 
 @stage
-def _leave_unwritten(floor: Floor, scratch: Any, obs: Any) -> None:
+def _leave_unwritten(floor: Floor, scratch: ScratchT, obs: Features) -> None:
     pass
 
 
 @stage
-def _the_floor(floor: Floor, known: Any, slate: Slate) -> Floor:
+def _the_floor(floor: Floor, known: KnownT, slate: Slate) -> Floor:
     return floor

@@ -3,7 +3,7 @@
 The dials are `SHOP_DIALS`, then each product's stock, each product's price, each upgrade and each topic.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, recor
 from fashionsim.kernels.runtime.lanes import LANES, lane_sum, load, spread
 from fashionsim.kernels.runtime.restocking import least, most, shortfall
 from fashionsim.kernels.runtime.views import columns
+from fashionsim.kernels.store.arrays import Action
 from fashionsim.kernels.store.shoppers import footfall
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
@@ -56,7 +57,7 @@ class Shop(NamedTuple):
 
 
 @stage
-def decode_store(shop: Shop, obs: Features, dials: Features, action: Any, room: Floats) -> None:
+def decode_store(shop: Shop, obs: Features, dials: Features, action: Action, room: Floats) -> None:
     at = shop.at
     outgoings = shop.terms.commit_days * (obs[at.daily_expense] + obs[at.recurring_cost])
     cash = max(obs[at.bank] * (1.0 - ROUNDING) - outgoings * (1.0 + ROUNDING), 0.0)
@@ -66,7 +67,7 @@ def decode_store(shop: Shop, obs: Features, dials: Features, action: Any, room: 
 
 
 @stage
-def _invest(shop: Shop, obs: Features, dials: Features, action: Any, cash: float) -> float:
+def _invest(shop: Shop, obs: Features, dials: Features, action: Action, cash: float) -> float:
     """Buy the upgrades and campaigns that are asked for, while the cash lasts. Returns what is left."""
     first, upgrades = _PRODUCTS + 2 * len(shop.span), len(action.activate)
     for upgrade in range(upgrades):
@@ -82,7 +83,7 @@ def _invest(shop: Shop, obs: Features, dials: Features, action: Any, cash: float
 
 
 @stage
-def _order(shop: Shop, obs: Features, dials: Features, action: Any, bills: Floats, cash: float) -> None:
+def _order(shop: Shop, obs: Features, dials: Features, action: Action, bills: Floats, cash: float) -> None:
     """Order up to some days of sales. When the cash is short, every order shrinks alike."""
     at, terms, skus, way = shop.at, shop.terms, len(shop.span), int(dials[_RUSH] > SLACK)
     quantity, in_transit = columns(obs, at.quantity, (skus,)), columns(obs, at.in_transit, (skus,))
@@ -124,7 +125,7 @@ def _order(shop: Shop, obs: Features, dials: Features, action: Any, bills: Float
 
 
 @stage
-def _reprice(shop: Shop, obs: Features, dials: Features, action: Any) -> None:
+def _reprice(shop: Shop, obs: Features, dials: Features, action: Action) -> None:
     """Move prices a step, never below cost nor past the ceiling."""
     terms, skus, everything = shop.terms, len(shop.span), dials[_PRICE]
     prices, own = columns(obs, shop.at.selling_price, (skus,)), columns(dials, _PRODUCTS + skus, (skus,))

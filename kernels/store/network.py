@@ -6,4 +6,4 @@ from fashionsim.kernels.store.rules import RULES
 from fashionsim.kernels.store.sensing import HEADS, SHOP, sense
 from fashionsim.kernels.store.steering import steer
 
-NETWORK = Network(RULES, SHOP, HEADS, sense, steer, notes=NOTES)
+NETWORK = Network(RULES, SHOP, HEADS, sense, steer, scratch_rows=NOTES)

@@ -31,12 +31,12 @@ _CAMPAIGN_DAYS = 10.0
 
 @stage
 def sense(obs: Seen, shop: Shop, slate: Slate) -> None:
-    look_ahead(obs, shop, slate.notes)
-    _read_shapes(obs, slate.notes)
-    _sense_shop(obs, shop, slate.notes, slate.shop)
-    _sense_topics(obs, shop, slate.notes, slate.features[TOPICS], slate.allowed[TOPICS])
-    _sense_products(obs, shop, slate.notes, slate.features[PRODUCTS], slate.allowed[PRODUCTS])
-    _sense_upgrades(obs, shop, slate.notes, slate.features[UPGRADES], slate.allowed[UPGRADES])
+    look_ahead(obs, shop, slate.scratch)
+    _read_shapes(obs, slate.scratch)
+    _sense_shop(obs, shop, slate.scratch, slate.shop_features)
+    _sense_topics(obs, shop, slate.scratch, slate.features[TOPICS], slate.allowed[TOPICS])
+    _sense_products(obs, shop, slate.scratch, slate.features[PRODUCTS], slate.allowed[PRODUCTS])
+    _sense_upgrades(obs, shop, slate.scratch, slate.features[UPGRADES], slate.allowed[UPGRADES])
 
 
 @stage

@@ -39,7 +39,7 @@ _USUAL_BUDGET = 1.2
 
 @stage
 def steer(obs: Seen, shop: Shop, slate: Slate, action: Action) -> None:
-    notes, dials = slate.notes, slate.dials[sensing.PRODUCTS]
+    notes, dials = slate.scratch, slate.dials[sensing.PRODUCTS]
     _set_prices(obs, shop, notes, dials, action)
     cash = _order(obs, shop, notes, dials, action, _cash_to_spend(obs, shop, notes))
     cash = _buy_upgrades(obs, shop, notes, slate.dials[sensing.UPGRADES, sensing.BUY], action, cash)

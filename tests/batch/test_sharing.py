@@ -52,7 +52,7 @@ def test_every_entry_point_waits_for_its_turn(task):
     saved, obs, action = sim.snapshot(), sim.current_obs(), sim.empty_action()
     acts = [sim.policy(name)(sim) for name in ("heuristic", "learned")]
     calls = [
-        *(sim.reset, sim.current_obs, sim.totals, sim.snapshot, sim.clone, sim.earnings),
+        *(sim.reset, sim.current_obs, sim.totals, sim.snapshot, sim.clone, sim.block_profits),
         *(lambda: sim.begin(1), lambda: sim.step(action), lambda: sim.check(action), lambda: sim.observe(0)),
         *(lambda: sim.restore(saved), lambda: sim.fork([0]), lambda: sim.rollout("heuristic", 1)),
         *(lambda: pickle.dumps(sim), lambda: copy.deepcopy(sim), lambda: copy.copy(sim)),
@@ -62,7 +62,7 @@ def test_every_entry_point_waits_for_its_turn(task):
     for call in calls:
         call()  # compiled now, so that only the turn can hold it up
     with ThreadPoolExecutor(len(calls)) as pool:
-        with sim._turn:
+        with sim.lock:
             running = [pool.submit(call) for call in calls]
             threading.Event().wait(0.2)
             assert [at for at, each in enumerate(running) if each.done()] == []
@@ -111,7 +111,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads():
     sim.step({})
 
     def hold():
-        with sim._turn:
+        with sim.lock:
             forked.wait(), forked.wait()
 
     threading.Thread(target=hold).start()

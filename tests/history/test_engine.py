@@ -54,11 +54,13 @@ def test_one_episode_of_many_products_is_shared_between_threads_and_comes_out_th
 
 def test_envs_and_forks_share_one_history_and_training_holds_nothing_of_the_test():
     few, many = make_batch("supermarket", 1), make_batch("supermarket", 50)
-    assert sum(array.nbytes for array in few._params) == sum(array.nbytes for array in many._params)
+    assert sum(array.nbytes for array in few.kernel_params) == sum(
+        array.nbytes for array in many.kernel_params
+    )
     many.reset()
-    assert many.fork([0, 1])._params.demand is many._params.demand
-    terms = many._params.terms[0]
-    assert terms["first_row"] + many._params.demand.shape[1] == many.scenarios[0].test_start
+    assert many.fork([0, 1]).kernel_params.demand is many.kernel_params.demand
+    terms = many.kernel_params.terms[0]
+    assert terms["first_row"] + many.kernel_params.demand.shape[1] == many.scenarios[0].test_start
 
 
 def test_a_batch_unpickled_from_read_only_buffers_still_finds_its_bounds():

@@ -28,8 +28,8 @@ def orders(sim, policy):
 
 
 def features(sim):
-    slates = sim.network().slate(sim.sizes.lengths, sim.num_features, 1)
-    sim.network().look(sim, slates)
+    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, 1)
+    sim.network().featurize(sim, slates)
     return dict(zip(FEATURES, slates.features[0, 0, :, : len(sim.products)], strict=True))
 
 

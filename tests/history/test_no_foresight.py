@@ -29,11 +29,11 @@ def play(shop, seed, steps):
         sim = fashionsim.make_batch(folder, 1, seed, split="test", autoreset=False)
     rng, obs, mornings = np.random.default_rng(seed), sim.reset(), []
     acts = [sim.policy(name)(sim) for name in POLICIES]
-    slates = sim.network().slate(sim.sizes.lengths, sim.num_features, 1)
+    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, 1)
     for _ in range(steps):
         morning = {name: view[0] for name, view in sim.split(obs)._asdict().items()}
-        sim.network().look(sim, slates)
-        morning |= {"shop features": slates.shop.copy(), "features": slates.features.copy()}
+        sim.network().featurize(sim, slates)
+        morning |= {"shop features": slates.shop_features.copy(), "features": slates.features.copy()}
         for name, act in zip(POLICIES, acts, strict=True):
             action = sim.empty_action()
             act(obs, action)

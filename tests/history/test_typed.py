@@ -136,7 +136,7 @@ def test_edits_are_seen_at_the_next_reset_and_a_broken_file_spares_the_episode(b
 def test_sessions_share_one_history_and_nothing_else(settings):
     one, other = (fashionsim.make("supermarket", **settings) for _ in range(2))
     first, second = one.reset(0), other.reset(0)
-    assert all(map(np.shares_memory, *((a for a in env.sim._params if a.size) for env in (one, other))))
+    assert all(map(np.shares_memory, *((a for a in env.sim.kernel_params if a.size) for env in (one, other))))
     assert first.catalog[0] is second.catalog[0]
     one.step({"orders": {"1": 500}})
     assert other.sim.observe(0) == second

@@ -37,8 +37,8 @@ def decided(sim, policy):
 
 
 def slates_of(sim):
-    slates = sim.network().slate(sim.sizes.lengths, sim.num_features, sim.num_envs)
-    sim.network().look(sim, slates)
+    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, sim.num_envs)
+    sim.network().featurize(sim, slates)
     return slates
 
 
@@ -46,7 +46,7 @@ def steered(sim, **dials):
     slates, action = slates_of(sim), sim.empty_action()
     for name, value in dials.items():
         slates.dials[:, 0, DIALS.index(name), : len(sim.products)] = value
-    sim.network().steer(sim, slates, action)
+    sim.network().decode_action(sim, slates, action)
     return action
 
 
@@ -131,9 +131,9 @@ def test_it_reads_nothing_hidden():
     one = opened(shop(disruption_rate=1, **terms))
     other = opened(shop({"demand_budget": 50, "demand_luxury": 0, "elasticity": 4}, **terms))
     one.rollout("heuristic", steps=2)
-    for theirs, ours in zip(other._state, one._state, strict=True):
+    for theirs, ours in zip(other.state, one.state, strict=True):
         theirs[:] = ours
-    state = other._state
+    state = other.state
     assert state.ledger["order_count"].any() and state.ledger["disruption_count"].all()
     state.priced_demand[:] += 3
     state.orders["due"] += 3
@@ -142,7 +142,7 @@ def test_it_reads_nothing_hidden():
 
     def seen_and_done(sim):
         slates = slates_of(sim)
-        return slates.obs, slates.shop, slates.features, slates.allowed, *decided(sim, policy).arrays
+        return slates.obs, slates.shop_features, slates.features, slates.allowed, *decided(sim, policy).arrays
 
     for ours, theirs in zip(seen_and_done(one), seen_and_done(other), strict=True):
         assert (ours == theirs).all()

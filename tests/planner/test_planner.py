@@ -45,7 +45,7 @@ def test_an_episode_is_played_alike_in_any_batch_and_memory_limit(task, monkeypa
 def test_it_is_blind_to_the_episodes_own_future_and_leaves_it_alone(task):
     sim = under_way(task)
     other, untouched = sim.fork([0, 1, 2]), sim.fork([0, 1, 2])
-    other._state.clock["key"] += np.uint64(1)  # the same past, and other luck to come
+    other.state.clock["key"] += np.uint64(1)  # the same past, and other luck to come
     assert np.array_equal(decide(sim), decide(other))
     same, changed, expected = (each.rollout("heuristic")["profit"] for each in (sim, other, untouched))
     assert np.array_equal(same, expected) and not np.array_equal(changed, expected)

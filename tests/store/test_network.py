@@ -62,10 +62,10 @@ def test_any_weights_act_legally_and_within_their_means(kind, data, size, seed):
 @given(data=st.data())
 def test_every_feature_is_a_number(kind, data):
     sim = started(data.draw(shops(kind)), 1)
-    slates = sim.network().slate(sim.sizes.lengths, sim.num_features, 1)
+    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, 1)
     sim.rollout("random", steps=1)
-    sim.network().look(sim, slates)
-    assert np.isfinite(slates.shop).all()
+    sim.network().featurize(sim, slates)
+    assert np.isfinite(slates.shop_features).all()
     assert np.isfinite(slates.features).all()
     assert not slates.allowed[0, 0, :, len(sim.products) :].any()
 
@@ -135,11 +135,11 @@ def test_it_sees_the_posts_and_nothing_behind_them():
         return [getattr(action, field).tolist() for field in FIELDS]
 
     before = decided()
-    for hidden in (sim._state.buzz, sim._state.peak, sim._state.attention):
+    for hidden in (sim.state.buzz, sim.state.peak, sim.state.attention):
         hidden[...] = np.nan
-    sim._state.orders["due_day"] += 5
+    sim.state.orders["due_day"] += 5
     assert decided() == before
-    sim._state.posts[...] *= 3
+    sim.state.posts[...] *= 3
     assert decided() != before
 
 

@@ -22,14 +22,15 @@ from fashionsim.history.assumptions import buying_terms
 from fashionsim.history.batch import HistoryBatch
 from fashionsim.history.loader import load_scenario, scenario_files, scenario_folder
 from fashionsim.history.scenario import Counts, Floats, Scenario
-from fashionsim.plugins import is_built_in, name_of
+from fashionsim.kernels.runtime.views import row_of
+from fashionsim.plugins import PolicyLike, is_built_in, name_of
 
 DEFAULT_POLICY = "learned"
 _DAYS_AHEAD = 91
 
 
 def advise(
-    shop: tasks.Task, policy: Any = DEFAULT_POLICY, budget: float | None = None, **settings: Any
+    shop: tasks.Task, policy: PolicyLike = DEFAULT_POLICY, budget: float | None = None, **settings: Any
 ) -> Advice:
     """The order for the period after the last sale, from each product's newest count.
 
@@ -117,7 +118,7 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
 def _within(
     sim: HistoryBatch, morning: Morning, wanted: Floats, rate: Floats, variance: Floats, budget: float
 ) -> Floats:
-    known = sim.params._make(each[0] for each in sim.params)
+    known = row_of(sim.params, 0)
     window, coming = known.lead_time + known.order_every, morning.coming
     position = morning.stock + np.bincount(coming.product, coming.units, len(wanted))
     smallest = sim.empty_action()
