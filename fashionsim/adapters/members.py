@@ -21,7 +21,8 @@ class Members:
         self._given: dict[str, list[Any]] = {"np_random": [None] * batch.sim.num_envs}
 
     def seed_of(self, env: int) -> int:
-        return int(self._batch.sim._clocks["seed"][env, 0])
+        sim = self._batch.sim
+        return int(sim.state.clock["seed"][env * sim.sizes.aisles])
 
     def reseed(self, envs: NDArray[np.intp]) -> None:
         """Their generators are made when asked for, since each costs as much as many steps."""

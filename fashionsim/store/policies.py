@@ -10,7 +10,7 @@ from fashionsim.batch.learned import shipped
 from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.runtime.rollouts import do_nothing
 from fashionsim.kernels.store.arrays import Known, Params, Seen, State
-from fashionsim.kernels.store.boutique import Tuning, follow_posts, follow_sales, initial_memory
+from fashionsim.kernels.store.boutique import Tuning, follow_posts, follow_sales, opening_memory
 from fashionsim.kernels.store.policies import act_at_random, restock
 from fashionsim.planner import Planner
 from fashionsim.plugins import BuiltInPolicy
@@ -27,7 +27,7 @@ def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:
 
 
 def _boutique_memory(tuning: Tuning, sim: Batch[Params, Known, State, Seen]) -> Floats:
-    return initial_memory(tuning, sim.params.topic_size.shape[1])
+    return opening_memory(tuning, sim.params.topic_size.shape[1])
 
 
 def _one_per_product(sim: Batch[Params, Known, State, Seen]) -> Floats:
