@@ -72,7 +72,7 @@ class MockApi(HTTPServer):
     def __init__(self, shop):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.shop, self.url = shop, f"http://127.0.0.1:{self.server_port}"
-        self.tokens, self.grants = {TOKEN}, 0
+        self.tokens, self.grants, self.same_organisation = {TOKEN}, 0, True
         self.requests, self.mutations, self.faults = [], [], []
         self.trouble = lambda operation, is_mutation: None
         self.restore_rate, self.throttled = 1e9, 0
@@ -148,6 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
             "client_secret": CLIENT_SECRET,
         }:
             return self._send(400, {"error_description": f"Unknown secret {form.get('client_secret')}"})
+        if not self.server.same_organisation:
+            return self._send(400, "<html><title>400 - Oauth error shop_not_permitted</title></html>")
         self.server.grants += 1
         self.server.tokens.add(token := f"shpat_secret_{self.server.grants}")
         return self._send(200, {"access_token": token, "expires_in": 86399})

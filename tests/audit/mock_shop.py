@@ -6,6 +6,8 @@ It reads an export by itself, and shares no code with the audit.
 import copy
 import datetime
 import itertools
+import json
+import re
 from collections import Counter
 
 from graphql import GraphQLError
@@ -15,6 +17,29 @@ SCOPES = (
 )
 ONLINE_STORE = "gid://shopify/Publication/2"
 LISTS = ("variants", "media", "metafields", "inventoryLevels", "lineItems", "fulfillmentOrders", "apps")
+
+
+def _is_json(value, shape=object):
+    try:
+        return isinstance(json.loads(value), shape)
+    except ValueError:
+        return False
+
+
+METAFIELD_TYPES = {
+    "single_line_text_field": lambda value: "\n" not in value,
+    "multi_line_text_field": lambda value: True,
+    "number_integer": re.compile(r"-?\d+").fullmatch,
+    "number_decimal": re.compile(r"-?\d+(\.\d+)?").fullmatch,
+    "boolean": re.compile(r"true|false").fullmatch,
+    "date": re.compile(r"\d{4}-\d\d-\d\d").fullmatch,
+    "color": re.compile(r"#[0-9a-fA-F]{6}").fullmatch,
+    "product_reference": re.compile(r"gid://shopify/Product/\d+").fullmatch,
+    "json": _is_json,
+    "weight": lambda value: _is_json(value, dict) and json.loads(value).keys() == {"value", "unit"},
+    "list.single_line_text_field": lambda value: _is_json(value, list),
+}
+"""Some of Shopify's types, each with its check of a value."""
 
 
 class Refusal(Exception):
@@ -64,6 +89,8 @@ class MockShop:
         self.scopes, self.domain = SCOPES.split(), "alder.myshopify.com"
         self.made, self.redirects, self.keys = [], {}, {}
         self.refuse = {}
+        self.definitions = {}
+        """The type of each product metafield that has a definition, by namespace and key."""
         by_handle = {}
         for row in rows:
             if row["Handle"] not in by_handle:
@@ -203,14 +230,34 @@ class MockShop:
         def one(info, id):
             return view(self.find(id))
 
+        def locations(info, includeLegacy, includeInactive, **page):
+            listed = [
+                each
+                for each in self.locations
+                if (includeLegacy or not each.get("isFulfillmentService"))
+                and (includeInactive or each.get("isActive", True))
+            ]
+            return connection(listed)(info, **page)
+
+        def products(info, query="status:active", **page):
+            """The default is the one that the schema documents."""
+            statuses = query.removeprefix("status:").upper().split(",")
+            return connection([each for each in self.products if each["status"] in statuses])(info, **page)
+
+        def definition(info, identifier):
+            name = identifier["namespace"], identifier["key"]
+            defined = identifier["ownerType"] == "PRODUCT" and name in self.definitions
+            return {"id": "gid://shopify/MetafieldDefinition/1"} if defined else None
+
         fields = {
             "shop": lambda info: {"myshopifyDomain": self.domain},
             "currentAppInstallation": lambda info: {
                 "accessScopes": [{"handle": each} for each in self.scopes]
             },
-            "locations": connection(self.locations),
+            "locations": locations,
+            "metafieldDefinition": definition,
             "publications": connection([app(1, "pos"), app(2, "online_store")]),
-            "products": connection(self.products),
+            "products": products,
             "orders": connection(self.orders),
             "collections": lambda info, **page: connection(list(map(collection, self.collections)))(
                 info, **page
@@ -326,12 +373,26 @@ class MockShop:
     def metafieldsDelete(self, metafields):
         for each in metafields:
             node = self.find(each["ownerId"])
-            node["metafields"] = [other for other in node["metafields"] if other["key"] != each["key"]]
+            name = each["namespace"], each["key"]
+            node["metafields"] = [m for m in node["metafields"] if (m["namespace"], m["key"]) != name]
 
     def metafieldsSet(self, metafields):
+        checked = list(map(self._checked_metafield, metafields))
         self.metafieldsDelete(metafields)
-        for each in metafields:
-            self.find(each["ownerId"])["metafields"].append(dict(each))
+        for each in checked:
+            self.find(each.pop("ownerId"))["metafields"].append(each)
+
+    def _checked_metafield(self, metafield):
+        defined = self.definitions.get((metafield["namespace"], metafield["key"]))
+        if not (kind := metafield.get("type") or defined):
+            raise Refusal("Type can't be blank", "BLANK")
+        if kind not in METAFIELD_TYPES or defined not in (None, kind):
+            raise Refusal(f"Type {kind} is unknown, or is not the definition's type", "INVALID_TYPE")
+        if not metafield["value"].strip():
+            raise Refusal("Value can't be blank", "BLANK")
+        if not METAFIELD_TYPES[kind](metafield["value"]):
+            raise Refusal(f"Value is not a valid {kind}", "INVALID_VALUE")
+        return metafield | {"type": kind}
 
     def publishablePublish(self, id, input):
         assert [each["publicationId"] for each in input] == [ONLINE_STORE]

@@ -15,6 +15,7 @@ import pytest
 pytest.importorskip("requests")
 pytest.importorskip("graphql")
 
+import graphql
 from fastapi.testclient import TestClient
 
 import fashionsim
@@ -137,6 +138,37 @@ def test_every_operation_is_valid_and_none_is_deprecated():
         "deprecated" in mock_api.checked('{ collection(id: "1") { ruleSet { appliedDisjunctively } } }')[1][0]
     )
     assert mock_api.checked("{ shop { nonsense } }")[1]
+
+
+def test_no_query_leaves_an_include_switch_to_its_default():
+    types, switches = graphql.TypeInfo(mock_api.schema()), {}
+
+    class Collect(graphql.Visitor):
+        def enter_field(self, node, *rest):
+            offered = {name for name in types.get_field_def().args if name.startswith("include")}
+            if offered:
+                given = {each.name.value for each in node.arguments}
+                switches.setdefault(node.name.value, set()).update(offered - given)
+
+    for name, text in vars(operations).items():
+        if name.isupper() and name[0] != "_":
+            graphql.visit(graphql.parse(text), graphql.TypeInfoVisitor(types, Collect()))
+    assert switches == {"locations": set(), "inventoryLevels": set()}
+
+
+def test_products_of_every_status_are_read(serve):
+    statuses = list(mock_api.schema().type_map["ProductStatus"].values)
+    serve(MockShop([row(status.title(), Status=status) for status in statuses]))
+    assert audit_live(include_archived=True)[1].products == len(statuses) > 3
+
+
+def test_stock_at_a_fulfilment_service_is_checked_and_at_an_inactive_location_is_not(serve):
+    serve(shop := MockShop([row("Tee")], locations=("Closed", "Main", "Print Partner")))
+    shop.locations[0]["isActive"], shop.locations[2]["isFulfillmentService"] = False, True
+    levels = shop.variants()[0]["inventoryItem"]["inventoryLevels"]
+    levels[0]["available"], levels[2]["available"] = -9, -2
+    [issue] = send(live(), "query_store_health").data["issues"]
+    assert (issue["rule"], issue["params"]["location_id"]) == ("negative_stock", "print-partner")
 
 
 @pytest.mark.parametrize(
@@ -511,6 +543,90 @@ def test_no_edit_is_sent_that_cannot_be_journalled(serve):
     assert api.mutations == []
 
 
+METAFIELDS = {
+    "number_integer": ("12", "14"),
+    "boolean": ("true", "false"),
+    "multi_line_text_field": ("Wash cold.\nDry flat.", "Wash warm."),
+    "weight": ('{"value":2.5,"unit":"KILOGRAMS"}', '{"value":3.0,"unit":"KILOGRAMS"}'),
+    "list.single_line_text_field": ('["linen","cotton"]', '["wool"]'),
+}
+"""Two values of each type."""
+
+
+def shop_with_metafields(defined):
+    shop = MockShop([row("Tee", Tags="")])
+    for kind, (value, _) in METAFIELDS.items():
+        key = kind.replace(".", "_")
+        shop.products[0]["metafields"].append(
+            {"namespace": "custom", "key": key, "type": kind, "value": value}
+        )
+        if defined:
+            shop.definitions["custom", key] = kind
+    return shop
+
+
+def metafields(shop):
+    return {each["key"]: (each["type"], each["value"]) for each in shop.products[0]["metafields"]}
+
+
+def set_metafield(env, key, value):
+    return send(env, "update_metafield", product_id="tee", key=key, value=value).message
+
+
+@pytest.mark.parametrize("defined", [True, False])
+def test_a_metafield_keeps_its_type_through_an_edit_a_clearing_and_undo(serve, defined):
+    serve(shop := shop_with_metafields(defined))
+    before, env = metafields(shop), live()
+    for key, (kind, _) in before.items():
+        assert set_metafield(env, key, METAFIELDS[kind][1]).startswith("Saved")
+        assert metafields(shop)[key] == (kind, METAFIELDS[kind][1])
+        assert set_metafield(env, key, "").startswith("Saved") and key not in metafields(shop)
+    assert [each.result for each in undo(env.journal)] == ["restored"] * 10
+    assert metafields(shop) == before
+    sent = [arguments["metafields"][0] for name, arguments in shop.made if name == "metafieldsSet"]
+    assert {"type" in each for each in sent} == {not defined}
+
+
+def test_a_new_metafield_has_its_definitions_type_or_is_text(serve):
+    serve(shop := MockShop([row("Tee", Tags="")]))
+    shop.definitions["custom", "pockets"], env = "number_integer", live()
+    assert "not a valid number_integer" in set_metafield(env, "pockets", "two") and metafields(shop) == {}
+    for key, value in (("pockets", "2"), ("fit", "Loose"), ("care", "Wash cold.\nDry flat.")):
+        set_metafield(env, key, value)
+    assert metafields(shop) == {
+        "pockets": ("number_integer", "2"),
+        "fit": ("single_line_text_field", "Loose"),
+        "care": ("multi_line_text_field", "Wash cold.\nDry flat."),
+    }
+    assert [each.result for each in undo(env.journal)] == ["restored"] * 3 and metafields(shop) == {}
+
+
+def shop_after_stored_metafield_edits(fixture):
+    """Both stored journals set the integer to 14 and clear the other four."""
+    shutil.copyfile(STORED / fixture, "stored.jsonl")
+    shop = shop_with_metafields(defined=False)
+    before = metafields(shop)
+    shop.products[0]["metafields"] = [shop.products[0]["metafields"][0] | {"value": "14"}]
+    return shop, before
+
+
+def test_a_journal_of_format_2_is_undone(serve):
+    shop, before = shop_after_stored_metafield_edits("journal.format2.jsonl")
+    serve(shop)
+    assert [each.result for each in undo("stored.jsonl")] == ["restored"] * 5 and metafields(shop) == before
+
+
+def test_undo_does_not_guess_a_type_that_a_journal_of_format_1_lacks(serve):
+    shop, before = shop_after_stored_metafield_edits("journal.metafields.format1.jsonl")
+    serve(shop)
+    *cleared, changed = undo("stored.jsonl")
+    assert [(each.result, "add a definition" in each.words) for each in cleared] == [("skipped", True)] * 4
+    assert changed.result == "restored" and metafields(shop) == {"number_integer": ("number_integer", "12")}
+    shop.definitions = shop_with_metafields(defined=True).definitions
+    assert [each.result for each in undo("stored.jsonl")] == [*["restored"] * 4, "unchanged"]
+    assert metafields(shop) == before
+
+
 def test_a_journal_of_format_1_is_undone(serve):
     serve(shop := faulty_shop())
     before = shop.state()
@@ -524,7 +640,7 @@ def test_a_journal_of_format_1_is_undone(serve):
     ("spoil", "cause"),
     [
         (lambda text: text.replace("alder", "birch"), "is a journal of birch.myshopify.com"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format version 2"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "format version 3"),
         (lambda text: text.replace('"old": -3', '"old": "-3"'), "is damaged"),
         (lambda text: text.replace("}\n", "\n", 3).replace("\n", "}\n", 1), "line 2: is damaged"),
         (lambda text: (STORED / "easy.format1.jsonl").read_text(), "not a fashionsim journal"),
@@ -585,6 +701,15 @@ def test_wrong_credentials_are_not_repeated(serve, monkeypatch, variables, cause
         audit_live()
     told = "".join(traceback.format_exception(caught.value))
     assert "shpat_" not in told and "shpss_" not in told
+
+
+def test_a_shop_of_another_organisation_is_told_what_client_credentials_need(serve, cli, monkeypatch):
+    serve(faulty_shop()).same_organisation = False
+    monkeypatch.delenv("SHOPIFY_ACCESS_TOKEN")
+    monkeypatch.setenv("SHOPIFY_CLIENT_ID", mock_api.CLIENT_ID)
+    monkeypatch.setenv("SHOPIFY_CLIENT_SECRET", mock_api.CLIENT_SECRET)
+    status, _, err = cli("audit", "--live")
+    assert status == 2 and "HTTP 400" in err and "same organisation" in err
 
 
 def test_only_asking_for_live_turns_it_on(serve, cli):

@@ -34,6 +34,14 @@ class AddProductImage(edits.AddProductImage):
     """Add an image with its alt text. Shopify fetches the URL, so it must be a real picture of it."""
 
 
+class UpdateMetafield(edits.UpdateMetafield):
+    """Set a product's metafield to a value of its type. A blank value deletes it."""
+
+    type: edits.Name | None = Field(
+        None, description="Ignored: a metafield has its definition's type or keeps its own, or else is text."
+    )
+
+
 class PublishProduct(edits.PublishProduct):
     """Make a product active, and put it on the online store."""
 
@@ -46,5 +54,6 @@ LIVE_COMMANDS: dict[str, type[Command]] = COMMANDS | {
     "query_inventory": QueryInventory,
     "adjust_inventory": AdjustInventory,
     "add_product_image": AddProductImage,
+    "update_metafield": UpdateMetafield,
     "publish_product": PublishProduct,
 }

@@ -20,6 +20,10 @@ Json = dict[str, Any]
 _TIMEOUT = (10, 60)
 _MOST_WAITS, _LONGEST_WAIT = 40, 30.0
 _MOST_WORDS = 400
+_GRANT_ADVICE = (
+    "Check both values, that the app is installed on the shop, and that the app and the shop belong to the"
+    " same organisation in Shopify's Dev Dashboard"
+)
 
 
 class ShopError(InputError):
@@ -114,8 +118,8 @@ class Connection:
             response = self._post(session, path, json=body, headers={"X-Shopify-Access-Token": self._token})
         if response.status_code == 401:
             raise ShopError(
-                "the shop refused the access token, which is wrong or has expired: set a new"
-                " SHOPIFY_ACCESS_TOKEN, or SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET, which renew it"
+                "the shop refused the access token, which is wrong or has expired: set SHOPIFY_CLIENT_ID and"
+                " SHOPIFY_CLIENT_SECRET, which renew it, or a new SHOPIFY_ACCESS_TOKEN"
             )
         return self._content(response)
 
@@ -131,8 +135,10 @@ class Connection:
                 "access_token"
             )
         except ShopError as error:
+            # Shopify may give its reason only as a web page, so the usual causes are named here.
+            advice = "" if isinstance(error, Unsure) else f". {_GRANT_ADVICE}"
             raise ShopError(
-                f"SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET brought no token: {error}"
+                f"SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET brought no token: {error}{advice}"
             ) from None
         if not token or not is_secret(token):
             raise ShopError("SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET brought no token")

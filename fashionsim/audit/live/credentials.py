@@ -28,7 +28,10 @@ class Credentials:
             [] if url else ["set SHOPIFY_STORE_URL to the shop's address, such as my-shop.myshopify.com"]
         )
         if not token and not (client_id and secret):
-            problems.append("set SHOPIFY_ACCESS_TOKEN, or SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET")
+            problems.append(
+                "set SHOPIFY_CLIENT_ID and SHOPIFY_CLIENT_SECRET, from your app's settings in Shopify's Dev"
+                " Dashboard, or set SHOPIFY_ACCESS_TOKEN if you already have a token"
+            )
         problems += [
             f"{name} has a space or another character that cannot be in it"
             for name, value in zip(_SECRETS, values, strict=True)

@@ -8,7 +8,7 @@ from fashionsim.audit.live.connection import Json, Refused
 from fashionsim.audit.live.journal import Edit
 from fashionsim.audit.live.shop import Shop, kind_of
 from fashionsim.audit.live.translating import fulfillment_of, levels_of, rules_of
-from fashionsim.audit.text import visible
+from fashionsim.audit.text import shown, visible
 
 _OWN = {
     "title": "title",
@@ -51,6 +51,13 @@ def value_of(node: Json, field: str, part: str = "", location: str = "") -> Any:
 
 def present(node: Json, edit: Edit) -> Any:
     return value_of(node, edit.field, edit.part, edit.location)
+
+
+def with_metafield_type(node: Json, edit: Edit) -> Edit:
+    """The edit, with its metafield's present type if the metafield is set."""
+    if edit.field == "metafield" and (metafield := _metafield(node, edit.part)):
+        return edit.model_copy(update={"metafield_type": metafield["type"]})
+    return edit
 
 
 def shows(node: Json, edit: Edit) -> bool:
@@ -141,8 +148,22 @@ def _set_metafield(shop: Shop, node: Json, edit: Edit) -> None:
     if not edit.new:
         shop.connection.mutate(operations.DELETE_METAFIELD, metafield=metafield)
         return
-    kind = _metafield(node, edit.part).get("type", "single_line_text_field")
-    shop.connection.mutate(operations.SET_METAFIELD, metafield=metafield | {"type": kind, "value": edit.new})
+    # A definition decides the type, and Shopify refuses any other.
+    found = shop.connection.query(operations.METAFIELD_DEFINITION, namespace=namespace, key=key)
+    if not found["metafieldDefinition"]:
+        metafield["type"] = _type_without_definition(edit)
+    shop.connection.mutate(operations.SET_METAFIELD, metafield=metafield | {"value": edit.new})
+
+
+def _type_without_definition(edit: Edit) -> str:
+    if edit.metafield_type:
+        return edit.metafield_type
+    if edit.undoes:
+        raise Refused(
+            f"this journal does not record the type of {edit.part}, whose value was {shown(edit.new)}:"
+            " add a definition of that metafield in Shopify, and run undo again"
+        )
+    return "multi_line_text_field" if "\n" in edit.new else "single_line_text_field"
 
 
 def _source(collection: Json, rules: list[dict[str, str]]) -> Json:

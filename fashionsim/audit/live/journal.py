@@ -20,7 +20,8 @@ from fashionsim.errors import InputError
 from fashionsim.saving import appending, making
 from fashionsim.tables.files import MB, read_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 differs only in that its edits have no `metafield_type`."""
 MAX_BYTES = 200 * MB
 
 _TEXT, _FLAG = TypeAdapter(str), TypeAdapter(bool)
@@ -69,6 +70,8 @@ class Edit(BaseModel):
     part: str = ""
     """The variant, image, metafield, member or publication."""
     location: str = ""
+    metafield_type: str = ""
+    """The type that the metafield had, which Shopify forgets when the value is cleared."""
     old: Any
     new: Any
     undoes: str = ""
@@ -111,9 +114,9 @@ def read(path: str | os.PathLike[str]) -> Entries:
         header = Header.model_validate(fields)
     except (ValueError, RecursionError):
         raise InputError(f"{path}: is not a fashionsim journal in UTF-8") from None
-    if (version := header.format_version) != FORMAT_VERSION:
+    if (version := header.format_version) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path}: has format version {version!r}, and this fashionsim reads {FORMAT_VERSION}"
+            f"{path}: has format version {version!r}, and this fashionsim reads 1 to {FORMAT_VERSION}"
         )
     entries = Entries(header.shop, sound_bytes=len(first))
     for number, line in enumerate(lines, 2):

@@ -14,7 +14,7 @@ _VARIANTS = f"""{{ nodes {{
   id title sku price compareAtPrice barcode inventoryPolicy selectedOptions {{ name value }}
   inventoryItem {{
     id tracked unitCost {{ amount }} measurement {{ weight {{ value unit }} }}
-    inventoryLevels(first: $levels) @include(if: $stock) {_LEVELS}
+    inventoryLevels(first: $levels, includeInactive: false) @include(if: $stock) {_LEVELS}
   }}
 }} {_MORE} }}"""
 _MEDIA = f"{{ nodes {{ id alt mediaContentType status ... on MediaImage {{ image {{ url }} }} }} {_MORE} }}"
@@ -48,13 +48,23 @@ _ORDER = """{
 }"""
 
 SHOP = "query Shop { shop { myshopifyDomain } currentAppInstallation { accessScopes { handle } } }"
-LOCATIONS = f"query Locations({_PAGE}) {{ locations{_PAGED} {{ nodes {{ id name }} {_MORE} }} }}"
+# Shopify calls a fulfilment service's location legacy. Nothing can be sold from an inactive location.
+LOCATIONS = f"""query Locations({_PAGE}) {{
+  locations(first: $first, after: $after, includeLegacy: true, includeInactive: false) {{
+    nodes {{ id name }} {_MORE}
+  }}
+}}"""
 PUBLICATIONS = f"""query Publications({_PAGE}) {{
   publications(first: $first, after: $after, catalogType: APP) {{
     nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }} {_MORE}
   }}
 }}"""
-PRODUCTS = f"query Products({_PAGE}, {_STOCK}) {{ products{_PAGED} {{ nodes {_PRODUCT} {_MORE} }} }}"
+# The schema gives `active` as the default of the status filter.
+PRODUCTS = f"""query Products({_PAGE}, {_STOCK}) {{
+  products(first: $first, after: $after, query: "status:active,archived,draft,unlisted") {{
+    nodes {_PRODUCT} {_MORE}
+  }}
+}}"""
 PRODUCT = f"query Product($id: ID!, {_STOCK}) {{ owner: product(id: $id) {_PRODUCT} }}"
 VARIANTS = f"""query Variants($id: ID!, {_PAGE}, {_STOCK}) {{
   owner: product(id: $id) {{ variants{_PAGED} {_VARIANTS} }}
@@ -63,8 +73,13 @@ MEDIA = f"query Media($id: ID!, {_PAGE}) {{ owner: product(id: $id) {{ media{_PA
 METAFIELDS = f"""query Metafields($id: ID!, {_PAGE}) {{
   owner: product(id: $id) {{ metafields(first: $first, after: $after, namespace: "custom") {_METAFIELDS} }}
 }}"""
+METAFIELD_DEFINITION = """query MetafieldDefinition($namespace: String!, $key: String!) {
+  metafieldDefinition(identifier: {ownerType: PRODUCT, namespace: $namespace, key: $key}) { id }
+}"""
 LEVELS = f"""query Levels($id: ID!, {_PAGE}) {{
-  owner: inventoryItem(id: $id) {{ inventoryLevels{_PAGED} {_LEVELS} }}
+  owner: inventoryItem(id: $id) {{
+    inventoryLevels(first: $first, after: $after, includeInactive: false) {_LEVELS}
+  }}
 }}"""
 COLLECTIONS = (
     f"query Collections({_PAGE}, {_ONLINE}) {{ collections{_PAGED} {{ nodes {_COLLECTION} {_MORE} }} }}"

@@ -29,7 +29,10 @@ class Shop:
         self._scopes = {each["handle"].replace("write_", "read_", 1) for each in granted}
         self.notes: list[str] = []
         if "read_products" not in self._scopes:
-            raise ShopError("the app lacks the read_products scope: add it, and install the app again")
+            raise ShopError(
+                "the app lacks the read_products scope: release a version of the app that has it, and approve"
+                " the new scope in the shop's admin"
+            )
         self.locations = (
             self._optional(operations.LOCATIONS, "locations", _NO_STOCK, "read_inventory", "read_locations")
             or []

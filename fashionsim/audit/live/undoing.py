@@ -55,7 +55,7 @@ def _undo(shop: Shop, writer: Writer, edit: Edit, outcome: Outcome | None) -> Un
         raise Refused(
             f"someone has changed it since, to {shown(value)}; before the edit it was {shown(edit.old)}"
         )
-    place = edit.model_dump(include={"record", "name", "field", "part", "location"})
+    place = edit.model_dump(include={"record", "name", "field", "part", "location", "metafield_type"})
     writer.make(Edit(**place, old=value, new=edit.old, undoes=edit.id), node)
     if edit.field == "images":
         return Undone(

@@ -20,6 +20,7 @@ class Writer:
         """
         if (value := fields.present(node, edit)) != edit.old:
             raise Refused(f"someone has changed it since, to {shown(value)}")
+        edit = fields.with_metafield_type(node, edit)
         self.journal.add(edit)
         node = self._deliver(edit, node)
         # Stock moves by itself, and was set only if it still stood where it was read.
