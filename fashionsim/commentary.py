@@ -3,7 +3,7 @@
 None of it reaches an agent's observation, and it tells nothing that a shopkeeper would not see.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
@@ -15,6 +15,7 @@ from fashionsim.mistakes import Mistake, Place
 EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
 
 MOST_NAMED = 5
+DUE_TOO_LATE, MAY_BE_LATE = "Due too late to sell", "May come too late to sell"
 
 
 class News(BaseModel):
@@ -91,6 +92,29 @@ def headed(heading: str, names: Sequence[str], tone: Any = "plain", then: str = 
     between = "; " if any(", " in name for name in names[:MOST_NAMED]) else ", "
     text = f"{heading}: {between.join(names[:MOST_NAMED])}{more}. {then}".rstrip()
     return [News(text=text, tone=tone)] if names else []
+
+
+def with_amounts(units: Iterable[tuple[str, float]]) -> list[str]:
+    """Each name with its units, the largest first."""
+    ranked = sorted(units, key=lambda pair: -pair[1])
+    return [f"{name} ({max(round(amount, 1), 0.1):,.12g})" for name, amount in ranked]
+
+
+def late_note(periods_left: int, promised: float, at_worst: float) -> str:
+    """For an order that first sells after that many periods. `periods_left` includes the current one."""
+    if promised >= periods_left:
+        return DUE_TOO_LATE
+    return MAY_BE_LATE if at_worst >= periods_left else ""
+
+
+def late_warning(notes: Iterable[tuple[str, str]], periods_left: int, period: str) -> str:
+    """From each name and its note, which is empty if it is in time. With none late, it is empty."""
+    names: dict[str, dict[str, None]] = {}
+    for name, note in notes:
+        if note:
+            names.setdefault(note, {})[name] = None
+    late = " ".join(news.text for note in names for news in headed(note, list(names[note])))
+    return late and f"The episode ends in {counted(periods_left, period)}. {late}"
 
 
 def worth_a_line(lines: dict[str, float]) -> dict[str, float]:

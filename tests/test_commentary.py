@@ -1,6 +1,7 @@
 """What a person is told of an episode, checked against figures worked out another way."""
 
 import json
+import re
 
 import pytest
 
@@ -90,6 +91,86 @@ def test_a_retailers_order_is_called_lost_just_when_the_hidden_one_is_struck_off
 def test_a_historys_order_is_called_lost_only_if_it_is(reliability):
     told = [news(each) for _, _, each in Followed(BAKERY, reliability=reliability).play("cover:14")]
     assert any("Lost by the supplier" in each for each in told) == (reliability < 1)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "order", "delivery"),
+    [
+        ("easy", {}, {"action": "order", "product": "Product_A", "quantity": 2}, "Product_A (2)"),
+        (
+            BAKERY,
+            {"reliability": 1, "lead_spread": 0, "order_every": 1},
+            {"orders": {"007": 24}},
+            "loaf (24)",
+        ),
+    ],
+)
+def test_an_order_is_called_late_just_when_no_delivery_is_named(task, settings, order, delivery):
+    outcomes = set()
+    for wait in range(Followed(task, **settings).env.task.max_steps):
+        shop = Followed(task, **settings)
+        for _ in range(wait):
+            shop.step(shop.env.pass_action())
+        warning, told = shop.follower.quote(order).warning or "", news(shop.step(order))
+        while not shop.now.done:
+            told += news(shop.step(shop.env.pass_action()))
+        delivered = bool(re.search(f"Delivered: [^.]*{re.escape(delivery)}", told))
+        assert ("Due too late to sell" in warning) != delivered, wait
+        outcomes.add(delivered)
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("horizon", [3, 4, 5])
+def test_a_stores_order_is_called_late_just_when_none_of_it_sells(horizon):
+    """The seller is punctual and takes four days. Goods come in the evening."""
+    shop = Followed("fashion", horizon_days=horizon, commit_days=1)
+    stocked = {row.product_name for row in shop.now.stock}
+    name = next(
+        row.product_name
+        for row in shop.now.market
+        if row.product_name not in stocked and row.seller_b_etd_days == 4
+    )
+    order = {"orders": [{"product": name, "seller": "Seller B", "quantity": 24}]}
+    warning, told = shop.follower.quote(order).warning or "", news(shop.step(order))
+    while not shop.now.done:
+        told += news(shop.step({}))
+    sold = shop.now.metadata["units_sold"].get(name)
+    assert (f"Due too late to sell: {name}" in warning) == (not sold) == (horizon < 5)
+    assert (f"Delivered: {name} (24)" in told) == (horizon >= 4)
+
+
+def test_an_order_that_may_be_late_is_said_to_be():
+    shop = Followed("easy", lead_mean=8, lead_spread=1)
+    quote = shop.follower.quote({"action": "order", "product": "Product_A", "quantity": 2})
+    assert quote.warning == "The episode ends in 10 days. May come too late to sell: Product_A."
+
+
+@pytest.mark.parametrize("horizon", [9, 10, 11, 12])
+def test_a_campaign_is_called_late_just_when_it_changes_no_sale(horizon):
+    campaign, revenues = {"campaigns": [{"topic": "Denim", "budget": 20_000}]}, set()
+    for action in ({}, campaign):
+        shop = Followed("fashion", horizon_days=horizon, commit_days=1)
+        warning = shop.follower.quote(action).warning or ""
+        shop.step(action)
+        while not shop.now.done:
+            shop.step({})
+        revenues.add(shop.env.grade()["revenue"])
+    assert ("Reaches shoppers too late: Denim" in warning) == (len(revenues) == 1) == (horizon <= 10)
+
+
+@pytest.mark.parametrize("task", ["product_listing_qa", "seo_collection_optimization"])
+def test_a_listed_issue_comes_with_the_text_that_its_repair_would_overwrite(task):
+    shop = Followed(task)
+    issues = [each for each in shop.step(shop.env.pass_action())["details"]["issues"] if each["texts"]]
+    assert issues
+    for issue in issues:
+        ids = issue.get("params", issue)
+        opened = shop.env.clone().step(
+            {"command": "query_product", "params": {"product_id": ids["product_id"]}}
+        )
+        product = opened.data["product"]
+        record = next((each for each in product["images"] if each["id"] == ids.get("image_id")), product)
+        assert issue["texts"].items() <= record.items()
 
 
 def test_a_quote_says_nothing_of_the_luck_to_come():

@@ -7,7 +7,7 @@ from fashionsim.audit.commands import parse_command
 from fashionsim.audit.environment import AuditEnvironment
 from fashionsim.audit.models import AuditAction, AuditObservation
 from fashionsim.audit.params import CommandError
-from fashionsim.audit.records import Slot
+from fashionsim.audit.records import Product, Slot
 from fashionsim.audit.rules import Findings
 from fashionsim.commentary import Account, Commentator, Quote, counted
 from fashionsim.mistakes import mistakes_in
@@ -48,4 +48,16 @@ class AuditCommentator(Commentator[AuditEnvironment, AuditAction, AuditObservati
         env = self.env
         finding = env._found.get(slot, self._listed[slot])
         (hint,) = health(env._terms, env._store, {slot: finding})[1]["issues"]
-        return {**hint, "key": " ".join(slot), "fixed": slot not in env._found}
+        return {**hint, "key": " ".join(slot), "fixed": slot not in env._found, "texts": self._texts(slot)}
+
+    def _texts(self, slot: Slot) -> dict[str, str | list[str]]:
+        """What a repair would overwrite whole, by its parameter's name, so that a person can edit it."""
+        record_id, field, part = slot
+        product = self.env._store.record(record_id)
+        if not isinstance(product, Product):
+            return {}
+        if field in ("description", "seo_title", "seo_description"):
+            return {field: getattr(product, field)}
+        if field == "alt_text":
+            return {field: next((image.alt_text for image in product.images if image.id == part), "")}
+        return {field: list(product.tags)} if field == "tags" else {}

@@ -4,7 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fashionsim.commentary import Account, Commentator, Entry, News, Quote, counted, headed, worth_a_line
+from fashionsim.commentary import (
+    Account,
+    Commentator,
+    Entry,
+    News,
+    Quote,
+    counted,
+    headed,
+    late_note,
+    late_warning,
+    with_amounts,
+    worth_a_line,
+)
 from fashionsim.history.environment import HistoryEnvironment
 from fashionsim.history.models import HistoryAction, HistoryObservation
 from fashionsim.history.view import as_sent
@@ -68,13 +80,19 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
         if now.periods_to_order_day and any(action.orders.values()):
             wait = counted(now.periods_to_order_day, now.terms.period)
             return Quote(warning=f"The next orders go out in {wait}. Sent now, these would be ignored.")
-        sent, entries = self._sent(action), []
+        sent, entries, notes = self._sent(action), [], []
+        periods_left = now.terms.horizon - now.step
         for product in action.orders:
             row, units = now.catalog[place := self._places[product]], float(sent[place])
             packs = f"{counted(round(units / row.pack), 'pack')} of {row.pack:g}"
             note = counted(units, "unit") if row.pack == 1 else packs
+            at_worst = row.lead_time + now.terms.lead_spread
+            if units and (late := late_note(periods_left, row.lead_time, at_worst)):
+                notes.append((row.name, late))
+                note += f" · {late}"
             entries.append(Entry(at=["orders", product], cost=units * row.cost, note=note))
-        return Quote(entries=entries, cost=sum(entry.cost for entry in entries))
+        warning = late_warning(notes, periods_left, now.terms.period) or None
+        return Quote(entries=entries, cost=sum(entry.cost for entry in entries), warning=warning)
 
     def _read_books(self) -> Floats:
         return np.array(self.env.sim.sizes.unshelve(self.env.sim._state.books)[0])
@@ -98,6 +116,8 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
             yield News(
                 text=f"It was no order day, so {counted(ignored, 'order')} did not go out.", tone="bad"
             )
+        came = now[0] - was[0] + added[SOLD] + added[WASTED]
+        yield from headed("Delivered", self._amounts(np.where(came > _DUST * (1 + had), came, 0.0)), "good")
         lost = self._amounts(np.where(missing > _DUST * (1 + had), missing, 0.0))
         yield from headed("Lost by the supplier", lost, "bad", "A lost order costs nothing.")
         ran_out = np.flatnonzero((now[0] == 0) & (added[SOLD] > 0) & (added[WASTED] == 0))
@@ -105,6 +125,4 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
         yield from headed("Thrown away", self._amounts(added[WASTED]), "bad")
 
     def _amounts(self, units: Floats) -> list[str]:
-        """The largest first."""
-        places = sorted(np.flatnonzero(units > _DUST), key=lambda place: -units[place])
-        return [f"{self._products.name[place]} ({max(round(units[place], 1), 0.1):,g})" for place in places]
+        return with_amounts((self._products.name[at], units[at]) for at in np.flatnonzero(units > _DUST))

@@ -5,7 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from fashionsim.commentary import Account, Commentator, Entry, News, Quote, counted, headed, worth_a_line
+from fashionsim.commentary import (
+    Account,
+    Commentator,
+    Entry,
+    News,
+    Quote,
+    counted,
+    headed,
+    late_note,
+    late_warning,
+    with_amounts,
+    worth_a_line,
+)
 from fashionsim.kernels.multichannel.arrays import ORDER, PROMOTE
 from fashionsim.kernels.multichannel.customers import GOODWILL_KEPT, MOST_LIFT
 from fashionsim.kernels.multichannel.score import LOW_FILL
@@ -61,20 +73,29 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
     def quote(self, action: RetailAction, now: RetailObservation) -> Quote:
         # What the rules refuse depends on no luck, and nothing else of the trial is told.
         skipped = self.env.clone().step(action).metadata.get("reason")
-        entries, charged = [], set()
+        entries, charged, notes, days_left = [], set(), [], now.horizon - now.day
         for at, each in enumerate(_parts(action)):
             place: list[str | int] = ["actions", at] if isinstance(action, BundleAction) else []
             if isinstance(each, OrderAction) and each.quantity:
                 fee = 0.0 if each.product in charged else now.order_fee
                 charged.add(each.product)
-                entries.append(Entry(at=place, cost=each.quantity * now.unit_costs[each.product] + fee))
+                notes.append((each.product, late := self._late_note(each.product, days_left)))
+                cost = each.quantity * now.unit_costs[each.product] + fee
+                entries.append(Entry(at=[*place, "quantity"], cost=cost, note=late))
             elif isinstance(each, PromoteAction):
-                entries.append(Entry(at=place, cost=each.budget_allocated))
+                entries.append(Entry(at=[*place, "budget_allocated"], cost=each.budget_allocated))
         cost = sum(entry.cost for entry in entries)
-        warning = (
-            skipped and f"{skipped[0].upper()}{skipped[1:]}. That would be skipped, and the day would pass."
-        )
-        return Quote(entries=entries, cost=cost, left=now.cash - cost, warning=warning)
+        warning = late_warning(notes, days_left, "day")
+        if skipped:
+            cause = skipped[0].upper() + skipped[1:]
+            warning = f"{cause}. That would be skipped, and the day would pass. {warning}"
+        return Quote(entries=entries, cost=cost, left=now.cash - cost, warning=warning.strip() or None)
+
+    def _late_note(self, product: str, days_left: int) -> str:
+        """A normal lead time has no upper bound, so two standard deviations stand for the worst."""
+        params, place = self.env.sim.params, self._places[product]
+        mean, deviation = float(params.lead_mean[0, place]), float(params.lead_spread[0, place])
+        return late_note(days_left, round(mean), round(mean + 2 * deviation))
 
     def _carried_out(self, product: str, kind: int) -> bool:
         return not self.env.sim._episode(0).store.refused[self._places[product]] >> kind & 1
@@ -134,7 +155,7 @@ def _parts(action: RetailAction) -> list[OneAction]:
 
 
 def _amounts(units: Counter[str]) -> list[str]:
-    return [f"{name} ({amount:,})" for name, amount in units.most_common()]
+    return with_amounts(units.items())
 
 
 def _units(orders: list[Any]) -> Counter[str]:

@@ -1,8 +1,10 @@
 """A store's episode in words: where each step's profit went, and what a bundle would cost."""
 
+import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from fashionsim.commentary import (
     Account,
@@ -12,12 +14,15 @@ from fashionsim.commentary import (
     Quote,
     counted,
     headed,
+    late_note,
+    late_warning,
+    with_amounts,
     worth_a_line,
 )
 from fashionsim.kernels.store.shoppers import appeal_of, footfall
 from fashionsim.store.environment import StoreEnvironment
 from fashionsim.store.models import StoreAction, StoreObservation
-from fashionsim.store.rows import StoreSummary
+from fashionsim.store.rows import SELLERS, Seller, StoreSummary
 
 
 class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservation]):
@@ -27,6 +32,8 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         self._skus = {name: sku for sku, name in enumerate(env.sim.products)}
         self._market = {row.product_name: row for row in opening.market}
         self._upgrades = {row.action_id: row for row in opening.marketing_actions}
+        delays = env.sim._params.eta_offsets[0].reshape(len(SELLERS), -1)
+        self._longest_delay = dict(zip(SELLERS, delays.max(axis=1).tolist(), strict=True))
 
     def goal(self) -> str:
         return (
@@ -51,6 +58,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         news = [
             *self._shop_news(before.store, action, after.store),
             *self._campaign_news(before, action, after),
+            *_delivery_news(before, action, after),
             *_shelf_news(before, after),
         ]
         return Account(lines=lines, news=news, verdict=list(self._verdict(lines, after)))
@@ -66,34 +74,57 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
 
     def quote(self, action: StoreAction, now: StoreObservation) -> Quote:
         self.env.clone().step(action)  # Only to hear of an illegal entry.
-        entries = list(self._entries(action))
+        days_left = self._days_left(now.store)
+        orders, campaigns = self._order_entries(action, days_left), self._campaign_entries(action, days_left)
+        entries = [*orders, *self._other_entries(action), *campaigns]
+        names = [each.product for each in action.orders] + [each.topic for each in action.campaigns]
+        notes = zip(names, (entry.note for entry in orders + campaigns), strict=True)
         cost, store = sum(entry.cost for entry in entries), now.store
         left = store.bank_balance_inr - cost
         due = store.commit_window_days * (
             _daily_costs(store) + sum(self._upgrades[each].recurring_cost_inr for each in action.action_ids)
         )
-        warning = None
+        warning = late_warning(notes, days_left, "day")
         if cost and left < due:
             days = counted(store.commit_window_days, "day")
             short = f"is {rupees(-left)} more than the bank holds" if left < 0 else f"leaves {rupees(left)}"
             warning = (
                 f"This costs {rupees(cost)}, which {short}. With running costs, the shop goes bankrupt "
-                f"unless it takes {rupees(due - left)} in the next {days}."
+                f"unless it takes {rupees(due - left)} in the next {days}. {warning}"
             )
-        return Quote(entries=entries, cost=cost, left=left, warning=warning)
+        return Quote(entries=entries, cost=cost, left=left, warning=warning.strip() or None)
 
-    def _entries(self, action: StoreAction) -> Iterator[Entry]:
+    def _days_left(self, store: StoreSummary) -> int:
+        """Today included. The last step is played whole, even if it runs past the horizon."""
+        window = store.commit_window_days
+        return window * math.ceil((store.episode_horizon_days - store.day + 1) / window)
+
+    def _order_entries(self, action: StoreAction, days_left: int) -> list[Entry]:
+        entries = []
         for at, order in enumerate(action.orders):
-            offers: dict[Any, tuple[float, int]] = self._market[order.product].offers
-            yield Entry(at=["orders", at, "quantity"], cost=order.quantity * offers[order.seller][0])
+            seller = cast(Seller, order.seller)  # The trial step has refused any other name.
+            price, days = self._market[order.product].offers[seller]
+            at_worst = days + self._longest_delay[seller]
+            note = late_note(days_left, max(days, 1), at_worst) if order.quantity else ""
+            entries.append(Entry(at=["orders", at, "quantity"], cost=order.quantity * price, note=note))
+        return entries
+
+    def _campaign_entries(self, action: StoreAction, days_left: int) -> list[Entry]:
+        """A campaign raises the next day's posts, and shoppers follow those after the lag."""
+        social = self._settings.social
+        note = "Reaches shoppers too late" if social and 1 + social.lag_days >= days_left else ""
+        return [
+            Entry(at=["campaigns", at, "budget"], cost=each.budget, note=note if each.budget else "")
+            for at, each in enumerate(action.campaigns)
+        ]
+
+    def _other_entries(self, action: StoreAction) -> Iterator[Entry]:
         for at, update in enumerate(action.prices or ()):
             appeal = self._appeal_at(self._skus[update.product], update.price)
             note = f"Appeal {appeal:.0f}" if appeal else "Nobody buys at this price"
             yield Entry(at=["prices", at, "price"], note=note)
         for at, action_id in enumerate(action.action_ids):
             yield Entry(at=["action_ids", at], cost=self._upgrades[action_id].cost_inr)
-        for at, campaign in enumerate(action.campaigns):
-            yield Entry(at=["campaigns", at, "budget"], cost=campaign.budget)
 
     def _appeal_at(self, sku: int, price: float) -> float:
         sim = self.env.sim
@@ -164,6 +195,18 @@ def _vital_signs(store: StoreSummary) -> dict[str, str]:
         "shoppers a day": f"{_shoppers(store):,.0f}",
         "costs a day": rupees(_daily_costs(store)),
     }
+
+
+def _delivery_news(before: StoreObservation, action: StoreAction, after: StoreObservation) -> list[News]:
+    """No seller loses an order, so whatever is no longer pending has come."""
+    units = defaultdict[str, list[float]](list)
+    for order in action.orders:
+        units[order.product].append(order.quantity)
+    for sign, seen in ((1, before), (-1, after)):
+        for row in seen.pending_orders:
+            units[row.product_name].append(sign * row.quantity)
+    came = {name: math.fsum(amounts) for name, amounts in units.items()}
+    return headed("Delivered", with_amounts(pair for pair in came.items() if pair[1] > 0), "good")
 
 
 def _shelf_news(before: StoreObservation, after: StoreObservation) -> Iterator[News]:
