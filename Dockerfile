@@ -2,9 +2,11 @@ FROM python:3.11-slim
 
 # Compiled kernels are cached per type of CPU. Built for a generic one, they load on any host of the
 # image's architecture, and a batch of one has little use for wider vectors.
+# UVICORN_HOST tells the app that it listens on every address when a launcher runs plain uvicorn.
 ENV NUMBA_CPU_NAME=generic \
     NUMBA_CACHE_DIR=/home/shopkeeper/kernels \
-    PORT=8000
+    PORT=8000 \
+    UVICORN_HOST=0.0.0.0
 
 COPY . /tmp/source
 # OpenEnv's launchers look in /app/env for openenv.yaml and for server.app:app.

@@ -14,7 +14,7 @@ import pydantic_core
 import websockets.asyncio.client
 import websockets.sync.client
 from pydantic import BaseModel, ConfigDict
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from fashionsim import engines
 from fashionsim.environment import Observation, ObservationT, State, TaskInfo, checked_seed, whole_number
@@ -343,7 +343,11 @@ class RemoteEnv(Generic[ObservationT]):
         except ConnectionClosed as error:
             raise ConnectionError(f"{self.base_url} closed the session: {error}") from None
         except (OSError, WebSocketException) as error:
-            raise ConnectionError(f"cannot reach a fashionsim server at {self.base_url}: {error}") from None
+            cause = str(error)
+            if isinstance(error, InvalidStatus):
+                with contextlib.suppress(ValueError, LookupError, TypeError):  # A proxy's page is not JSON.
+                    cause += f": {json.loads(error.response.body)['detail']}"
+            raise ConnectionError(f"cannot reach a fashionsim server at {self.base_url}: {cause}") from None
 
 
 class StoreEnv(RemoteEnv["StoreObservation"]):

@@ -1,17 +1,19 @@
 """The app: `uvicorn fashionsim.server.app:app`, or `create_app` with settings of your own."""
 
 import contextlib
+import os
 import sys
 from collections.abc import AsyncIterator
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 
 import fashionsim
 from fashionsim import engines
 from fashionsim.errors import InputError
-from fashionsim.server import evaluate, following, live, mcp_routes, routes, web, websocket
+from fashionsim.server import evaluate, following, live, mcp_routes, origins, routes, web, websocket
 from fashionsim.server.lobby import Lobby
 from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
 from fashionsim.server.settings import Settings
@@ -22,8 +24,10 @@ PROBLEMS_SHOWN = 10
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    """Raises `InputError` if a task given by its path does not load."""
-    lobby = Lobby(settings or Settings())
+    """Raises `InputError` if a task given by its path does not load, or an allowed origin is not a URL."""
+    settings = settings or Settings()
+    allowed = origins.parse_allowed(settings.allowed_origins)
+    lobby = Lobby(settings)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -39,6 +43,16 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.lobby = lobby
+    app.state.bound_address = os.environ.get("UVICORN_HOST")  # `launch.run` knows it for certain.
+    if allowed:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[str(origin) for origin in allowed],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Mcp-Session-Id"],
+        )
+    app.add_middleware(origins.OriginMiddleware, allowed=allowed)
     app.include_router(routes.play)
     app.include_router(routes.about)
     app.include_router(live.router)

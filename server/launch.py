@@ -44,6 +44,7 @@ class _Server(uvicorn.Server):
 def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None:
     """Serve until interrupted."""
     host, port = listener.getsockname()[:2]
+    app.state.bound_address = host
     address = f"[{host}]" if ":" in host else host
     print(f"fashionsim is serving at http://{address}:{port} (Ctrl+C stops it)", file=sys.stderr, flush=True)
     # While a thread compiles, the event loop waits this long for the GIL after every system call.

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from fashionsim.server.workers import Workers
 
 MAX_SESSION_ID = 128
 REMEMBERED_EXPIRIES = 10_000
+MAX_EMPTY_MCP_SESSIONS = 10_000
+"""They have no episode and take no place. Past this, the least recently used one ends."""
 
 
 class Lobby:
@@ -28,6 +31,8 @@ class Lobby:
         self._named: dict[str, Session] = {}
         self._sockets = 0
         self._expired_tasks: dict[str, str] = {}
+        self._mcp_versions: dict[str, str] = {}
+        """The protocol version of each open MCP session, the least recently used first."""
 
     def occupied(self) -> int:
         for session_id in list(self._named):
@@ -72,11 +77,29 @@ class Lobby:
         finally:
             self._sockets -= 1
 
+    def open_mcp(self, version: str) -> str:
+        if len(self._mcp_versions) >= MAX_EMPTY_MCP_SESSIONS + len(self._named):
+            self.close(next(each for each in self._mcp_versions if each not in self._named))
+        session_id = uuid.uuid4().hex
+        self._mcp_versions[session_id] = version
+        return session_id
+
+    def resume_mcp(self, session_id: str) -> str | None:
+        """Mark an MCP session as used and give its protocol version, or None if it is not open."""
+        self._expire_if_idle(session_id)
+        if (version := self._mcp_versions.pop(session_id, None)) is not None:
+            self._mcp_versions[session_id] = version
+            if session := self._named.get(session_id):
+                session.last_used = time.monotonic()
+        return version
+
     def close(self, session_id: str | None) -> None:
         if session_id is None:
             self._lasting.end()
             self._lasting = self._blank()
-        elif session_id in self._named:
+            return
+        self._mcp_versions.pop(session_id, None)
+        if session_id in self._named:
             self._named.pop(session_id).end()
 
     def close_all(self) -> None:
@@ -101,6 +124,7 @@ class Lobby:
         if session is None or session.users or session.lock.locked():
             return
         if time.monotonic() - session.last_used > self.settings.idle_timeout:
+            self._mcp_versions.pop(session_id, None)
             # The task is remembered so that a bare reset does not land in another environment.
             self._expired_tasks[session_id] = self._named.pop(session_id).task_name
             if len(self._expired_tasks) > REMEMBERED_EXPIRIES:

@@ -4,8 +4,10 @@ The official SDK would bring some fifteen packages, cryptography among them, and
 nor its sockets.
 """
 
+import asyncio
 import functools
 import json
+import logging
 import uuid
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -22,10 +24,14 @@ SESSION_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"
 """It has no `initialize` and no `Mcp-Session-Id`. Each request says its version."""
 VERSIONS = (STATELESS_VERSION, *SESSION_VERSIONS)
+BATCH_VERSIONS = ("2025-03-26", "2024-11-05")
+"""The first requires batches, and is assumed of a client that names no version. Later ones forbid them."""
+MAX_BATCH = 100
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
-SERVER_ERROR, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32000, -32020, -32022
+INTERNAL_ERROR, SERVER_ERROR, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32603, -32000, -32020, -32022
 TOOLS = ("reset", "step")
 
+_log = logging.getLogger(__name__)
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "fashionsim", "version": fashionsim.__version__}
 _OFFER = {
@@ -36,11 +42,11 @@ _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 class Answer(NamedTuple):
-    message: dict[str, Any] | None
+    message: dict[str, Any] | list[dict[str, Any]] | None
     """A notification gets none."""
     status: int = 200
-    opened: str | None = None
-    """The session that the client should name from now on."""
+    negotiated: str | None = None
+    """The protocol version, if the request was an `initialize`."""
 
 
 class _Call(BaseModel):
@@ -55,18 +61,61 @@ class _Failure(Exception):
         self.error, self.status = {"code": code, "message": message, **more}, status
 
 
-async def answer_text(caller: Caller, text: str | bytes, headers: Mapping[str, str] | None = None) -> Answer:
+def _failed(call_id: int | str | None, failure: _Failure) -> Answer:
+    return Answer({"jsonrpc": "2.0", "id": call_id, "error": failure.error}, failure.status)
+
+
+SESSION_NOT_FOUND = _failed(
+    None, _Failure(SERVER_ERROR, "this session has ended: send initialize, with no Mcp-Session-Id", 404)
+)
+
+
+async def answer_text(
+    caller: Caller, text: str | bytes, headers: Mapping[str, str] | None = None, negotiated: str | None = None
+) -> Answer:
     try:
         message = wire.parse(text)
     except Refusal as refusal:
         return _failed(None, _Failure(PARSE_ERROR, refusal.detail))
-    return await answer(caller, message, headers)
+    return await answer(caller, message, headers, negotiated)
 
 
-async def answer(caller: Caller, message: Any, headers: Mapping[str, str] | None = None) -> Answer:
-    """`headers` are those of an HTTP request, which must agree with its body."""
+async def answer(
+    caller: Caller, message: Any, headers: Mapping[str, str] | None = None, negotiated: str | None = None
+) -> Answer:
+    """An HTTP request's `headers` must agree with its body. `negotiated` is its session's version."""
+    if not (isinstance(message, list) and message):
+        return await _answer_one(caller, message, headers)
+    version = (headers or {}).get("mcp-protocol-version") or negotiated or BATCH_VERSIONS[0]
+    if version not in BATCH_VERSIONS:
+        cause = f"protocol version {version[:100]!r} has no batches: send one request at a time"
+        return _failed(None, _Failure(INVALID_REQUEST, cause, 400))
+    if len(message) > MAX_BATCH:
+        return _failed(None, _Failure(INVALID_REQUEST, f"a batch has at most {MAX_BATCH} messages", 400))
+    replies = []
+    for member in message:  # In order, since each step depends on the last.
+        if isinstance(reply := (await _answer_member(caller, member, headers)).message, dict):
+            replies.append(reply)
+        await asyncio.sleep(0)  # Other sessions get their turns.
+    return Answer(replies) if replies else Answer(None, 202)
+
+
+async def _answer_member(caller: Caller, member: Any, headers: Mapping[str, str] | None) -> Answer:
+    if isinstance(member, dict) and member.get("method") == "initialize":
+        return _failed(member.get("id"), _Failure(INVALID_REQUEST, "initialize may not be part of a batch"))
+    try:
+        return await _answer_one(caller, member, headers)
+    except Exception as error:  # A 500 would lose the results of the steps already played.
+        _log.exception("a request in an MCP batch failed")
+        cause = f"the server failed with {type(error).__name__}"
+        return _failed(member.get("id"), _Failure(INTERNAL_ERROR, cause))
+
+
+async def _answer_one(caller: Caller, message: Any, headers: Mapping[str, str] | None) -> Answer:
     if not isinstance(message, dict):
-        return _failed(None, _Failure(INVALID_REQUEST, "send one JSON-RPC request, as an object"))
+        return _failed(None, _Failure(INVALID_REQUEST, "a JSON-RPC request is an object"))
+    if "method" not in message and "id" in message and ("result" in message or "error" in message):
+        return Answer(None, 202)  # A response gets no reply.
     try:
         call = _Call.model_validate(message)
     except ValidationError as error:
@@ -82,8 +131,8 @@ async def answer(caller: Caller, message: Any, headers: Mapping[str, str] | None
         return _failed(call.id, failure)
     if stateless:
         result |= {"resultType": "complete", "_meta": {f"{_META}serverInfo": _SERVER}}
-    opened = uuid.uuid4().hex if call.method == "initialize" else None
-    return Answer({"jsonrpc": "2.0", "id": call.id, "result": result}, opened=opened)
+    negotiated = result["protocolVersion"] if call.method == "initialize" else None
+    return Answer({"jsonrpc": "2.0", "id": call.id, "result": result}, negotiated=negotiated)
 
 
 def _version(call: _Call, headers: Mapping[str, str] | None) -> object:
@@ -222,7 +271,3 @@ async def answer_action(caller: Caller, action: dict[str, Any]) -> dict[str, Any
         error = {"error_type": kind, "message": failure.error["message"]}
     played: dict[str, Any] = result["data"] if result else {"reward": None, "done": False}
     return played | {"observation": {"tool_name": name, "result": result, "error": error}}
-
-
-def _failed(call_id: int | str | None, failure: _Failure) -> Answer:
-    return Answer({"jsonrpc": "2.0", "id": call_id, "error": failure.error}, failure.status)

@@ -22,4 +22,4 @@ class Settings:
     fresh_episodes: bool = False
     """Whether a reset with no seed always moves on, even if it names a task or opens a session."""
     allowed_origins: Sequence[str] = ()
-    """Further web pages that may use `/mcp`, such as "http://shop.lan:8000"."""
+    """Proxies in front of the server and other sites that may use it, such as "https://shop.example"."""

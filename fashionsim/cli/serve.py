@@ -36,7 +36,10 @@ def serve(
     ] = False,
     allow_origin: Annotated[
         list[str] | None,
-        typer.Option(help="A web page that may use /mcp, such as http://shop.lan:8000; may be repeated."),
+        typer.Option(
+            help="A proxy in front of the server, or another site that may use it, "
+            "such as https://shop.example; may be repeated."
+        ),
     ] = None,
 ) -> None:
     """Serve every task over HTTP and WebSocket, under the OpenEnv contract."""

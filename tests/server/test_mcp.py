@@ -2,9 +2,13 @@ import asyncio
 import json
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from fastapi.testclient import TestClient
 
+from fashionsim.server import lobby, mcp
+from fashionsim.server.app import create_app
+from fashionsim.server.settings import Settings
 from tests.server.talk import PATIENCE, ask, ok, open_socket
+from tests.server.toy import CoinJar
 
 
 def call(client, method, **params):
@@ -32,13 +36,13 @@ def test_mistakes_get_json_rpc_errors(toy):
 
 
 def test_official_clients_each_get_an_episode_of_their_own(toy_url):
-    mcp = pytest.importorskip("mcp")
+    sdk = pytest.importorskip("mcp")
     from mcp.client.streamable_http import streamable_http_client
 
     async def play(seed, both):
         async with (
             streamable_http_client(f"{toy_url}/mcp") as (read, write, _),
-            mcp.ClientSession(read, write) as client,
+            sdk.ClientSession(read, write) as client,
         ):
             await client.initialize()
             await client.call_tool("reset", {"seed": seed})
@@ -53,13 +57,97 @@ def test_official_clients_each_get_an_episode_of_their_own(toy_url):
     assert asyncio.run(together()) == [11, 21]
 
 
-def test_a_leaving_client_frees_its_place(toy):
-    toy.headers["Mcp-Session-Id"] = toy.headers.pop("X-Session-Id")
-    call(toy, "tools/call", name="reset")
-    taken = ok(toy.get("/metadata"))["sessions"]
-    assert toy.delete("/mcp").status_code == 204
-    assert ok(toy.get("/metadata"))["sessions"] < taken
-    assert call(toy, "tools/call", name="step", arguments={"action": {}})["result"]["isError"]
+@pytest.fixture
+def local(tmp_path):
+    with TestClient(create_app(Settings([lambda: CoinJar("jar", tmp_path)]))) as client:
+        yield client
+
+
+def initialize(client, version="2025-03-26"):
+    client.headers.pop("Mcp-Session-Id", None)
+    opened = client.post("/mcp", json=request(0, "initialize", protocolVersion=version))
+    client.headers["Mcp-Session-Id"] = opened.headers["Mcp-Session-Id"]
+    return opened.headers["Mcp-Session-Id"]
+
+
+def request(number, method, **params):
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+
+
+def deposit(number, coins):
+    return request(number, "tools/call", name="step", arguments={"action": {"coins": coins}})
+
+
+RESET = request(1, "tools/call", name="reset", arguments={"seed": 10})
+NOTIFICATION = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+
+
+@pytest.mark.parametrize("ending", ["delete", "close", "expiry", "restart"])
+def test_an_ended_session_is_not_found_and_takes_no_place(local, ending):
+    name = initialize(local)
+    ok(local.post("/mcp", json=RESET))
+    assert ok(local.get("/metadata"))["sessions"] == 1
+    if ending == "delete":
+        assert local.delete("/mcp").status_code == 204
+    elif ending == "close":
+        assert local.post(f"/close?session={name}").status_code == 204
+    elif ending == "expiry":
+        local.app.state.lobby.find(name).last_used -= Settings.idle_timeout + 1
+    else:
+        local.app.state.lobby = lobby.Lobby(local.app.state.lobby.settings)
+    for body in (request(1, "ping"), RESET, deposit(1, 1), NOTIFICATION, [RESET]):
+        refused = local.post("/mcp", json=body)
+        assert refused.status_code == 404
+        assert "send initialize" in refused.json()["error"]["message"]
+    assert local.delete("/mcp").status_code == 404
+    assert ok(local.get("/metadata"))["sessions"] == 0
+    initialize(local)
+    assert not ok(local.post("/mcp", json=RESET))["result"]["isError"]
+
+
+def test_a_flood_of_handshakes_ends_no_episode(local, monkeypatch):
+    monkeypatch.setattr(lobby, "MAX_EMPTY_MCP_SESSIONS", 2)
+    playing = initialize(local)
+    ok(local.post("/mcp", json=RESET))
+    names = [playing, *(initialize(local) for _ in range(4))]
+    pings = [local.post("/mcp", json=request(1, "ping"), headers={"Mcp-Session-Id": name}) for name in names]
+    assert [ping.status_code for ping in pings] == [200, 404, 404, 200, 200]
+
+
+def test_a_batch_is_played_in_order_and_each_request_gets_its_answer(local):
+    initialize(local)
+    batch = [RESET, NOTIFICATION, deposit(2, 1), 5, request(3, "initialize"), deposit(4, 2)]
+    replies = ok(local.post("/mcp", json=batch))
+    assert [reply["id"] for reply in replies] == [1, 2, None, 3, 4]
+    assert [reply["error"]["code"] for reply in replies[2:4]] == [-32600, -32600]
+    assert replies[4]["result"]["structuredContent"]["observation"]["coins"] == 13
+    quiet = local.post("/mcp", json=[NOTIFICATION, {"jsonrpc": "2.0", "id": 1, "result": {}}])
+    assert (quiet.status_code, quiet.content) == (202, b"")
+    with local.websocket_connect("/mcp") as socket:
+        socket.send_json([RESET, deposit(2, 1)])
+        assert [reply["result"]["isError"] for reply in socket.receive_json()] == [False, False]
+
+
+def test_a_crash_in_a_batch_keeps_the_other_results(local, monkeypatch):
+    monkeypatch.setattr(CoinJar, "step", lambda self, action: 1 / 0)
+    opening, crash = ok(local.post("/mcp", json=[RESET, deposit(2, 1)]))
+    assert (opening["result"]["isError"], crash["id"], crash["error"]["code"]) == (False, 2, -32603)
+
+
+@pytest.mark.parametrize(
+    ("version", "headers", "size", "cause"),
+    [
+        ("2025-06-18", {}, 1, "no batches"),
+        ("2025-11-25", {"MCP-Protocol-Version": "2025-11-25"}, 1, "no batches"),
+        ("2025-03-26", {}, mcp.MAX_BATCH + 1, "at most 100"),
+    ],
+)
+def test_a_refused_batch_plays_nothing(local, version, headers, size, cause):
+    initialize(local, version)
+    refused = local.post("/mcp", json=[RESET] * size, headers=headers)
+    assert refused.status_code == 400
+    assert cause in refused.json()["error"]["message"]
+    assert ok(local.get("/metadata"))["sessions"] == 0
 
 
 def test_openenvs_clients_each_get_an_episode_of_their_own(toy_url, toy):
@@ -104,37 +192,6 @@ def test_a_socket_carries_the_same_calls_for_a_session_of_its_own(toy_url):
         assert send("{")["error"]["code"] == -32700
         assert coins(send(json.dumps(message("step", action={"coins": 1})))) == 11
         assert coins(ask(other, "mcp", message("step", action={"coins": 1}))["data"]) == 21
-
-
-@pytest.mark.parametrize(
-    ("origin", "host", "trusted"),
-    [
-        ("http://localhost:6274", "localhost:8000", True),
-        ("http://[::1]:6274", "localhost:8000", True),
-        ("http://192.0.2.7:8000", "192.0.2.7:8000", True),
-        ("https://shop.example", "shop.example", True),
-        ("http://allowed.example:8000", "localhost:8000", True),
-        ("https://other.example", "localhost:8000", False),
-        ("http://rebound.example:8000", "rebound.example:8000", False),
-        ("http://localhost.other.example", "localhost:8000", False),
-        ("http://192.0.2.7", "localhost:8000", False),
-        ("null", "localhost:8000", False),
-        ("http://[", "localhost:8000", False),
-    ],
-)
-def test_only_trusted_pages_are_answered(toy, origin, host, trusted):
-    headers = {"Origin": origin, "Host": host, "Mcp-Session-Id": "nobody"}
-    ping = toy.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "ping"}, headers=headers)
-    statuses = ping.status_code, toy.delete("/mcp", headers=headers).status_code
-    assert statuses == ((200, 204) if trusted else (403, 403))
-
-
-def test_a_strange_page_gets_no_socket(toy_url):
-    with (
-        pytest.raises(InvalidStatus, match="403"),
-        open_socket(toy_url, "/mcp", origin="https://other.example"),
-    ):
-        pass
 
 
 def test_an_unknown_version_is_refused_but_can_be_bargained_over(toy):

@@ -110,7 +110,7 @@ def serve(gates, max_sessions=1024, idle_timeout=3600):
     names = ("jar", "laboured", "gated_reset", "gated_step")
     tasks = [lambda name=name: CoinJar(name, Path(gates)) for name in names]
     limits = {"max_sessions": int(max_sessions), "idle_timeout": float(idle_timeout)}
-    settings = Settings(tasks, allowed_origins=["http://Allowed.example:8000/"], **limits)
+    settings = Settings(tasks, **limits)
     launch.run(create_app(settings), launch.listen("127.0.0.1", 0))
 
 
