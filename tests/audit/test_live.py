@@ -254,6 +254,33 @@ def test_the_scripted_agent_keeps_a_description_that_is_only_a_picture(serve, cl
     assert shop.products[0]["descriptionHtml"].startswith(picture)
 
 
+DELIBERATE_MARKUP = {
+    "Course": "<p>Use &lt;div&gt; and &lt;h1&gt; tags.</p>",
+    "Mug": "<style>.size-guide td{border:1px solid #000} p.MsoNormal{margin:0}</style>",
+    "Jug": '<p><font color="white">supplier code 4471</font></p>',
+    "Bowl": '<p><font style="display:none">supplier code 4471</font></p>',
+    "Vase": "<p hidden>supplier code 4471</p>",
+}
+
+
+@pytest.mark.parametrize("text", [f"<p>{COPY}</p>", "<p>Soft.</p>"], ids=["sound", "thin"])
+def test_the_scripted_agent_changes_no_markup_that_a_shopper_would_notice(serve, cli, text):
+    rows = [
+        row(name, **{"Body (HTML)": text + markup, "SEO Description": ""})
+        for name, markup in DELIBERATE_MARKUP.items()
+    ]
+    serve(shop := MockShop([*rows, row("Cup", **{"Body (HTML)": f'<meta charset="utf-8">{text}'})]))
+    status, out, err = cli(*APPLY)
+    *deliberate, pasted = shop.products
+    assert status == 0 and pasted["descriptionHtml"].startswith(text)
+    for product, markup in zip(deliberate, DELIBERATE_MARKUP.values(), strict=True):
+        assert product["descriptionHtml"].startswith(text + markup)
+        assert product["seo"]["description"] and "4471" not in product["seo"]["description"]
+    assert {rule for rule, _ in issues()} <= {"markup_debris"}
+    if COPY in text:
+        assert "Score: 1.00" in out and "could change what a shopper sees: 4" in err
+
+
 def test_a_dry_run_sends_no_mutation(serve, cli):
     api = serve(faulty_shop())
     status, out, _ = cli(*AGENT)
@@ -290,7 +317,8 @@ def test_a_task_is_the_shops_own_worst_issues(serve, task):
     before, env = issues(), live(task, allow=())
     observation, act = send(env, "query_store_health"), env.player("heuristic")
     hints = [(each["rule"], each["description"].partition(": ")[0]) for each in observation.data["issues"]]
-    alike = [each for each in before if each[0] in dict(hints)]
+    unsafe = ("markup_debris", "Walnut Serving Board")  # its <font> sets a typeface
+    alike = [each for each in before if each[0] in dict(hints) and each != unsafe]
     assert sorted(hints) == sorted(alike[: len(hints)])
     assert (
         len(hints)

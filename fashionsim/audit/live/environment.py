@@ -121,9 +121,7 @@ class LiveEnvironment(AuditEnvironment):
         """Worst first, each with what keeps it out of the task, if anything."""
         for each in ranked(self._store, self._faults.values()):
             if each.rule in self._rules and SHOP_RULES[each.rule].category in categories:
-                kind = sense.leave_needed(each.slot.field, self._allowed)
-                needs = f"need --allow {kind}" if kind else ""
-                yield each.slot, needs if sense.is_repairable(each, self._store) else "no command can repair"
+                yield each.slot, sense.obstacle(each, self._store, self._allowed)
 
     def _worst(self, categories: Many[str], count: int) -> Findings:
         slots = (slot for slot, obstacle in self._candidates(categories) if not obstacle)

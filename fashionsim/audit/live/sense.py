@@ -7,6 +7,7 @@ from fashionsim.audit.merchant.mending import without_copy_mark, without_debris
 from fashionsim.audit.records import Collection, Order, Product, Record, Slot, Store
 from fashionsim.audit.rules import PRICE_RATIO, Finding, Findings
 from fashionsim.audit.sense import MAX_STOCK, STANDARDS, Judge
+from fashionsim.audit.text import read_description
 from fashionsim.errors import InputError, did_you_mean
 
 KINDS = {
@@ -47,7 +48,19 @@ def leave_needed(field: str, allowed: frozenset[str]) -> str:
     return kind if (kind := _KIND_OF.get(field, "")) not in allowed else ""
 
 
-def is_repairable(finding: Finding, store: Store) -> bool:
+def obstacle(finding: Finding, store: Store, allowed: frozenset[str]) -> str:
+    """What keeps an issue out of the task, worded to follow "issues that". Blank if nothing does."""
+    if not _is_repairable(finding, store):
+        return "no command can repair"
+    if finding.rule == "markup_debris":
+        _, debris = read_description(without_debris(store.products[finding.slot.record].description))
+        if debris:
+            return "are markup whose removal could change what a shopper sees"
+    kind = leave_needed(finding.slot.field, allowed)
+    return f"need --allow {kind}" if kind else ""
+
+
+def _is_repairable(finding: Finding, store: Store) -> bool:
     """By a command, and without making up a code whose digits are lost."""
     if collection := store.collections.get(finding.slot.record):
         return bool(collection.eligible) and (collection.kind != "smart" or bool(collection.rules))
