@@ -1,4 +1,6 @@
+import csv
 import datetime
+import random
 from pathlib import Path
 
 import openpyxl
@@ -146,6 +148,8 @@ def test_a_slip_that_leaves_the_file_valid_is_refused(case, cause):
     [
         ('sku,cost,name\n1,5,"Pizza 12\n2,6,Pan 10"\n', "row 2: a quote"),
         ('sku;name;cost\n1;"Pizza;5\n2;Cap;3\n\n3;Pan";6\n', "row 2: a quote"),
+        ('sku,name,cost,note\n0,Cup,3,\n1,"Pizza,5\n2,Cap,3,new\n3,Pan",6,new\n', "row 3: a quote"),
+        ('sku,name,cost,note\n0,Cup,3,\n1,"Pizza,5,\n2,Cap,n/a,\n3,Pan,6,10"\n', "row 3: a quote"),
         ("sku,name,cost,note\n1,Mug,4\n2,Sofa,1,200\n", "row 3, column cost: 1,200"),
         ("sku,name,cost,stock,colour\nA,Mug,4,3,blue\nB,Sofa,$1,200.50,5\n", "row 3, column cost"),
         ("sku,name,cost,stock,shelf\nA,Bed,950,3\nB,Sofa,12,500,5\n", "row 3, column cost: 12,500"),
@@ -166,6 +170,11 @@ def test_other_slips_of_the_same_kinds_are_refused(tmp_path, text, cause):
         ("sku,name,cost,price,size\nA,Coat,80,95,M\nB,Dress,600,900,10\n", [80, 600]),
         ("sku,name,cost,stock,shelf\nA,Mug,4,30,1\nB,Pen,1,200,2\n", [4, 1]),
         ("sku,name,cost,stock,note\nA,Mug,4,30,blue\nB,Pen,1.0,200,2\n", [4, 1]),
+        ('sku,name,cost\n1,"Red,blue\ngreen,white",5\n2,Cap,6\n', [5, 6]),
+        ("sku,name,cost,price,size\nA,Coat,30,95,M\nB,Dress,25,120,10\n", [30, 25]),
+        ("sku,name,cost,stock,note\nA,Mug,4,130,\nB,Pen,5,200,4471\n", [4, 5]),
+        ("sku,cost,name,note\nA0,90,Mug,blue\nA1,200,Pen,4471\n", [90, 200]),
+        ('sku,name,cost\n1,a,"1,200",\n2,b,5\n', [1200, 5]),
         ("sku,name,cost\n(code),(text),USD per unit\n1,a,5\n", [5]),
         ("sku,name,cost\n,,€\n1,a,5\n\x1a", [5]),
     ],
@@ -289,3 +298,72 @@ def test_a_stream_reads_what_a_table_does_across_its_blocks(tmp_path, monkeypatc
     assert streamed == [(row.line, row.number("unit_price")) for row in table.rows]
     assert [cost for _, cost in streamed] == [n % 70 for n in range(300)]
     assert not stream.problems
+
+
+def random_table(rng, prose):
+    """Columns in any order, with prices and counts that often look like the halves of `1,200`."""
+    words = ["soft", "Blue", "12", "250", '10"', "null", "<p>", "", "3.5", "hand made", "[0"]
+
+    def text():
+        lines = (
+            rng.choice([",", ", ", ";", "\t"]).join(rng.choices(words, k=rng.randint(1, 14)))
+            for _ in range(rng.randint(1, 4))
+        )
+        return "Made of " + "\n".join(lines) + " wool"
+
+    makers = {
+        "sku": lambda: f"A{rng.randint(1, 999)}",
+        "name": lambda: rng.choice(["Mug", "Pan", "Tea towel"]),
+        "cost": lambda: str(rng.randint(5, 400)),
+        "stock": lambda: str(rng.randint(0, 300)),
+        "price": lambda: f"{rng.uniform(20, 900):.2f}",
+        "size": lambda: rng.choice(["S", "M", "L", "XL", "M", "10"]),
+        "note": lambda: rng.choice(["", "", "", "fragile", "new", "4471"]),
+        "description": text if prose else lambda: "Plain",
+    }
+    header = ["sku", "name", "cost", "description", *rng.sample(["stock", "price", "size", "note"], 3)]
+    header = header[: rng.randint(4, 7)]
+    rng.shuffle(header)
+    return header, [[makers[name]() for name in header] for _ in range(rng.choice([5, 12, 60]))]
+
+
+def both_readings(path):
+    table = read_table(path, COLUMNS, max_bytes=MB)
+    stream = stream_table(path, COLUMNS, max_bytes=MB, max_rows=100)
+    readings = [[list(row.cells) for row in rows] for rows in (table.rows, stream.rows())]
+    table.problems.raise_any()
+    stream.problems.raise_any()
+    return readings
+
+
+SEEDS = 150
+
+
+@pytest.mark.parametrize("prose", [False, True])
+def test_what_a_csv_writer_wrote_is_read_back(tmp_path, monkeypatch, prose):
+    monkeypatch.setattr(sheets, "_BLOCK_CHARACTERS", 400)
+    for seed in range(SEEDS):
+        rng = random.Random(seed)
+        header, rows = random_table(rng, prose)
+        with (tmp_path / "t.csv").open("w", newline="") as file:
+            quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+            csv.writer(file, delimiter=rng.choice(",,,;\t"), quoting=quoting).writerows([header, *rows])
+        assert both_readings(tmp_path / "t.csv") == [rows, rows], seed
+
+
+def test_two_stray_quotes_never_join_rows_silently(tmp_path):
+    for seed in range(SEEDS):
+        rng = random.Random(seed)
+        header, rows = random_table(rng, prose=False)
+        opening, closing = (rows[at] for at in sorted(rng.sample(range(len(rows)), 2)))
+        opening[header.index("name")] = '"Pizza 12'
+        closing[header.index(rng.choice(["name", "description"]))] = 'Pan 10"'
+        (tmp_path / "t.csv").write_text("".join(",".join(row) + "\n" for row in [header, *rows]))
+        with pytest.raises(InputError, match=r"closes only on a later row|cells under a header"):
+            both_readings(tmp_path / "t.csv")
+
+
+def test_a_stream_judges_its_last_row_by_the_rows_before(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "_BLOCK_CHARACTERS", 1)
+    (tmp_path / "t.csv").write_text("name,sku,cost\na,1,2,\nb,3,4,\nc,96,119,\nTotal,3\n")
+    assert [len(rows) for rows in both_readings(tmp_path / "t.csv")] == [4, 4]

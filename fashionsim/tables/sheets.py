@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from fashionsim.errors import InputError
 from fashionsim.tables.files import FilePath, Opener, encoding_of, open_text, opener, plain
-from fashionsim.tables.slips import swallows_rows
+from fashionsim.tables.slips import StrayQuotes
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1_000
@@ -28,6 +28,7 @@ _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 64_000
 _BLOCK_CHARACTERS = 64_000
 _BLOCK_ROWS = 500
+_SAMPLE_ROWS = 200
 _EXCEL_HINT = re.compile(r'\ufeff*(?:"?sep=(.)"?[,;\t]*\n)?', re.IGNORECASE)
 
 
@@ -91,6 +92,8 @@ class Source(NamedTuple):
     worksheet: str = ""
     rivals: tuple[str, ...] = ()
     """The other worksheets whose best row scores as high."""
+    unterminated: bool = False
+    """Whether it is text with no line break at its end."""
 
     def lines(self, most: int) -> list[Line]:
         """The first rows that are not blank."""
@@ -111,6 +114,8 @@ class Sheet:
     """Each row that is not blank, with its number. A cell that spans lines stays in one row."""
     best: int
     """The index in `lines` of the first row with the highest score."""
+    unterminated: bool = False
+    """Whether it is text with no line break at its end."""
 
 
 def read_sheet(
@@ -129,7 +134,9 @@ def read_sheet(
 
 def top_of(source: Source, score: Score, perfect: int, rows: int) -> Sheet:
     lines = source.lines(rows)
-    return Sheet(source.name, source.delimiter, lines, _best_row(lines, score, perfect)[1])
+    return Sheet(
+        source.name, source.delimiter, lines, _best_row(lines, score, perfect)[1], source.unterminated
+    )
 
 
 def open_source(
@@ -146,6 +153,8 @@ def open_source(
 
     with open_file() as file:
         signature = file.read(4)
+        file.seek(max(file.seek(0, io.SEEK_END) - 8, 0))
+        unterminated = not file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
     if signature == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name}: is an old or password-protected Excel file: save it as CSV or plain .xlsx")
     if signature == b"PK\x03\x04":
@@ -172,9 +181,12 @@ def open_source(
     delimiter = _DELIMITERS[_best(trials, perfect)[1]]
     # The module's limit is global, and a product description with an inline picture passes it.
     csv.field_size_limit(max(csv.field_size_limit(), max_bytes))
-    return Source(
-        name, delimiter, partial(_csv_blocks, open_file, encoding, start, delimiter, name), bytes_read
-    )
+    top = list(islice(filled(_trial_lines(head[start:], delimiter)), _SAMPLE_ROWS))
+    if len(head) == _HEAD_CHARACTERS and len(top) > 1:
+        top.pop()  # it may be incomplete
+    quotes = StrayQuotes([cells for _, cells in top[_best_row(top, score, perfect)[1] :]], delimiter)
+    read = partial(_csv_blocks, open_file, encoding, start, delimiter, name, quotes)
+    return Source(name, delimiter, read, bytes_read, unterminated=unterminated)
 
 
 def filled(lines: Iterable[Line]) -> Iterator[Line]:
@@ -206,7 +218,7 @@ def _trial_lines(head: str, delimiter: str) -> Iterator[Line]:
 
 
 def _csv_blocks(
-    open_file: Opener, encoding: str, start: int, delimiter: str, name: str
+    open_file: Opener, encoding: str, start: int, delimiter: str, name: str, quotes: StrayQuotes
 ) -> Generator[Block, None, None]:
     with open_text(open_file, encoding, name) as file:
         file.read(start)
@@ -221,7 +233,7 @@ def _csv_blocks(
                 except csv.Error:
                     rows = []
                 if len(rows) != len(lines):
-                    rows = list(_careful_rows(lines, file, delimiter, name, first))
+                    rows = list(_careful_rows(lines, file, delimiter, name, first, quotes))
                 block = Block(range(first, first + len(rows)), rows)
             yield block
             first += len(block)
@@ -256,7 +268,7 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _careful_rows(
-    lines: list[str], rest: Iterable[str], delimiter: str, name: str, number: int
+    lines: list[str], rest: Iterable[str], delimiter: str, name: str, number: int, quotes: StrayQuotes
 ) -> Iterator[list[str]]:
     """The rows that start in `lines`, where some quote is out of place or holds a line's end."""
     latest = ""
@@ -277,8 +289,10 @@ def _careful_rows(
             # Text after a closing quote is harmless within one line.
             cells = next(csv.reader([latest], delimiter=delimiter, skipinitialspace=True))
             if reader.line_num != first_line or cells[-1].endswith("\n"):
-                raise InputError(f'{name}, row {number}: a quote (") is opened and never closed') from None
-        if reader.line_num != first_line and swallows_rows(cells, delimiter):
+                raise InputError(
+                    f'{name}, row {number}: a quote (") is opened and never closed, or the file is cut short'
+                ) from None
+        if reader.line_num != first_line and quotes.join_rows(cells):
             raise InputError(
                 f'{name}, row {number}: a quote (") is opened and closes only on a later row, which would'
                 " make one cell of several rows: remove it, or close it on its own row"

@@ -6,6 +6,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 from fashionsim.tables.columns import Column, Search
@@ -13,8 +14,16 @@ from fashionsim.tables.dates import DateOrder, DateReader, UnsettledDates
 from fashionsim.tables.files import FilePath
 from fashionsim.tables.numbers import NumberReader, shown_as
 from fashionsim.tables.problems import Problems, quoted
-from fashionsim.tables.sheets import MAX_COLUMNS, MAX_ROWS, Line, Sheet, read_sheet, too_many_rows
-from fashionsim.tables.slips import may_hold_split_number, shifted_rows
+from fashionsim.tables.sheets import (
+    HEADER_ROWS,
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Line,
+    Sheet,
+    read_sheet,
+    too_many_rows,
+)
+from fashionsim.tables.slips import may_hold_split_number, shifted_rows, usual_width
 from fashionsim.tables.units import is_units_row, rescales
 
 _NOTHING = frozenset(("", "-", "–", "—", "n/a", "na", "none", "null"))
@@ -45,6 +54,7 @@ class Header(ABC):
         headings: For each column that the file has, its heading there.
         unused: The file's other headings.
         width: The cells in its header.
+        unterminated: Whether the file is text with no line break at its end.
         problems: What the rows' methods have found so far.
         numbers: Reads the file's numbers.
         dates: For each column, what reads its dates.
@@ -67,6 +77,7 @@ class Header(ABC):
         self.headings = {column: tidy[at] for column, at in positions.items()}
         self.unused = [heading for at, heading in enumerate(tidy) if heading and at not in used]
         self.width = len(self._header)
+        self.unterminated = sheet.unterminated
         self.problems = problems
         self._delimiter = sheet.delimiter
         self._first_line = line + 1
@@ -79,6 +90,14 @@ class Header(ABC):
         for number, cells in sheet.lines[header + 1 : header + 2]:
             if is_units_row(cells):
                 self._skip_units(number, cells)
+        # A block of a stream may be too few rows to show what is usual.
+        top = sheet.lines[header + 1 : header + 1 + HEADER_ROWS]
+        self._top = [(number, cells) for number, cells in top if number >= self._first_line]
+
+    @property
+    def header_cells(self) -> Sequence[str]:
+        """Untouched, in the file's order."""
+        return self._header
 
     @abstractmethod
     def _cells(self, *columns: str) -> Iterator[str]:
@@ -87,8 +106,8 @@ class Header(ABC):
     def _sound(self, lines: list[Line]) -> list[Line]:
         """Without repeats of the header, nor rows whose cells have slipped, which are complained of."""
         width, sound = len(self._header), []
-        # Some programs end every row but the header with a delimiter.
-        usual = max(width, min(len(cells) for _, cells in lines)) if len(lines) > 1 else width
+        top = [line for line in self._top if lines and not lines[0][0] <= line[0] <= lines[-1][0]]
+        usual = usual_width((cells for _, cells in chain(top, lines)), self._header)
         for number, cells in lines:
             if cells == self._header:
                 continue
@@ -103,7 +122,8 @@ class Header(ABC):
                 sound.append((number, cells))
         if self._delimiter != ",":
             return sound
-        shifted = dict(shifted_rows([cells for _, cells in sound], self._header, self.positions.values()))
+        rows, top_rows = ([cells for _, cells in part] for part in (sound, top))
+        shifted = dict(shifted_rows(rows, top_rows, self._header, self.positions.values()))
         for index, at in shifted.items():
             number, cells = sound[index]
             first, second = cells[at : at + 2]
