@@ -5,11 +5,13 @@ from fashionsim.tables import Column, fold
 OPTION_NAMES = ("Option1 Name", "Option2 Name", "Option3 Name")
 OPTION_VALUES = ("Option1 Value", "Option2 Value", "Option3 Value")
 OPTION_LINKS = ("Option1 Linked To", "Option2 Linked To", "Option3 Linked To")
+CATEGORY = "Product Category"
 
 _REQUIRED = {"Handle": ("URL handle",), "Title": ("Product title",), "Variant Price": ("Price",)}
 _OPTIONAL = {
     "Body (HTML)": ("Description",),
     "Vendor": (),
+    CATEGORY: ("Product category",),
     "Type": ("Product type",),
     "Tags": (),
     "Published": ("Published on online store",),

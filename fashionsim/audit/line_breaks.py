@@ -1,10 +1,11 @@
-"""Rows of an export that a line break outside quotes has cut in pieces.
+"""Rows of an export that are incomplete: split by a line break outside quotes, or cut off with the file.
 
 A short row proves nothing, since some programs leave off a row's last blanks. Nor does a whole one: commas in
 the text add cells, and a spreadsheet pads every piece. So the next row must also look like the rest of it.
 """
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -28,9 +29,39 @@ def unbroken(table: Table, some_refused: bool) -> Iterator[TableRow]:
         elif following and _is_suspect(row, following) and _runs_on(row, rows[end : _end(table, at)]):
             _complain(row, following.line)
             end = _end(table, at)
+        elif not following and _is_cut_short(table):
+            row.complain(
+                None,
+                f"the file is cut short, after {row.width} of this row's {table.width} cells: export or"
+                " download it again",
+            )
         else:
             yield row
         at = end
+
+
+def _is_cut_short(table: Table) -> bool:
+    """Whether the file stops inside its last row, and not merely before that row's last blanks."""
+    *earlier, last = table.rows
+    if not table.unterminated or last.width >= table.width or any(row.width < table.width for row in earlier):
+        return False
+    return last.width <= table.positions["Variant Price"] or any(not row.cells[-1] for row in earlier)
+
+
+def possibly_incomplete(table: Table) -> set[str]:
+    """The handles of the products that would have lost rows, if the file has any sign of being cut short.
+
+    A cut inside the last cell leaves no sign but the missing line break. An editor adds that line break,
+    and a spreadsheet the missing cells too.
+    """
+    *earlier, last = table.rows
+    is_short = last.width < min((row.width for row in earlier), default=table.width)
+    is_unfinished = not last.text("Variant Price") and not last.text("Image Src")
+    if not (table.unterminated or is_short or is_unfinished):
+        return set()
+    runs = [handle for handle, _ in itertools.groupby(row.identifier("Handle") for row in table.rows)]
+    # In a sorted sheet, any product may have had rows further down.
+    return {runs[-1]} if len(runs) == len(set(runs)) else set(runs)
 
 
 def _complain(row: TableRow, line: int) -> None:

@@ -1,11 +1,15 @@
 """`audit --fix`, judged by an import that follows Shopify's documented rules."""
 
+import csv
+import io
 import json
+import random
 import re
 from collections import Counter
 
 import pytest
 
+from fashionsim import InputError
 from fashionsim.audit.catalogs import BUNDLED_CATALOG
 from fashionsim.audit.merchant.mending import seo_description, without_debris
 from fashionsim.audit.report import Exports, audit_exports
@@ -107,14 +111,16 @@ def test_a_resaved_export_with_the_new_names_gives_a_file_that_shopify_reads(tmp
         "Option1 Linked To": "product.metafields.shopify.color-pattern",
         "Price": "9,5",
         "Compare-at price": "9,5",
+        "PRODUCT CATEGORY": "Home & Garden",
+        "Color (product.metafields.shopify.color-pattern)": "red; blue",
     }
     second = {"url handle": "mug", "Option1 value": "Blue", "Price": "9,5", "Compare-at price": "12,5"}
     export = write_export(tmp_path / "de.csv", [first, second], "utf-16", delimiter=";")
     assert Exports([export]).fix().text == (
         "URL handle,Title,Published on online store,Status,Option1 name,Option1 value,Option1 Linked To,"
-        "Compare-at price\n"
-        "mug,Mug,true,active,Colour,Red,product.metafields.shopify.color-pattern,\n"
-        "mug,,,,,Blue,,12.50\n"
+        "Product category,Compare-at price,Color (product.metafields.shopify.color-pattern)\n"
+        "mug,Mug,true,active,Colour,Red,product.metafields.shopify.color-pattern,Home & Garden,,red; blue\n"
+        "mug,,,,,Blue,,,12.50,\n"
     )
 
 
@@ -206,15 +212,13 @@ def test_nothing_is_invented(tmp_path, capsys, cells):
 @pytest.mark.parametrize(
     ("markup", "clean"),
     [
-        ('<meta charset="utf-8"><p><font face="a">Tea</font><o:p></o:p></p>', "<p>Tea</p>"),
+        ('<meta charset="utf-8"><p><font>Tea</font><o:p></o:p></p>', "<p>Tea</p>"),
         ('<p data-mce-fragment="1" class="a" data-mce-style="b">Tea</p>', '<p class="a">Tea</p>'),
         ('<p style="mso-font: &quot;A&quot;; color: red">Tea</p>', '<p style="color: red">Tea</p>'),
         ("<b style='mso-bidi-font-weight: normal'>Tea</b>", "<b>Tea</b>"),
-        (
-            "<!--[if gte mso 9]><xml></xml><![endif]-->Tea<style>p.p1 {margin: 0}</style><style></style>",
-            "Tea",
-        ),
-        ("&lt;p&gt;Tea&amp;nbsp;&amp;amp; cake&lt;br /&gt;&lt;/p&gt;", "<p>Tea&nbsp;&amp; cake<br /></p>"),
+        ("<!--[if gte mso 9]><xml></xml><![endif]-->Tea<style><!-- --></style><style></style>", "Tea"),
+        ('<meta charset="utf-8"><font color="white">Tea</font>', '<font color="white">Tea</font>'),
+        ('<a style="color: red; mso-x: y" href="/t">Tea</a>', '<a style="color: red;" href="/t">Tea</a>'),
         *(
             (kept, kept)
             for kept in (
@@ -222,6 +226,20 @@ def test_nothing_is_invented(tmp_path, capsys, cells):
                 "&lt;p onclick=x&gt;Tea &lt;script&gt;",
                 "<xml>Tea, never closed",
                 "Tea &amp; 3 &lt; 4",
+                "&lt;p&gt;Tea&amp;nbsp;&amp;amp; cake&lt;br /&gt;&lt;/p&gt;",
+                '<style>p.p1 {margin: 0}</style><p class="p1">Tea</p>',
+                '<style>[data-mce-x] {display: none}</style><p data-mce-x="1">Cost 4</p>',
+                '<font face="Wingdings">J</font>',
+                "<xml>Tea</xml>",
+                '<meta itemprop="brand" content="Alder">Tea',
+                '<meta name="viewport" content="width=400">Tea',
+                '<textarea><meta charset="utf-8"></textarea>',
+                '<img alt="the <font> tag" src="a.png">',
+                '<img alt="set data-mce-x=1 here" src="a.png">',
+                """<p style="background: url('a;mso-b:c.png')">Tea</p>""",
+                '&l<meta charset="utf-8">t;',
+                '<pre><meta charset="utf-8">\nTea</pre>',
+                "Tea<!--[if gte mso 9]> never closed",
             )
         ),
     ],
@@ -233,3 +251,117 @@ def test_debris_goes_and_the_rest_stays(markup, clean):
 def test_an_seo_description_is_the_opening_of_the_description():
     assert seo_description(f"<p><b>{COPY[:-1]}</b>.</p><p>{COPY}</p>") == COPY
     assert seo_description("word " * 50) == "word " * 31 + "word…"
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        '<font color="#FFFFFF">Cost 4</font>',
+        '<div style="display: none"><p hidden>Cost</p> 4</div>',
+        '<span style="color: rgb(255, 255, 255)">Cost 4</span>',
+        '<span style="font-size:0px">Cost 4</span>',
+        '<p class="visually-hidden">Cost 4</p>',
+        "<template>Cost 4</template><script>4</script>",
+    ],
+)
+def test_an_seo_description_does_not_publish_hidden_text(hidden):
+    shown = '<p style="color: #333; background-color: white; font-size: 0.9em">Tea.</p>'
+    assert seo_description(hidden + shown) == "Tea."
+
+
+def test_an_seo_description_is_not_written_in_doubt():
+    assert seo_description('<style>.a {display: none}</style>Tea <i class="a">Cost 4</i>') == ""
+    assert seo_description("&lt;p&gt;Tea&lt;/p&gt;") == ""
+
+
+def test_deliberate_markup_is_reported_and_not_repaired():
+    exports = Exports([CASES / "deliberate_markup.csv"])
+    reported = [each.handle for each in exports.audit().issues if each.rule == "markup_debris"]
+    assert reported == ["course", "mug", "jug"] and not exports.fix().text
+
+
+def test_commas_and_a_line_break_in_a_description_are_read():
+    assert audit_exports([CASES / "commas_in_markup.csv"]).products == 2
+
+
+def test_an_export_that_ends_in_mid_row_is_refused(tmp_path, capsys):
+    assert main(["audit", str(CASES / "cut_short.csv"), "--fix", str(tmp_path / "fix.csv")]) == 2
+    assert "row 4: the file is cut short" in capsys.readouterr().err
+    assert not (tmp_path / "fix.csv").exists()
+
+
+def products_written(path, content):
+    """The filled cells of each product in the import file, or None if the export is refused."""
+    path.write_bytes(content)
+    try:
+        text = Exports([path]).fix(write_text=True).text
+    except InputError:
+        return None
+    products = {}
+    for row in csv.DictReader(io.StringIO(text)):
+        if filled := {key: value for key, value in row.items() if value and "handle" not in key.lower()}:
+            products.setdefault(cell(row, "handle", "url handle"), []).append(filled)
+    return products
+
+
+def whole_case():
+    cut = (CASES / "cut_short.csv").read_bytes()
+    header, rest = cut.split(b"\n", 1)
+    first = f"cup,Café cup,<meta charset=utf-8>{'é' * 60},true,Size,S,C-S,9.00,,,active\n".encode()
+    return header + b"\n" + first + rest + "rge,T-L,20.00,,,\ntee,,,,,Très grand,T-XL,20.00,,,\n".encode()
+
+
+def test_no_cut_inside_a_row_changes_what_is_written_for_a_product(tmp_path):
+    content, path = whole_case(), tmp_path / "export.csv"
+    whole = products_written(path, content)
+    assert [len(rows) for rows in whole.values()] == [1, 4]
+    loaded = 0
+    for end in range(content.index(b"\n"), len(content)):
+        if content[end - 1 : end] != b"\n" and (written := products_written(path, content[:end])):
+            assert written.items() <= whole.items(), content[:end]
+            loaded += 1
+    assert loaded
+
+
+@needs_real_exports
+@pytest.mark.parametrize("name", ["apparel", "jewelery", "new_headers"])
+def test_nor_does_a_cut_of_a_real_export(tmp_path, name):
+    content, path = (REAL / f"{name}.csv").read_bytes(), tmp_path / "export.csv"
+    whole = products_written(path, content.rstrip() + b"\n")
+    for end in random.Random(0).sample(range(1, len(content)), 20):
+        if content[end - 1] not in b"\r\n":
+            assert (products_written(path, content[:end]) or {}).items() <= whole.items()
+
+
+@pytest.mark.parametrize("ending", [b"rge,T-L,20.00,,,", b"\n", b",,,,,\n"])
+def test_a_doubtful_ending_is_read_and_its_product_held_back(tmp_path, ending):
+    content = whole_case()
+    (tmp_path / "a.csv").write_bytes(content[: content.index(b"rge,")] + ending)
+    file = Exports([tmp_path / "a.csv"]).fix()
+    assert [each.product.handle for each in file.repairs] == ["cup"]
+    assert "cut short" in file.notes[0] and file.notes[0].endswith("Tee")
+
+
+COLOUR = "Color (product.metafields.shopify.color-pattern)"
+LINKED = NAMED | {
+    "Variant Compare At Price": "1",
+    "Option1 Linked To": "product.metafields.shopify.color-pattern",
+    "Product Category": "Apparel & Accessories",
+    COLOUR: "red",
+    "Care (product.metafields.custom.care)": "Wash cold",
+}
+
+
+def test_a_linked_option_brings_its_columns_for_every_product(tmp_path):
+    plain = LINKED | {"Handle": "b", "Option1 Linked To": "", "Product Category": "Toys", COLOUR: "blue"}
+    rows = list(csv.DictReader(io.StringIO(fixed(tmp_path, [LINKED, plain]).text)))
+    carried = [(row["Product Category"], row[COLOUR]) for row in rows]
+    assert carried == [("Apparel & Accessories", "red"), ("Toys", "blue")]
+    assert not any("care" in heading for heading in rows[0])
+    assert "Category" not in fixed(tmp_path, [plain]).text
+
+
+@pytest.mark.parametrize("lacking", ["Product Category", COLOUR])
+def test_a_linked_option_without_its_columns_is_held_back(tmp_path, lacking):
+    file = fixed(tmp_path, [{key: value for key, value in LINKED.items() if key != lacking}])
+    assert not file.text and "linked to" in file.notes[0]

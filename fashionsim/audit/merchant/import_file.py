@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fashionsim.audit.columns import (
+    CATEGORY,
     COLUMNS,
     OPTION_LINKS,
     OPTION_NAMES,
@@ -17,11 +18,13 @@ from fashionsim.audit.columns import (
     official_heading,
 )
 from fashionsim.audit.exports import Rows
+from fashionsim.audit.line_breaks import possibly_incomplete
 from fashionsim.audit.merchant.repairs import Repair
 from fashionsim.audit.records import ONLY_VARIANT, Product, Store
 from fashionsim.audit.rules import Finding
 from fashionsim.audit.text import amount
-from fashionsim.tables import MB, TableRow
+from fashionsim.tables import MB, Table, TableRow
+from fashionsim.tables.table import Header
 
 MAX_IMPORT_BYTES = 15 * MB
 
@@ -32,10 +35,11 @@ _ORDER = list(
     dict.fromkeys(["Handle", "Title", "Published", "Status", *_OPTIONS, *(c.name for c in COLUMNS)])
 )
 _OF_PRODUCT = {"Title", "Body (HTML)", "Published", "Status", "SEO Title", "SEO Description", *OPTION_NAMES}
-_OF_PRODUCT |= set(OPTION_LINKS)
+_OF_PRODUCT |= {*OPTION_LINKS, CATEGORY}
 _OF_IMAGE = {"Image Src", "Image Position", "Image Alt Text"}
 _NO_OPTIONS = {OPTION_NAMES[0]: "Title", OPTION_VALUES[0]: ONLY_VARIANT}
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_METAFIELD = re.compile(r"product\.metafields\.[\w$:-]+\.[\w-]+", re.IGNORECASE)
 _NAMED = 5
 
 
@@ -47,6 +51,46 @@ class ImportFile(NamedTuple):
     notes: list[str]
 
 
+class _Layout(NamedTuple):
+    """What is worked out once for each export."""
+
+    metafields: dict[str, int]
+    """The place of each metafield's column, by a name such as `product.metafields.shopify.size`."""
+    incomplete: set[str]
+    """The handles of the products that may lack rows."""
+
+
+class _Source(NamedTuple):
+    """Where a product came from."""
+
+    head: TableRow
+    layout: _Layout
+
+    def has(self, column: str) -> bool:
+        return column in self.head.table.positions or column in self.layout.metafields
+
+    def links(self) -> list[str]:
+        """The metafields that its options are linked to."""
+        return [link.lower() for link in map(self.head.text, OPTION_LINKS) if link]
+
+    def metafield(self, name: str) -> str:
+        at = self.layout.metafields.get(name, self.head.width)
+        return self.head.cells[at].strip() if at < self.head.width else ""
+
+    def metafield_heading(self, name: str) -> str:
+        heading = self.head.table.header_cells[self.layout.metafields[name]].strip()
+        return _METAFIELD.sub(name, heading)
+
+    def has_companions(self) -> bool:
+        """Whether the export holds all that its linked options depend on."""
+        return all(self.has(CATEGORY) and self.metafield(link) for link in self.links())
+
+
+def _layout(table: Table) -> _Layout:
+    names = map(_METAFIELD.search, table.header_cells)
+    return _Layout({name[0].lower(): at for at, name in enumerate(names) if name}, possibly_incomplete(table))
+
+
 def import_file(
     store: Store, rows: Rows, repairs: Sequence[Repair], findings: Iterable[Finding]
 ) -> ImportFile:
@@ -55,11 +99,18 @@ def import_file(
     for finding in findings:
         faults.setdefault(finding.slot.record, set()).add(finding.rule)
     shared = {store.products[key].handle.lower() for key, rules in faults.items() if "shared_handle" in rules}
-    columns, held = _columns(repairs, rows), dict[str, list[str]]()
+    products = {each.product.id: each.product for each in repairs}
+    tables = {rows[key][0].table for key in products}
+    layouts: dict[Header, _Layout] = {table: _layout(table) for table in tables if isinstance(table, Table)}
+    sources = {
+        key: _Source(next(row for row in rows[key] if row.line == product.row), layouts[rows[key][0].table])
+        for key, product in products.items()
+    }
+    columns, held = _columns(repairs, sources), dict[str, list[str]]()
     safe = {}
-    for key, product in {each.product.id: each.product for each in repairs}.items():
+    for key, product in products.items():
         rules = faults[key] | ({"shared_handle"} if product.handle.lower() in shared else set())
-        if danger := _danger(product, rules, columns, rows[key][0]):
+        if danger := _danger(product, rules, columns, sources[key]):
             held.setdefault(danger, []).append(product.title)
         else:
             safe[key] = product
@@ -67,15 +118,19 @@ def import_file(
     if not (made := [each for each in repairs if each.product.id in safe]):
         return ImportFile("", [], notes)
 
-    columns, headings = _columns(made, rows), rows[made[0].product.id][0].table.headings
-    names = {column: official_heading(column, headings) for column in columns}
+    columns, first = _columns(made, sources), sources[made[0].product.id]
+    headings = first.head.table.headings
+    names = {
+        column: official_heading(column, headings) if column in _ORDER else first.metafield_heading(column)
+        for column in columns
+    }
     cells = {(each.product.id, each.row, each.column): each.after for each in made}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names.values())
     for key, product in store.products.items():
         if key in safe:
-            writer.writerows(_lines(product, rows[key], columns, cells))
+            writer.writerows(_lines(product, rows[key], sources[key], columns, cells))
     if any(not product.option_names for product in safe.values()):
         notes.append(
             "the export has no option columns, so each product is written as one without options: if any has"
@@ -95,17 +150,25 @@ def import_file(
     return ImportFile(text.getvalue(), [each._replace(column=names[each.column]) for each in made], notes)
 
 
-def _columns(repairs: Sequence[Repair], rows: Rows) -> list[str]:
+def _columns(repairs: Sequence[Repair], sources: dict[str, _Source]) -> list[str]:
+    own = [sources[key] for key in dict.fromkeys(each.product.id for each in repairs)]
+    metafields = dict.fromkeys(link for source in own if source.has_companions() for link in source.links())
     wanted = _ALWAYS | {each.column for each in repairs}
     wanted |= _OF_IMAGE if "Image Alt Text" in wanted else set()
-    present = {
-        column for table in {rows[each.product.id][0].table for each in repairs} for column in table.positions
-    }
-    return [column for column in _ORDER if column in wanted and (column in present or column in _NO_OPTIONS)]
+    wanted |= {CATEGORY} if metafields else set()
+    present = {column for table in {source.head.table for source in own} for column in table.positions}
+    return [
+        *(each for each in _ORDER if each in wanted and (each in present or each in _NO_OPTIONS)),
+        *metafields,
+    ]
 
 
-def _danger(product: Product, rules: set[str], columns: Sequence[str], row: TableRow) -> str:
-    present = row.table.positions
+def _danger(product: Product, rules: set[str], columns: Sequence[str], source: _Source) -> str:
+    present = source.head.table.positions
+    if product.handle in source.layout.incomplete:
+        return "the export ends as if cut short, so an import could delete variants or images that it lacks"
+    if not source.has_companions():
+        return "the export lacks the category or the metafield that their options are linked to"
     if "shared_handle" in rules:
         return "two products have the handle"
     if not rules.isdisjoint(("missing_option", "duplicate_variant")):
@@ -116,13 +179,17 @@ def _danger(product: Product, rules: set[str], columns: Sequence[str], row: Tabl
     unnamed = any(value in present and name not in present for name, value in pairs)
     if unnamed or (not product.option_names and len(product.variants) > 1):
         return "the export does not name their options"
-    if lacking := [each for each in columns if each not in present and each not in _OPTIONS]:
+    if lacking := [each for each in columns if not source.has(each) and each not in _OPTIONS]:
         return f"their export has no {lacking[0]} column, which would be blanked"
     return ""
 
 
 def _lines(
-    product: Product, rows: list[TableRow], columns: Sequence[str], repaired: dict[tuple[str, int, str], str]
+    product: Product,
+    rows: list[TableRow],
+    source: _Source,
+    columns: Sequence[str],
+    repaired: dict[tuple[str, int, str], str],
 ) -> Iterator[list[str]]:
     """The product's own cells on its first line, wherever sorting had put them; then as in the export."""
     by_line = {row.line: row for row in rows}
@@ -150,7 +217,9 @@ def _lines(
     for at, line in enumerate([*variants, *sorted(images - variants.keys())]):
         cells = dict.fromkeys(columns, "")
         for column in columns:
-            if column in _OF_PRODUCT:
+            if column in source.layout.metafields:
+                cells[column] = "" if at else source.metafield(column)
+            elif column in _OF_PRODUCT:
                 cells[column] = "" if at else cell(product.row, column)
             elif column == "Handle" or line in (images if column in _OF_IMAGE else variants):
                 cells[column] = cell(line, column)

@@ -1,43 +1,101 @@
-"""Repairs of text that use only the product's own words."""
+"""Repairs of text that use only the product's own words, and of markup that change nothing a shopper sees."""
 
 import re
 
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
 from fashionsim.audit.merchant.rules import COPY_MARK
 from fashionsim.audit.rules import MAX_ALT_TEXT, MAX_SEO_TITLE
-from fashionsim.audit.text import clipped, visible
+from fashionsim.audit.text import clipped
 
 SNIPPET_CHARS = 160
 """About what a search result shows."""
 
+_MAX_TAGS = 20_000
+"""Parsing takes quadratic time if tags are nested deeply, so a longer description is left alone."""
+
 _FLAGS = re.IGNORECASE | re.DOTALL
 # As in `text`, each pattern consumes what it scans, so that unclosed markup cannot make a search quadratic.
-_BLOCK = re.compile(r"<!--\[if\b.*?(?:-->|\Z)|<(xml|style|script)\b.*?(?:</\1\s*>|\Z)", _FLAGS)
-_IDLE_STYLE = re.compile(r"\A[^{@]*\Z|mso-|\.mso|\b(?:p|li|span)\.[ps]\d+\s*\{", _FLAGS)
-"""A style sheet with no rules, or a word processor's."""
-_EMPTY_TAG = re.compile(r"</?(?:meta|font|o:p)\b[^<>]*>", _FLAGS)
+_WORD_COMMENT = re.compile(r"<!--\[(?:if|endif)\b.*?(?:-->|\Z)", _FLAGS)
+_META = re.compile(r"<meta\b[^<>]*>", _FLAGS)
+_EMPTY_SHEET = re.compile(r"<style\b[^<>]*>\s*(?:<!--\s*-->\s*)?</style\s*>", _FLAGS)
+_FONT = re.compile(r"</?font\s*>", _FLAGS)
+_WORD_TAG = re.compile(r"</?o:p\s*>", _FLAGS)
 _TAG = re.compile(r"<[a-z][^<>]*>", _FLAGS)
 _EDITOR_ATTRIBUTE = re.compile(r"""\s(?:data-)?mce-[a-z-]+=(?:"[^"]*"|'[^']*'|[^\s>]*)""", _FLAGS)
 _STYLE_ATTRIBUTE = re.compile(r"""\sstyle=(["'])(.*?)\1""", _FLAGS)
 _WORD_STYLE = re.compile(r"(?<![\w-])mso-[a-z-]+:(?:&#?\w+;|[^;])*;?\s*", _FLAGS)
-_ESCAPED_TAG = re.compile(r"&lt;(/?(?:p|br|div|span|ul|ol|li|strong|b|em|i|u|h[1-6])\s?/?)&gt;", _FLAGS)
-_ESCAPED_TWICE = re.compile(r"&(?:amp;)+(nbsp|amp|quot);", _FLAGS)
+
+_DECLARATION = re.compile(r"""(?:"[^"]*"?|'[^']*'?|\([^)]*\)?|/\*.*?(?:\*/|\Z)|\\.|[^;])+""", _FLAGS)
+_IDLE_META = (
+    'meta[charset], meta[http-equiv="content-type" i], meta[name="generator" i], meta[name="progid" i],'
+    ' meta[name="originator" i]'
+)
+_UNSHOWN = (
+    "script, style, template, noscript, iframe, object, video, audio, title, xml, select, textarea, dialog,"
+    ' del, s, strike, [hidden], [class*="hid" i], [class*="sr-only"], [class*="d-none"]'
+)
+_PALE = (
+    r"(?:white|transparent|#?(?:[ef]{3}|(?:[ef][0-9a-f]){3})\b|rgba?\((?:\s*2[2-5]\d\b[ ,]*){3}"
+    r"|rgba\([^()]*,\s*0\s*\))"
+)
+_HIDING = re.compile(
+    r"display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)|position\s*:\s*(?:absolute|fixed)"
+    r"|text-indent\s*:\s*-\d{3}|(?<![\w-])(?:opacity|font-size|(?:max-)?(?:height|width))\s*:\s*0(?!\.?\d*[1-9])"
+    rf"|font-size\s*:\s*[12]p[xt]|(?<![\w-])color\s*:\s*{_PALE}",
+    _FLAGS,
+)
+_MARKUP_AS_TEXT = re.compile(r"</?[a-z][^<>]*>|&[a-z]+;", _FLAGS)
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")  # noqa: RUF001
 
 
 def without_debris(markup: str) -> str:
-    """A script or a style sheet that someone may have meant, such as a size guide's, stays."""
-    markup = _BLOCK.sub(_block, markup)
-    markup = _TAG.sub(_tag, _EMPTY_TAG.sub("", markup))
-    return _ESCAPED_TWICE.sub(r"&\1;", _ESCAPED_TAG.sub(r"<\1>", markup)).strip()
+    """Less the markup that a browser ignores. Escaped tags, fonts, style sheets and scripts all stay.
+
+    Patterns make the edits, so that the rest stays as it was typed, and the parser vets each of them.
+    """
+    if markup.count("<") > _MAX_TAGS:
+        return markup
+    page = _parsed(markup)
+    if page.css("script") or not all(map(_is_empty_sheet, page.css("style"))):
+        return markup  # either could select by any tag or attribute
+    rendered = _rendered(page)
+    for pattern in (_WORD_COMMENT, _META, _EMPTY_SHEET, _FONT, _WORD_TAG, _TAG):
+        edited = pattern.sub(_tidy_tag if pattern is _TAG else "", markup)
+        if edited != markup and _rendered(_parsed(edited)) == rendered:
+            markup = edited
+    return markup
 
 
-def _block(found: re.Match[str]) -> str:
-    kind, closed = (found[1] or "").lower(), found[0].endswith(f"{found[1]}>" if found[1] else "-->")
-    pasted = kind in ("", "xml") or (kind == "style" and _IDLE_STYLE.search(found[0]))
-    return "" if closed and pasted else found[0]
+def _parsed(markup: str) -> LexborHTMLParser:
+    """As part of a page, with text after it that an unclosed tag would restyle."""
+    return LexborHTMLParser(f"<!doctype html><body><div>{markup}</div>\u200b")
 
 
-def _tag(found: re.Match[str]) -> str:
+def _is_empty_sheet(sheet: LexborNode) -> bool:
+    return not sheet.text().replace("<!--", "").replace("-->", "").strip()
+
+
+def _rendered(page: LexborHTMLParser) -> str | None:
+    """The page without what a browser ignores, so that two which give the same look the same."""
+    comments = [node for node in page.root.traverse() if node.is_comment_node] if page.root else []
+    for node in (*comments, *page.css(_IDLE_META), *filter(_is_empty_sheet, page.css("style"))):
+        node.decompose(recursive=False)
+    for node in page.css("*"):
+        for name, value in node.attributes.items():
+            if name.startswith(("mce-", "data-mce-")):
+                del node.attrs[name]
+            elif name == "style":
+                del node.attrs[name]
+                declarations = map(str.strip, _DECLARATION.findall(value or ""))
+                if kept := [each for each in declarations if each and not each.lower().startswith("mso-")]:
+                    node.attrs[name] = ";".join(kept)
+        if node.tag in ("font", "o:p") and not node.attributes:
+            node.unwrap(delete_empty=True)
+    return page.html
+
+
+def _tidy_tag(found: re.Match[str]) -> str:
     def style(attribute: re.Match[str]) -> str:
         rest = _WORD_STYLE.sub("", attribute[2])
         if rest == attribute[2]:
@@ -45,6 +103,23 @@ def _tag(found: re.Match[str]) -> str:
         return f" style={attribute[1]}{rest.strip()}{attribute[1]}" if rest.strip() else ""
 
     return _STYLE_ATTRIBUTE.sub(style, _EDITOR_ATTRIBUTE.sub("", found[0]))
+
+
+def _surely_shown(markup: str) -> str:
+    """The text, less any that may be hidden or struck out. Blank if a style sheet may hide some."""
+    if markup.count("<") > _MAX_TAGS:
+        return ""
+    page = _parsed(markup)
+    if any(_HIDING.search(sheet.text()) for sheet in page.css("style")):
+        return ""
+    styled = [
+        node
+        for node in page.css("[style], font[color]")
+        if _HIDING.search(f"{node.attributes.get('style')};color:{node.attributes.get('color')}")
+    ]
+    for node in (*page.css(_UNSHOWN), *styled):
+        node.decompose(recursive=False)
+    return " ".join(page.text(separator=" ").replace("\u200b", "").split())
 
 
 def without_copy_mark(title: str) -> str:
@@ -62,8 +137,10 @@ def alt_text(title: str) -> str:
 
 
 def seo_description(description: str) -> str:
-    """Its opening sentences. Blank if it has no text."""
-    text = re.sub(r" (?=[.,!?;:](?: |$))", "", visible(without_debris(description)))  # where a tag closed
+    """Its opening sentences. Blank if it has no text, or if that reads as markup."""
+    text = re.sub(r" (?=[.,!?;:](?: |$))", "", _surely_shown(description))  # where a tag closed
+    if _MARKUP_AS_TEXT.search(text):
+        return ""
     if len(text) <= SNIPPET_CHARS:
         return text
     ends = [found.end() for found in _SENTENCE_END.finditer(text, 0, SNIPPET_CHARS + 1)]
