@@ -166,7 +166,10 @@ def _columns(repairs: Sequence[Repair], sources: dict[str, _Source]) -> list[str
 def _danger(product: Product, rules: set[str], columns: Sequence[str], source: _Source) -> str:
     present = source.head.table.positions
     if product.handle in source.layout.incomplete:
-        return "the export ends as if cut short, so an import could delete variants or images that it lacks"
+        return (
+            "the export may be cut short (its last row is unfinished, or has no line break after it), and an"
+            " import would delete the variants that it lacks"
+        )
     if not source.has_companions():
         return "the export lacks the category or the metafield that their options are linked to"
     if "shared_handle" in rules:
