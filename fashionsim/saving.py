@@ -1,4 +1,4 @@
-"""The one way to write to disk: whole, or not at all.
+"""The one way to write a file: whole, or not at all. `transactions` does the same for several files.
 
 A failure, such as a full disk, leaves what was there and raises an `OSError` that names the caller's path.
 """
@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -39,6 +39,10 @@ def replacing(path: FilePath, *, new: bool = False) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())  # a network drive says only now that it is full
         if new:
+            # A link comes with its content, so a kill leaves no empty file. Some disks have no links.
+            with contextlib.suppress(OSError):
+                target.hardlink_to(draft)
+                return
             target.touch(exist_ok=False)
             undo.callback(target.unlink)
         draft.replace(target)
@@ -80,32 +84,13 @@ def making(folder: Path) -> Iterator[None]:
         undo.pop_all()
 
 
-def copy_files(sources: Iterable[Path], folder: Path) -> None:
-    """Copy files into a folder, over their namesakes: all of them, or none."""
-    # A rename is whole or not at all only within one disk, so everything is brought near first.
-    nearby = _draft_in(folder)
-    with making(folder), contextlib.ExitStack() as tidy, contextlib.ExitStack() as undo:
-        tidy.callback(shutil.rmtree, nearby, ignore_errors=True)
-        with _naming(folder, nearby):
-            nearby.mkdir()
-        moves = []
-        for index, source in enumerate(sorted(sources)):
-            draft, old, target = nearby / source.name, nearby / f".{index}.old", folder / source.name
-            with _naming(target, draft, old):
-                copy_file(source, draft)
-                if target.exists():
-                    _copy_mode(target, draft)
-                    copy_file(target, old)
-                    shutil.copystat(target, old)
-            moves.append((draft, old, target))
-        for draft, old, target in moves:
-            if old.exists():
-                undo.callback(old.replace, target)
-            else:
-                undo.callback(target.unlink, missing_ok=True)
-            with _naming(target, draft):
-                draft.replace(target)
-        undo.pop_all()
+def sync_folder(folder: Path) -> None:
+    """Wait until the renames in a folder would outlast a power cut."""
+    # Windows and some network drives cannot.
+    with contextlib.suppress(OSError), contextlib.ExitStack() as closing:
+        descriptor = os.open(folder, os.O_RDONLY)
+        closing.callback(os.close, descriptor)
+        os.fsync(descriptor)
 
 
 class Log:

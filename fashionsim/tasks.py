@@ -3,7 +3,6 @@
 import datetime
 import inspect
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -15,7 +14,15 @@ from fashionsim.environment import Environment, TaskInfo
 from fashionsim.errors import InputError, did_you_mean
 from fashionsim.flags import checked_flag
 from fashionsim.plugins import is_reference, load_reference
-from fashionsim.saving import copy_files, making
+from fashionsim.saving import copy_file, making
+from fashionsim.transactions import (
+    changing,
+    contents,
+    read_folder,
+    recover,
+    require_unused,
+    requiring_readable,
+)
 from fashionsim.variation import checked_strength, variation_in
 
 if TYPE_CHECKING:
@@ -151,6 +158,7 @@ def _with_default(engine: Engine) -> tuple[Engine, str]:
 
 
 def _claimant(path: Path) -> Engine:
+    recover(path)
     for engine in engines.known():
         if path.name in engine.file_names and engine.claim(path.parent) is Claim.SURELY:
             raise InputError(f"{path} is one file of a {engine.name}: give its folder, {path.parent}")
@@ -332,8 +340,7 @@ def copy_task(task: Task, destination: str | os.PathLike[str]) -> None:
     (family, own), path = _open(task), Path(destination)
     if not hasattr(family, "copy"):
         raise InputError(f"a task of the {environment_of(task)} engine has no files to copy")
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path} already exists: choose a new path")
+    require_unused(path)
     with making(path.parent):
         family.copy(own, path)
 
@@ -344,12 +351,18 @@ def copy_folder(folder: Path | None, destination: Path) -> None:
         raise InputError("this task is only in memory, and has no files to copy")
     from fashionsim.tables.folders import borrowed_files
 
-    files = {file.name: file for file in (*borrowed_files(folder), *folder.iterdir()) if file.is_file()}
-    copy_files(files.values(), destination)
+    def copy(drafts: Path) -> None:
+        for file in (*borrowed_files(folder), *contents(folder)):
+            if file.is_file():
+                copy_file(file, drafts / file.name)
+
+    with changing(destination, new=True) as drafts:
+        read_folder(folder, lambda: copy(drafts))
 
 
-def write_folder(write: Callable[[Path], None], destination: Path) -> None:
-    """`copy`, for such a task in memory. `write` fills a folder of drafts, which all arrive or none."""
-    with tempfile.TemporaryDirectory(prefix="fashionsim-") as drafts:
-        write(Path(drafts))
-        copy_folder(Path(drafts), destination)
+def write_folder(write: Callable[[Path], None], load: Callable[[Path], object], destination: Path) -> None:
+    """`copy`, for such a task in memory. `write` fills a folder, which is saved if `load` can read it."""
+    with changing(destination, new=True) as drafts:
+        write(drafts)
+        with requiring_readable(destination, drafts):
+            load(drafts)

@@ -26,7 +26,8 @@ WRITERS = {
 }
 TO_A_FILE_OBJECT = {"np.save", "np.savez", "np.savez_compressed", "book.save"}
 OPENERS = {"open", "FileIO", "ZipFile", "fdopen"}
-EXEMPT = {"fashionsim/saving.py", "server/warm.py"}  # the second makes samples in a folder that it deletes
+# The last makes samples in a folder that it deletes.
+EXEMPT = {"fashionsim/saving.py", "fashionsim/transactions.py", "server/warm.py"}
 
 
 def writes_by_itself(call):
@@ -129,7 +130,7 @@ def test_an_import_that_runs_out_of_room_at_any_file_changes_nothing(command, mo
         assert last.endswith("No space left on device")
         assert tree() == before
         places.add(
-            bool(re.match(r"error: (shop|deep/other)/\w+\.\w+: ", last))
+            bool(re.match(r"error: (shop|deep/other)(/\w+\.\w+)?: ", last))
             or ("working files" in last and "scratch")
         )
     assert places == {True, "scratch"}

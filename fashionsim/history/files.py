@@ -185,13 +185,19 @@ def is_stock_total(row: TableRow) -> bool:
 
 
 def read_stock(
-    path: Path, catalog: Catalog, sales_days: Sequence[int], problems: Problems, notes: list[str]
+    path: Path,
+    catalog: Catalog,
+    sales_days: Sequence[int],
+    problems: Problems,
+    notes: list[str],
+    room: int = 1,
 ) -> Stock:
+    """`room` multiplies the limits, for a command that will bring the file back within them."""
     table = read_table(
         path,
         STOCK_COLUMNS,
-        max_bytes=limits.MAX_FILE_BYTES,
-        max_rows=limits.MAX_STOCK_ROWS,
+        max_bytes=room * limits.MAX_FILE_BYTES,
+        max_rows=room * limits.MAX_STOCK_ROWS,
         problems=problems,
     )
     expect_count_sheet(table, sales_days)

@@ -1,7 +1,7 @@
 """From a shop's folder to a checked `Scenario`. The kernels rely on these checks and repeat none."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,10 +17,12 @@ from fashionsim.history.splits import with_episodes
 from fashionsim.tables import Problems
 from fashionsim.tables.folders import SETTINGS_FILE, SUFFIXES, list_folder, settings_path, task_folder
 from fashionsim.toml_files import read_toml, validate
+from fashionsim.transactions import read_folder
 
 __all__ = [
     "is_history",
     "load_scenario",
+    "load_unsaved",
     "scenario_files",
     "scenario_folder",
     "scenario_stamp",
@@ -44,7 +46,16 @@ def load_scenario(task: object, /, **keywords: Any) -> Scenario:
     if folder is None:
         assert isinstance(task, Scenario)
         return _with_keywords(task, keywords) if keywords else task
+    return read_folder(folder, lambda: _load(folder, keywords, _cached_records))
 
+
+def load_unsaved(folder: Path) -> Scenario:
+    """A folder of drafts, as `check` would load it. Its tables are not kept in memory for another load."""
+    keywords = {} if written_split(folder) else {"split": "test"}
+    return _load(folder, keywords, lambda folder: read_records(folder, str(folder)))
+
+
+def _load(folder: Path, keywords: Mapping[str, Any], read: Callable[[Path], Records]) -> Scenario:
     entries, problems = list_folder(folder), Problems()
     settings = records = None
     with problems.collect():
@@ -52,8 +63,7 @@ def load_scenario(task: object, /, **keywords: Any) -> Scenario:
         written = read_toml(path) if path else {}
         settings = validate(Settings, {**written, **keywords}, str(path or ""), keywords)
     with problems.collect():
-        home = Path(os.path.abspath(folder))  # noqa: PTH100 (resolve would follow a link)
-        records = _records(folder, home, tuple(map(file_stamp, table_paths(folder, entries))))
+        records = read(folder)
     problems.raise_any()
     assert settings is not None and records is not None
     return with_episodes(records.scenario(settings))
@@ -84,16 +94,32 @@ def written_split(task: object) -> str | None:
         if folder is None:
             assert isinstance(task, Scenario)
             return task.settings.split if "split" in task.settings.model_fields_set else None
-        path = settings_path(folder, list_folder(folder))
-        split = read_toml(path).get("split") if path else None
+        split = read_folder(folder, lambda: _written_settings(folder)).get("split")
     except InputError:
         return None
     return None if split is None else str(split)
 
 
+def _written_settings(folder: Path) -> dict[str, Any]:
+    path = settings_path(folder, list_folder(folder))
+    return read_toml(path) if path else {}
+
+
+def _cached_records(folder: Path) -> Records:
+    home = Path(os.path.abspath(folder))  # noqa: PTH100 (resolve would follow a link)
+    return _records(folder, home, _tables_stamp(folder))
+
+
 @lru_cache(maxsize=4)
 def _records(folder: Path, home: Path, stamp: Hashable) -> Records:
-    return read_records(folder, home.name)
+    records = read_records(folder, home.name)
+    if _tables_stamp(folder) != stamp:  # they must not be cached under the old stamp
+        raise InputError(f"{folder}: changed while it was being read: try again")
+    return records
+
+
+def _tables_stamp(folder: Path) -> Hashable:
+    return tuple(map(file_stamp, table_paths(folder, list_folder(folder))))
 
 
 def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:

@@ -14,7 +14,13 @@ from fashionsim.history import limits
 from fashionsim.history.batch import HistoryBatch, describe_scenario
 from fashionsim.history.checks import scenario_warnings
 from fashionsim.history.environment import HistoryEnvironment
-from fashionsim.history.loader import load_scenario, scenario_files, scenario_folder, written_split
+from fashionsim.history.loader import (
+    load_scenario,
+    load_unsaved,
+    scenario_files,
+    scenario_folder,
+    written_split,
+)
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.syllabus import syllabus as syllabus
 from fashionsim.history.writing import write_history
@@ -79,6 +85,7 @@ def files(task: Any) -> list[Path]:
 
 def copy(task: Any, destination: Path) -> None:
     if isinstance(task, Scenario):
-        write_folder(functools.partial(write_history, task), destination)
+        write_folder(functools.partial(write_history, task), load_unsaved, destination)
     else:
+        load_scenario(task, **held_out(task))  # a copy of what cannot be read could not be read either
         copy_folder(scenario_folder(task), destination)

@@ -16,6 +16,7 @@ from fashionsim.saving import copy_file, write_text
 from fashionsim.tables import Problems
 from fashionsim.tables.folders import SETTINGS_FILE, list_folder, only_file, table_files
 from fashionsim.tables.writing import write_table
+from fashionsim.transactions import read_folder
 
 
 def write_history(scenario: Scenario, folder: Path) -> None:
@@ -23,6 +24,10 @@ def write_history(scenario: Scenario, folder: Path) -> None:
     home = scenario.varied_from
     if home is None:
         raise InputError("this task is only in memory, and has no files to copy")
+    read_folder(home, lambda: _write_from(home, scenario, folder))
+
+
+def _write_from(home: Path, scenario: Scenario, folder: Path) -> None:
     entries, products, problems = list_folder(home), scenario.products, Problems()
     catalog = read_products(only_file(home, "products", entries, TABLES), problems, [])
     problems.raise_any()

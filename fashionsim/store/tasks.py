@@ -52,6 +52,7 @@ def files(task: Any) -> list[Path]:
 
 def copy(task: Any, destination: Path) -> None:
     if isinstance(task, Scenario):
-        write_folder(functools.partial(write_store, task), destination)
+        write_folder(functools.partial(write_store, task), load_scenario, destination)
     else:
+        load_scenario(task)  # a copy of what cannot be read could not be read either
         copy_folder(scenario_folder(task), destination)

@@ -1,6 +1,5 @@
 """A new folder from a shop's exports."""
 
-import os
 import statistics
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,18 +11,20 @@ import tomli_w
 from fashionsim.errors import InputError
 from fashionsim.history import limits
 from fashionsim.history.files import next_morning, several
+from fashionsim.history.folder import is_history
 from fashionsim.history.importer import listings
 from fashionsim.history.importer.catalogs import read_catalogs
 from fashionsim.history.importer.counts import STOCK_HEADER, Count, counts_of
 from fashionsim.history.importer.demand import SALES_HEADER, Demand, date_of, report_silent_days
 from fashionsim.history.importer.layout import DATED_EXPORTS
 from fashionsim.history.importer.memo import Memo
-from fashionsim.history.importer.publishing import drafting
+from fashionsim.history.importer.publishing import changing_shop, scratch_ledger
 from fashionsim.history.importer.request import Findings, Request
 from fashionsim.history.settings import FORMAT_VERSION, Settings
 from fashionsim.saving import write_text
 from fashionsim.tables.folders import SETTINGS_FILE
 from fashionsim.tables.writing import write_table
+from fashionsim.transactions import recover
 
 _LEAST_DATES = 4
 """To tell weekly or monthly totals by."""
@@ -31,12 +32,13 @@ _LEAST_DATES = 4
 
 def create_shop(folder: Path, request: Request) -> Findings:
     """Raises `InputError`, and then has written nothing."""
-    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+    recover(folder)
+    if is_history(folder):
         raise InputError(f"{folder} already exists: choose a new path, or add to it with `fashionsim update`")
     if not request.sales:
         raise InputError("give the shop's sales with --sales FILE")
     findings, memo = Findings(), Memo(margin=request.margin)
-    with drafting(folder) as (drafts, ledger):
+    with changing_shop(folder, findings, new=True) as drafts, scratch_ledger() as ledger:
         demand = Demand(request, ledger, memo.habits, findings)
         if not demand.trading_days:
             raise InputError(f"{request.sales[0]}: has no sales that are demand", *findings.left_out)

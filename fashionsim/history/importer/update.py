@@ -38,7 +38,7 @@ from fashionsim.history.importer.demand import (
 )
 from fashionsim.history.importer.labels import Label
 from fashionsim.history.importer.memo import read_memo
-from fashionsim.history.importer.publishing import drafting
+from fashionsim.history.importer.publishing import changing_shop, scratch_ledger
 from fashionsim.history.importer.request import Findings, Request
 from fashionsim.history.sales import SALES_COLUMNS
 from fashionsim.history.settings import Settings
@@ -48,26 +48,28 @@ from fashionsim.tables.folders import SETTINGS_FILE, list_folder, only_file, set
 from fashionsim.tables.streams import ColumnReader, Stream, stream_table
 from fashionsim.tables.writing import Cells, amend_table, write_table
 from fashionsim.toml_files import MAX_TOML_BYTES, parse_toml, validate
+from fashionsim.transactions import recover
 
 
 def update_shop(folder: Path, request: Request) -> Findings:
     """Raises `InputError`, and then has changed nothing."""
+    recover(folder)
     if not is_history(folder):
         raise InputError(
             f"{folder}: is not a shop's folder with a sales.csv: make one with `fashionsim new --sales`"
         )
-    with drafting(folder) as (drafts, ledger):
-        update = _Update(folder, drafts, request)
-        demand = Demand(request, ledger, update.memo.habits, update.findings) if request.sales else None
-        update.run(demand)
-    return update.findings
+    findings = Findings()
+    with changing_shop(folder, findings) as drafts, scratch_ledger() as ledger:
+        update = _Update(folder, drafts, request, findings)
+        update.run(Demand(request, ledger, update.memo.habits, findings) if request.sales else None)
+    return findings
 
 
 class _Update:
-    def __init__(self, folder: Path, drafts: Path, request: Request) -> None:
+    def __init__(self, folder: Path, drafts: Path, request: Request, findings: Findings) -> None:
         self._folder, self._drafts, self._request = folder, drafts, request
         self._files, self._problems = list_folder(folder), Problems()
-        self.findings, self.memo = Findings(), read_memo(folder)
+        self.findings, self.memo = findings, read_memo(folder)
         self._settings = self._update_settings()
         self._catalog = read_products(self._path("products"), self._problems, [])
         self._products = self._open("products", PRODUCT_COLUMNS)
@@ -76,7 +78,7 @@ class _Update:
         self._days, last_units = _days_and_last_units(self._sales)
         self._stock = self._open("stock", STOCK_COLUMNS) if table_files("stock", self._files) else None
         if self._stock:
-            read_stock(self._path("stock"), self._catalog, self._days, self._problems, [])
+            read_stock(self._path("stock"), self._catalog, self._days, self._problems, [], room=2)
             expect_count_sheet(self._stock, self._days)
         self._problems.raise_any()
         self._last = self._days[-1]
