@@ -41,7 +41,7 @@ export function answerPanels(episode, { ask, prepare }) {
   function fixButton(issue) {
     if (issue.fixed) return badge("Fixed", "good");
     const [command, wanted] = repairOf(issue);
-    const start = () => prepare({ command, params: idsOf(issue) }, wanted);
+    const start = () => prepare({ command, params: { ...idsOf(issue), ...issue.texts } }, wanted);
     return button("Fix", start, { "aria-label": `Fix ${issue.description}`, "data-key": issue.key });
   }
 
@@ -98,7 +98,9 @@ export function answerPanels(episode, { ask, prepare }) {
 
   const lists = {
     issues: listPanel("Issues", "query_store_health", ask, [
-      text("Issue", (row) => row.description, { cell: (row) => twoLines(row.description, words(row.rule)) }),
+      text("Issue", (row) => `${row.description} ${words(row.rule)}`, {
+        cell: (row) => twoLines(row.description, words(row.rule)),
+      }),
       text("Category", (row) => words(row.category), MINOR),
       { label: "Repair", numeric: true, cell: fixButton },
     ]),

@@ -22,10 +22,12 @@ export function commandForm(branches) {
   function show(values) {
     const { description, properties } = branches.find((branch) => branch.title === command.value);
     purpose.textContent = description;
-    fields = schemaFields(properties.params, values, ["params"]);
+    // The schema lets any one field be left out, but a repair that wants only one needs it.
+    const required = [...(properties.params.required ?? []), ...(wanted.length === 1 ? wanted : [])];
+    fields = schemaFields({ ...properties.params, required }, values, ["params"]);
     shown = command.value;
     const keys = Object.keys(properties.params.properties);
-    const needed = [...wanted, ...Object.keys(values), ...(properties.params.required ?? [])];
+    const needed = [...wanted, ...Object.keys(values), ...required];
     const folded = fields.nodes.filter((node, index) => wanted.length && !needed.includes(keys[index]));
     fill(
       holder,

@@ -5,6 +5,7 @@ import { byId, dim, fill, say } from "./dom.js";
 import { Draft } from "./draft.js";
 import { keepFocus } from "./focus.js";
 import { chips, choose } from "./forms.js";
+import { sameAction } from "./player.js";
 import { Quotes } from "./quotes.js";
 
 const MODES = { form: "Form", raw: "Raw" };
@@ -21,6 +22,8 @@ export class Composer {
   #attempting = false;
   /** When an action was last submitted, and what the editor was left with. */
   #submitted = { at: -Infinity };
+  /** A submitted action whose reply was an error. It may yet turn out to have been played. */
+  #unconfirmed = null;
   #modes = chips("Mode", Object.entries(MODES), "form", (mode) => this.#pick(mode));
 
   constructor(player) {
@@ -29,7 +32,11 @@ export class Composer {
     byId("modes").append(this.#modes);
     byId("composer").addEventListener("input", () => this.#drawState());
     byId("form").addEventListener("removed", () => player.changed()); // The tables show what is in the form.
-    player.addEventListener("step", () => say(byId("rejection"), ""));
+    player.addEventListener("step", ({ detail: action }) => {
+      say(byId("rejection"), "");
+      if (sameAction(this.#unconfirmed?.action, action)) this.#unconfirmed.finish();
+      this.#unconfirmed = null;
+    });
     byId("pass").addEventListener("click", () => this.attempt(() => player.pass()));
     byId("example").addEventListener("click", () => this.attempt(() => this.#example()));
     byId("composer").addEventListener("submit", (event) => {
@@ -50,7 +57,7 @@ export class Composer {
   set(view) {
     this.#view = view;
     this.#drafts = { ...(view.form && { form: new Draft(view.form) }), raw: new Draft(view.raw) };
-    this.#copied = null;
+    this.#copied = this.#unconfirmed = null;
     this.#modes.hidden = !view.form;
     this.#quotes.set(view);
     fill(byId("form"), view.form?.node);
@@ -63,11 +70,14 @@ export class Composer {
   async carryOver(restart) {
     const { form, raw } = this.#drafts;
     const [mode, action, texts] = [this.#mode, form?.holdsWork && form.peek(), raw.holdsWork && raw.boxes()];
-    await restart();
-    if (action) this.#drafts.form?.editor.load(action);
-    if (texts) this.#drafts.raw.boxes(texts);
-    if (this.#drafts[mode]) this.#switchTo(mode);
-    this.#player.changed();
+    const putBack = () => {
+      if (action) this.#drafts.form?.editor.load(action);
+      if (texts) this.#drafts.raw.boxes(texts);
+      if (this.#drafts[mode]) this.#switchTo(mode);
+    };
+    // At the start, since a replay may be interrupted before its end.
+    this.#player.addEventListener("begin", putBack, { once: true });
+    await restart().finally(() => this.#player.removeEventListener("begin", putBack));
   }
 
   draw() {
@@ -138,12 +148,9 @@ export class Composer {
     // The first press has emptied the editor, so a second on its heels would play nothing but a step.
     const leftOver = () => JSON.stringify([this.#player.episode.step, draft.peek()]);
     if (last.draft === draft && last.left === leftOver() && at - last.at < SECOND_PRESS_MS) return;
-    return this.attempt(async () => {
-      const action = draft.editor.read();
-      const observation = await this.play(action, { inHand: true });
-      if (!observation) return;
+    const played = (action) => {
       // Some mistakes cost the step instead of being refused. What was typed stays then too.
-      const complaint = view.complaint?.(observation);
+      const complaint = view.complaint?.(this.#player.episode.observation);
       if (complaint) say(byId("rejection"), complaint);
       else {
         if (draft === raw && form && form.text === this.#copied) form.editor.clear();
@@ -151,6 +158,15 @@ export class Composer {
         draft.played(action, text);
       }
       this.#submitted = { draft, at, left: leftOver() };
+    };
+    return this.attempt(async () => {
+      const action = draft.editor.read();
+      this.#unconfirmed = null;
+      const observation = await this.play(action, { inHand: true }).catch((error) => {
+        if (error.status >= 500) this.#unconfirmed = { action, finish: () => played(action) };
+        throw error;
+      });
+      if (observation) played(action);
     });
   }
 

@@ -108,7 +108,7 @@ function plainField(label, property, value, path) {
   const control = property.enum
     ? h("select", options(["", ...property.enum]))
     : long
-      ? h("textarea", { rows: 3 })
+      ? h("textarea", { rows: value ? 8 : 3 })
       : h("input", { autocomplete: "off", autocapitalize: "off", inputmode: numeric && "decimal" });
   control.value = Array.isArray(value) ? value.join(", ") : value === undefined ? "" : String(value);
   const read = () => {

@@ -134,8 +134,9 @@ export default function historyView(episode, page) {
   };
 }
 
+const searchText = (row) => `${titleOf(row)} ${row.category} ${row.location} ${row.supplier}`;
 const productColumn = (detail) =>
-  text("Product", (row) => `${titleOf(row)} ${row.category} ${row.location} ${row.supplier}`, {
+  text("Product", searchText, {
     cell: (row) => twoLines(row.name, [row.location, ...detail(row)].filter(Boolean).join(" · ")),
   });
 const idOf = (row) => row.name !== row.product && `id ${row.product}`;
@@ -192,7 +193,7 @@ function orderColumns(basket, catalog) {
   const termsOf = (order) => catalog.get(order.product);
   const due = (periods) => (periods < 0 ? badge("Overdue", "warn") : words(basket.after(periods)));
   return [
-    text("Product", (order) => titleOf(termsOf(order))),
+    text("Product", (order) => searchText(termsOf(order)), { cell: (order) => titleOf(termsOf(order)) }),
     text("Supplier", (order) => termsOf(order).supplier),
     figure("Units", (order) => order.quantity, number),
     figure("Cost", (order) => order.quantity * termsOf(order).cost, money),

@@ -1,6 +1,7 @@
 // Saying what the page is waiting for, what went wrong, and that an episode is gone.
 
 import { connection } from "./api.js";
+import { confirmed } from "./asking.js";
 import { button, byId, fill, h, say } from "./dom.js";
 import { count } from "./format.js";
 
@@ -36,7 +37,8 @@ export class Notices {
   #player;
   #composer;
   #stepAtStart = 0;
-  #mourned = null;
+  /** The episode and state that the notice was last drawn for. */
+  #offered = {};
 
   constructor(player, composer) {
     this.#player = player;
@@ -48,28 +50,47 @@ export class Notices {
     const { episode, policy, waiting } = this.#player;
     const thinking = policy && episode.step === this.#stepAtStart;
     showWaiting(waiting || (thinking ? `Starting the ${policy} policy` : ""));
-    const gone = episode?.gone && !episode.done ? episode : null;
-    byId("gone").hidden = !gone;
-    if (gone && gone !== this.#mourned) this.#offerAgain(gone);
-    this.#mourned = gone;
+    const stalled = episode?.toReplay.length > 0 && !this.#player.busy;
+    const state = episode?.gone && !episode.done ? "gone" : stalled && "stalled";
+    const offered = this.#offered;
+    byId("gone").hidden = !state;
+    this.#offered = { episode, state, step: episode?.step };
+    if (!state || Object.keys(this.#offered).every((key) => offered[key] === this.#offered[key])) return;
+    fill(byId("gone"), state === "gone" ? this.#replayOffer(episode) : this.#resumeOffer(episode));
+    byId("gone").scrollIntoView({ block: "nearest" });
   }
 
   /** A seed and its actions always give the same episode, so it can be brought back whole. */
-  #offerAgain(episode) {
-    const { task, seed, step, steps } = episode;
-    const again = (actions) => () => {
-      if (this.#player.busy) return;
-      reporting(() => this.#composer.carryOver(() => this.#player.start(episode, actions)));
+  #replayOffer(episode) {
+    const { task, seed } = episode;
+    const steps = this.#player.replayable;
+    const start = (replayed) => this.#composer.carryOver(() => this.#player.start(episode, replayed));
+    const question = {
+      title: `Start ${task.name} again, seed ${seed}?`,
+      detail: `You would lose the ${count(steps.length, "step")} that can be replayed.`,
+      yes: "Start it",
     };
-    const actions = steps.map(({ action }) => action);
-    const restorable = step > 0 && steps.length === step;
+    const afresh = async () => (!steps.length || (await confirmed(question))) && start([]);
     report("");
-    fill(
-      byId("gone"),
+    return [
       h("p", h("b", "This episode is gone. "), "Its session expired, or the server was restarted."),
-      button(`Start ${task.name} again, seed ${seed}`, again([])),
-      restorable && button(`Replay its ${count(step, "step")}`, again(actions), { class: "primary" }),
-    );
-    byId("gone").scrollIntoView({ block: "nearest" });
+      steps.length > 0 &&
+        this.#choice(`Replay its ${count(steps.length, "step")}`, () => start(steps), "primary"),
+      this.#choice(`Start ${task.name} again, seed ${seed}`, afresh),
+    ];
+  }
+
+  #resumeOffer({ step, toReplay }) {
+    const others = `the remaining ${count(toReplay.length, "step")}`;
+    const progress = `It has played ${step} of ${count(step + toReplay.length, "step")}.`;
+    return [
+      h("p", h("b", "The replay was interrupted. "), progress),
+      this.#choice(`Replay ${others}`, () => this.#player.resumeReplay(), "primary"),
+      this.#choice(`Drop ${others}`, () => this.#player.dropReplay()),
+    ];
+  }
+
+  #choice(label, work, style) {
+    return button(label, () => this.#player.busy || reporting(work), { class: style });
   }
 }

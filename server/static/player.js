@@ -17,6 +17,8 @@ const stateOf = ({ observation, reward, done, commentary }) => ({
   done,
 });
 
+export const sameAction = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
 export const usualPolicy = ({ policies }) =>
   policies.includes("heuristic") ? "heuristic" : (policies[0] ?? "noop");
 
@@ -45,10 +47,20 @@ export class Player extends EventTarget {
     return Boolean(this.episode?.step && !this.episode.done && !this.episode.gone);
   }
 
+  /** Every step that a replay of this episode would play, or none if the page has missed any. */
+  get replayable() {
+    const { steps, step, toReplay } = this.episode;
+    return steps.length === step ? [...steps, ...toReplay] : [];
+  }
+
   /** Why a step by hand cannot be taken just now. */
   get obstacle() {
     if (!this.episode) return "No episode has begun: reset first.";
-    if (this.episode.gone) return "This episode is gone from the server: start it again.";
+    if (this.episode.gone) {
+      const remedy = this.replayable.length && !this.episode.done ? "replay its steps" : "start it again";
+      return `This episode is gone from the server: ${remedy} to go on.`;
+    }
+    if (this.episode.toReplay.length) return "The replay is unfinished: replay the rest, or drop it.";
     if (this.policy) return `The ${this.policy} policy is playing: stop it to take over.`;
     return this.episode.done ? "The episode is over: reset to start another." : "";
   }
@@ -62,18 +74,28 @@ export class Player extends EventTarget {
     return { task, seed: BigInt(digits || task.default_seed) };
   }
 
-  /** Start an episode, and play `actions` in it. If that fails to start, the old one goes on. */
-  start({ task, seed }, actions = []) {
+  /** Start an episode, and replay `steps` in it. If that fails to start, the old one goes on. */
+  start({ task, seed }, steps = []) {
     return this.#inTurn(`Starting ${task.name}`, async () => {
       const [schema, board] = await Promise.all([api.schema(task.name), api.board(task)]);
       const opening = await this.#open(task, seed);
       if (!this.tasks.some(({ name }) => name === task.name)) this.tasks.push(task);
-      const record = { steps: [], byHand: 0, rivals: null, gone: false };
+      const record = { steps: [], toReplay: [...steps], byHand: 0, rivals: null, gone: false };
       this.episode = { task, seed, schema, board, ...record, ...stateOf(opening) };
       [this.policy, this.#run] = ["", null];
       this.#emit("begin");
-      for (const action of actions) await this.#play(action);
+      await this.#replay();
     });
+  }
+
+  /** Go on with a replay that was interrupted. */
+  resumeReplay() {
+    return this.#inTurn("Replaying the steps", () => this.#replay());
+  }
+
+  dropReplay() {
+    this.episode.toReplay = [];
+    this.changed();
   }
 
   async reset(taskName, seedText) {
@@ -138,7 +160,8 @@ export class Player extends EventTarget {
       this.changed();
       return {};
     }
-    for (const { tick, action, result } of news.steps) this.#record(action, result, !tick);
+    // A policy's newest step has no tick number for a moment.
+    for (const { tick, action, result } of news.steps) this.#record(action, result, !tick && !news.playing);
     if (news.playing) this.#follow(news.playing, SLOWEST_POLL_MS);
     return news;
   }
@@ -162,15 +185,29 @@ export class Player extends EventTarget {
     return opening;
   }
 
+  /** A step leaves `toReplay` only once it is recorded, so an interruption loses none. */
+  async #replay() {
+    const { episode } = this;
+    while (episode.toReplay.length) await this.#send(episode.toReplay[0].action);
+  }
+
   async #play(action) {
     if (this.obstacle) throw new Error(this.obstacle);
+    return this.#send(action);
+  }
+
+  async #send(action) {
     const { episode } = this;
     const request = { action, expected_step: episode.step };
-    const result = await this.#ask((session) => session.post("step", request)).catch((error) => {
+    try {
+      this.#record(action, await this.#ask((session) => session.post("step", request)), true);
+    } catch (error) {
       if (episode.step === request.expected_step) throw error;
-      throw new Error("The episode had moved on. The page has caught up, and History shows what was played.");
-    });
-    this.#record(action, result, true);
+      // The reply was an error, but catching up may have shown that the step did play.
+      const played = episode.steps.find(({ step }) => step === request.expected_step + 1);
+      if (!sameAction(played?.action, action))
+        throw new Error("The episode had moved on. The page has caught up, and History shows what was played.");
+    }
     return episode.observation;
   }
 
@@ -184,18 +221,20 @@ export class Player extends EventTarget {
     try {
       return await request(this.#session);
     } catch (error) {
-      if ([OUT_OF_TURN, EXPIRED, FAILED].includes(error.status)) await this.catchUp();
+      if ([OUT_OF_TURN, EXPIRED].includes(error.status) || error.status >= FAILED) await this.catchUp();
       throw this.episode.gone ? new Error(this.obstacle) : error;
     }
   }
 
   /** A step may be heard of twice, or after a later one. */
-  #record(action, result, byHand) {
+  #record(action, result, sentByPage) {
     const { episode } = this;
     const { step_count: step, change, news } = result.commentary;
     if (step <= episode.step) return;
+    const byHand = episode.toReplay.shift()?.byHand ?? sentByPage;
+    if (result.done) episode.toReplay = []; // The task's files may have been edited since.
     Object.assign(episode, stateOf(result), { byHand: episode.byHand + byHand });
-    episode.steps.push({ step, action, reward: result.reward, change, news });
+    episode.steps.push({ step, action, byHand, reward: result.reward, change, news });
     this.#emit("step", action);
     this.changed();
     if (episode.done) this.#fetchRivals(episode);

@@ -15,7 +15,9 @@ export const offersOf = (row) =>
     .filter((offer) => offer.cost != null);
 
 export class Basket {
-  sellers = new Map();
+  /** By product: the seller picked in Market, and a loaded order's until it is played. */
+  #picked = new Map();
+  #loaded = new Map();
   node = h("div.stack");
 
   constructor(episode, onWritten) {
@@ -29,11 +31,16 @@ export class Basket {
 
   /** The cheapest, until another is chosen. */
   sellerOf(product) {
-    return this.sellers.get(product) ?? this.#offers(product).sort((a, b) => a.cost - b.cost)[0]?.seller;
+    return this.#loaded.get(product) ?? this.#picked.get(product) ?? this.cheapestSeller(product);
+  }
+
+  cheapestSeller(product) {
+    return this.#offers(product).sort((a, b) => a.cost - b.cost)[0]?.seller;
   }
 
   buyFrom(seller, product) {
-    this.sellers.set(product, seller);
+    this.#picked.set(product, seller);
+    this.#loaded.delete(product);
     this.quantities.onWritten();
   }
 
@@ -50,15 +57,17 @@ export class Basket {
 
   load(action) {
     for (const [list, entries] of this.#listsOf(action)) list.load(entries);
-    for (const { product, seller } of action.orders) this.sellers.set(product, seller);
+    this.#loaded = new Map(action.orders.map(({ product, seller }) => [product, seller]));
   }
 
   played(action) {
     for (const [list, entries] of this.#listsOf(action)) list.played(entries);
+    this.#loaded.clear();
   }
 
   clear() {
     for (const [list] of this.#listsOf({})) list.clear();
+    this.#loaded.clear();
   }
 
   draw() {
@@ -111,7 +120,7 @@ export class Basket {
 
 /** Each plays a bundle of one entry. */
 export function storeCommands({ $defs: entries }, basket, withCampaigns) {
-  const withSeller = (order) => ({ seller: basket.sellerOf(order.product) ?? "Seller A", ...order });
+  const withSeller = (order) => ({ seller: basket.cheapestSeller(order.product) ?? "Seller A", ...order });
   const commands = {
     order: {
       ...entries.OrderRequest,

@@ -61,7 +61,7 @@ export default function storeView(episode, { composer }) {
       tablePanel("Market", marketColumns(basket, shelf), () => market, { footer: sellerNotes(now()) }),
       social,
       {
-        ...tablePanel("Pending", PENDING, () => now().pending_orders, { empty: "Nothing is on order." }),
+        ...tablePanel("Pending", pendingColumns(basket), () => now().pending_orders, { empty: "Nothing is on order." }),
         count: () => now().pending_orders.length,
       },
       tablePanel("Upgrades", upgradeColumns(basket), () => now().marketing_actions, {
@@ -115,6 +115,16 @@ function breakdown({ reward_breakdown: reward, reward_metrics: forecast }, { lin
 }
 
 const nameOf = (row) => row.product_name;
+/** Only the market's rows have the category, which is a boutique's style. */
+function productColumn({ market }) {
+  const detailOf = (row) => {
+    const { category, unit = row.unit } = market.get(nameOf(row)) ?? {};
+    return [category, unit].filter(Boolean).join(" · ");
+  };
+  return text("Product", (row) => `${nameOf(row)} ${detailOf(row)}`, {
+    cell: (row) => twoLines(nameOf(row), detailOf(row)),
+  });
+}
 const quantityColumn = (label, basket) => ({
   label,
   numeric: true,
@@ -139,7 +149,7 @@ function stockColumns(basket, shelf) {
       ? h("small.order", "set on delivery")
       : basket.prices.box(name, `Price of ${name}`, price(current));
   return [
-    text("Product", nameOf, { cell: (row) => twoLines(nameOf(row), row.unit) }),
+    productColumn(basket),
     figure("On hand", (row) => row.quantity_on_hand, onHand),
     figure("On order", (row) => shelf.onOrder.get(nameOf(row)), whole),
     figure("Last sold", (row) => shelf.sold.get(nameOf(row)), whole),
@@ -165,9 +175,7 @@ function marketColumns(basket, shelf) {
       (seller) => basket.buyFrom(seller, nameOf(row)),
     );
   return [
-    text("Product", (row) => `${nameOf(row)} ${row.category}`, {
-      cell: (row) => twoLines(nameOf(row), `${row.category} · ${row.unit}`),
-    }),
+    productColumn(basket),
     { label: "Seller, price and days", cell: offers, wide: true },
     figure("Demand", (row) => row.demand_score, whole),
     figure("On hand", (row) => shelf.onHand.get(nameOf(row)), whole),
@@ -179,8 +187,8 @@ function marketColumns(basket, shelf) {
 const sellerNotes = ({ seller_profiles: sellers }) =>
   glossary(sellers.map((each) => [each.seller_name, each.reliability_note]));
 
-const PENDING = [
-  text("Product", nameOf),
+const pendingColumns = (basket) => [
+  productColumn(basket),
   text("Order", (row) => row.order_id, MINOR),
   text("Seller", (row) => row.seller_name),
   figure("Quantity", (row) => row.quantity, whole),

@@ -13,6 +13,7 @@ export class TopBar {
   #player;
   #composer;
   #starting = false;
+  #playing = "";
 
   constructor(player, composer) {
     this.#player = player;
@@ -33,6 +34,10 @@ export class TopBar {
   }
 
   draw() {
+    const { episode, policy: playing } = this.#player;
+    // The console can start a policy too, and the bar must show what is being played.
+    if (playing && playing !== this.#playing) this.#show(episode, playing);
+    this.#playing = playing;
     policy.disabled = pace.disabled = Boolean(this.#player.policy);
     dim(byId("watch"), this.#stoppable);
     dim(byId("stop"), !this.#stoppable);
@@ -57,9 +62,13 @@ export class TopBar {
 
   #atStake() {
     const { episode, underWay } = this.#player;
+    if (!episode || episode.done) return [];
+    const replayable = episode.gone || episode.toReplay.length ? this.#player.replayable.length : 0;
     return [
-      underWay && episode.byHand && `the ${count(episode.byHand, "step")} that you played`,
-      !episode?.done && this.#composer.holdsWork && "the action that you typed",
+      replayable
+        ? `the ${count(replayable, "step")} that can be replayed`
+        : underWay && episode.byHand && `the ${count(episode.byHand, "step")} that you played`,
+      this.#composer.holdsWork && "the action that you typed",
     ].filter(Boolean);
   }
 
@@ -67,8 +76,9 @@ export class TopBar {
     const player = this.#player;
     const { episode } = player;
     if (this.#stoppable || player.busy) return;
-    const isShown = task.value === episode?.task.name && seed.value === String(episode.seed);
-    if (episode?.done || !(isShown || player.underWay)) {
+    const picked = await player.choice(task.value, seed.value);
+    const isShown = picked.task.name === episode?.task.name && picked.seed === episode.seed;
+    if (episode?.done || !isShown) {
       const atStake = episode?.done && episode.byHand ? ["your result"] : this.#atStake();
       if (!(await this.restart(task.value, seed.value, atStake))) return;
     }
@@ -95,9 +105,9 @@ export class TopBar {
       );
   }
 
-  #show(episode) {
+  #show(episode, chosen = policy.value) {
     const { name, policies } = episode.task;
-    const wanted = policies.includes(policy.value) ? policy.value : usualPolicy(episode.task);
+    const wanted = policies.includes(chosen) ? chosen : usualPolicy(episode.task);
     this.#offerTasks();
     fill(policy, options(policies.length ? policies : [wanted]));
     [task.value, seed.value, policy.value] = [name, episode.seed, wanted];

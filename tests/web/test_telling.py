@@ -8,7 +8,7 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect
 
-from tests.web.driving import beside, box, button, figure, press, rivals, rupees, switch, tab, visit
+from tests.web.driving import beside, box, button, command, figure, press, rivals, rupees, switch, tab, visit
 
 
 def lines_of(page):
@@ -80,6 +80,8 @@ def test_a_season_accounts_for_everything_and_ends_beside_the_built_in_policies(
     tab(page, "Social")
     box(page, "Campaign for Denim").fill("Rs. 1,899")
     press(page, "Submit step")
+    expect(page.get_by_role("dialog")).to_contain_text("ends in 9 days. Reaches shoppers too late: Denim.")
+    press(page, "Play it anyway")
     lines = lines_of(page)
     assert (lines["Upgrades"], lines["Campaigns"]) == (rupees(-upgrade.cost_inr), "−₹1,899")
     satisfaction = f"{opening.store.customer_satisfaction:.0f} → {after.store.customer_satisfaction:.0f}"
@@ -108,6 +110,43 @@ def test_a_season_accounts_for_everything_and_ends_beside_the_built_in_policies(
     expect(row.locator("[data-label='Gain a unit']")).to_have_text("–")  # Not against the written-down cost.
     press(page, "Watch")
     expect(page.get_by_role("dialog")).to_contain_text("You would lose your result")
+
+
+def test_a_style_is_searched_for_and_the_console_orders_from_the_cheapest_seller(page, url):
+    opening = fashionsim.make("fashion").reset(0)
+    styled = {row.product_name for row in opening.market if row.category == "Block Print"}
+    stocked = [row.product_name for row in opening.stock if row.product_name in styled]
+    assert "Indigo Wrap Skirt" in stocked
+
+    visit(page, url, "fashion")
+    box(page, "Search stock").fill("block print")
+    expect(page.get_by_role("tabpanel").locator("td .name")).to_have_text(stocked)
+    tab(page, "Market")
+    box(page, "Seller of Indigo Wrap Skirt").get_by_label("Seller B").check()
+    tab(page, "Console")
+    command(page, 'order product="Indigo Wrap Skirt" quantity=7')
+    expect(tab(page, "History")).to_contain_text('"seller":"Seller A"')
+    for _ in range(2):
+        press(page, "Pass")
+    expect(page.locator("#news")).to_contain_text("Indigo Wrap Skirt (7)")
+
+
+def test_fix_opens_with_the_description_and_calls_it_needed(page, url):
+    env = fashionsim.make("product_listing_qa")
+
+    def descriptions(seed):
+        env.reset(seed)
+        for issue in env.step(env.pass_action()).data["issues"]:
+            if issue["fill_in"] == ["description"]:
+                opened = env.step({"command": "query_product", "params": issue["params"]})
+                yield issue, opened.data["product"]["description"]
+
+    seed, issue, text = next((seed, *each) for seed in range(50) for each in descriptions(seed) if each[1])
+    visit(page, url, "product_listing_qa", seed)
+    press(page, "Run query_store_health")
+    press(page, f"Fix {issue['description']}")
+    expect(box(page, "Description")).to_be_focused()
+    expect(box(page, "Description")).to_have_value(text)
 
 
 def test_lost_orders_a_promotion_and_a_halved_score_are_told(page, url):
@@ -159,11 +198,11 @@ def test_an_audits_issues_follow_a_new_handle_a_null_and_a_regression(page, url)
     press(page, f"Fix {handle['description']}")
     page.keyboard.type(f"{mended}\n")
     expect(page.locator("#summary")).to_contain_text("Resolved bad_handle")
-    expect(box(page, "Handle optional")).to_be_focused()
+    expect(box(page, "Handle")).to_be_focused()
 
     press(page, f"Fix {was['description']}")
     expect(box(page, "Product ID optional")).to_have_value(mended)
-    price = box(page, "Compare at price optional")
+    price = box(page, "Compare at price")
     price.fill("none at all")
     press(page, "Submit step")
     expect(beside(price)).to_have_text("Must be a number")

@@ -153,6 +153,7 @@ def test_an_episode_that_is_gone_is_said_to_be_and_can_be_brought_back(page, url
     tab(page, "Console")
     expect(command(page, "state")).to_contain_text("This episode is gone")
     press(page, "Start kirana again, seed 7")
+    press(page, "Start it")
     state = server.ask("state").json()
     assert (state["task_name"], state["seed"], state["step_count"]) == ("kirana", 7, 0)
 
@@ -160,6 +161,99 @@ def test_an_episode_that_is_gone_is_said_to_be_and_can_be_brought_back(page, url
     server.ask("close", {})
     expect(gone).to_be_visible()
     expect(button(page, "Stop")).to_be_disabled()
+
+
+def test_steps_that_can_be_replayed_are_never_dropped_unasked_and_keep_their_player(page, url, server):
+    visit(page, url, "let down")
+    gone, dialog = page.locator("#gone"), page.get_by_role("dialog")
+    press(page, "Pass")
+    box(page, "Pace").locator(":checked").evaluate("(pace) => (pace.value = 60000)")
+    press(page, "Watch")
+    expect(page.locator("#clock")).to_have_text("Day 2 of 3")
+    press(page, "Stop")
+    box(page, "Price").check()
+    box(page, "New price").fill("5")
+    server.ask("close", {})
+    tab(page, "Console")
+    expect(command(page, "state")).to_contain_text("replay its steps")
+
+    def refuse():
+        expect(dialog).to_contain_text("the 2 steps that can be replayed")
+        press(page, "Go back")
+
+    box(page, "Command").fill("reset")
+    page.keyboard.press("Enter")
+    refuse()
+    box(page, "Task").select_option("easy")
+    for name in ("Reset", "Watch", "Start let down again, seed 0"):
+        press(page, name)
+        refuse()
+
+    def at_the_second_step(interrupt):
+        page.unroute("**/step")
+        page.route(
+            "**/step",
+            lambda route: (
+                interrupt(route) if route.request.post_data_json["expected_step"] else route.continue_()
+            ),
+        )
+
+    at_the_second_step(lambda route: (server.ask("close", {}), route.continue_()))
+    press(page, "Replay its 2 steps")
+    expect(page.locator("#clock")).to_have_text("Day 1 of 3")
+    at_the_second_step(lambda route: route.fulfill(status=500))
+    button(page, "Replay its 2 steps").press("Enter")
+    expect(gone).to_contain_text("It has played 1 of 2 steps")
+    press(page, "Reset")
+    refuse()
+    page.unroute("**/step")
+    press(page, "Replay the remaining 1 step")
+    expect(gone).to_be_hidden()
+    expect(box(page, "New price")).to_have_value("5")
+    expect_steps(page, server, 2)
+    press(page, "Reset")
+    expect(dialog).to_contain_text("the 1 step that you played")
+    press(page, "Go back")
+    press(page, "Pass")
+    assert "This episode" in rivals(page)
+
+
+def test_an_order_that_played_in_spite_of_an_error_is_not_left_to_be_sent_again(page, url, server):
+    visit(page, url, "kirana")
+    rice = box(page, "Order Rice")
+    rice.fill("10")
+    lose_reply(page, "step", status=500)
+    press(page, "Submit step")
+    expect(rice).to_have_value("")
+    expect(page.locator("#rejection")).to_be_hidden()
+
+    # This time the page learns of it only later.
+    rice.fill("11")
+    lose_reply(page, "step", status=500)
+    lose_reply(page, "steps", status=500)
+    press(page, "Submit step")
+    expect(rice).to_have_value("11")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(rice).to_have_value("")
+    expect_steps(page, server, 2)
+
+
+def test_watch_plays_the_task_that_the_picker_shows(page, url, server):
+    visit(page, url, "kirana")
+    press(page, "Pass")
+    box(page, "Task").select_option("easy")
+    watch(page, "pass", "At once")
+    press(page, "Start it")
+    expect(page.locator("#clock")).to_have_text("Day 10 of 10", timeout=PATIENCE_MS)
+    assert server.ask("state").json()["task_name"] == "easy"
+
+    switch(page, "kirana")
+    press(page, "Pass")
+    box(page, "Task").select_option("easy")
+    tab(page, "Console")
+    command(page, "watch heuristic")
+    expect(box(page, "Task")).to_have_value("kirana")
+    expect(box(page, "Policy")).to_have_value("heuristic")
 
 
 def test_a_run_that_the_page_loses_sight_of_ends_with_the_right_totals(page, url, server):
