@@ -39,7 +39,7 @@ def histories(episodes: int) -> list[list[str]]:
         ["Task", "Split", "Best `cover:N`", "Its profit", "`heuristic`", "Its lead", "`bound`"],
         ["---"] * 3 + ["--:"] * 4,
     ]
-    for task in ("supermarket", "drugstore", "supermarket-v1", "drugstore-v1"):
+    for task in ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable"):
         for split, count in (("train", episodes), ("test", None)):
             table = fashionsim.compare(task, [*COVERS, "heuristic"], count, split=split)
             means = {name: result.metrics["profit"].mean for name, result in table.results.items()}

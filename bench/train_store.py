@@ -48,7 +48,7 @@ def market_shop(seed):
         return choices[int(draw() * len(choices))]
 
     if seed % 4 == 0:
-        return fashionsim.vary("fashion", seed)
+        return fashionsim.vary("fashion-v0", seed)
     grocer, commit = seed % 4 == 1, pick(2, 3, 3, 5, 7)
     social = {
         "retention": 1 - between(0.06, 0.2),
@@ -63,7 +63,7 @@ def market_shop(seed):
         "campaign_half_budget": between(10_000, 60_000) / (15 if grocer else 1),
     }
     shop = load_scenario(
-        fashionsim.vary("kirana" if grocer else "fashion", seed),
+        fashionsim.vary("kirana" if grocer else "fashion-v0", seed),
         rules="market",
         reward="profit",
         commit_days=commit,

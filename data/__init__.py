@@ -2,8 +2,8 @@
 
 BORROWS = {
     "grocer": "kirana",
-    "fashion-v1": "fashion",
-    "supermarket-v1": "supermarket",
-    "drugstore-v1": "drugstore",
+    "fashion-v0": "fashion",
+    "supermarket-unreliable": "supermarket",
+    "drugstore-unreliable": "drugstore",
 }
 """A folder here has only what differs: its other files are the second's. `fashionsim new` copies them all."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
 
-from fashionsim import engines
+from fashionsim import engines, versions
 from fashionsim.engines import Claim, Engine
 from fashionsim.environment import Environment, TaskInfo
 from fashionsim.errors import InputError, did_you_mean
@@ -91,7 +91,10 @@ class Family(Protocol):
 
 
 def resolve(task: Task) -> tuple[Engine, Any]:
-    """The engine that plays `task`, and the task as its family takes it. A bundled name wins over a path."""
+    """The engine that plays `task`, and the task as its family takes it.
+
+    A name that `fashionsim tasks` lists wins over a path, and a path over any other spelling of that name.
+    """
     base, variations = _unvaried(task)
     engine, own = _resolve_plain(base)
     for seed, strength in variations:
@@ -114,7 +117,7 @@ def _base_of(task: object) -> str | Path | None:
 
 
 def _is_named(task: str | Path) -> bool:
-    if isinstance(task, str) and (is_reference(task) or engines.find(lambda engine: task in engine.bundled)):
+    if isinstance(task, str) and (is_reference(task) or versions.listed_name(task)):
         return True
     return os.path.exists(task)  # noqa: PTH110 (Path.exists raises on an overlong name)
 
@@ -143,8 +146,11 @@ def _resolve_plain(task: Task) -> tuple[Engine, Any]:
         return engine, task
     if task != "" and os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
         return _claimant(Path(task)), task
+    if isinstance(task, str) and (listed := versions.listed_name(task)):
+        return _resolve_plain(listed)
     if isinstance(task, str) and is_reference(task):
         return _with_default(engines.as_engine(load_reference(task, "task"), task.rpartition(":")[2]))
+    versions.refuse_unknown_version(str(task))
     raise InputError(
         f"{str(task)!r} is neither a bundled task nor a path that exists"
         f"{did_you_mean(str(task), task_names())}; `fashionsim tasks` lists them"
@@ -183,9 +189,15 @@ def _engine_of(task: Task) -> Engine:
     return _resolve_plain(_unvaried(task)[0])[0]
 
 
-def loaded_if_varied(task: Task) -> Any:
-    """For an engine's own code, which takes a varied shop in memory and not by its name."""
-    return task if _base_of(task) is None else resolve(task)[1]
+def as_family_takes(task: Task) -> Any:
+    """For an engine's own code, which takes a task by its listed name, and a varied shop in memory."""
+    if _base_of(task) is not None:
+        return resolve(task)[1]
+    if isinstance(task, str) and not os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        if listed := versions.listed_name(task):
+            return listed
+        versions.refuse_unknown_version(task)
+    return task
 
 
 def is_several(task: object) -> bool:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from fashionsim import engines, tasks
+from fashionsim import engines, tasks, versions
 from fashionsim.environment import MAX_SEED, Environment, TaskInfo
 from fashionsim.errors import InputError, did_you_mean
 from fashionsim.server.settings import Source
@@ -52,7 +52,8 @@ class Menu:
         self._schemas: dict[str, dict[str, Any]] = {}
         self._seeds_dealt = collections.Counter[str]()
         self._loading = threading.Lock()
-        for source in tasks.members(list(given) or tasks.DEFAULT_TASK):
+        for each in tasks.members(list(given) or tasks.DEFAULT_TASK):
+            source = tasks.as_family_takes(each) if isinstance(each, str) and "~" not in each else each
             name = source if isinstance(source, str) and source in tasks.BUNDLED else _read(source).usual.name
             if self._sources.setdefault(name, source) != source:
                 raise InputError(f"{self._sources[name]} and {source} are both named {name!r}: rename one")
@@ -67,6 +68,14 @@ class Menu:
         return base if name not in self._sources and base in self._sources else name
 
     def check(self, name: str) -> str:
+        """The name as it is listed here, which `NAME-vN` may not be. Raises `InputError` for any other."""
+        if self.served(name) not in self._sources:
+            base, mark, variation = name.partition("~")
+            listed = versions.listed_name(base)
+            if listed and self._sources.get(listed) == listed:
+                name = listed + mark + variation
+            else:
+                versions.refuse_unknown_version(name)
         if (served := self.served(name)) not in self._sources:
             raise InputError(
                 f"unknown task {name!r}{did_you_mean(name, self._sources)}: "
@@ -107,7 +116,7 @@ class Menu:
 
     async def schema(self, name: str) -> dict[str, Any]:
         await self._entry(name)
-        name = self.served(name)
+        name = self.served(self.check(name))
         if name not in self._schemas:
             env = await self.sample(name)
             self._schemas[name] = await self._workers.in_thread(name, lambda: _schemas(env))
@@ -129,14 +138,16 @@ class Menu:
             entry.held_out = task
 
     async def _entry(self, name: str) -> _Entry:
-        if self.served(self.check(name)) != name:
+        name = self.check(name)
+        if self.served(name) != name:
             return await self._with_source(name, _read)
         if name not in self._entries:
             await self._workers.in_thread("menu", lambda: self._load(name))
         return self._entries[name]
 
     async def _with_source(self, name: str, work: Callable[[Source], T]) -> T:
-        served = self.served(self.check(name))
+        name = self.check(name)
+        served = self.served(name)
         await self._entry(served)
         source = self._sources[served]
         if served == name:

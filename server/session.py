@@ -73,7 +73,7 @@ class Session:
 
     async def reset_held(self, request: wire.ResetRequest) -> Outcome:
         """For the holder of `lock`. If it fails, the old episode goes on."""
-        name = request.task_name or self.task_name
+        name = self._menu.check(request.task_name or self.task_name)
         settings = await self._menu.held_out_settings(name) if request.held_out else {}
         same = (name, settings) == (self.task_name, self._settings)
         env = self._env if self._env and same else await self._menu.make(name, settings)

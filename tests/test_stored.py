@@ -6,6 +6,7 @@ import pytest
 
 import fashionsim
 from fashionsim.agent import replay
+from fashionsim.versions import bare_name
 
 STORED = Path(__file__).parent / "stored"
 
@@ -14,7 +15,7 @@ STORED = Path(__file__).parent / "stored"
     ("task", "profits"),
     [
         ("kirana", [16_010, 15_388]),
-        ("fashion", [266_535.2575351538, 65_780.72462574739]),
+        ("fashion-v0", [266_535.2575351538, 65_780.72462574739]),
         ("expert", [1_114.61, 650.37]),
     ],
 )
@@ -22,7 +23,7 @@ STORED = Path(__file__).parent / "stored"
 def test_a_snapshot_plays_on_as_it_did(task, profits, version):
     sim, stored = (
         fashionsim.make_batch(task, 2),
-        fashionsim.Snapshot.load(STORED / f"{task}.format{version}.npz"),
+        fashionsim.Snapshot.load(STORED / f"{bare_name(task)}.format{version}.npz"),
     )
     assert stored.version == version
     sim.restore(stored)
@@ -30,9 +31,12 @@ def test_a_snapshot_plays_on_as_it_did(task, profits, version):
     assert sim.rollout("pass")["profit"] == pytest.approx(profits, rel=1e-9)
 
 
-@pytest.mark.parametrize("task", ["kirana", "fashion", "expert"])
+@pytest.mark.parametrize("task", ["kirana", "fashion-v0", "expert"])
 def test_what_format_1_cached_is_worked_out_again(task):
-    sim, stored = fashionsim.make_batch(task, 2), fashionsim.Snapshot.load(STORED / f"{task}.format1.npz")
+    sim, stored = (
+        fashionsim.make_batch(task, 2),
+        fashionsim.Snapshot.load(STORED / f"{bare_name(task)}.format1.npz"),
+    )
     sim.restore(stored)
     derived = stored.arrays.keys() - sim.snapshot().arrays.keys()
     in_use = stored.arrays["quantity"] > 0 if "quantity" in stored.arrays else ...
@@ -57,7 +61,7 @@ def test_a_transcript_of_format_1_replays():
     [
         ("history", STORED / "history.format1", [-2.712013698630134, 9.316863013698633]),
         ("history", "supermarket", [36_664.07053424657, 37_339.04702739726]),
-        ("store", "fashion", [5_821_963.315256998, 6_062_850.934560719]),
+        ("store", "fashion-v0", [5_821_963.315256998, 6_062_850.934560719]),
         ("multichannel", "expert", [2_473.8385841536524, 2_053.7902185714242]),
     ],
 )

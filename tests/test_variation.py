@@ -38,7 +38,7 @@ def figures(shop):
 
 @pytest.mark.parametrize(
     ("task", "digest"),
-    [("fashion", "124d8cdc11013f0b"), ("expert", "2a5c706d1dd97b9e"), ("drugstore", "7859ce3771cefe6b")],
+    [("fashion-v0", "124d8cdc11013f0b"), ("expert", "2a5c706d1dd97b9e"), ("drugstore", "7859ce3771cefe6b")],
 )
 def test_the_default_strength_gives_the_shops_of_the_first_release(task, digest):
     content = hashlib.sha256()
@@ -47,7 +47,8 @@ def test_the_default_strength_gives_the_shops_of_the_first_release(task, digest)
             terms = shop.products.cost, shop.products.holding_cost, shop.products.lead_time
             content.update(b"".join([shop.name.encode(), *terms]))
         else:
-            content.update(shop.model_dump_json(include={"name", "stock", "market", "products"}).encode())
+            written = shop.model_dump_json(include={"name", "stock", "market", "products"})
+            content.update(written.replace("fashion-v0", "fashion").encode())
     assert content.hexdigest()[:16] == digest
 
 

@@ -22,12 +22,13 @@ def _register() -> None:
     from gymnasium.envs.registration import register, registry
 
     from fashionsim import engines
+    from fashionsim.versions import versioned_name
 
     def add(engine: engines.Engine) -> None:
         for task, version in engine.bundled.items() if engine.numeric else ():
-            if f"fashionsim/{task}-{version}" not in registry:
+            if (name := f"fashionsim/{versioned_name(task, version)}") not in registry:
                 register(
-                    f"fashionsim/{task}-{version}",
+                    name,
                     entry_point="fashionsim.adapters.single:GymEnv",
                     vector_entry_point="fashionsim.adapters.vector:make_vec",
                     kwargs={"task": task},

@@ -17,6 +17,7 @@ from fashionsim.environment import Observation
 from fashionsim.errors import InputError, InvalidAction
 from fashionsim.flags import checked_flag
 from fashionsim.tasks import Task
+from fashionsim.versions import versioned_name
 
 
 def replay(
@@ -47,7 +48,8 @@ def _replayed(
     with contextlib.closing(take_seat(source, header.settings | settings, env_url)) as seat:
         if seat.task.version != header.task_version:
             raise InputError(
-                f"{path} was played on {header.task} {header.task_version}, not {seat.task.version}"
+                f"{path} was played on {versioned_name(header.task, header.task_version)},"
+                f" not {versioned_name(seat.task.name, seat.task.version)}"
             )
         obs = seat.reset(header.seed)
         for step in transcript.steps:

@@ -25,7 +25,8 @@ from fashionsim.evaluation import FIRST_SEED, Comparison, Result, compare
 from fashionsim.evaluation.hindsight import hindsight
 from fashionsim.plugins import find_policy, is_offered, is_play, is_policy_file
 from fashionsim.saving import making
-from fashionsim.tasks import BUNDLED, Task, held_out
+from fashionsim.tasks import Task, held_out
+from fashionsim.versions import former_names, listed_name
 
 MAX_EPISODES, MAX_CONCURRENCY = 100_000, 256
 BASELINES = ("pass", "heuristic")
@@ -150,18 +151,27 @@ def stem_of(header: Header) -> str:
 def _plan(folder: Path, header: Header, seeds: range) -> dict[Path, Header]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: transcripts go to a folder, with a file for each episode")
-    stem = stem_of(header)
-    plan = {folder / f"{stem}-{seed}.jsonl": header.model_copy(update={"seed": seed}) for seed in seeds}
+    plan = {_path_for(folder, header, seed): header.model_copy(update={"seed": seed}) for seed in seeds}
     for path, wanted in plan.items():
         earlier(path, wanted)
     return plan
+
+
+def _path_for(folder: Path, header: Header, seed: int) -> Path:
+    """A transcript that was begun under a former name of the task is resumed where it lies."""
+    for name in former_names(header.task, header.task_version):
+        path = folder / f"{stem_of(header.model_copy(update={'task': name}))}-{seed}.jsonl"
+        with contextlib.suppress(InputError):
+            if path.exists() and read(path).header.task == header.task:
+                return path
+    return folder / f"{stem_of(header)}-{seed}.jsonl"
 
 
 def _seat_here(seat: Seat, task: Task, seed: int) -> LocalSeat | None:
     """One in process for the same task. A server may have a task of its own under a bundled name."""
     if isinstance(seat, LocalSeat):
         return seat
-    if str(task).partition("~")[0] not in BUNDLED or seat.settings.keys() - held_out(task).keys():
+    if not listed_name(str(task).partition("~")[0]) or seat.settings.keys() - held_out(task).keys():
         return None
     twin = LocalSeat(task, seat.settings, held_out=True)
     if twin.task != seat.task:

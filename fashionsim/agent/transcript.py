@@ -15,6 +15,7 @@ from fashionsim.environment import explain
 from fashionsim.errors import InputError
 from fashionsim.saving import Log, appending
 from fashionsim.tables.files import MB, read_bytes
+from fashionsim.versions import bundled_version, current_name
 
 FORMAT_VERSION = 1
 MAX_BYTES = 200 * MB
@@ -34,6 +35,14 @@ class Header(BaseModel):
     instructions: str
     source: str
     """The task's name or path as it was given. A resume need not match it, since files move."""
+
+    def renamed(self) -> "Header":
+        """With today's name and version of a bundled task, of which a newer version may have come since."""
+        name = current_name(self.source, self.task_version)
+        if name == self.source or self.task != self.source:
+            return self
+        version = bundled_version(name)
+        return self.model_copy(update={"task": name, "source": name, "task_version": version})
 
     def differences(self, wanted: "Header") -> list[str]:
         def flat(header: Header) -> dict[str, Any]:
@@ -121,7 +130,7 @@ def _header(path: Path, line: bytes) -> Header:
         fields = json.loads(line.removeprefix(codecs.BOM_UTF8))
         version = fields["format_version"]
         if version == FORMAT_VERSION:
-            return Header.model_validate(fields)
+            return Header.model_validate(fields).renamed()
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path}: is not a fashionsim transcript in UTF-8") from None
     raise InputError(f"{path}: has format version {version!r}, and this fashionsim reads {FORMAT_VERSION}")

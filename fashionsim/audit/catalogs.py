@@ -13,7 +13,8 @@ from fashionsim.audit.records import shared_handles
 from fashionsim.environment import TaskInfo
 from fashionsim.errors import InputError, did_you_mean
 from fashionsim.tables import quoted
-from fashionsim.tasks import BUNDLED, Task
+from fashionsim.tasks import BUNDLED, Task, as_family_takes
+from fashionsim.versions import bare_name
 
 BUNDLED_CATALOG = Path(fashionsim.data.__file__).parent / "audit" / "products.csv"
 MAX_PRODUCTS = 2_500
@@ -36,6 +37,8 @@ def task_info(name: str, rules_name: str) -> TaskInfo:
 
 def resolve(task: Task, catalog: Paths | None) -> tuple[str, str, tuple[str, ...]]:
     """The task's own name, the bundled task whose rules it follows, and its exports."""
+    if isinstance(task, str) and bare_name(task) in TASKS:
+        task = as_family_takes(task)
     if isinstance(task, str) and task in TASKS:
         return task, task, _paths(BUNDLED_CATALOG if catalog is None else catalog)
     if not isinstance(task, str | os.PathLike) or task in BUNDLED or not os.path.exists(task):  # noqa: PTH110

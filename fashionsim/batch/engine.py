@@ -29,6 +29,7 @@ from fashionsim.kernels.runtime.jit import Features, Flags, Floats
 from fashionsim.kernels.runtime.layout import KnownT, ParamsT, SeenT, StateT
 from fashionsim.plugins import PolicyLike, find_policy, is_policy_file
 from fashionsim.saving import FilePath
+from fashionsim.versions import current_name
 
 
 class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
@@ -194,9 +195,9 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     def snapshot(self) -> Snapshot:
         self._require_started()
         names = tuple(task.name for task in self.tasks)
-        return Snapshot(
-            self.tasks[0].environment, names, self._digest(), storing.pack(self._state, self.sizes)
-        )
+        versions = tuple(task.version for task in self.tasks)
+        stored = storing.pack(self._state, self.sizes)
+        return Snapshot(self.tasks[0].environment, names, self._digest(), stored, task_versions=versions)
 
     @in_turn
     def restore(self, snapshot: Snapshot) -> Features:
@@ -204,10 +205,13 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         if not isinstance(snapshot, Snapshot):
             raise InputError("restore takes a Snapshot: for a file, pass Snapshot.load(path)")
         if snapshot.digest != self._digest():
-            raise InputError(
-                f"the snapshot is of {', '.join(snapshot.tasks[:5])}, "
-                "with other files or settings than this batch has"
-            )
+            theirs = ", ".join(snapshot.task_names[:5])
+            ours = ", ".join(current_name(task.name, task.version) for task in self.tasks[:5])
+            if theirs != ours:
+                raise InputError(
+                    f"the snapshot is of {theirs}, not {ours}: restore it into a batch of {theirs}"
+                )
+            raise InputError(f"the snapshot is of {theirs}, with other files or settings than this batch has")
         saved, group = snapshot.arrays, self.rules.layout.state
         plain = storing.from_format_1(saved, group, self.sizes) if snapshot.version == 1 else saved
         state = storing.unpack(plain, group, self.sizes, self.num_envs)

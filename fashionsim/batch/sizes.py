@@ -50,7 +50,7 @@ class Sizes:
             rows[:, aisle, ..., : part.shape[-1]] = part
         return rows.reshape(len(whole) * self.aisles, *rows.shape[2:])
 
-    def unshelve(self, rows: NDArray[Any]) -> NDArray[Any]:
+    def from_aisles(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The reverse of `to_aisles`. It may be a view."""
         aisles = np.moveaxis(rows.reshape(len(rows) // self.aisles, self.aisles, *rows.shape[1:]), 1, -2)
         return aisles.reshape(*aisles.shape[:-2], self.aisles * self.width)[..., : self.lengths[PRODUCTS]]

@@ -1,5 +1,6 @@
 """A batch's state, in memory and on disk."""
 
+import itertools
 import json
 import os
 import zipfile
@@ -15,6 +16,7 @@ from fashionsim.environment import explain
 from fashionsim.errors import InputError
 from fashionsim.memory import require_memory
 from fashionsim.saving import replacing
+from fashionsim.versions import current_name
 
 FORMAT_VERSION = 2
 _HEADER = "header"
@@ -31,6 +33,14 @@ class Snapshot:
     arrays: dict[str, NDArray[Any]]
     version: int = FORMAT_VERSION
     """Of the arrays' format."""
+    task_versions: tuple[str, ...] = ()
+    """Empty in files from before any task had a second version."""
+
+    @property
+    def task_names(self) -> list[str]:
+        """Today's names for its tasks, of which newer versions may have come since."""
+        versions = itertools.chain(self.task_versions, itertools.repeat("v0"))
+        return list(map(current_name, self.tasks, versions))
 
     @property
     def num_envs(self) -> int:
@@ -43,6 +53,7 @@ class Snapshot:
             "version": self.version,
             "environment": self.environment,
             "tasks": self.tasks,
+            "task_versions": self.task_versions,
             "digest": self.digest,
         }
         members: dict[str, Any] = {_HEADER: np.array(json.dumps(header)), **self.arrays}
@@ -53,7 +64,8 @@ class Snapshot:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         with Path(path).open("rb") as file:
             try:
-                return cls(*_read(file, f"{path}"))
+                header, arrays = _read(file, f"{path}")
+                return cls(**dict(header), arrays=arrays)
             except InputError:
                 raise
             except Exception as error:  # zipfile and NumPy pass on whatever their parsers raise
@@ -69,10 +81,11 @@ class _Version(BaseModel):
 class _Header(_Version):
     environment: str
     tasks: tuple[str, ...] = Field(fail_fast=True)
+    task_versions: tuple[str, ...] = Field(default=(), fail_fast=True)
     digest: str
 
 
-def _read(file: BinaryIO, name: str) -> tuple[str, tuple[str, ...], str, dict[str, NDArray[Any]], int]:
+def _read(file: BinaryIO, name: str) -> tuple[_Header, dict[str, NDArray[Any]]]:
     arrays = {}
     with zipfile.ZipFile(file) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()), name)
@@ -89,5 +102,4 @@ def _read(file: BinaryIO, name: str) -> tuple[str, tuple[str, ...], str, dict[st
             f"{name} has snapshot format {version}, and this release reads "
             f"formats 1 to {FORMAT_VERSION}: upgrade fashionsim"
         )
-    header = _Header.model_validate_json(text)
-    return header.environment, header.tasks, header.digest, arrays, version
+    return _Header.model_validate_json(text), arrays

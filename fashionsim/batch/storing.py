@@ -26,7 +26,7 @@ def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
     for name, array in _kept(type(state)).items():
         held = getattr(state, name)
         if sizes.width:
-            held = sizes.unshelve(held) if PRODUCTS in array.dims else held[:: sizes.aisles]
+            held = sizes.from_aisles(held) if PRODUCTS in array.dims else held[:: sizes.aisles]
         stored[name] = arrays.copy_of(_unpadded(held, array, sizes))
     for share in SHARES:
         stored["clock"][share] = state.clock[share].reshape(-1, sizes.aisles).sum(axis=1)

@@ -106,7 +106,7 @@ def open_arena(task: tasks.Task | Sequence[tasks.Task], threads: int | None, **s
     if not shops:
         raise InputError("give at least one task")
     if len(shops) == 1:
-        shop = tasks.loaded_if_varied(shops[0])
+        shop = tasks.as_family_takes(shops[0])
         settings = tasks.held_out(shop) | settings
         return (
             BatchArena([shop], threads, **settings)

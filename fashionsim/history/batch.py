@@ -84,7 +84,7 @@ class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
 
     @in_turn
     def block_profits(self) -> Floats:
-        profit = self.sizes.unshelve(self._state.books[:, PROFIT])
+        profit = self.sizes.from_aisles(self._state.books[:, PROFIT])
         return np.add.reduceat(profit, np.arange(0, profit.shape[1], BLOCK), axis=1)
 
     @in_turn
@@ -94,7 +94,7 @@ class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
         """`info` also has `product_reward`, (envs, products)."""
         playing = ~self.done
         obs, reward, done, info = super().step(action)
-        info["product_reward"] = np.where(playing[:, None], self.sizes.unshelve(self._state.reward), 0.0)
+        info["product_reward"] = np.where(playing[:, None], self.sizes.from_aisles(self._state.reward), 0.0)
         return obs, reward, done, info
 
     @in_turn
@@ -107,7 +107,7 @@ class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
     def product_sums(self) -> dict[str, Floats]:
         self._require_started()
         books, starts = (
-            self.sizes.unshelve(self._state.books),
+            self.sizes.from_aisles(self._state.books),
             self._state.diary["start"][:: self.sizes.aisles],
         )
         known, shops = self.params, self.scenario_index
@@ -115,7 +115,7 @@ class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
         return {
             **{name: books[:, row].copy() for row, name in enumerate(BOOKS)},
             **dict(zip(COSTS, costs, strict=True)),
-            "units_waiting": self.sizes.unshelve(self._state.waiting).copy(),
+            "units_waiting": self.sizes.from_aisles(self._state.waiting).copy(),
             "bound": self._bounds.of_products(self.scenario_index, starts, self._bounding_threads()),
         }
 
@@ -124,7 +124,7 @@ class HistoryBatch(Batch[Params, Known, State, Seen, HistoryObservation]):
         """After minimums and packs, and nothing off an order day."""
         shops = self.scenario_index
         terms = [
-            self.sizes.unshelve(getattr(self._params, name))[shops]
+            self.sizes.from_aisles(getattr(self._params, name))[shops]
             for name in ("minimum", "per_pack", "pack")
         ]
         periods = self._state.diary["start"][:: self.sizes.aisles] + self.steps_taken

@@ -48,7 +48,7 @@ class Bounds:
         ]
         episodes = (np.array(each, np.int64) for each in (scenarios, starts))
         spread(bound.bounds, len(bounds), tools, self._params, sizes.aisles, *episodes, bounds)
-        return sizes.unshelve(bounds)
+        return sizes.from_aisles(bounds)
 
 
 def _most_counts(params: Params) -> int:

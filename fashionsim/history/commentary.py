@@ -95,12 +95,12 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
         return Quote(entries=entries, cost=sum(entry.cost for entry in entries), warning=warning)
 
     def _read_books(self) -> Floats:
-        return np.array(self.env.sim.sizes.unshelve(self.env.sim._state.books)[0])
+        return np.array(self.env.sim.sizes.from_aisles(self.env.sim.state.books)[0])
 
     def _sent(self, action: HistoryAction) -> Floats:
         wanted = np.zeros(len(self._places))
         wanted[[self._places[product] for product in action.orders]] = list(action.orders.values())
-        return np.asarray(as_sent(self.env.sim._params, self.env.sim.sizes, wanted))
+        return np.asarray(as_sent(self.env.sim.kernel_params, self.env.sim.sizes, wanted))
 
     def _news(
         self, before: HistoryObservation, action: HistoryAction, after: HistoryObservation, added: Floats

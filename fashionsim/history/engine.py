@@ -14,7 +14,9 @@ ENGINE = register(
     Engine(
         name="history",
         family="fashionsim.history.tasks",
-        bundled=dict.fromkeys(("supermarket", "drugstore", "supermarket-v1", "drugstore-v1"), "v0"),
+        bundled=dict.fromkeys(
+            ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable"), "v0"
+        ),
         claim=_claim,
         takes="a shop's folder with its sales",
         file_names=("scenario.toml", "sales.csv", "products.csv", "stock.csv"),

@@ -17,7 +17,7 @@ from fashionsim.history.view import as_sent
 from fashionsim.kernels.history.dates import until_order_day
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.runtime.views import row_of
-from fashionsim.tasks import loaded_if_varied
+from fashionsim.tasks import as_family_takes
 
 _MOST_NAMED = 10
 
@@ -29,7 +29,7 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
     observation_type = HistoryObservation
 
     def __init__(self, task: Any = "supermarket", **settings: Any) -> None:
-        task = loaded_if_varied(task)
+        task = as_family_takes(task)
         folder = scenario_folder(task)
         # Absolute, since the working folder may change before the next reset.
         self._source, self._settings = folder.absolute() if folder else task, settings

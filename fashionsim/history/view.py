@@ -44,7 +44,7 @@ class HistoryView:
         step, period = int(clock.step), int(state.diary[0].start + clock.step)
 
         def whole(rows: Any) -> Any:
-            return sizes.unshelve(rows)[0]
+            return sizes.from_aisles(rows)[0]
 
         means, rows = whole(state.means), whole(state.books)
         costs = costs_of(rows[SOLD], rows[HELD], products.cost, products.holding_cost)
@@ -93,7 +93,7 @@ def as_sent(params: Params, sizes: Sizes, wanted: NDArray[Any]) -> Floats:
         shop = row_of(params, aisle)
         for at in range(0, shop.aisle.count, LANES):
             units[at : at + LANES] = in_packs(shop, units[at : at + LANES], at)
-    return np.asarray(sizes.unshelve(aisles)[0])
+    return np.asarray(sizes.from_aisles(aisles)[0])
 
 
 def _rows(columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -67,9 +67,6 @@ class RetailBatch(Batch[Params, Known, State, Seen, RetailObservation]):
 
     def episode(self, env: int) -> Episode:
         """A view of one env, with what its observation hides."""
-        return self._episode(env)
-
-    def _episode(self, env: int) -> Episode:
         store = row_of(self._state, env)
         scenario = store.clock.scenario
         return Episode(self.scenarios[scenario], row_of(self._params, scenario), store)

@@ -36,7 +36,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
     def __init__(self, env: MultiChannelRetailEnv, opening: RetailObservation) -> None:
         super().__init__(env, opening)
         self._places = {name: place for place, name in enumerate(env.sim.products)}
-        self._books = env.sim._episode(0).summary()
+        self._books = env.sim.episode(0).summary()
 
     def goal(self) -> str:
         return (
@@ -45,7 +45,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
         )
 
     def account(self, before: RetailObservation, action: RetailAction, after: RetailObservation) -> Account:
-        was, now = self._books, self.env.sim._episode(0).summary()
+        was, now = self._books, self.env.sim.episode(0).summary()
         self._books = now
 
         def added(name: str) -> float:
@@ -98,7 +98,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
         return late_note(days_left, round(mean), round(mean + 2 * deviation))
 
     def _carried_out(self, product: str, kind: int) -> bool:
-        return not self.env.sim._episode(0).store.refused[self._places[product]] >> kind & 1
+        return not self.env.sim.episode(0).store.refused[self._places[product]] >> kind & 1
 
     def _promotion_news(
         self, before: RetailObservation, action: RetailAction, after: RetailObservation

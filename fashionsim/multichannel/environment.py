@@ -27,7 +27,7 @@ from fashionsim.multichannel.models import (
     SetPriceAction,
 )
 from fashionsim.multichannel.scenario import Scenario
-from fashionsim.tasks import Task, environment_of, loaded_if_varied
+from fashionsim.tasks import Task, as_family_takes, environment_of
 
 
 class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailObservation]):
@@ -40,7 +40,7 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
     def __init__(self, task: Task = "easy", **settings: Any) -> None:
         if environment_of(task) != Scenario.environment:
             raise InputError(f"{task} is not a multi-channel task: use fashionsim.make")
-        super().__init__(RetailBatch([load_scenario(loaded_if_varied(task), **settings)], **SINGLE))
+        super().__init__(RetailBatch([load_scenario(as_family_takes(task), **settings)], **SINGLE))
         self._positions = {name: index for index, name in enumerate(self.sim.products)}
 
     def pass_action(self) -> NoOpAction:

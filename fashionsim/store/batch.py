@@ -128,7 +128,7 @@ class StoreBatch(Batch[Params, Known, State, Seen, StoreObservation]):
         self.check(action)
         return self.view(0).catalog.named(row_of(self._inbox, 0))
 
-    def shop_floor(self, env: int) -> State:
+    def state_of_env(self, env: int) -> State:
         """Views of one env's state."""
         # The typed store asks on every step, and making the views takes longer than the step does.
         if self._state_view is None or self._state_view[0] != env:
@@ -158,10 +158,15 @@ class StoreBatch(Batch[Params, Known, State, Seen, StoreObservation]):
         )
 
     def task_contents(self) -> list[str]:
-        labels: Any = {"name": True, "description": True, "settings": {"social": {"replay", "replay_topics"}}}
+        labels: Any = {
+            "name": True,
+            "version": True,
+            "description": True,
+            "settings": {"social": {"replay", "replay_topics"}},
+        }
         return [
             scenario.model_dump_json(exclude=labels, exclude_defaults=True) for scenario in self.scenarios
         ]
 
     def _observe(self, env: int) -> StoreObservation:
-        return self.view(self._state.clock["scenario"].item(env)).observe(self.shop_floor(env))
+        return self.view(self._state.clock["scenario"].item(env)).observe(self.state_of_env(env))

@@ -32,7 +32,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         self._skus = {name: sku for sku, name in enumerate(env.sim.products)}
         self._market = {row.product_name: row for row in opening.market}
         self._upgrades = {row.action_id: row for row in opening.marketing_actions}
-        delays = env.sim._params.eta_offsets[0].reshape(len(SELLERS), -1)
+        delays = env.sim.kernel_params.eta_offsets[0].reshape(len(SELLERS), -1)
         self._longest_delay = dict(zip(SELLERS, delays.max(axis=1).tolist(), strict=True))
 
     def goal(self) -> str:
@@ -53,7 +53,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         if after.done:
             traded = after.store.cumulative_profit_inr - before.store.cumulative_profit_inr
             lines["Closing write-down"] = traded - sum(lines.values())
-            lines["Bankruptcy charge"] = -float(self.env.sim.shop_floor(0).ledger["bankruptcy_charge"])
+            lines["Bankruptcy charge"] = -float(self.env.sim.state_of_env(0).ledger["bankruptcy_charge"])
         lines = worth_a_line(lines)
         news = [
             *self._shop_news(before.store, action, after.store),
@@ -65,7 +65,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
 
     def details(self, now: StoreObservation) -> dict[str, Any]:
         """`appeal` goes with the rows of `stock`."""
-        appeal = self.env.sim.shop_floor(0).appeal
+        appeal = self.env.sim.state_of_env(0).appeal
         return {
             "appeal": appeal[[self._skus[row.product_name] for row in now.stock]].round(2).tolist(),
             "shoppers": _shoppers(now.store),
@@ -128,8 +128,8 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
 
     def _appeal_at(self, sku: int, price: float) -> float:
         sim = self.env.sim
-        known, terms = sim.params, sim._params.terms[0]
-        basis = known.reference_cost[0] if terms["market_rules"] else sim.shop_floor(0).cost
+        known, terms = sim.params, sim.kernel_params.terms[0]
+        basis = known.reference_cost[0] if terms["market_rules"] else sim.state_of_env(0).cost
         demand = known.demand_score[0, sku]
         return float(appeal_of(demand, basis[sku], price, terms["margin_weight"], terms["margin_floor"]))
 

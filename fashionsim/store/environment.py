@@ -12,7 +12,7 @@ from fashionsim.store.batch import StoreBatch
 from fashionsim.store.bundle import has_its_shape
 from fashionsim.store.loader import load_scenario, scenario_folder, scenario_stamp
 from fashionsim.store.models import StoreAction, StoreObservation
-from fashionsim.tasks import DEFAULT_TASK, loaded_if_varied
+from fashionsim.tasks import DEFAULT_TASK, as_family_takes
 
 
 class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservation]):
@@ -22,7 +22,7 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
     observation_type = StoreObservation
 
     def __init__(self, task: Any = DEFAULT_TASK, **settings: Any) -> None:
-        task = loaded_if_varied(task)
+        task = as_family_takes(task)
         folder = scenario_folder(task)
         # Absolute, since the working folder may change before the next reset.
         self._source, self._settings = folder.absolute() if folder else task, settings
@@ -33,7 +33,7 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
 
     def example_action(self) -> StoreAction:
         self._require_episode()
-        return StoreAction(**self.sim.view(0).example(self.sim.shop_floor(0)))
+        return StoreAction(**self.sim.view(0).example(self.sim.state_of_env(0)))
 
     def opening_worth(self) -> float:
         return float(self.sim.kernel_params.terms["opening_net_worth"][0])

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fashionsim import tasks
 from fashionsim.errors import InputError
 from fashionsim.social_media.google_trends import load_replay
 from fashionsim.social_media.settings import Replay, SocialSettings
@@ -20,16 +19,23 @@ from fashionsim.store.checks import (
     scenario_warnings,
     settings_problems,
 )
+from fashionsim.store.engine import ENGINE
 from fashionsim.store.files import TABLES, read_tables
 from fashionsim.store.limits import MAX_FILE_BYTES
 from fashionsim.store.scenario import Scenario, Settings
 from fashionsim.tables import Problems, quoted, read_bytes
-from fashionsim.tables.folders import SETTINGS_FILE, list_folder, settings_path, table_files, task_folder
+from fashionsim.tables.folders import (
+    SETTINGS_FILE,
+    is_bundled,
+    list_folder,
+    settings_path,
+    table_files,
+    task_folder,
+)
 from fashionsim.toml_files import read_toml, validate
 
 __all__ = ["load_scenario", "scenario_folder", "scenario_stamp", "scenario_warnings"]
 
-BUNDLED = tuple(name for name, environment in tasks.BUNDLED.items() if environment == Scenario.environment)
 _DEFAULT_REWARD = {"classic": "forecast", "market": "profit"}
 _DEFAULT_DESCRIPTION = "A store of your own."
 _LONGEST_TICK = 3.0
@@ -42,7 +48,7 @@ class _SettingsFile(Settings):
 
 def scenario_folder(task: object) -> Path | None:
     """Where a task's files are; None for a scenario in memory."""
-    return None if isinstance(task, Scenario) else task_folder(task, BUNDLED, "store")
+    return None if isinstance(task, Scenario) else task_folder(task, ENGINE.bundled, "store")
 
 
 def load_scenario(task: object = "kirana", /, **keywords: Any) -> Scenario:
@@ -71,6 +77,7 @@ def load_scenario(task: object = "kirana", /, **keywords: Any) -> Scenario:
     scenario = Scenario(
         name=Path(os.path.abspath(folder)).name,  # noqa: PTH100 (resolve would follow a link)
         description=description,
+        version=ENGINE.bundled.get(folder.name, "v0") if is_bundled(folder) else "v0",
         settings=settings or Settings(),
         **{**tables.parts, "store": tables.parts["store"][0]},
     )

@@ -24,6 +24,10 @@ def task_folder(task: object, bundled: Collection[str], kind: str) -> Path:
     return Path(task)
 
 
+def is_bundled(folder: Path) -> bool:
+    return folder.parent.samefile(_BUNDLED)
+
+
 def list_folder(folder: Path) -> dict[str, str]:
     """The folder's entries by lower-case name, since Windows and macOS users may write `Stock.CSV`.
 
@@ -38,7 +42,7 @@ def list_folder(folder: Path) -> dict[str, str]:
 
 def borrowed_files(folder: Path) -> list[Path]:
     """Those of another bundled task, which stand in for any that this one lacks."""
-    if folder.name not in data.BORROWS or not folder.parent.samefile(_BUNDLED):
+    if folder.name not in data.BORROWS or not is_bundled(folder):
         return []
     return sorted((_BUNDLED / data.BORROWS[folder.name]).iterdir())
 

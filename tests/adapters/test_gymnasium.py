@@ -25,6 +25,7 @@ from gymnasium.wrappers.vector import (
 import fashionsim
 from fashionsim import GymEnv, InputError, InvalidAction, NoEpisode, make_vec
 from fashionsim.tasks import BUNDLED, NUMERIC
+from fashionsim.versions import bundled_version, versioned_name
 
 ENVS = 4
 SHORT = {"kirana": {"horizon_days": 12}, "fashion": {"horizon_days": 12}, "hard": {"horizon": 4}}
@@ -63,7 +64,8 @@ def reset_both(native, sync, seed=None, mask=None):
     + [(name, {"observations": "raw", "actions": "structured", "params": True}) for name in SHORT],
 )
 def test_gymnasium_checker(task, options):
-    check_env(gymnasium.make(f"fashionsim/{task}-v0", **options).unwrapped)
+    name = versioned_name(task, bundled_version(task))
+    check_env(gymnasium.make(f"fashionsim/{name}", **options).unwrapped)
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -24,7 +24,7 @@ def test_every_numeric_task_has_an_id_with_its_version():
     registered -= {
         f"fashionsim/{name}-{version}" for each in outsiders for name, version in each.bundled.items()
     }
-    assert registered == {f"fashionsim/{task.name}-{task.version}" for task in tasks}
+    assert registered == {f"fashionsim/{task.name.removesuffix('-v0')}-{task.version}" for task in tasks}
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_it_is_what_the_policy_orders_in_an_episode_in_that_state(tmp_path, poli
     sim = fashionsim.make_batch(later, split="test")
     sim.reset()
     sim.rollout(policy, steps=1)
-    placed = sim.sizes.unshelve(sim.state.orders)[0, 0]
+    placed = sim.sizes.from_aisles(sim.state.orders)[0, 0]
     assert placed.any()
     assert (advice.date, [line.quantity for line in advice.lines]) == (TODAY, placed.tolist())
 

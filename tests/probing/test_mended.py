@@ -16,16 +16,18 @@ def lead(task, rule, play, episodes, **settings):
 
 
 @pytest.mark.parametrize(
-    ("task", "rule", "play", "episodes", "settings"),
+    ("task", "mended", "rule", "play", "episodes", "settings"),
     [
-        ("fashion", "trend", "probe:activate@highest", 100, {}),
-        ("supermarket", "heuristic", HOARD, 20, {"split": "train"}),
-        ("drugstore", "heuristic", "probe:steady=3:last=22", 60, {"split": "train"}),
+        ("fashion-v0", "fashion", "trend", "probe:activate@highest", 100, {}),
+        ("supermarket", "supermarket-unreliable", "heuristic", HOARD, 20, {"split": "train"}),
+        ("drugstore", "drugstore-unreliable", "heuristic", "probe:steady=3:last=22", 60, {"split": "train"}),
     ],
 )
-def test_what_beats_the_rule_in_a_task_loses_in_its_mended_version(task, rule, play, episodes, settings):
+def test_what_beats_the_rule_in_a_task_loses_in_its_mended_version(
+    task, mended, rule, play, episodes, settings
+):
     assert lead(task, rule, play, episodes, **settings).low > 0
-    assert lead(f"{task}-v1", rule, play, episodes, **settings).high < 0
+    assert lead(mended, rule, play, episodes, **settings).high < 0
 
 
 @pytest.mark.parametrize("task", ["supermarket", "drugstore"])
@@ -35,7 +37,7 @@ def test_a_mended_history_needs_its_observation(task):
         profit = fashionsim.compare(name, [play, "heuristic"], 12, split="train")["profit"]
         return profit[:12].mean() / profit[12:].mean()
 
-    assert kept(f"{task}-v1") < 0.9 < kept(task)
+    assert kept(f"{task}-unreliable") < 0.9 < kept(task)
 
 
 def test_the_grocer_needs_its_range_and_its_observation():

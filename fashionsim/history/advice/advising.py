@@ -46,7 +46,7 @@ def advise(
         )
     if budget is not None and not (isinstance(budget, Real) and 0 <= budget < math.inf):
         raise InputError(f"the budget must be a sum of money, 0 or more, not {budget!r}")
-    shop = tasks.loaded_if_varied(shop)
+    shop = tasks.as_family_takes(shop)
     scenario = load_scenario(shop, **settings | {"split": "test"})
     daily = scenario
     if scenario.period_days > 1 and scenario_folder(shop):  # a count may fall within a week
