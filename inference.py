@@ -4,11 +4,12 @@ import signal
 import sys
 
 from fashionsim.cli import main
-from fashionsim.cli.interrupts import heeding_ctrl_c
+from fashionsim.cli.interrupts import preserving_ctrl_c
+from fashionsim.core.tasks import BUNDLED
 
 if __name__ == "__main__":
     try:
-        with heeding_ctrl_c():
+        with preserving_ctrl_c():
             from fashionsim.tasks import BUNDLED
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -20,9 +20,9 @@ from pathlib import Path
 
 import fashionsim
 from bench.commits import ROOT, unpacked
-from fashionsim.audit.briefing import TASKS
-from fashionsim.audit.catalogs import BUNDLED_CATALOG
-from fashionsim.audit.report import audit_exports
+from fashionsim.audit.commands import TASKS
+from fashionsim.audit.faults import BUNDLED_CATALOG
+from fashionsim.audit.merchant.report import audit_exports
 
 
 def episodes(task: str, count: int) -> tuple[float, float, float]:

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fashionsim.history.scenario import Counts, OneOffs, Products, Scenario
-from fashionsim.history.settings import Settings
-from fashionsim.history.splits import with_episodes
-from fashionsim.tasks import syllabus
+from fashionsim.core.tasks import syllabus
+from fashionsim.history.scenario import Counts, OneOffs, Products, Scenario, Settings, with_episodes
 
 FIRST_DATE = datetime.date(2001, 1, 1)
 

@@ -17,8 +17,8 @@ import fashionsim
 from bench import generated_shops as generated
 from bench import schooling
 from bench.public_shops import inventorybench_rows
-from fashionsim.history.settings import Settings
-from fashionsim.tasks import Syllabus
+from fashionsim.core.tasks import DataSplits
+from fashionsim.history.scenario import Settings
 
 PAST, PLAYED = 5, 50
 MARGINS = (1, 4, 19)  # in holding costs
@@ -85,7 +85,7 @@ def generated_series(seed, count):
 
 def syllabus():
     return [
-        Syllabus(generated_series(seed, SERIES_A_SHOP), generated_series(GENERATED_SHOPS + seed, 32), None)
+        DataSplits(generated_series(seed, SERIES_A_SHOP), generated_series(GENERATED_SHOPS + seed, 32), None)
         for seed in range(GENERATED_SHOPS)
     ]
 

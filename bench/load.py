@@ -28,9 +28,9 @@ from websockets.asyncio.client import connect
 from websockets.sync.client import connect as connect_blocking
 
 import fashionsim
-from fashionsim.environment import State
+from fashionsim.core.environment import State
 from fashionsim.multichannel.grader import EXAMPLE
-from fashionsim.server.wire import MAX_BODY, MAX_BRACKETS
+from fashionsim.server.schemas import MAX_BODY, MAX_BRACKETS
 from tests.live_server import SERVE, running
 
 TASKS = ("kirana", "hard", "product_listing_qa", "supermarket")

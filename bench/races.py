@@ -196,7 +196,7 @@ def growth(folders, effort):
 def start_up():
     """Whole runs of one episode, from an empty kernel cache and then from a full one."""
     rows = []
-    for task in (fashionsim.tasks.DEFAULT_TASK, "expert"):
+    for task in (fashionsim.core.tasks.DEFAULT_TASK, "expert"):
         with tempfile.TemporaryDirectory() as cache:
             row = {"task": task}
             for name in ("first run, seconds", "later runs, seconds"):

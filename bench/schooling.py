@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import fashionsim
-from fashionsim.reports import text_table
+from fashionsim.reports.output import text_table
 
 SEEDS = 5
 SHIPPED = Path(__file__).parents[1] / "data" / "learned"

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import fashionsim
-from fashionsim.evaluation import Comparison
+from fashionsim.evaluation.compare import Comparison
 from fashionsim.evaluation.summary import interval, with_reach
 
 PAGE = Path(__file__).parents[1] / "docs" / "policies.md"

@@ -20,9 +20,8 @@ import numpy as np
 
 import fashionsim
 from bench import schooling
-from fashionsim.multichannel.loader import load_scenario
-from fashionsim.multichannel.scenario import Scenario
-from fashionsim.multichannel.spreadsheet import task_from_spreadsheet
+from fashionsim.importing.retailer import task_from_spreadsheet
+from fashionsim.multichannel.scenario import Scenario, load_scenario
 
 TASKS, BUNDLED = ("hard", "expert"), ("easy", "medium_simple", "medium_challenge", "hard", "expert")
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "train-against-ppo.png"

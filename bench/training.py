@@ -8,8 +8,8 @@ from unittest import mock
 import fashionsim
 from bench.history import resized
 from bench.laps import race, ratio, timed
-from fashionsim.batch.network import Wiring
-from fashionsim.learning.classroom import Classroom
+from fashionsim.batch.network import BoundNetwork
+from fashionsim.training.rollouts import RolloutWorker
 
 TASKS = {"supermarket": "heuristic", "fashion": "trend", "expert": "heuristic"}
 """Each with the rule that its network bends."""
@@ -53,7 +53,7 @@ def stopwatch(owner, name):
 
 def shares(task, effort):
     """Of one thread's training: in the lessons' kernels, and in validation."""
-    with stopwatch(Wiring, "play") as plays, stopwatch(Classroom, "examine") as exams:
+    with stopwatch(BoundNetwork, "play") as plays, stopwatch(RolloutWorker, "examine") as exams:
         run = fashionsim.train(task, seconds=4 * _LAPS_A_TRAINING * effort.seconds, threads=1, test=False)
         began = time.perf_counter() - run.seconds
     playing, examining = (

@@ -8,7 +8,7 @@ import sys
 
 import fashionsim
 from bench.climbing import climb
-from fashionsim.kernels.store.boutique import follow_posts, follow_sales
+from fashionsim.kernels.store.policies import follow_posts, follow_sales
 from fashionsim.store.policies import POSTS_TUNING, SALES_TUNING, boutique_policy
 
 EPISODES = 400

@@ -10,9 +10,9 @@ import numpy as np
 
 import fashionsim
 from bench.climbing import climb
-from fashionsim.batch.policy import StatePolicy
 from fashionsim.kernels.history.newsvendor import TUNING
 from fashionsim.kernels.history.policies import newsvendor
+from fashionsim.policies.conventions import StatePolicy
 
 EPISODES = 48
 SHOPS = (

@@ -16,13 +16,13 @@ import websockets.sync.client
 from pydantic import BaseModel, ConfigDict
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from fashionsim import engines
-from fashionsim.environment import Observation, ObservationT, State, TaskInfo, checked_seed, whole_number
-from fashionsim.errors import InputError, InvalidAction, NoEpisode
-from fashionsim.flags import checked_flag
+from fashionsim.core import engines
+from fashionsim.core.environment import Observation, ObservationT, State, TaskInfo, checked_seed, whole_number
+from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
+from fashionsim.core.validation import checked_flag
 
 if TYPE_CHECKING:
-    from fashionsim import AuditObservation, HistoryObservation, RetailObservation, StoreObservation  # noqa: F401
+    pass
 
 T = TypeVar("T")
 Action = BaseModel | Mapping[str, Any]

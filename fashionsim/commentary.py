@@ -8,9 +8,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from fashionsim import engines
-from fashionsim.environment import ActionT, Environment, ObservationT, headline_of
-from fashionsim.mistakes import Mistake, Place
+from fashionsim.core import engines
+from fashionsim.core.environment import ActionT, Environment, ObservationT, headline_of
+from fashionsim.core.validation import Mistake, Place
 
 EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 
 CountTokens = Callable[[str], int]
 Told = dict[tuple[str, str], str]

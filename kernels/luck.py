@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.runtime.curves import exp
+from fashionsim.kernels.runtime.arithmetic import exp
+from fashionsim.kernels.runtime.intrinsics import high_product
 from fashionsim.kernels.runtime.jit import Floats, Ints, stage
-from fashionsim.kernels.runtime.lanes import LANES, Lanes, any_lane, load, store, where
-from fashionsim.kernels.runtime.machine import high_product
+from fashionsim.kernels.runtime.simd import LANES, Lanes, any_lane, load_lanes, store_lanes, where
 
 Key = Any
 """An unsigned 64-bit integer that names a stream of draws."""
@@ -88,12 +88,14 @@ def poisson(draws: Key, item: int, mean: float) -> int:
 def poisson_row(draws: Key, means: Floats, counts: Ints, room: Floats) -> None:
     """`poisson` for each item of `counts`, eight at a time. `means` and `room` are padded to whole lanes."""
     for at in range(0, len(counts), LANES):
-        store(room, at, 0.0)
+        store_lanes(room, at, 0.0)
     for item in range(len(counts)):
         room[item] = uniform(draws, item)
     for at in range(0, len(counts), LANES):
-        mean = load(means, at)
-        store(room, at, _poisson_by_inversion(load(room, at), where(mean < INVERSION_LIMIT, mean, 0.0)))
+        mean = load_lanes(means, at)
+        store_lanes(
+            room, at, _poisson_by_inversion(load_lanes(room, at), where(mean < INVERSION_LIMIT, mean, 0.0))
+        )
     for item in range(len(counts)):
         large = means[item] >= INVERSION_LIMIT
         counts[item] = _poisson_by_rejection(fold(draws, item), means[item]) if large else int(room[item])

@@ -11,11 +11,11 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 
 import fashionsim
-from fashionsim import engines
-from fashionsim.errors import InputError
-from fashionsim.server import evaluate, following, live, mcp_routes, origins, routes, web, websocket
-from fashionsim.server.lobby import Lobby
-from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
+from fashionsim.core import engines
+from fashionsim.core.errors import InputError
+from fashionsim.server import live, mcp_routes, origins, routes, web, websocket
+from fashionsim.server.schemas import CALLERS_MISTAKES, refusal_for
+from fashionsim.server.sessions import SessionPool
 from fashionsim.server.settings import Settings
 
 # OpenEnv's validator reads the version of its standard from the OpenAPI document.
@@ -27,7 +27,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     """Raises `InputError` if a task given by its path does not load, or an allowed origin is not a URL."""
     settings = settings or Settings()
     allowed = origins.parse_allowed(settings.allowed_origins)
-    lobby = Lobby(settings)
+    lobby = SessionPool(settings)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -56,12 +56,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.include_router(routes.play)
     app.include_router(routes.about)
     app.include_router(live.router)
-    app.include_router(following.router)
+    app.include_router(routes.router)
     graded = [engine for engine in engines.built_in() if engine.grader]
-    app.include_router(evaluate.router_for(graded[0].part("grader")))
+    app.include_router(routes.router_for(graded[0].part("grader")))
     for engine in engines.known():
         if engine.grader and engine is not graded[0]:
-            app.include_router(evaluate.router_for(engine.part("grader")), prefix=f"/{engine.name}")
+            app.include_router(routes.router_for(engine.part("grader")), prefix=f"/{engine.name}")
     app.include_router(mcp_routes.router)
     app.include_router(websocket.router)
     app.include_router(web.router)

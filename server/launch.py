@@ -9,8 +9,8 @@ import sys
 import uvicorn
 from fastapi import FastAPI
 
-from fashionsim.errors import InputError
-from fashionsim.server.lobby import Lobby
+from fashionsim.core.errors import InputError
+from fashionsim.server.sessions import SessionPool
 
 BACKLOG = 2048
 SPARE_FILES = 1024
@@ -31,7 +31,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, lobby: Lobby) -> None:
+    def __init__(self, config: uvicorn.Config, lobby: SessionPool) -> None:
         super().__init__(config)
         self._lobby = lobby
 

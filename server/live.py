@@ -12,16 +12,23 @@ from fastapi import Header, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from fashionsim.environment import Observation, TaskInfo
-from fashionsim.errors import InputError, NoEpisode, did_you_mean
-from fashionsim.plugins import is_offered
-from fashionsim.server import wire
-from fashionsim.server.lobby import Lobby, in_use
-from fashionsim.server.refusals import CALLERS_MISTAKES, refusal_for
-from fashionsim.server.rivals import NOOP, player_for
-from fashionsim.server.routing import SessionId, TheLobby, TheSession, new_router, reply
+from fashionsim.core.environment import Observation, TaskInfo
+from fashionsim.core.errors import InputError, NoEpisode, did_you_mean
+from fashionsim.policies.lookup import is_offered
+from fashionsim.server import schemas
+from fashionsim.server.baselines import NOOP, player_for
+from fashionsim.server.event_log import EventLog, LiveStatus, Tick
+from fashionsim.server.schemas import CALLERS_MISTAKES, refusal_for
 from fashionsim.server.session import Session
-from fashionsim.server.ticker import LiveStatus, Tick, Ticker
+from fashionsim.server.sessions import (
+    SessionDep,
+    SessionId,
+    SessionPool,
+    SessionPoolDep,
+    in_use,
+    new_router,
+    reply,
+)
 
 router = new_router("live")
 _log = logging.getLogger(__name__)
@@ -31,17 +38,17 @@ KEEPALIVE_SECONDS = 15.0
 Player = Callable[[Observation], BaseModel]
 
 
-class LiveRequest(wire.Form):
+class LiveRequest(schemas.Form):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"seed": 0, "mode": "heuristic", "interval_ms": 500}]}
     )
 
-    task_name: wire.Name | None = None
-    seed: wire.Seed | None = None
-    held_out: wire.HeldOut = False
-    mode: wire.Name = Field(default="heuristic", description="`noop`, or one of the task's `policies`.")
+    task_name: schemas.Name | None = None
+    seed: schemas.Seed | None = None
+    held_out: schemas.HeldOut = False
+    mode: schemas.Name = Field(default="heuristic", description="`noop`, or one of the task's `policies`.")
     interval_ms: int = Field(default=500, ge=0, le=60_000, strict=True)
-    expected_step: wire.Count | None = Field(
+    expected_step: schemas.Count | None = Field(
         default=None, description="With it, nothing is reset: the episode must be under way, at this step."
     )
 
@@ -51,11 +58,11 @@ class LiveRequest(wire.Form):
 
 
 class LiveStart(LiveStatus):
-    result: wire.StepResult = Field(description="What the policy sees first.")
+    result: schemas.StepResult = Field(description="What the policy sees first.")
 
 
 @router.post("/live/start", response_model=LiveStart)
-async def start(lobby: TheLobby, session_id: SessionId, body: LiveRequest | None = None) -> Response:
+async def start(lobby: SessionPoolDep, session_id: SessionId, body: LiveRequest | None = None) -> Response:
     """Let a policy play to the end: the episode under way, or a new one if the request chooses one."""
     request = body or LiveRequest()
     if request.expected_step is not None:
@@ -74,42 +81,42 @@ async def start(lobby: TheLobby, session_id: SessionId, body: LiveRequest | None
             if request.expected_step is not None:
                 _check_turn(session, request.expected_step)
             elif not under_way or request.chooses_episode:
-                chosen = request.model_dump(include=set(wire.ResetRequest.model_fields))
-                await session.reset_held(wire.ResetRequest(**chosen))
+                chosen = request.model_dump(include=set(schemas.ResetRequest.model_fields))
+                await session.reset_held(schemas.ResetRequest(**chosen))
             session.stop_live()  # Another start may have slipped in while this one waited for the lock.
-            ticker = session.ticker = Ticker(
+            ticker = session.ticker = EventLog(
                 session.task_name, request.mode, request.interval_ms, lobby.backlogs
             )
             ticker.runner = asyncio.create_task(_run(session, ticker, request))
             session.ticker_started.set()
             opening = session.outcome(session.episode()[1]).json
-        return reply(wire.with_member(ticker.status.model_dump(), "result", opening))
+        return reply(schemas.with_member(ticker.status.model_dump(), "result", opening))
 
 
 @router.post("/live/stop")
-async def stop(session: TheSession) -> LiveStatus:
+async def stop(session: SessionDep) -> LiveStatus:
     """Stop the run. Its episode can be played on."""
     session.stop_live()
     return await status(session)
 
 
 @router.get("/live/status")
-async def status(session: TheSession) -> LiveStatus:
+async def status(session: SessionDep) -> LiveStatus:
     return session.ticker.status if session.ticker else LiveStatus()
 
 
 @router.get("/live/latest", response_model=Tick)
-async def latest(session: TheSession) -> Response:
+async def latest(session: SessionDep) -> Response:
     """The last tick; before the first, `tick` is 0 and there is no action or result."""
     written = session.ticker and session.ticker.latest
-    return reply(written or wire.dump(Tick(tick=0, step_count=0, action=None, result=None)))
+    return reply(written or schemas.dump(Tick(tick=0, step_count=0, action=None, result=None)))
 
 
 @router.get("/live/stream", response_class=StreamingResponse)
 async def stream(
-    lobby: TheLobby,
+    lobby: SessionPoolDep,
     session_id: SessionId,
-    session: TheSession,
+    session: SessionDep,
     last_event_id: Annotated[int, Header(ge=0, description="The last tick already seen.")] = 0,
 ) -> Response:
     """Server-sent events: the run's ticks from its first, then `end`. With no run, it waits for one."""
@@ -142,7 +149,7 @@ def _check_turn(session: Session, expected_step: int) -> None:
         )
 
 
-async def _run(session: Session, ticker: Ticker, request: LiveRequest) -> None:
+async def _run(session: Session, ticker: EventLog, request: LiveRequest) -> None:
     try:
         with in_use(session):
             await _play(session, ticker, request.mode, request.interval_ms / 1000)
@@ -155,7 +162,7 @@ async def _run(session: Session, ticker: Ticker, request: LiveRequest) -> None:
         ticker.stop()
 
 
-async def _play(session: Session, ticker: Ticker, mode: str, interval: float) -> None:
+async def _play(session: Session, ticker: EventLog, mode: str, interval: float) -> None:
     lane, status = (session.task_name, mode), ticker.status
     player: Player | None = None
     while status.running and not status.done:
@@ -177,7 +184,7 @@ async def _play(session: Session, ticker: Ticker, mode: str, interval: float) ->
             await ticker.wait(due - time.monotonic())
 
 
-async def _events(lobby: Lobby, session_id: str | None, seen: int) -> AsyncIterator[str | bytes]:
+async def _events(lobby: SessionPool, session_id: str | None, seen: int) -> AsyncIterator[str | bytes]:
     try:
         with lobby.claim(session_id) as session:
             while session.ticker is None and not session.ended:
@@ -203,4 +210,4 @@ async def _events(lobby: Lobby, session_id: str | None, seen: int) -> AsyncItera
 
 
 def _end(status: LiveStatus) -> str:
-    return f"event: end\ndata: {wire.dump(status)}\n\n"
+    return f"event: end\ndata: {schemas.dump(status)}\n\n"

@@ -15,10 +15,10 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 
 import fashionsim
-from fashionsim.environment import explain
-from fashionsim.server import wire
-from fashionsim.server.lobby import MAX_SESSION_ID, Caller, Lobby
-from fashionsim.server.refusals import CALLERS_MISTAKES, Refusal, refusal_for
+from fashionsim.core.environment import explain
+from fashionsim.server import schemas
+from fashionsim.server.schemas import CALLERS_MISTAKES, Refusal, refusal_for
+from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool
 
 SESSION_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"
@@ -74,7 +74,7 @@ async def answer_text(
     caller: Caller, text: str | bytes, headers: Mapping[str, str] | None = None, negotiated: str | None = None
 ) -> Answer:
     try:
-        message = wire.parse(text)
+        message = schemas.parse(text)
     except Refusal as refusal:
         return _failed(None, _Failure(PARSE_ERROR, refusal.detail))
     return await answer(caller, message, headers, negotiated)
@@ -202,7 +202,7 @@ def _session_named(params: dict[str, Any]) -> str:
     return session_id
 
 
-async def _tools(lobby: Lobby) -> list[dict[str, Any]]:
+async def _tools(lobby: SessionPool) -> list[dict[str, Any]]:
     tasks = "".join(f"\n- {task.name}: {task.description}" for task in await lobby.menu.describe_all())
     return [
         {
@@ -222,7 +222,7 @@ async def _tools(lobby: Lobby) -> list[dict[str, Any]]:
     ]
 
 
-_reset_schema = functools.cache(wire.ResetRequest.model_json_schema)
+_reset_schema = functools.cache(schemas.ResetRequest.model_json_schema)
 
 
 async def _call(caller: Caller, params: dict[str, Any]) -> dict[str, Any]:
@@ -237,12 +237,12 @@ async def _use(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str
     try:
         if tool == "reset":
             with caller.claim() as session:
-                outcome = await session.reset(wire.ResetRequest.model_validate(arguments))
-                footer = f"Example action: {wire.dump((await session.example())['example_action'])}"
+                outcome = await session.reset(schemas.ResetRequest.model_validate(arguments))
+                footer = f"Example action: {schemas.dump((await session.example())['example_action'])}"
         else:
-            request = wire.StepRequest.model_validate(arguments)
+            request = schemas.StepRequest.model_validate(arguments)
             outcome = await caller.find().step(request.action, request.expected_step)
-            footer = wire.dump({"reward": outcome.observation.reward, "done": outcome.observation.done})
+            footer = schemas.dump({"reward": outcome.observation.reward, "done": outcome.observation.done})
     except CALLERS_MISTAKES as mistake:
         return {"content": [{"type": "text", "text": refusal_for(mistake).detail}], "isError": True}
     return {

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from fastapi import Header, Request, Response, WebSocket
 
-from fashionsim.server import mcp, websocket, wire
-from fashionsim.server.lobby import MAX_SESSION_ID, Caller
-from fashionsim.server.refusals import Refusal
-from fashionsim.server.routing import SessionId, TheLobby, new_router, reply
+from fashionsim.server import mcp, schemas, websocket
+from fashionsim.server.schemas import Refusal
+from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionId, SessionPoolDep, new_router, reply
 
 router = new_router("mcp")
 
@@ -29,7 +28,7 @@ McpSessionId = Annotated[str, Header(max_length=MAX_SESSION_ID)]
     },
 )
 async def call(
-    request: Request, lobby: TheLobby, session_id: SessionId, mcp_session_id: McpSessionId = ""
+    request: Request, lobby: SessionPoolDep, session_id: SessionId, mcp_session_id: McpSessionId = ""
 ) -> Response:
     """JSON-RPC 2.0: `initialize`, `server/discover`, `ping`, `tools/list` and `tools/call`."""
     version = lobby.resume_mcp(mcp_session_id)
@@ -45,7 +44,7 @@ async def call(
 
 
 @router.delete("/mcp", status_code=204, responses={404: {"description": "The session has ended already."}})
-async def leave(lobby: TheLobby, mcp_session_id: McpSessionId) -> Response:
+async def leave(lobby: SessionPoolDep, mcp_session_id: McpSessionId) -> Response:
     """An MCP client sends this as it leaves, which frees its place."""
     if lobby.resume_mcp(mcp_session_id) is None:
         return _response(mcp.SESSION_NOT_FOUND)
@@ -54,23 +53,23 @@ async def leave(lobby: TheLobby, mcp_session_id: McpSessionId) -> Response:
 
 
 def _response(answer: mcp.Answer) -> Response:
-    response = reply(wire.dump(answer.message)) if answer.message else Response()
+    response = reply(schemas.dump(answer.message)) if answer.message else Response()
     response.status_code = answer.status
     return response
 
 
 @router.websocket("/mcp")
-async def converse(socket: WebSocket, lobby: TheLobby) -> None:
+async def converse(socket: WebSocket, lobby: SessionPoolDep) -> None:
     await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
     await websocket.converse(socket, lobby, _answer, _farewell)
 
 
 async def _answer(caller: Caller, text: str | bytes) -> str:
     message = (await mcp.answer_text(caller, text)).message
-    return wire.dump(message) if message else ""
+    return schemas.dump(message) if message else ""
 
 
 def _farewell(refusal: Refusal) -> str:
-    return wire.dump(
+    return schemas.dump(
         {"jsonrpc": "2.0", "id": None, "error": {"code": mcp.SERVER_ERROR, "message": refusal.detail}}
     )

@@ -15,8 +15,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from fashionsim.errors import InputError
-from fashionsim.server.refusals import Code
+from fashionsim.core.errors import InputError
+from fashionsim.server.schemas import Code
 
 LINKABLE_PATHS = frozenset({"/", "/web", "/dashboard", "/docs", "/redoc"})
 """Other sites may link to these. They hold no data and change nothing."""

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from fashionsim.environment import Environment, Observation
-from fashionsim.errors import NoEpisode
-from fashionsim.server import screening, wire
-from fashionsim.server.follower import Follower
-from fashionsim.server.menu import Menu
-from fashionsim.server.refusals import Code, Refusal
+from fashionsim.core.environment import Environment, Observation
+from fashionsim.core.errors import NoEpisode
+from fashionsim.server import schemas
+from fashionsim.server.commentary import EpisodeCommentary
+from fashionsim.server.event_log import EventLog
+from fashionsim.server.schemas import Code, Refusal
 from fashionsim.server.settings import Settings
-from fashionsim.server.ticker import Ticker
+from fashionsim.server.task_catalog import TaskCatalog
 from fashionsim.server.workers import Workers
 
 T = TypeVar("T")
@@ -21,18 +21,18 @@ T = TypeVar("T")
 class Outcome(NamedTuple):
     observation: Observation
     json: str
-    tables: wire.Tables
+    tables: schemas.Tables
 
 
 class Session:
-    def __init__(self, menu: Menu, workers: Workers, task_name: str, serving: Settings) -> None:
+    def __init__(self, menu: TaskCatalog, workers: Workers, task_name: str, serving: Settings) -> None:
         self._menu, self.workers, self._serving = menu, workers, serving
         self.task_name = task_name
         self._settings: dict[str, Any] = {}
         """Those that the last reset laid over the task's own."""
         self.lock = asyncio.Lock()
         """Held by whoever is using the environment."""
-        self.ticker: Ticker | None = None
+        self.ticker: EventLog | None = None
         self.ticker_started = asyncio.Event()
         self.ended = False
         self.last_used = time.monotonic()
@@ -40,8 +40,8 @@ class Session:
         """Requests and runners that need the session to keep its place."""
         self._env: Environment[Any, Any] | None = None
         self.observation: Observation | None = None
-        self.follower: Follower | None = None
-        self._writer = wire.ResultWriter()
+        self.follower: EpisodeCommentary | None = None
+        self._writer = schemas.ResultWriter()
         self._last_step: tuple[int, int] | None = None
         """Its `expected_step` and its action's hash, if it came with one."""
 
@@ -60,7 +60,7 @@ class Session:
             raise NoEpisode("no episode has begun: call reset first")
         return self._env, self.observation
 
-    async def reset(self, request: wire.ResetRequest, followed: bool = False) -> Outcome:
+    async def reset(self, request: schemas.ResetRequest, followed: bool = False) -> Outcome:
         if request.task_name is not None:
             self._menu.check(request.task_name)
         self.stop_live()
@@ -68,10 +68,12 @@ class Session:
             opening = await self.reset_held(request)
             if followed:
                 episode = self.episode()
-                self.follower = await self.workers.in_thread(self.task_name, lambda: Follower(*episode))
+                self.follower = await self.workers.in_thread(
+                    self.task_name, lambda: EpisodeCommentary(*episode)
+                )
             return self._annotated(opening)
 
-    async def reset_held(self, request: wire.ResetRequest) -> Outcome:
+    async def reset_held(self, request: schemas.ResetRequest) -> Outcome:
         """For the holder of `lock`. If it fails, the old episode goes on."""
         name = self._menu.check(request.task_name or self.task_name)
         settings = await self._menu.held_out_settings(name) if request.held_out else {}
@@ -90,7 +92,7 @@ class Session:
         self.ticker_started.clear()
         return outcome
 
-    def _seed_for(self, request: wire.ResetRequest, name: str, env: Environment[Any, Any]) -> int | None:
+    def _seed_for(self, request: schemas.ResetRequest, name: str, env: Environment[Any, Any]) -> int | None:
         """None goes on to the environment's next episode."""
         if request.seed is not None:
             return request.seed
@@ -104,7 +106,7 @@ class Session:
             if expected_step is None:
                 return await self.step_held(action)
             env, observation = self.episode()
-            this_step = expected_step, hash(wire.dump(action))
+            this_step = expected_step, hash(schemas.dump(action))
             if this_step == self._last_step:
                 return self.outcome(observation)
             if expected_step != (taken := env.state.step_count):
@@ -125,9 +127,9 @@ class Session:
             plain = self._plain(env.step(action))
             return plain._replace(json=follower.follow(action, *plain[:2])) if follower else plain
 
-        if isinstance(action, dict) and not before.done and screening.is_long(action):
+        if isinstance(action, dict) and not before.done and schemas.is_long(action):
             lane = self.task_name, "long action"
-            await self.workers.in_thread(lane, lambda: screening.screen(env, action))
+            await self.workers.in_thread(lane, lambda: schemas.screen(env, action))
             outcome = await self.workers.in_thread(lane, play)
         else:
             outcome = await self.workers.inline_if_quick(self.task_name, "step", play)

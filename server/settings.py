@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    from fashionsim.environment import Environment
-    from fashionsim.tasks import Task
+    from fashionsim.core.environment import Environment
+    from fashionsim.core.tasks import Task
 
 Source: TypeAlias = "Task | Callable[[], Environment[Any, Any]]"
 

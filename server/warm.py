@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from fashionsim import tasks
+from fashionsim.core import tasks
 
 _SHOP_WITH_A_RULE = {
     "sales.csv": "date,product,units\n2024-01-01,tea,3\n2024-01-20,tea,2\n",

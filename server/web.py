@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from fashionsim.server.routing import TheLobby
+from fashionsim.server.sessions import SessionPoolDep
 
 router = APIRouter(include_in_schema=False)
 
@@ -30,7 +30,7 @@ async def page(request: Request) -> Response:
 
 
 @router.api_route("/static/board-{environment}.js", methods=["GET", "HEAD"])
-async def board(lobby: TheLobby, environment: str) -> Response:
+async def board(lobby: SessionPoolDep, environment: str) -> Response:
     """An engine's own module. It stands beside the page's, so that it can import them."""
     file = await lobby.menu.board_file(environment)
     if file is None or not file.is_file():

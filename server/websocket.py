@@ -9,17 +9,16 @@ from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from fashionsim.server import mcp, wire
-from fashionsim.server.lobby import MAX_SESSION_ID, Caller, Lobby
-from fashionsim.server.refusals import CALLERS_MISTAKES, Code, Refusal, refusal_for
-from fashionsim.server.routing import TheLobby
+from fashionsim.server import mcp, schemas
+from fashionsim.server.schemas import CALLERS_MISTAKES, Code, Refusal, refusal_for
 from fashionsim.server.session import Session
+from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool, SessionPoolDep
 
 router = APIRouter()
 _log = logging.getLogger(__name__)
 
 # OpenEnv defines `state`. The rest let a client do without HTTP, which cannot reach a socket's session.
-_QUESTIONS: dict[str, Callable[[Lobby, Session], Awaitable[Any]]] = {
+_QUESTIONS: dict[str, Callable[[SessionPool, Session], Awaitable[Any]]] = {
     "state": lambda lobby, session: session.state(),
     "grade": lambda lobby, session: session.grade(),
     "example": lambda lobby, session: session.example(),
@@ -29,15 +28,15 @@ _TYPES = ("reset", "step", *_QUESTIONS, "tasks", "mcp", "close")
 
 
 @router.websocket("/ws")
-async def play(socket: WebSocket, lobby: TheLobby) -> None:
+async def play(socket: WebSocket, lobby: SessionPoolDep) -> None:
     await socket.accept()
-    abridger = wire.Abridger() if socket.query_params.get("unchanged") == "omit" else None
+    abridger = schemas.Abridger() if socket.query_params.get("unchanged") == "omit" else None
     await converse(socket, lobby, functools.partial(_obey, abridger), _error)
 
 
 async def converse(
     socket: WebSocket,
-    lobby: Lobby,
+    lobby: SessionPool,
     obey: Callable[[Caller, str | bytes], Awaitable[str | None]],
     word: Callable[[Refusal], str],
 ) -> None:
@@ -71,7 +70,7 @@ async def converse(
 
 
 @contextlib.contextmanager
-def _caller(socket: WebSocket, lobby: Lobby) -> Iterator[Caller]:
+def _caller(socket: WebSocket, lobby: SessionPool) -> Iterator[Caller]:
     """A socket has a session of its own, unless it names one. OpenEnv's clients say `session_id`."""
     name = socket.query_params.get("session") or socket.query_params.get("session_id")
     if not name:
@@ -83,7 +82,7 @@ def _caller(socket: WebSocket, lobby: Lobby) -> Iterator[Caller]:
         raise Refusal(422, Code.VALIDATION_ERROR, f"a session's name has up to {MAX_SESSION_ID} characters")
 
 
-async def _receive(socket: WebSocket, lobby: Lobby) -> str | bytes:
+async def _receive(socket: WebSocket, lobby: SessionPool) -> str | bytes:
     try:
         async with asyncio.timeout(lobby.settings.idle_timeout):
             frame = await socket.receive()
@@ -94,13 +93,13 @@ async def _receive(socket: WebSocket, lobby: Lobby) -> str | bytes:
     return frame.get("text") or frame.get("bytes") or ""
 
 
-async def _obey(abridger: wire.Abridger | None, caller: Caller, text: str | bytes) -> str | None:
-    lobby, message = caller.lobby, wire.parse(text)
+async def _obey(abridger: schemas.Abridger | None, caller: Caller, text: str | bytes) -> str | None:
+    lobby, message = caller.lobby, schemas.parse(text)
     match message:
         case {"type": "step", "data": {"type": "list_tools" | "call_tool"} as action} if caller.session_id:
-            return wire.dump({"type": "observation", "data": await mcp.answer_action(caller, action)})
+            return schemas.dump({"type": "observation", "data": await mcp.answer_action(caller, action)})
         case {"type": "step", "data": dict(action), "expected_step": expected}:
-            request = wire.StepRequest(action=action, expected_step=expected)
+            request = schemas.StepRequest(action=action, expected_step=expected)
             outcome = await caller.find().step(action, request.expected_step)
         case {"type": "step", "data": dict(action)}:
             outcome = await caller.find().step(action)
@@ -108,14 +107,16 @@ async def _obey(abridger: wire.Abridger | None, caller: Caller, text: str | byte
             raise Refusal(422, Code.VALIDATION_ERROR, 'a step needs its action, an object, as "data"')
         case {"type": "reset"}:
             with caller.claim() as session:
-                outcome = await session.reset(wire.ResetRequest.model_validate(_options(message)))
+                outcome = await session.reset(schemas.ResetRequest.model_validate(_options(message)))
         case {"type": "tasks"}:
-            held_out = wire.TasksRequest.model_validate(_options(message)).held_out
-            return wire.dump({"type": "tasks", "data": await lobby.menu.describe_all(held_out)})
+            held_out = schemas.TasksRequest.model_validate(_options(message)).held_out
+            return schemas.dump({"type": "tasks", "data": await lobby.menu.describe_all(held_out)})
         case {"type": str(kind)} if kind in _QUESTIONS:
-            return wire.dump({"type": kind, "data": await _QUESTIONS[kind](lobby, caller.find())})
+            return schemas.dump({"type": kind, "data": await _QUESTIONS[kind](lobby, caller.find())})
         case {"type": "mcp"}:
-            return wire.dump({"type": "mcp", "data": (await mcp.answer(caller, message.get("data"))).message})
+            return schemas.dump(
+                {"type": "mcp", "data": (await mcp.answer(caller, message.get("data"))).message}
+            )
         case {"type": "close"}:
             if caller.session_id and message.get("end_session") is True:
                 lobby.close(caller.session_id)
@@ -139,4 +140,4 @@ def _options(message: dict[str, Any]) -> dict[str, Any]:
 
 def _error(refusal: Refusal) -> str:
     data = {"message": refusal.detail, "code": refusal.code, "status": refusal.status_code}
-    return wire.dump({"type": "error", "data": data})
+    return schemas.dump({"type": "error", "data": data})

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fashionsim.errors import InputError, did_you_mean
+from fashionsim.core.errors import InputError, Problems, did_you_mean, quoted
+from fashionsim.io.files import MB
+from fashionsim.io.sheets import read_sheet
+from fashionsim.io.tables import Table, TableRow, fold, is_units_row
 from fashionsim.kernels.store.limits import HISTORY_DAYS
 from fashionsim.social_media.settings import Replay
-from fashionsim.tables import MB, Problems, Table, TableRow, fold, quoted, read_sheet
-from fashionsim.tables.units import is_units_row
 
 MAX_BYTES = 2 * MB
 MAX_DATES = 20_000

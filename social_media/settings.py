@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from fashionsim.fields import NotAFlag
+from fashionsim.core.validation import NotAFlag
 from fashionsim.social_media.feed import Voice
 
 

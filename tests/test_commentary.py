@@ -7,7 +7,7 @@ import pytest
 
 import fashionsim
 from fashionsim.commentary import Commentator
-from fashionsim.server.follower import Follower
+from fashionsim.server.commentary import EpisodeCommentary
 from tests.live_server import ROOT
 
 BAKERY = ROOT / "tests/stored/history.format1"
@@ -17,7 +17,7 @@ class Followed:
     def __init__(self, task, seed=0, **settings):
         self.env = fashionsim.make(task, **settings)
         self.now = self.env.reset(seed)
-        self.follower = Follower(self.env, self.now)
+        self.follower = EpisodeCommentary(self.env, self.now)
 
     def step(self, action):
         self.now = self.env.step(action)

@@ -7,7 +7,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError, LearnedPolicy
 from fashionsim.agent import replay
-from fashionsim.toml_files import MAX_NESTING, parse_toml
+from fashionsim.io.toml import MAX_NESTING, parse_toml
 
 SHAPES = {
     "key": lambda n: ".".join("a" * n) + " = 1",
@@ -39,7 +39,7 @@ def test_the_limit_is_exact_whatever_text_comes_before(before, shape):
 
 @pytest.mark.parametrize("line", ["[k{}.a]", "k{}.a.'b' = 1.5", "k{} = [{{}}]", "[[k{}]]"])
 def test_tables_are_counted_and_figures_and_text_are_not(line, monkeypatch):
-    monkeypatch.setattr("fashionsim.toml_files.MAX_TABLES", 10)
+    monkeypatch.setattr("fashionsim.io.toml.MAX_TABLES", 10)
     sound = "\n".join(["price = 1.5", f"note = '{DEEP}'", *map(line.format, range(5))])
     assert parse_toml(sound, "t") == tomllib.loads(sound)
     with pytest.raises(InputError, match="too many tables and lists: the limit is 10"):

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from fashionsim import InputError
-from fashionsim.reports import check_outputs, page, text_table, write_csv
+from fashionsim.reports.output import check_outputs, page, text_table, write_csv
 
 
 def read(path, **options):

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 import fashionsim
-from fashionsim import saving
 from fashionsim.agent import play, replay
 from fashionsim.cli import main
+from fashionsim.io import saving
 
 resource = pytest.importorskip("resource")
 

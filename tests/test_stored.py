@@ -6,7 +6,7 @@ import pytest
 
 import fashionsim
 from fashionsim.agent import replay
-from fashionsim.versions import bare_name
+from fashionsim.core.versions import bare_name
 
 STORED = Path(__file__).parent / "stored"
 

@@ -6,11 +6,13 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
+from fashionsim.io import sheets
+from fashionsim.io.files import MB, read_text
+from fashionsim.io.streams import ColumnReader, stream_table
+from fashionsim.io.tables import Column, read_table
+from fashionsim.io.toml import read_toml
 from fashionsim.social_media.google_trends import read_series
-from fashionsim.tables import MB, Column, read_table, read_text, sheets
-from fashionsim.tables.streams import ColumnReader, stream_table
-from fashionsim.toml_files import read_toml
 
 CASES = Path(__file__).parent / "cases" / "tables"
 COLUMNS = ["sku", "name", Column("unit_price", aliases=("cost",))]

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 import fashionsim
-from fashionsim import InputError, compare, describe, make_batch, tasks, vary
+from fashionsim import InputError, compare, describe, make_batch, vary
 from fashionsim.agent import play, replay
 from fashionsim.cli import main
+from fashionsim.core import tasks
 from fashionsim.store.loader import load_scenario, scenario_folder
-from tests.learning.small import day, write_shop
+from tests.training.small import day, write_shop
 
 
 @pytest.fixture(autouse=True)
@@ -149,7 +150,7 @@ def test_an_engine_may_vary_its_tasks_at_one_strength(monkeypatch):
 
     family = SimpleNamespace(vary=vary_stall, describe=lambda task: task.seed)
     monkeypatch.setitem(
-        fashionsim.engines._registered, "stall", fashionsim.Engine("stall", family, {"stall": "v0"})
+        fashionsim.core.engines._registered, "stall", fashionsim.Engine("stall", family, {"stall": "v0"})
     )
     assert describe("stall~7") == 7
     with pytest.raises(InputError, match="the stall engine varies its tasks at one strength"):

@@ -9,7 +9,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError, Snapshot
 from fashionsim.agent import play, replay
-from fashionsim.engines import built_in
+from fashionsim.core.engines import built_in
 from tests.live_server import live_server
 
 STORED = Path(__file__).parent / "stored"

@@ -21,16 +21,16 @@ def register_with_gymnasium() -> None:
 def _register() -> None:
     from gymnasium.envs.registration import register, registry
 
-    from fashionsim import engines
-    from fashionsim.versions import versioned_name
+    from fashionsim.core import engines
+    from fashionsim.core.versions import versioned_name
 
     def add(engine: engines.Engine) -> None:
         for task, version in engine.bundled.items() if engine.numeric else ():
             if (name := f"fashionsim/{versioned_name(task, version)}") not in registry:
                 register(
                     name,
-                    entry_point="fashionsim.adapters.single:GymEnv",
-                    vector_entry_point="fashionsim.adapters.vector:make_vec",
+                    entry_point="fashionsim.adapters.gym:GymEnv",
+                    vector_entry_point="fashionsim.adapters.gym:make_vec",
                     kwargs={"task": task},
                 )
 

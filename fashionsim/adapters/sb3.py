@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.adapters.training import Adapter, TrainingBatch
-from fashionsim.batch import Seeds
-from fashionsim.batch.turns import in_turn
+from fashionsim.adapters.gym import Adapter, TrainingBatch
+from fashionsim.batch.core import Seeds
+from fashionsim.batch.threads import locked
+from fashionsim.core.tasks import DEFAULT_TASK, Task
 from fashionsim.kernels.runtime.jit import Features, Flags
-from fashionsim.tasks import DEFAULT_TASK, Task
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
@@ -38,14 +38,14 @@ class SB3VecEnv(Adapter, VecEnv):
         self.render_mode, self._actions = batch.render_mode, np.empty(0)
         super().__init__(batch.sim.num_envs, batch.observation_space, batch.action_space)
 
-    @in_turn
+    @locked
     def reset(self) -> Any:
         self._batch.reset(self._seeds)
         self._reset_seeds()
         self._reset_options()
         return self._batch.observe()
 
-    @in_turn
+    @locked
     def step(self, actions: Any) -> Any:
         return super().step(actions)
 
@@ -54,7 +54,7 @@ class SB3VecEnv(Adapter, VecEnv):
             actions = {name: [each[name] for each in actions] for name in actions[0]}
         self._actions = actions
 
-    @in_turn
+    @locked
     def step_wait(self) -> tuple[Any, Features, Flags, list[dict[str, Any]]]:
         batch = self._batch
         reward, terminated, cut, info = batch.step(self._actions)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fashionsim.compact import CountTokens, Part, Prose, Told, fit
-from fashionsim.environment import Environment, Observation, headline_of, whole_number
-from fashionsim.errors import InputError, InvalidAction
-from fashionsim.plugins import PolicyLike, name_of
+from fashionsim.core.environment import Environment, Observation, headline_of, whole_number
+from fashionsim.core.errors import InputError, InvalidAction
+from fashionsim.policies.lookup import PolicyLike, name_of
 
 OVER = "No steps are left. Make no more tool calls."
 LEAST_VIEW = 256

@@ -1,18 +1,97 @@
 """An OpenAI-compatible endpoint, and the key that belongs to it."""
 
+import contextlib
+import email.utils
+import functools
 import itertools
 import json
 import logging
 import os
+import random
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from time import sleep
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from fashionsim.agent.outages import Outage, PromptTooLong, Refusal
-from fashionsim.agent.prompts import Message
-from fashionsim.errors import InputError
+from fashionsim.agent.prompts import Message, said
+from fashionsim.core.errors import InputError
+
+# -- Why a request gave no reply, and whether waiting will help.
+
+
+LONGEST_WAIT = 300.0
+"""An endpoint that asks for more seconds than this has run out of a longer quota."""
+_FIRST_PAUSE, _FIRST_RATE_PAUSE, _LONGEST_PAUSE = 0.5, 3.0, 60.0
+# No code for it is common to all servers, and each has its own words.
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length"
+    r"|input token count|`inputs` (tokens|must have less)|reduce the length",
+    re.IGNORECASE,
+)
+
+
+class PromptTooLong(ConnectionError):
+    """The model's context cannot hold the prompt and its reply."""
+
+
+class Outage(Exception):
+    """`problem` follows "the endpoint". A `passing` one is worth another try."""
+
+    def __init__(self, problem: str, *, passing: bool = True) -> None:
+        self.problem, self.passing, self.overflow = problem, passing, False
+
+    def pause(self, failures: int) -> float:
+        """Seconds to wait. Episodes that were refused together must not come back together."""
+        return _doubled(_FIRST_PAUSE, failures)
+
+
+class Refusal(Outage):
+    """An error that the endpoint sent, by its status or inside a 200."""
+
+    def __init__(self, model: str, status: int, error: Any, headers: Mapping[str, str]) -> None:
+        error = error[0] if isinstance(error, list) and error else error
+        error = error.get("error") or error if isinstance(error, dict) else error
+        fields = error if isinstance(error, dict) else {}
+        detail, code = fields.get("message", error), str(fields.get("code"))
+        self.words = str(error)
+        self.status = status if status >= 300 else int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500
+        self._limited = self.status == 429 or bool(re.search("rate.?limit", self.words, re.IGNORECASE))
+        self._wait = _asked_wait(headers)
+        how = f"answered {status}" + " with an error" * (status < 300)
+        asked = f", asking for a wait of {self._wait:,.0f} s" * (self._wait > LONGEST_WAIT)
+        hopeless = asked or "insufficient_quota" in self.words
+        passing = (self.status in (408, 409, 429) or self.status >= 500) and not hopeless
+        super().__init__(f"{how} for model {model!r}{asked}: {detail}", passing=passing)
+        # No wait helps a request that is larger than a whole minute's allowance of tokens.
+        too_large = self.status == 413 or "request too large" in self.words.lower()
+        self.overflow = too_large or (not self._limited and bool(_OVERFLOW.search(self.words)))
+
+    def objects_to(self, parameter: str) -> bool:
+        return self.status in (400, 422) and not self.overflow and parameter in self.words
+
+    def pause(self, failures: int) -> float:
+        if self._limited:
+            # A short `Retry-After` says when one request will fit, and other episodes are waiting too.
+            return max(self._wait, _doubled(_FIRST_RATE_PAUSE, failures))
+        return self._wait or super().pause(failures)
+
+
+def _doubled(first: float, failures: int) -> float:
+    return min(first * 2.0 ** min(failures - 1, 10), _LONGEST_PAUSE) * random.SystemRandom().uniform(1, 1.25)
+
+
+def _asked_wait(headers: Mapping[str, str]) -> float:
+    after = headers.get("retry-after", "")
+    for text, unit in ((headers.get("retry-after-ms", ""), 0.001), (after, 1.0)):
+        with contextlib.suppress(ValueError):
+            return max(0.0, float(text) * unit)
+    try:
+        return max(0.0, email.utils.parsedate_to_datetime(after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return 0.0
+
 
 _EXAMPLES = "such as http://localhost:8080/v1, https://api.openai.com/v1 or https://router.huggingface.co/v1"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -195,3 +274,28 @@ def _address(url: str) -> tuple[str, str]:
     except ValueError:
         pass
     raise InputError(f"the endpoint's address must be an http or https URL, {_EXAMPLES}")
+
+
+# -- Screening text with a Llama Guard-style model, which answers "safe", or "unsafe" and its categories.
+
+
+_VERDICT_TOKENS = 32
+_SAFE = re.compile(r"\s*(safety:\s*)?safe\.?\s*(\n|\Z)", re.IGNORECASE)
+
+
+class Guard:
+    """Each method gives the objection, or None. Any answer but "safe" is one, and silence is an outage."""
+
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self._endpoint, self._model = endpoint, model
+        self.against_note = functools.cache(self._against_note)  # The same few come up step after step.
+
+    def against_reply(self, reply: str) -> str | None:
+        return self._ask([said("user", "Choose the shop's next action."), said("assistant", reply)])
+
+    def _against_note(self, note: str) -> str | None:
+        return self._ask([said("user", note)])
+
+    def _ask(self, messages: list[Message]) -> str | None:
+        verdict = self._endpoint.complete(self._model, messages, _VERDICT_TOKENS, allow_empty=False).text
+        return None if _SAFE.match(verdict) else " ".join(verdict.split())

@@ -3,21 +3,51 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from fashionsim.adapters.tools import split_terms
-from fashionsim.adapters.window import Terms
+from fashionsim.adapters.signatures import fields_of
+from fashionsim.adapters.tools import WAIT, act_tool, how_to_call, open_task, split_terms
+from fashionsim.adapters.window import Terms, Window
 from fashionsim.agent import prompts
-from fashionsim.agent.seats import Seat, take_seat
-from fashionsim.agent.tool_calls import examples_of
+from fashionsim.agent.handles import EnvHandle, open_handle, plain
+from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from fashionsim.agent.transcript import Step, Transcript, read
-from fashionsim.agent.turns import CONTEXT, MAX_TOKENS
-from fashionsim.environment import Observation
-from fashionsim.errors import InputError, InvalidAction
-from fashionsim.flags import checked_flag
-from fashionsim.tasks import Task
-from fashionsim.versions import versioned_name
+from fashionsim.core.environment import Observation, whole_number
+from fashionsim.core.errors import InputError, InvalidAction
+from fashionsim.core.tasks import Task
+from fashionsim.core.validation import checked_flag
+from fashionsim.core.versions import versioned_name
+
+# -- Play written out as a conversation of tool calls, word for word as `ToolEnvironment` would hold it.
+
+
+Message = dict[str, Any]
+
+
+def examples_of(
+    task: Task, seed: int, steps: Iterable[Step], max_steps: int | None, keywords: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Every `max_steps` steps open a new conversation. `keywords` are as for `ToolEnvironment`."""
+    turns = None if max_steps is None else whole_number("max_steps", max_steps)
+    terms, settings = split_terms(Terms(), keywords)
+    env = open_task(task, settings)
+    observation, worth, schema = env.reset(seed), env.opening_worth(), env.action_schema()
+    tools, by_fields = [act_tool(schema).schema(), WAIT.schema()], bool(fields_of(schema))
+    window: Window | None = None
+    messages: list[Message] = []
+    for step in steps:
+        if window is None or not window.turns_left:
+            window = Window(env, window.observation if window else observation, turns, worth, terms)
+            messages = [{"role": "user", "content": window.opening(how_to_call(schema))}]
+        waits = plain(env.parse_action(step.action)) == plain(env.pass_action())
+        name = "wait" if waits else "act"
+        arguments = {} if waits else step.action if by_fields else {"action": step.action}
+        call = {"type": "function", "function": {"name": name, "arguments": arguments}}
+        reply = {"role": "assistant", "content": "", "tool_calls": [call]}
+        if not step.forced_pass:
+            yield {"prompt": messages, "completion": [reply], "tools": tools}
+        messages = [*messages, reply, {"role": "tool", "name": name, "content": window.act(step.action)}]
 
 
 def replay(
@@ -40,12 +70,12 @@ def replay(
 @contextlib.contextmanager
 def _replayed(
     transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
-) -> Iterator[tuple[Seat, Observation]]:
+) -> Iterator[tuple[EnvHandle, Observation]]:
     """A seat after the recorded steps, each of which has given its recorded reward."""
     path, header = transcript.path, transcript.header
     if not (source := task or header.source):
         raise InputError(f"{path} was played on a task held in memory: pass that task")
-    with contextlib.closing(take_seat(source, header.settings | settings, env_url)) as seat:
+    with contextlib.closing(open_handle(source, header.settings | settings, env_url)) as seat:
         if seat.task.version != header.task_version:
             raise InputError(
                 f"{path} was played on {versioned_name(header.task, header.task_version)},"
@@ -57,7 +87,7 @@ def _replayed(
         yield seat, obs
 
 
-def repeat(seat: Seat, transcript: Transcript, step: Step) -> Observation:
+def repeat(seat: EnvHandle, transcript: Transcript, step: Step) -> Observation:
     try:
         obs = seat.step(step.action)
     except InvalidAction as error:
@@ -68,7 +98,7 @@ def repeat(seat: Seat, transcript: Transcript, step: Step) -> Observation:
     return obs
 
 
-def confirmed_figures(seat: Seat, transcript: Transcript) -> dict[str, float]:
+def confirmed_figures(seat: EnvHandle, transcript: Transcript) -> dict[str, float]:
     figures = {"steps": float(len(transcript.steps))} | seat.figures()
     for name, recorded in (transcript.ending.figures if transcript.ending else {}).items():
         if name in figures and not _close(figures[name], recorded):

@@ -1,6 +1,8 @@
 """`play`: many episodes at once, beside the built-in policies on the same seeds."""
 
 import contextlib
+import datetime
+import functools
 import json
 import os
 import queue
@@ -11,22 +13,119 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol, cast
 
-from fashionsim.agent.episodes import Episode, play_episode
+from fashionsim.agent.handles import EnvHandle, LocalHandle, open_handle, plain, source_of
+from fashionsim.agent.llm import Agent, Turn, turn
 from fashionsim.agent.prompts import instructions_for
-from fashionsim.agent.replaying import repeat
-from fashionsim.agent.seats import LocalSeat, Seat, source_of, take_seat
-from fashionsim.agent.transcript import Header, earlier, read, recording
-from fashionsim.agent.turns import Agent
-from fashionsim.environment import MAX_SEED, checked_seed
-from fashionsim.errors import InputError
-from fashionsim.evaluation import FIRST_SEED, Comparison, Result, compare
-from fashionsim.evaluation.hindsight import hindsight
-from fashionsim.plugins import find_policy, is_offered, is_play, is_policy_file
-from fashionsim.saving import making
-from fashionsim.tasks import Task, held_out
-from fashionsim.versions import former_names, listed_name
+from fashionsim.agent.replaying import alike, confirmed_figures, diverged, repeat
+from fashionsim.agent.transcript import (
+    START_AFRESH,
+    Ending,
+    Header,
+    Recording,
+    Step,
+    earlier,
+    read,
+    recording,
+)
+from fashionsim.core import tasks
+from fashionsim.core.environment import MAX_SEED, Observation, checked_seed
+from fashionsim.core.errors import InputError
+from fashionsim.core.references import user_errors
+from fashionsim.core.tasks import Task, held_out
+from fashionsim.core.versions import former_names, listed_name
+from fashionsim.evaluation.compare import FIRST_SEED, Comparison, compare, leakage_warnings
+from fashionsim.evaluation.results import Result
+from fashionsim.io.saving import making
+from fashionsim.policies.lookup import find_policy, is_offered, is_play, is_policy_file
+
+# -- One episode, from wherever its transcript stops.
+
+
+class Episode(NamedTuple):
+    figures: dict[str, float]
+    counts: Counter[str]
+
+
+def play_episode(
+    seat: EnvHandle,
+    player: Agent | str,
+    recording: Recording,
+    stop: threading.Event,
+    stepped: Callable[[], None],
+) -> Episode | None:
+    """None if it was stopped before its end."""
+    transcript = recording.so_far
+    steps, resumed = transcript.steps, len(transcript.steps)
+    obs = seat.reset(transcript.header.seed)
+    policy = None if isinstance(player, Agent) else _Policy(seat, player)
+    try:
+        for step in steps:
+            if obs.to_text(catalog=step.step == 0) != step.observation:
+                raise diverged(transcript, f"step {step.step} shows another observation")
+            # A policy may have a memory, so it sits through the steps too.
+            if policy and not obs.done and not alike(policy.choose(obs), step.action):
+                raise InputError(
+                    f"{transcript.path}: policy {player!r} now acts otherwise at step {step.step}"
+                )
+            obs = repeat(seat, transcript, step)
+        if transcript.ending and not obs.done:
+            raise diverged(transcript, "its result comes before the episode's end")
+    except InputError as error:
+        raise InputError(f"{error}; {START_AFRESH}") from None
+    take_turn: Callable[[Sequence[Step], Observation], Turn]
+    if isinstance(player, Agent):
+        take_turn = functools.partial(player.take_turn, seat, transcript.header.instructions)
+    else:
+        assert policy is not None
+        take_turn = policy.take_turn
+    while not obs.done:
+        if stop.is_set():
+            return None
+        step, obs = take_turn(steps, obs)
+        recording.add(step)
+        steps.append(step)
+        stepped()
+    figures = confirmed_figures(seat, transcript)
+    if not transcript.ending:
+        recording.add(Ending(figures=figures))
+    return Episode(figures, Counter(resumed_steps=resumed, **_counts(steps)))
+
+
+class _Policy:
+    """A built-in policy or the user's function, in the model's place."""
+
+    def __init__(self, seat: EnvHandle, name: str) -> None:
+        assert isinstance(seat, LocalHandle)
+        self._seat, self._name = seat, name
+        with user_errors(name):
+            self._act = seat.env.player(name)
+
+    def choose(self, obs: Observation) -> dict[str, Any]:
+        with user_errors(self._name):
+            return plain(self._act(obs))
+
+    def take_turn(self, past: Sequence[Step], obs: Observation) -> Turn:
+        action = self.choose(obs)
+        with user_errors(self._name):
+            return turn(past, obs, self._seat.step(action), action=action)
+
+
+def _counts(steps: Sequence[Step]) -> dict[str, int]:
+    attempts = [attempt for step in steps for attempt in step.attempts]
+    return {
+        "replies": len(attempts),
+        "rejected_replies": sum(attempt.error is not None for attempt in attempts),
+        "forced_passes": sum(step.forced_pass for step in steps),
+        "shortened_steps": sum(step.shortened_to is not None for step in steps),
+        "steps_with_notes": sum(bool(step.notes) for step in steps),
+        "blocked_notes": sum(step.blocked_notes for step in steps),
+        "blocked_replies": sum(attempt.blocked for attempt in attempts),
+        "prompt_tokens": sum(attempt.prompt_tokens for attempt in attempts),
+        "reply_tokens": sum(attempt.reply_tokens for attempt in attempts),
+    }
+
 
 MAX_EPISODES, MAX_CONCURRENCY = 100_000, 256
 BASELINES = ("pass", "heuristic")
@@ -82,11 +181,11 @@ def play(
     name = player.model if isinstance(player, Agent) else player
     with contextlib.ExitStack() as stack:
         seats = [
-            stack.enter_context(contextlib.closing(take_seat(task, settings, env_url, held_out=True)))
+            stack.enter_context(contextlib.closing(open_handle(task, settings, env_url, held_out=True)))
             for _ in range(min(concurrency, episodes) if isinstance(player, Agent) else 1)
         ]
         # Everything that can be refused is, before the first paid reply.
-        warnings = vet(seats[0], player) if isinstance(player, str) else ()
+        warnings = check_policy(seats[0], player) if isinstance(player, str) else ()
         plan = _plan(Path(transcripts), header_for(seats[0], task, player), seeds)
         others = [policy for policy in baselines if policy != name]
         results: list[Result] = []
@@ -114,12 +213,12 @@ def _seeds(episodes: int, first: int) -> range:
     return range(first, first + episodes)
 
 
-def vet(seat: Seat, policy: str) -> tuple[str, ...]:
+def check_policy(seat: EnvHandle, policy: str) -> tuple[str, ...]:
     """Refuse a wrong policy before a transcript is named after it, and give a right one's warnings."""
-    assert isinstance(seat, LocalSeat)
+    assert isinstance(seat, LocalHandle)
     sim = getattr(seat.env, "sim", None)
     if sim is not None and is_policy_file(policy):
-        return hindsight(policy, sim.policy(policy), [sim.replay])
+        return leakage_warnings(policy, sim.policy(policy), [sim.replay])
     if sim is not None and is_play(policy):
         trial = sim.clone()
         trial.begin(0)
@@ -129,7 +228,7 @@ def vet(seat: Seat, policy: str) -> tuple[str, ...]:
     return ()
 
 
-def header_for(seat: Seat, task: Task, player: Agent | str) -> Header:
+def header_for(seat: EnvHandle, task: Task, player: Agent | str) -> Header:
     return Header(
         task=seat.task.name,
         task_version=seat.task.version,
@@ -167,13 +266,13 @@ def _path_for(folder: Path, header: Header, seed: int) -> Path:
     return folder / f"{stem_of(header)}-{seed}.jsonl"
 
 
-def _seat_here(seat: Seat, task: Task, seed: int) -> LocalSeat | None:
+def _seat_here(seat: EnvHandle, task: Task, seed: int) -> LocalHandle | None:
     """One in process for the same task. A server may have a task of its own under a bundled name."""
-    if isinstance(seat, LocalSeat):
+    if isinstance(seat, LocalHandle):
         return seat
     if not listed_name(str(task).partition("~")[0]) or seat.settings.keys() - held_out(task).keys():
         return None
-    twin = LocalSeat(task, seat.settings, held_out=True)
+    twin = LocalHandle(task, seat.settings, held_out=True)
     if twin.task != seat.task:
         return None
     ours, theirs = twin.reset(seed), seat.reset(seed)
@@ -182,7 +281,7 @@ def _seat_here(seat: Seat, task: Task, seed: int) -> LocalSeat | None:
     return twin if ours.done and ours.to_text() == theirs.to_text() else None
 
 
-def _by_product(result: Result, seat: LocalSeat, transcripts: Sequence[Path]) -> Result:
+def _by_product(result: Result, seat: LocalHandle, transcripts: Sequence[Path]) -> Result:
     """Where every episode meets the same sales, intervals come from the products, as the baselines' do."""
     env: Any = seat.env
     if not hasattr(env, "sim") or env.sim.replay is None:
@@ -198,7 +297,7 @@ def _by_product(result: Result, seat: LocalSeat, transcripts: Sequence[Path]) ->
 
 
 def _play_all(
-    seats: Sequence[Seat],
+    seats: Sequence[EnvHandle],
     player: Agent | str,
     plan: Mapping[Path, Header],
     report: Callable[[int, int], None],
@@ -219,7 +318,7 @@ def _play_all(
             if steps:
                 report(done, length * len(plan))
 
-    def work(seat: Seat) -> None:
+    def work(seat: EnvHandle) -> None:
         try:
             while not stop.is_set():
                 path = waiting.get_nowait()
@@ -248,3 +347,50 @@ def _play_all(
     if failures:
         raise failures[0]
     return [played[path] for path in plan]
+
+
+# -- One episode on a real business. It has no baselines, and no resuming, which takes steps again.
+
+
+class Live(Protocol):
+    """What a family's `connect` gives, besides an environment. Both lists grow as the episode goes on."""
+
+    @property
+    def edits(self) -> Sequence[object]: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+    @property
+    def journal(self) -> Path | None: ...
+
+
+class LiveHandle(LocalHandle):
+    def __init__(self, task: tasks.Task, settings: Mapping[str, Any]) -> None:
+        self.settings = {"live": True, **settings}
+        self.env = tasks.make(task, **self.settings)
+        self.task, self.live = self.env.task, cast(Live, self.env)
+        self.failure: InputError | None = None
+
+    def step(self, action: Mapping[str, Any]) -> Observation:
+        try:
+            return super().step(action)
+        except InputError as error:
+            self.failure = error
+            raise
+
+
+def play_live(
+    seat: LiveHandle, player: Agent | str, transcripts: str | os.PathLike[str], stepped: Callable[[], None]
+) -> tuple[dict[str, float], Path]:
+    """The episode's figures, and its transcript."""
+    if isinstance(player, str):
+        check_policy(seat, player)
+    header = header_for(seat, seat.task.name, player)
+    started = datetime.datetime.now(datetime.UTC)
+    path = Path(transcripts, f"{stem_of(header)}-live-{started:%Y%m%dT%H%M%S%f}.jsonl")
+    try:
+        with making(path.parent), recording(path, header) as opened:
+            episode = play_episode(seat, player, opened, threading.Event(), stepped)
+    except InputError as error:
+        raise seat.failure or error from None  # the business's failure is not the policy's
+    assert episode is not None
+    return episode.figures, path

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from fashionsim.environment import explain
-from fashionsim.errors import InputError
-from fashionsim.saving import Log, appending
-from fashionsim.tables.files import MB, read_bytes
-from fashionsim.versions import bundled_version, current_name
+from fashionsim.core.environment import explain
+from fashionsim.core.errors import InputError
+from fashionsim.core.versions import bundled_version, current_name
+from fashionsim.io.files import MB, read_bytes
+from fashionsim.io.saving import Log, appending
 
 FORMAT_VERSION = 1
 MAX_BYTES = 200 * MB

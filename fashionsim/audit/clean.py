@@ -2,11 +2,11 @@
 
 import html
 import random
+import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
-from fashionsim.audit import copywriting
 from fashionsim.audit.records import (
     Collection,
     Condition,
@@ -23,9 +23,55 @@ from fashionsim.audit.rules import (
     REQUIRED_METAFIELDS,
     Finding,
     check_record,
+    good_handle,
     scan,
 )
-from fashionsim.audit.text import read_description, slug, visible
+from fashionsim.audit.text import name_of, read_description, slug, visible
+
+# -- Plain stock wording for a product, to fill a catalog's gaps and for the scripted agent's repairs.
+
+
+def description(title: str) -> str:
+    name = re.sub("[&<>:=]", " ", name_of(title))  # Or the title could read as markup.
+    return f"<p>{name}, chosen by our buyers, checked before dispatch and easy to return within 30 days.</p>"
+
+
+def seo_title(title: str) -> str:
+    return f"{name_of(title)} | Buy online"
+
+
+def seo_description(title: str) -> str:
+    return f"Order {name_of(title)} online, with tracked delivery and easy returns."
+
+
+def alt_text(title: str) -> str:
+    return f"Photo of {name_of(title)}"
+
+
+def tags(title: str) -> tuple[str, ...]:
+    return (name_of(title).replace(",", " ").strip() or "item",)
+
+
+def handle(title: str, taken: Container[str]) -> str:
+    stem = slug(name_of(title))
+    return unused(stem if good_handle(stem) else f"item-{stem}".rstrip("-"), taken)
+
+
+def sku(variant_id: str, taken: Container[str]) -> str:
+    return unused(f"SKU-{variant_id}", taken)
+
+
+def image_url(handle: str) -> str:
+    return f"https://cdn.example.com/products/{slug(handle)[:200]}.jpg"
+
+
+def unused(stem: str, taken: Container[str]) -> str:
+    name, count = stem, 1
+    while name in taken:
+        count += 1
+        name = f"{stem}-{count}"
+    return name
+
 
 ORDER_IDS = tuple(f"#{number}" for number in range(1001, 1025))
 MAX_GROUPS = 8
@@ -52,22 +98,22 @@ def _repair(finding: Finding, product: Product, taken: set[str]) -> object:
         case "description":
             plain = f"<p>{html.escape(visible(product.description), quote=False)}</p>"
             length, debris = read_description(plain)
-            return plain if length >= MIN_DESCRIPTION and not debris else copywriting.description(title)
+            return plain if length >= MIN_DESCRIPTION and not debris else description(title)
         case "handle" | "sku" as field:
-            name = copywriting.sku(part, taken) if field == "sku" else copywriting.handle(title, taken)
+            name = sku(part, taken) if field == "sku" else handle(title, taken)
             taken.add(name)
             return name
         case "images":
-            url = copywriting.image_url(product.handle)
-            return (Image(f"{product.id}-I1", url, copywriting.alt_text(title)),)
+            url = image_url(product.handle)
+            return (Image(f"{product.id}-I1", url, alt_text(title)),)
         case "metafield":
             return getattr(product, REQUIRED_METAFIELDS[part])
         case field:
             return {
-                "tags": copywriting.tags(title),
-                "seo_title": copywriting.seo_title(title),
-                "seo_description": copywriting.seo_description(title),
-                "alt_text": copywriting.alt_text(title),
+                "tags": tags(title),
+                "seo_title": seo_title(title),
+                "seo_description": seo_description(title),
+                "alt_text": alt_text(title),
                 "status": "active",
                 "stock": (0,),
                 "barcode": "",
@@ -104,7 +150,7 @@ def _collections(store: Store) -> dict[str, Collection]:
 
     def add(title: str, kind: str, criterion: Condition) -> None:
         eligible = selected((criterion,), store)
-        key = copywriting.unused(slug(title) or "collection", made)
+        key = unused(slug(title) or "collection", made)
         members = eligible[:3] if kind == "featured" else eligible
         rules = (criterion,) if kind == "smart" else ()
         made[key] = Collection(key, title, kind, criterion, eligible, members, rules)

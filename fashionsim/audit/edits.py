@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from fashionsim.audit.exports import split_tags
-from fashionsim.audit.params import (
+from fashionsim.audit.command import (
     AnyCase,
     CollectionId,
     CommandError,
@@ -24,6 +23,7 @@ from fashionsim.audit.params import (
     find_product,
     lookup_product,
 )
+from fashionsim.audit.exports import split_tags
 from fashionsim.audit.records import (
     Collection,
     Condition,
@@ -36,7 +36,7 @@ from fashionsim.audit.records import (
     with_rules,
 )
 from fashionsim.audit.text import shown
-from fashionsim.fields import NotAFlag
+from fashionsim.core.validation import NotAFlag
 
 _IMAGE_URL = re.compile(r"https?://[\w.:-]+/\S+\.(?:jpe?g|png|gif|webp|avif|heic)(?:\?\S*)?", re.IGNORECASE)
 

@@ -1,6 +1,6 @@
 """The audit's registration."""
 
-from fashionsim.engines import Engine, files_ending, register
+from fashionsim.core.engines import Engine, files_ending, register
 
 ENGINE = register(
     Engine(
@@ -14,7 +14,7 @@ ENGINE = register(
         takes="a Shopify .csv export",
         observation="fashionsim.audit.models:AuditObservation",
         board="audit.js",
-        commentator="fashionsim.audit.commentary:AuditCommentator",
+        commentator="fashionsim.audit.environment:AuditCommentator",
         action="fashionsim.audit.models:AuditAction",
         settings=("catalog", "apply", "allow", "ignore", "journal"),
     )

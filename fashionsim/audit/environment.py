@@ -1,24 +1,108 @@
-"""One audit episode: commands in, and a reward read off what they did to the store."""
+"""One audit episode: its commands, its shaped reward and its commentary."""
 
 import copy
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, ClassVar, Self
 
 from fashionsim.audit import policies
-from fashionsim.audit.briefing import TASKS, briefing, health
-from fashionsim.audit.catalogs import Paths, load_task
-from fashionsim.audit.commands import COMMANDS, Commands, params_schema, parse_command
-from fashionsim.audit.ledger import Ledger, Signals
+from fashionsim.audit.command import Command, CommandError, Edit, Query, lookup_product
+from fashionsim.audit.commands import (
+    COMMANDS,
+    TASKS,
+    Commands,
+    briefing,
+    health,
+    params_schema,
+    parse_command,
+)
+from fashionsim.audit.faults import Paths, load_task
 from fashionsim.audit.models import AuditAction, AuditObservation
-from fashionsim.audit.params import Command, CommandError, Edit, Query, lookup_product
-from fashionsim.audit.records import Slot, Store, changes
+from fashionsim.audit.records import Product, Slot, Store, changes
 from fashionsim.audit.rules import Findings, rescan
 from fashionsim.audit.text import shown
-from fashionsim.environment import Environment, TaskInfo
-from fashionsim.errors import InputError
-from fashionsim.plugins import find_policy
-from fashionsim.tasks import Task
+from fashionsim.commentary import Account, Commentator, Quote, counted
+from fashionsim.core.environment import Environment, TaskInfo
+from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import Task
+from fashionsim.core.validation import mistakes_in
+from fashionsim.policies.lookup import find_policy
+
+# -- The shaped reward: what each step earns, and what has been paid already.
+
+
+EFFICIENCY = 0.01
+PARTIAL_FIX = 0.03
+DISCOVERY = 0.02
+QUERY = -0.005
+FAILED_MUTATION = -0.01
+REPETITION = -0.02
+REGRESSION = -0.15
+
+Signals = dict[str, float]
+"""A step's reward, by its reasons."""
+
+
+class RewardLedger:
+    def __init__(self, issues: Iterable[Slot]) -> None:
+        self.issues = tuple(issues)
+        self.unpaid = dict.fromkeys(self.issues, 0.0)
+        """Each issue that has never been fixed, and what has been advanced on it."""
+        self._attempted: set[Slot] = set()
+        self._opened: set[str] = set()
+        self._actions: set[Hashable] = set()
+
+    def copy(self) -> "RewardLedger":
+        twin = copy.copy(self)
+        twin.unpaid, twin._attempted = dict(self.unpaid), set(self._attempted)
+        twin._opened, twin._actions = set(self._opened), set(self._actions)
+        return twin
+
+    def repeats(self, action: Hashable) -> bool:
+        """Note the action, and say whether it was taken before."""
+        repeated = action in self._actions
+        self._actions.add(action)
+        return repeated
+
+    def failure(self, repeated: bool) -> Signals:
+        return {"repetition": REPETITION} if repeated else {"failed_mutation": FAILED_MUTATION}
+
+    def query(self, opened: str | None, repeated: bool) -> Signals:
+        signals = {"repetition": REPETITION} if repeated else {"query": QUERY}
+        if opened is not None and opened not in self._opened:
+            self._opened.add(opened)
+            issue = next((slot for slot in self.unpaid if slot.record == opened), None)
+            if issue and not repeated:
+                self.unpaid[issue] += DISCOVERY
+                signals["discovery"] = DISCOVERY
+        return signals
+
+    def edit(self, touched: Collection[Slot], before: Findings, after: Findings, repeated: bool) -> Signals:
+        fixed = [slot for slot in self.unpaid if slot not in after]
+        signals = {"fix": sum(1 / len(self.issues) - self.unpaid.pop(s) for s in fixed)} if fixed else {}
+        if repeated:
+            return signals | {"repetition": REPETITION}
+        if unopened := sum(slot.record not in self._opened for slot in fixed):
+            signals["efficiency"] = EFFICIENCY * unopened
+        if attempted := [slot for slot in touched if slot in self.unpaid and slot not in self._attempted]:
+            self._attempted.update(attempted)
+            for slot in attempted:
+                self.unpaid[slot] += PARTIAL_FIX
+            signals["partial_fix"] = PARTIAL_FIX * len(attempted)
+        if created := len(after.keys() - before.keys()):
+            signals["regression"] = REGRESSION * created
+        elif before.keys() == after.keys() and not any(slot in before for slot in touched):
+            signals["failed_mutation"] = FAILED_MUTATION
+        return signals
+
+    def close(self) -> Signals:
+        """Take back the advances on issues that were never fixed."""
+        advanced = sum(self.unpaid.values())
+        return {"advances_returned": -advanced} if advanced else {}
+
+
+# -- One audit episode: commands in, and a reward read off what they did to the store.
+
 
 Outcome = tuple[str, dict[str, Any], Signals]
 
@@ -40,7 +124,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
         self._start({})
 
     def _start(self, issues: Findings) -> None:
-        self._found, self._ledger, self._return = issues, Ledger(issues), 0.0
+        self._found, self._ledger, self._return = issues, RewardLedger(issues), 0.0
 
     @classmethod
     def action_schema(cls) -> dict[str, Any]:
@@ -216,3 +300,56 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
             reward=0.0 if signals is None else sum(signals.values()),
             metadata={"step": step, "max_steps": steps, "regressions": regressions, "rewards": signals or {}},
         )
+
+
+# -- An audit in words, and the issues that the player has been told of, as they stand now.
+
+
+class AuditCommentator(Commentator[AuditEnvironment, AuditAction, AuditObservation]):
+    def __init__(self, env: AuditEnvironment, opening: AuditObservation) -> None:
+        super().__init__(env, opening)
+        self._listed: Findings = {}
+        """By the last `query_store_health`. Each edit's reply has told what became of them since."""
+
+    def goal(self) -> str:
+        return (
+            f"Repair all {counted(self.opening.total_issues, 'issue')} within "
+            f"{counted(self.env.task.max_steps, 'step')} and cause no new ones, for a score of 1."
+        )
+
+    def account(self, before: AuditObservation, action: AuditAction, after: AuditObservation) -> Account:
+        if "issues" in after.data:
+            self._listed = dict(sorted(self.env._found.items(), key=lambda each: (each[1].rule, each[0])))
+        verdict = []
+        if after.done and (regressions := after.metadata["regressions"]):
+            verdict.append(f"Your edits left {counted(regressions, 'new issue')}, and each cancels a fix.")
+        return Account(verdict=verdict)
+
+    def details(self, now: AuditObservation) -> dict[str, Any]:
+        return {"issues": [self._as_it_stands(slot) for slot in self._listed]}
+
+    def quote(self, action: AuditAction, now: AuditObservation) -> Quote:
+        """It goes by the published schema alone, since looking at the store costs a step."""
+        try:
+            parse_command(action.command, action.params, self.env.commands)
+        except CommandError as refusal:
+            return Quote(mistakes=mistakes_in(refusal, action.params, ["params"]))
+        return Quote()
+
+    def _as_it_stands(self, slot: Slot) -> dict[str, Any]:
+        env = self.env
+        finding = env._found.get(slot, self._listed[slot])
+        (hint,) = health(env._terms, env._store, {slot: finding})[1]["issues"]
+        return {**hint, "key": " ".join(slot), "fixed": slot not in env._found, "texts": self._texts(slot)}
+
+    def _texts(self, slot: Slot) -> dict[str, str | list[str]]:
+        """What a repair would overwrite whole, by its parameter's name, so that a person can edit it."""
+        record_id, field, part = slot
+        product = self.env._store.record(record_id)
+        if not isinstance(product, Product):
+            return {}
+        if field in ("description", "seo_title", "seo_description"):
+            return {field: getattr(product, field)}
+        if field == "alt_text":
+            return {field: next((image.alt_text for image in product.images if image.id == part), "")}
+        return {field: list(product.tags)} if field == "tags" else {}

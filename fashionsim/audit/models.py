@@ -1,15 +1,221 @@
-"""The audit's action and observation."""
+"""The audit's action and observation, and the observation as text."""
 
+import json
 import re
+from collections.abc import Callable
+from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from fashionsim.audit.outline import data_parts
-from fashionsim.audit.views import briefing_lines, data_lines
-from fashionsim.compact import Part, Prose
-from fashionsim.environment import Observation
-from fashionsim.flags import checked_flag
+from fashionsim.audit.text import slug
+from fashionsim.compact import Listing, Part, Prose
+from fashionsim.core.environment import Observation
+from fashionsim.core.validation import checked_flag
+
+# -- An observation's data as compact text for a language model.
+
+
+Data = dict[str, Any]
+
+
+def briefing_lines(data: Data) -> list[str]:
+    return [
+        'An action is one command: {"command": "query_products", "params": {}}. Each step costs a little; '
+        "repeats, junk and new faults cost more. The lists show every fault without opening records singly.",
+        "Issues:",
+        *(f"- {name}: {meaning}" for name, meaning in data["rules"].items()),
+        "A fix must be sensible:",
+        *(f"- {standard}" for standard in data["standards"]),
+        "Commands (? is optional; a parameter with no type is text; product_id is a handle or an id):",
+        *(f"- {signature} {purpose}" for signature, purpose in data["commands"].items()),
+    ]
+
+
+def data_lines(data: Data) -> list[str]:
+    lines: list[str] = []
+    for key, value in data.items():
+        if key in _LISTS and value:
+            legend, line = _LISTS[key]
+            lines += [legend, *map(line, value)]
+        elif key == "inventory":
+            lines += _inventory(value)
+        elif key not in ("total", "next_page", "changes") and value:
+            lines.append(f"{key}: {_json(value)}")
+    return lines
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _product(product: Data) -> str:
+    debris = f" debris {product['description_debris']}" if product["description_debris"] else ""
+    cells = (
+        product["handle"],
+        product["title"],
+        product["product_type"],
+        product["vendor"],
+        product["status"] + " gift card" * product["gift_card"],
+        f"tags {len(product['tags'])}",
+        f"desc {product['description_chars']}{debris}",
+        f"seo {product['seo_title_chars']}/{product['seo_description_chars']}",
+        " ".join(f"{image['id']}:{image['alt_text_chars']}" for image in product["images"]) or "no images",
+        " ".join(key.removeprefix("custom.") for key, value in product["metafields"].items() if value) or "-",
+        "; ".join(map(_variant, product["variants"])),
+    )
+    return " | ".join(cells)
+
+
+def _variant(variant: Data) -> str:
+    extras = (("was", variant["compare_at_price"]), ("cost", variant["cost"]))
+    amounts = "".join(f" {label} {amount:.15g}" for label, amount in extras if amount is not None)
+    return f"{variant['id']} {_json(variant['sku'])} {variant['price']:.15g}{amounts}"
+
+
+def _collection(collection: Data) -> str:
+    rules = [collection["criterion"]] if collection["criterion"] else collection["rules"]
+    test = " and ".join(f"{rule['column']} {rule['relation']} {_json(rule['condition'])}" for rule in rules)
+    members = ", ".join(collection["members"]) or "no members"
+    return " | ".join((collection["id"], collection["title"], collection["kind"], test, members))
+
+
+def _order(order: Data) -> str:
+    return f"{order['id']} {order['financial_status']} {order['fulfillment_status']} {order['age_days']}"
+
+
+def _issue(issue: Data) -> str:
+    if "command" in issue:
+        blanks = f" and fill in {', '.join(issue['fill_in'])}" if issue["fill_in"] else ""
+        return f"- {issue['description']}. Use {issue['command']} {_json(issue['params'])}{blanks}"
+    ids = {key: value for key, value in issue.items() if key not in ("rule", "category", "description")}
+    return f"- {issue['description']} {_json(ids)}"
+
+
+def _inventory(rows: list[Data]) -> list[str]:
+    if not rows:
+        return []
+    levels = (f"{row['variant_id']} {'/'.join(map(str, row['levels'].values()))}" for row in rows)
+    return [f"variant {'/'.join(rows[0]['levels'])}", "; ".join(levels)]
+
+
+_LISTS: dict[str, tuple[str, Callable[[Data], str]]] = {
+    "products": (
+        "handle | title | type | vendor | status | tag count | description characters | "
+        "SEO title/description characters | image:alt text characters | metafields set | "
+        "variant SKU price [was compare-at] [cost]",
+        _product,
+    ),
+    "collections": ("id | title | kind | rules, or the criterion if not smart | members", _collection),
+    "orders": ("order payment fulfillment age_days", _order),
+    "issues": ("issues:", _issue),
+}
+
+
+# -- An audit's answers for a reader with little room. Each list says how to ask for what it leaves out.
+
+
+_MOST_NAMED = 8
+
+
+def data_parts(data: Data) -> list[Part]:
+    return [
+        _LISTINGS[key](value) if key in _LISTINGS and value else Prose("\n".join(data_lines({key: value})))
+        for key, value in data.items()
+    ]
+
+
+def _products(products: list[Data]) -> Listing:
+    """In the order of the pages, so that a smaller page goes on where this stops."""
+    columns = (
+        *("handle", "title if unlike it", "type", "vendor", "status if not active", "tag count"),
+        *("description characters", "SEO title/description characters", "image:alt text characters"),
+        *("metafields set", "variants and SKUs = price [was compare-at] [cost]"),
+    )
+    return Listing(
+        "Products",
+        columns,
+        list(map(_product_outline, products)),
+        lambda shown: f"so go through the pages of query_products with limit {max(shown - 1, 1)}",
+    )
+
+
+def _product_outline(product: Data) -> tuple[object, ...]:
+    return (
+        product["handle"],
+        product["title"] * (slug(product["title"]) != product["handle"]),
+        product["product_type"],
+        product["vendor"],
+        (product["status"].removeprefix("active") + " gift card" * product["gift_card"]).strip(),
+        len(product["tags"]),
+        f"{product['description_chars']} debris {product['description_debris']}".removesuffix(" debris "),
+        f"{product['seo_title_chars']}/{product['seo_description_chars']}",
+        " ".join(f"{image['id']}:{image['alt_text_chars']}" for image in product["images"]) or "no images",
+        " ".join(key.removeprefix("custom.") for key, value in product["metafields"].items() if value) or "-",
+        "; ".join(
+            f"{', '.join(map(_sku, alike))} = {amounts}"
+            for amounts, alike in groupby(product["variants"], _amounts)
+        ),
+    )
+
+
+def _sku(variant: Data) -> str:
+    sku = variant["sku"]
+    return f"{variant['id']} {sku if sku.replace('-', '').isalnum() else json.dumps(sku, ensure_ascii=False)}"
+
+
+def _amounts(variant: Data) -> str:
+    labels = {"price": "", "compare_at_price": " was ", "cost": " cost "}
+    return "".join(f"{label}{variant[key]:.15g}" for key, label in labels.items() if variant[key] is not None)
+
+
+def _lines(key: str, rows: list[Data], rest: str | Callable[[int], str]) -> Listing:
+    """As the whole view writes them."""
+    legend, *lines = data_lines({key: rows})
+    columns = legend.removesuffix(":").split(" | ")
+    return Listing(key.title(), columns, [_cells(line, len(columns)) for line in lines], rest)
+
+
+def _cells(line: str, count: int) -> list[str]:
+    return line.split(" | ", count - 1)
+
+
+def _collections(collections: list[Data]) -> Listing:
+    def rest(shown: int) -> str:
+        ids = [each["id"] for each in collections[shown:][: min(3 * shown, _MOST_NAMED)]]
+        return "which query_collection opens" + f", starting with {', '.join(ids)}" * bool(ids)
+
+    return _lines("collections", collections, rest)
+
+
+def _orders(orders: list[Data]) -> Listing:
+    oldest = sorted(
+        orders, key=lambda order: (order["fulfillment_status"] == "fulfilled", -order["age_days"])
+    )
+    return _lines("orders", oldest, "which are newer or fulfilled")
+
+
+def _issues(issues: list[Data]) -> Listing:
+    rows = [[line.removeprefix("- ")] for line in data_lines({"issues": issues})[1:]]
+    return Listing("Issues", ["what and where"], rows, "which show once these are repaired")
+
+
+def _inventory_outline(variants: list[Data]) -> Listing:
+    lowest = sorted(variants, key=lambda row: min(row["levels"].values(), default=0))
+    rows = [(row["variant_id"], *row["levels"].values()) for row in lowest]
+    return Listing("Stock", ("variant", *variants[0]["levels"]), rows, "with no lower level")
+
+
+_LISTINGS: dict[str, Callable[[list[Data]], Listing]] = {
+    "products": _products,
+    "collections": _collections,
+    "orders": _orders,
+    "issues": _issues,
+    "inventory": _inventory_outline,
+}
+
+
+# -- The audit's action and observation.
 
 
 class AuditAction(BaseModel):
@@ -36,7 +242,7 @@ class AuditObservation(Observation):
 
     def to_text(self, catalog: bool | None = None) -> str:
         # Imported here so that a client can read observations without loading every command.
-        from fashionsim.audit.briefing import TASKS, briefing
+        from fashionsim.audit.commands import TASKS, briefing
 
         step, steps = self.metadata.get("step", 0), self.metadata.get("max_steps", "?")
         opening = "rules" in self.data

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from fashionsim.audit import copywriting, rules
+from fashionsim.audit import clean, rules
 from fashionsim.audit.commands import COMMANDS
 from fashionsim.audit.models import AuditAction, AuditObservation
 from fashionsim.audit.queries import MAX_PAGE
@@ -66,9 +66,7 @@ def _product_repairs(products: list[Data]) -> Iterator[AuditAction]:
         yield from _price_repairs(product)
         for variant in product["variants"]:
             if variant["sku"] in seen:
-                yield action(
-                    "update_variant", variant_id=variant["id"], sku=copywriting.sku(variant["id"], taken)
-                )
+                yield action("update_variant", variant_id=variant["id"], sku=clean.sku(variant["id"], taken))
             seen.add(variant["sku"])
         for key, source in rules.REQUIRED_METAFIELDS.items():
             if product[source] and not product["metafields"].get(key):
@@ -78,30 +76,28 @@ def _product_repairs(products: list[Data]) -> Iterator[AuditAction]:
 def _listing_repairs(product: Data, taken: set[str]) -> Iterator[AuditAction]:
     handle, title = product["handle"], product["title"]
     if product["description_chars"] < rules.MIN_DESCRIPTION or product["description_debris"]:
-        yield action("update_product", product_id=handle, description=copywriting.description(title))
+        yield action("update_product", product_id=handle, description=clean.description(title))
     if not product["tags"]:
-        yield action("update_product", product_id=handle, tags=list(copywriting.tags(title)))
+        yield action("update_product", product_id=handle, tags=list(clean.tags(title)))
     if not product["images"]:
-        url = copywriting.image_url(f"{product['id']} {handle}")
-        yield action("add_product_image", product_id=handle, url=url, alt_text=copywriting.alt_text(title))
+        url = clean.image_url(f"{product['id']} {handle}")
+        yield action("add_product_image", product_id=handle, url=url, alt_text=clean.alt_text(title))
     if product["status"] == "draft":
         yield action("publish_product", product_id=handle)
     if not rules.good_handle(handle):
-        taken.add(better := copywriting.handle(title, taken))
+        taken.add(better := clean.handle(title, taken))
         yield action("update_product", product_id=handle, handle=better)
 
 
 def _seo_repairs(product: Data) -> Iterator[AuditAction]:
     handle, title = product["handle"], product["title"]
     if not 0 < product["seo_title_chars"] <= rules.MAX_SEO_TITLE:
-        yield action("update_product_seo", product_id=handle, seo_title=copywriting.seo_title(title))
+        yield action("update_product_seo", product_id=handle, seo_title=clean.seo_title(title))
     if not 0 < product["seo_description_chars"] <= rules.MAX_SEO_DESCRIPTION:
-        yield action(
-            "update_product_seo", product_id=handle, seo_description=copywriting.seo_description(title)
-        )
+        yield action("update_product_seo", product_id=handle, seo_description=clean.seo_description(title))
     for image in product["images"]:
         if not 0 < image["alt_text_chars"] <= rules.MAX_ALT_TEXT:
-            yield action("update_image_alt_text", image_id=image["id"], alt_text=copywriting.alt_text(title))
+            yield action("update_image_alt_text", image_id=image["id"], alt_text=clean.alt_text(title))
 
 
 def _price_repairs(product: Data) -> Iterator[AuditAction]:
@@ -194,7 +190,7 @@ class RandomAgent:
             "status": choose(("active", "draft", "archived")),
             "fulfillment_status": choose(("unfulfilled", "partial", "fulfilled")),
             "key": choose(list(rules.REQUIRED_METAFIELDS)),
-            "url": copywriting.image_url(text),
+            "url": clean.image_url(text),
             "price": self._luck.randint(0, 200),
             "compare_at_price": self._luck.randint(0, 200),
             "quantity": self._luck.randint(-5, 50),

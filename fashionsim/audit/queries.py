@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from fashionsim.audit.params import (
+from fashionsim.audit.command import (
     CollectionId,
     Command,
     Fulfillment,

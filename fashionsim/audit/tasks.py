@@ -1,15 +1,15 @@
-"""The audit's family of tasks, as `fashionsim.tasks` expects it."""
+"""The audit's family of tasks, as `fashionsim.core.tasks` expects it."""
 
 from pathlib import Path
 from typing import Any
 
-from fashionsim.audit.catalogs import Paths, load_task, resolve, task_info
 from fashionsim.audit.environment import AuditEnvironment
 from fashionsim.audit.exports import load_exports
-from fashionsim.environment import TaskInfo
-from fashionsim.errors import InputError
-from fashionsim.saving import copy_file
-from fashionsim.tasks import Task
+from fashionsim.audit.faults import Paths, load_task, resolve, task_info
+from fashionsim.core.environment import TaskInfo
+from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import Task
+from fashionsim.io.saving import copy_file
 
 _LIVE_SETTINGS = ("apply", "allow", "ignore", "journal")
 

@@ -1,15 +1,20 @@
-"""Allocating and copying named tuples of env-first arrays."""
+"""A batch's env-first arrays: their sizes, allocating and copying them, and the action."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fashionsim.kernels.runtime.layout import declared
-from fashionsim.kernels.runtime.machine import CACHE_LINE
-from fashionsim.kernels.runtime.views import ArrayGroup
+from fashionsim.core.errors import InvalidAction, did_you_mean
+from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, ArrayGroup
+from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout, declared
+from fashionsim.kernels.runtime.simd import padded
+
+# -- Allocating and copying named tuples of env-first arrays.
+
 
 T = TypeVar("T", bound=ArrayGroup)
 
@@ -87,3 +92,134 @@ def bytes_per_row(*groups: ArrayGroup) -> int:
 
 def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     return array.reshape(len(array), array.size // len(array)).view(np.uint8)
+
+
+# -- An engine's table of arrays at the sizes of one batch's tasks.
+
+
+class Sizes:
+    """`dims` gives each named dimension as a length, or as the labels that feature names use."""
+
+    def __init__(self, layout: Layout, **dims: int | Sequence[object]) -> None:
+        self._labels = {name: range(dim) if isinstance(dim, int) else dim for name, dim in dims.items()}
+        self.lengths = {name: len(labels) for name, labels in self._labels.items()}
+        self.tiles, self.width = 1, 0
+        """How many tiles an env has, and the products that one has room for: 0 without tiles."""
+        if layout.tile:
+            self.tiles = math.ceil(self.lengths[PRODUCTS] / layout.tile)
+            self.width = padded(math.ceil(self.lengths[PRODUCTS] / self.tiles))
+            self.tiles = math.ceil(self.lengths[PRODUCTS] / self.width)
+        self.features = sum(math.prod(array.shape(self.lengths)) for array in declared(layout.seen).values())
+
+    def allocate(self, group: type[T], *leading: int, by_tile: bool = False, **lengths: int) -> T:
+        """Zeroed arrays. `by_tile`, they have room for one tile's products."""
+        lengths = self.lengths | ({PRODUCTS: self.width} if by_tile and self.width else {}) | lengths
+        return group(
+            *(zeros((*leading, *_roomy(array, lengths)), array.dtype) for array in declared(group).values())
+        )
+
+    def labels(self, dimension: str) -> tuple[str, ...]:
+        return tuple(map(str, self._labels[dimension]))
+
+    def names(self, field: str, array: Array, *, labelled: Sequence[str] | None = None) -> Iterator[str]:
+        """`field[label,...]` for each entry, in order. Dimensions left out of `labelled` go by number."""
+        for labels in itertools.product(*(self._labels_of(dim, labelled) for dim in array.dims)):
+            yield f"{field}[{','.join(map(str, labels))}]" if labels else field
+
+    def to_tiles(self, whole: NDArray[Any]) -> NDArray[Any]:
+        """From (n, ..., products) to a row for each tile: (n * tiles, ..., width)."""
+        rows = zeros((len(whole), self.tiles, *whole.shape[1:-1], self.width), whole.dtype)
+        for tile in range(self.tiles):
+            part = whole[..., tile * self.width : (tile + 1) * self.width]
+            rows[:, tile, ..., : part.shape[-1]] = part
+        return rows.reshape(len(whole) * self.tiles, *rows.shape[2:])
+
+    def from_tiles(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The reverse of `to_tiles`. It may be a view."""
+        tiles = np.moveaxis(rows.reshape(len(rows) // self.tiles, self.tiles, *rows.shape[1:]), 1, -2)
+        return tiles.reshape(*tiles.shape[:-2], self.tiles * self.width)[..., : self.lengths[PRODUCTS]]
+
+    def _labels_of(self, dim: Dimension, labelled: Sequence[str] | None) -> Sequence[object]:
+        if isinstance(dim, str):
+            return self._labels[dim] if labelled is None or dim in labelled else range(self.lengths[dim])
+        return range(dim) if isinstance(dim, int) else dim
+
+
+def _roomy(array: Array, lengths: Mapping[str, int]) -> tuple[int, ...]:
+    shape = array.shape(lengths)
+    return (*shape[:-1], padded(shape[-1])) if array.padded else shape
+
+
+# -- A batch's action: named arrays with the env axis first.
+
+
+class BatchAction(Mapping[str, NDArray[Any]]):
+    """Read and write its arrays as attributes or by name. As made, and after `clear`, it passes."""
+
+    __slots__ = ("_clear", "arrays")
+    arrays: ArrayGroup
+    """The named tuple that the kernels take."""
+    _clear: Callable[[ArrayGroup], None]
+
+    def __init__(self, arrays: ArrayGroup, clear: Callable[[ArrayGroup], None]) -> None:
+        object.__setattr__(self, "arrays", arrays)
+        object.__setattr__(self, "_clear", clear)
+
+    def clear(self) -> None:
+        self._clear(self.arrays)
+
+    def __getattr__(self, name: str) -> NDArray[Any]:
+        if name.startswith("_") or name not in self.arrays._fields:
+            raise AttributeError(self._unknown(name))
+        return self[name]
+
+    def __setattr__(self, name: str, values: ArrayLike) -> None:
+        self[name] = values
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self.arrays._fields:
+            raise KeyError(self._unknown(name))
+        array: NDArray[Any] = getattr(self.arrays, name)
+        return array
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        """Copy `values` in. Raises `InvalidAction` if their shape is wrong or the cast would alter them."""
+        if name not in self.arrays._fields:
+            raise InvalidAction(self._unknown(name))
+        self[name][...] = _conform(name, values, self[name])
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.arrays._fields
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.arrays, self._clear)
+
+    def __copy__(self) -> "BatchAction":
+        return type(self)(type(self.arrays)(*(array.copy() for array in self.arrays)), self._clear)
+
+    def __repr__(self) -> str:
+        return f"BatchAction({', '.join(f'{name}: {a.dtype}{list(a.shape)}' for name, a in self.items())})"
+
+    def _unknown(self, name: str) -> str:
+        return f"an action has {', '.join(self)}, but no {name!r}{did_you_mean(str(name), self)}"
+
+
+def _conform(name: str, values: ArrayLike, target: NDArray[Any]) -> NDArray[Any]:
+    try:
+        given = np.asarray(values)
+    except ValueError as error:
+        raise InvalidAction(f"{name} is not an array: {error}") from None
+    if given.shape != target.shape:
+        raise InvalidAction(f"{name} must have shape {target.shape}, env first, not {given.shape}")
+    if given.dtype.kind not in "biuf":
+        raise InvalidAction(f"{name} must hold numbers, not {given.dtype}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = given.astype(target.dtype, copy=False)
+    if target.dtype.kind != "f" and given.dtype != target.dtype and (cast != given).any():
+        place = tuple(np.argwhere(cast != given)[0])
+        wanted = "true or false" if target.dtype.kind == "b" else f"a whole number that fits {target.dtype}"
+        raise InvalidAction(f"{name} of env {place[0]} must be {wanted}, not {given[place]}")
+    return cast

@@ -10,23 +10,41 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import TypeVar
 
 from fashionsim.batch import arrays
-from fashionsim.batch.action import BatchAction
-from fashionsim.batch.seeds import Seeds, deal_seeds
-from fashionsim.batch.sizes import Sizes
-from fashionsim.batch.soundness import LARGEST
-from fashionsim.batch.threads import MAX_THREADS, spread, usable_cores
-from fashionsim.batch.turns import Lock, give_turn
-from fashionsim.environment import Observation, TaskInfo, whole_number
-from fashionsim.errors import InputError, InvalidAction, NoEpisode
-from fashionsim.flags import Flag
-from fashionsim.kernels.runtime import episodes
-from fashionsim.kernels.runtime.episodes import Outcome, Rules
+from fashionsim.batch.arrays import BatchAction, Sizes
+from fashionsim.batch.snapshot import LARGEST
+from fashionsim.batch.threads import MAX_THREADS, Lock, add_lock, parallel_for, usable_cores
+from fashionsim.core.environment import MAX_SEED, Observation, TaskInfo, checked_seed, whole_number
+from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
+from fashionsim.core.memory import require_memory
+from fashionsim.core.validation import Flag
+from fashionsim.kernels.runtime import drivers
+from fashionsim.kernels.runtime.drivers import Outcome, Rules
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, row_of
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, direct
 from fashionsim.kernels.runtime.layout import ROOM, KnownT, ParamsT, SeenT, StateT, declared
-from fashionsim.kernels.runtime.rollouts import Desk
-from fashionsim.kernels.runtime.views import ArrayGroup, row_of
-from fashionsim.memory import require_memory
-from fashionsim.plugins import BuiltInPolicy
+from fashionsim.kernels.runtime.rollouts import ThreadScratch
+from fashionsim.policies.lookup import BuiltInPolicy
+
+# -- One seed for each env.
+
+
+Seeds = int | Sequence[int] | NDArray[np.integer[Any]]
+
+
+def seeds_for_envs(seed: Seeds, envs: int) -> NDArray[np.int64]:
+    """`seed + i` for env `i`, or the given seeds as they are."""
+    if np.ndim(seed) == 0:
+        first = checked_seed(seed)
+        if first + envs - 1 > MAX_SEED:
+            raise InputError(f"seed {first} is too large for {envs} envs: the last may be {MAX_SEED}")
+        return first + np.arange(envs, dtype=np.int64)
+    seeds = np.asarray(seed)
+    if seeds.shape != (envs,):
+        raise InputError(f"give one seed, or one for each of the {envs} envs, not shape {seeds.shape}")
+    if seeds.dtype.kind not in "iu" or seeds.min() < 0 or seeds.max() > MAX_SEED:
+        raise InputError(f"seeds must be whole numbers from 0 to {MAX_SEED}")
+    return seeds.astype(np.int64)
+
 
 ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
 
@@ -77,14 +95,14 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
             raise InputError(f"{len(self.tasks)} tasks need at least as many envs, not num_envs={envs}")
         self._threads = None if threads is None else whole_number("threads", threads, MAX_THREADS)
         self.autoreset, self.copy = autoreset, copy
-        give_turn(self)
+        add_lock(self)
         self._started = False
         self._freeze_params()
-        one_env = self.sizes.allocate(self.rules.layout.state, 1, by_aisle=True)
+        one_env = self.sizes.allocate(self.rules.layout.state, 1, by_tile=True)
         self._require_memory(one_env, envs)
-        self._set_state_and_buffers(arrays.blank_like(one_env, envs * self.sizes.aisles))
+        self._set_state_and_buffers(arrays.blank_like(one_env, envs * self.sizes.tiles))
         self._clocks["scenario"] = np.arange(envs)[:, None] % len(self.tasks)
-        self._reseed(deal_seeds(self.tasks[0].default_seed if seed is None else seed, envs), slice(None))
+        self._reseed(seeds_for_envs(self.tasks[0].default_seed if seed is None else seed, envs), slice(None))
 
     @abstractmethod
     def task_contents(self) -> Sequence[str]:
@@ -99,7 +117,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @property
     def num_envs(self) -> int:
-        return len(self._state.clock) // self.sizes.aisles
+        return len(self._state.clock) // self.sizes.tiles
 
     @property
     def num_features(self) -> int:
@@ -128,7 +146,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     @property
     def done(self) -> Flags:
         """The envs that are frozen at the end of an episode."""
-        return np.asarray(self._clocks["ending"][:, 0] != episodes.RUNNING)
+        return np.asarray(self._clocks["ending"][:, 0] != drivers.RUNNING)
 
     @property
     def threads(self) -> int:
@@ -149,7 +167,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @property
     def state(self) -> StateT:
-        """The live arrays, with a row for each aisle of each env. They hold what no policy may know."""
+        """The live arrays, with a row for each tile of each env. They hold what no policy may know."""
         return self._state
 
     @property
@@ -168,7 +186,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
                 )
         return action.arrays
 
-    def thread_buffers(self, threads: int) -> list[tuple[object, Desk]]:
+    def thread_buffers(self, threads: int) -> list[tuple[object, ThreadScratch]]:
         """New working arrays for each thread: the rules' scratch, and room for one env's policy."""
         return [(self._new_scratch(), self._new_policy_buffers()) for _ in range(threads)]
 
@@ -177,17 +195,17 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         kernel: Callable[..., int],
         *args: object,
         buffers: Sequence[object] | None = None,
-        by_aisle: bool = False,
+        by_tile: bool = False,
     ) -> None:
-        """Run `kernel(queue, buffers, params, state, aisles, *args)` over the envs, or over their aisles.
+        """Run `kernel(queue, buffers, params, state, tiles, *args)` over the envs, or over their tiles.
 
         There is a thread for each of `buffers`, which by default are the rules' scratch.
         """
         with self.lock:
             self._require_started()
-            count = len(self._statuses) if by_aisle else self.num_envs
+            count = len(self._statuses) if by_tile else self.num_envs
             per_thread = self._scratches if buffers is None else buffers
-            spread(kernel, count, per_thread[:count], *self._kernel_args(), *args)
+            parallel_for(kernel, count, per_thread[:count], *self._kernel_args(), *args)
 
     def launch_rollout(
         self,
@@ -204,7 +222,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
                     for extra in extras[: self.num_envs]
                 ]
                 args = (*self._kernel_args(), self.params, policy_args, until, self._statuses)
-                if (status := spread(kernel, self.num_envs, buffers, *args)) == episodes.ACCEPTED:
+                if (status := parallel_for(kernel, self.num_envs, buffers, *args)) == drivers.ACCEPTED:
                     return
                 self._handle_status(status, None)
 
@@ -215,32 +233,33 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @property
     def _clocks(self) -> Record:
-        """(envs, aisles)."""
-        return self._state.clock.reshape(-1, self.sizes.aisles)
+        """(envs, tiles)."""
+        return self._state.clock.reshape(-1, self.sizes.tiles)
 
     def _kernel_args(self) -> tuple[ParamsT, StateT, int]:
         """What every kernel over the state takes first."""
-        return self._params, self._state, self.sizes.aisles
+        return self._params, self._state, self.sizes.tiles
 
     def _state_of(self, envs: NDArray[np.intp]) -> StateT:
         """A copy."""
-        aisles = self.sizes.aisles
-        return arrays.take(self._state, (envs[:, None] * aisles + np.arange(aisles)).ravel())
+        tiles = self.sizes.tiles
+        return arrays.take(self._state, (envs[:, None] * tiles + np.arange(tiles)).ravel())
 
     def _with_state(self, state: StateT) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        give_turn(twin)
+        add_lock(twin)
         twin._set_state_and_buffers(state)
         return twin
 
     def __setstate__(self, attributes: dict[str, object]) -> None:
         self.__dict__.update(attributes)
-        give_turn(self)
+        add_lock(self)
         self._freeze_params()  # pickling drops the flag, and a writable array would mean compiling again
         # Ray and joblib hand over read-only arrays, and `direct` kernels would write to them regardless.
         if not all(
-            array.flags.writeable for array in (*self._state, *self._inbox, *self._out, self._statuses)
+            array.flags.writeable
+            for array in (*self._state, *self._checked_action, *self._out, self._statuses)
         ):
             self._set_state_and_buffers(self._state_of(np.arange(self.num_envs)))
 
@@ -252,7 +271,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         """Take `state` as this batch's own, with buffers to match."""
         self._set_state(state)
         layout, rows = self.rules.layout, len(state.clock)
-        self._inbox = self.sizes.allocate(layout.inbox, rows, by_aisle=True)
+        self._checked_action = self.sizes.allocate(layout.checked_action, rows, by_tile=True)
         self._statuses = np.zeros(rows, np.int64)
         self._out = self._new_outcome(final_obs=arrays.zeros((self.num_envs, self.num_features), np.float32))
         self._action_shapes = [
@@ -282,17 +301,19 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
             self.rules.layout.scratch,
             max((a.shape[-1] for a in self._growable().values()), default=0),
         )
-        return 0 if group is None else self.sizes.allocate(group, by_aisle=True, room=room)
+        return 0 if group is None else self.sizes.allocate(group, by_tile=True, room=room)
 
-    def _new_policy_buffers(self) -> Desk:
+    def _new_policy_buffers(self) -> ThreadScratch:
         layout, sizes = self.rules.layout, self.sizes
-        inbox = sizes.allocate(layout.inbox, sizes.aisles, by_aisle=True)
-        return Desk(arrays.zeros(self.num_features, np.float32), sizes.allocate(layout.action, 1), inbox)
+        checked_action = sizes.allocate(layout.checked_action, sizes.tiles, by_tile=True)
+        return ThreadScratch(
+            arrays.zeros(self.num_features, np.float32), sizes.allocate(layout.action, 1), checked_action
+        )
 
     def _require_memory(self, state: StateT, envs: int) -> None:
         desk = self._new_policy_buffers()
         each = arrays.bytes_per_row(desk.action) + 3 * desk.obs.nbytes
-        each += self.sizes.aisles * arrays.bytes_per_row(state, desk.inbox)
+        each += self.sizes.tiles * arrays.bytes_per_row(state, desk.checked_action)
         require_memory(each * envs, f"a batch of {envs:,} envs")
 
     def _threads_for(self, steps: int) -> int:
@@ -303,11 +324,11 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         return max(1, min(usable_cores(), busy, rows))
 
     def _run(self, kernel: Callable[..., int], *args: object) -> int:
-        return spread(direct(kernel), len(self._statuses), self._scratches, *self._kernel_args(), *args)
+        return parallel_for(direct(kernel), len(self._statuses), self._scratches, *self._kernel_args(), *args)
 
     def _advance(self, out: Outcome) -> Outcome:
-        """Apply the inbox."""
-        self._run(self.rules.drivers.step, self._inbox, out, self.autoreset)
+        """Apply the checked_action."""
+        self._run(self.rules.drivers.step, self._checked_action, out, self.autoreset)
         return out
 
     def _restart(self, envs: Flags, read: Flags, obs: Features) -> None:
@@ -327,11 +348,11 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     def _handle_status(self, status: int, action: ArrayGroup | None) -> None:
         """Make room if that is all that was lacking, and otherwise name the first malformed entry."""
-        if status == episodes.NO_ROOM:
+        if status == drivers.NO_ROOM:
             self._grow_lists()
             return
-        row = int(np.argmax(self._statuses > episodes.NO_ROOM))
-        env, (field, column) = row // self.sizes.aisles, episodes.locate_fault(int(self._statuses[row]))
+        row = int(np.argmax(self._statuses > drivers.NO_ROOM))
+        env, (field, column) = row // self.sizes.tiles, drivers.locate_fault(int(self._statuses[row]))
         name, array = list(declared(self.rules.layout.action).items())[field]
         found = "" if action is None else f", not {getattr(action, name)[env].flat[column]}"
         raise InvalidAction(f"{name} of env {env} (column {column}) must be {array.wanted}{found}")

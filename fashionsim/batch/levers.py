@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fashionsim import engines
-from fashionsim.batch import Batch, BatchAction
-from fashionsim.batch.dials import feature_columns
+from fashionsim.batch.arrays import BatchAction
+from fashionsim.batch.batch import Batch
+from fashionsim.batch.flat_action import feature_columns
+from fashionsim.core import engines
 from fashionsim.kernels.runtime.jit import Features, Floats
 from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import declared

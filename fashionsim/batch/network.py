@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fashionsim.batch.action import BatchAction
-from fashionsim.batch.arrays import zeros
+from fashionsim.batch.arrays import BatchAction, zeros
 from fashionsim.batch.core import Core
-from fashionsim.kernels.runtime.blocks import BLOCK, blocks_of
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup
 from fashionsim.kernels.runtime.jit import Features, Ints
-from fashionsim.kernels.runtime.network import HIDDEN, Network, Slate
-from fashionsim.kernels.runtime.turns import turns_of
-from fashionsim.kernels.runtime.views import ArrayGroup
+from fashionsim.kernels.runtime.network import (
+    BLOCK,
+    HIDDEN,
+    Network,
+    NetworkBuffers,
+    blocks_of,
+    network_kernels,
+)
 
 
-class Wiring(NamedTuple):
+class BoundNetwork(NamedTuple):
     """What `sim.network()` gives. `weights` are (1 or envs, 1 or blocks of products, weights), in float32."""
 
     network: Network
@@ -26,12 +30,12 @@ class Wiring(NamedTuple):
     learning_rate: float = 0.01
     """In the first generation."""
 
-    def allocate(self, lengths: Mapping[str, int], obs: int, *envs: int) -> Slate:
+    def allocate(self, lengths: Mapping[str, int], obs: int, *envs: int) -> NetworkBuffers:
         network, heads = self.network, self.network.heads
         sizes = np.array([(lengths[head.dimension], len(head.features), len(head.dials)) for head in heads])
         count, features, dials = sizes.max(axis=0).tolist()
         columns, shop = BLOCK * blocks_of(count), len(network.shop_features)
-        return Slate(
+        return NetworkBuffers(
             shop_features=zeros((*envs, shop), np.float32),
             features=zeros((*envs, len(heads), features, columns), np.float32),
             allowed=zeros((*envs, len(heads), dials, columns), np.float32),
@@ -44,28 +48,28 @@ class Wiring(NamedTuple):
             sizes=np.tile(sizes, (*envs, 1, 1)),
         )
 
-    def allocate_for_threads(self, sim: Core, threads: int) -> list[Slate]:
+    def allocate_for_threads(self, sim: Core, threads: int) -> list[NetworkBuffers]:
         """One for each thread that has an env to play."""
         return [self.allocate(sim.sizes.lengths, sim.num_features) for _ in range(min(threads, sim.num_envs))]
 
-    def play(self, sim: Core, weights: Features, until: Ints, threads: int) -> list[Slate]:
+    def play(self, sim: Core, weights: Features, until: Ints, threads: int) -> list[NetworkBuffers]:
         """Step each env until it has taken so many steps, or is done. Returns the slates that were used."""
-        kernel, slates = turns_of(self.network).rollout, self.allocate_for_threads(sim, threads)
+        kernel, slates = network_kernels(self.network).rollout, self.allocate_for_threads(sim, threads)
         sim.launch_rollout(kernel, (self.tables, weights), until, [(slate,) for slate in slates])
         return slates
 
-    def act(self, sim: Core, weights: Features, slates: list[Slate], action: BatchAction) -> None:
+    def act(self, sim: Core, weights: Features, slates: list[NetworkBuffers], action: BatchAction) -> None:
         """Fill a cleared action."""
-        kernel, arrays = turns_of(self.network).act, sim.arrays_of(action)
+        kernel, arrays = network_kernels(self.network).act, sim.arrays_of(action)
         with sim.lock:
             buffers = list(zip(sim.scratches, slates, strict=False))
             sim.launch(kernel, sim.params, (self.tables, weights), arrays, buffers=buffers)
 
-    def featurize(self, sim: Core, slates: Slate) -> None:
+    def featurize(self, sim: Core, slates: NetworkBuffers) -> None:
         """Write each env's features on its row of `slates`."""
-        sim.launch(turns_of(self.network).featurize, sim.params, self.tables, slates)
+        sim.launch(network_kernels(self.network).featurize, sim.params, self.tables, slates)
 
-    def decode_action(self, sim: Core, slates: Slate, action: BatchAction) -> None:
+    def decode_action(self, sim: Core, slates: NetworkBuffers, action: BatchAction) -> None:
         """Overwrite the action by the dials on `slates`, which `featurize` has filled since the last step."""
-        kernel = turns_of(self.network).decode_action
+        kernel = network_kernels(self.network).decode_action
         sim.launch(kernel, sim.params, self.tables, slates, sim.arrays_of(action))

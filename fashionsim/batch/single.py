@@ -4,12 +4,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
-from fashionsim.batch.action import BatchAction
-from fashionsim.batch.engine import Batch
-from fashionsim.batch.policy import start
-from fashionsim.batch.turns import Lock, in_turn
-from fashionsim.environment import ActionT, Environment, ObservationT
-from fashionsim.plugins import PolicyLike
+from fashionsim.batch.arrays import BatchAction
+from fashionsim.batch.batch import Batch
+from fashionsim.batch.threads import Lock, locked
+from fashionsim.core.environment import ActionT, Environment, ObservationT
+from fashionsim.policies.conventions import start
+from fashionsim.policies.lookup import PolicyLike
 
 BatchT = TypeVar("BatchT", bound=Batch)
 
@@ -26,7 +26,7 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
     def lock(self) -> Lock:
         return self.sim.lock
 
-    @in_turn
+    @locked
     def reset(self, seed: int | None = None, episode_id: str | None = None) -> ObservationT:
         return super().reset(seed, episode_id)
 
@@ -69,7 +69,7 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
         twin.sim.rollout(policy)
         return twin.totals()
 
-    @in_turn
+    @locked
     def clone(self) -> Self:
         twin = self._shallow_copy()
         twin.sim = self.sim.clone()

@@ -1,9 +1,10 @@
-"""A batch's state, in memory and on disk."""
+"""Snapshots: a batch's state in memory and on disk, and the checks before one is restored."""
 
 import itertools
 import json
 import os
 import zipfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -12,11 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from fashionsim.environment import explain
-from fashionsim.errors import InputError
-from fashionsim.memory import require_memory
-from fashionsim.saving import replacing
-from fashionsim.versions import current_name
+from fashionsim.batch import arrays
+from fashionsim.batch.arrays import Sizes
+from fashionsim.core.environment import explain
+from fashionsim.core.errors import InputError
+from fashionsim.core.memory import require_memory
+from fashionsim.core.versions import current_name
+from fashionsim.io.saving import replacing
+from fashionsim.kernels import luck
+from fashionsim.kernels.runtime.drivers import ENDINGS, RUNNING, SHARES
+from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, StateGroup, StateT, declared
+
+# -- A batch's state, in memory and on disk.
+
 
 FORMAT_VERSION = 2
 _HEADER = "header"
@@ -103,3 +112,110 @@ def _read(file: BinaryIO, name: str) -> tuple[_Header, dict[str, NDArray[Any]]]:
             f"formats 1 to {FORMAT_VERSION}: upgrade fashionsim"
         )
     return _Header.model_validate_json(text), arrays
+
+
+# -- Between the state as the kernels hold it and as a snapshot does: with no padding, tiles or caches.
+
+
+Stored = Mapping[str, NDArray[Any]]
+
+
+def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
+    stored = {}
+    for name, array in _kept(type(state)).items():
+        held = getattr(state, name)
+        if sizes.width:
+            held = sizes.from_tiles(held) if PRODUCTS in array.dims else held[:: sizes.tiles]
+        stored[name] = arrays.copy_of(_unpadded(held, array, sizes))
+    for share in SHARES:
+        stored["clock"][share] = state.clock[share].reshape(-1, sizes.tiles).sum(axis=1)
+    return stored
+
+
+def from_format_1(stored: Stored, group: type, sizes: Sizes) -> Stored:
+    """Format 1 held the kernels' own arrays."""
+    kept = {name: array for name, array in _kept(group).items() if name in stored and stored[name].ndim}
+    return {name: _unpadded(stored[name], array, sizes) for name, array in kept.items()}
+
+
+def unpack(stored: Stored, group: type[StateT], sizes: Sizes, envs: int) -> StateT:
+    """A state, less what is derived. Raises `InputError` unless every array has its type and shape."""
+    kept, room = _kept(group), 0
+    for name, array in kept.items():
+        if name not in stored or stored[name].ndim != 1 + len(array.dims) or not _alike(stored[name], array):
+            raise InputError("the snapshot is damaged: its arrays are not this engine's")
+        room = stored[name].shape[-1] if ROOM in array.dims else room
+    if len(stored["clock"]) != envs:
+        raise InputError(f"the snapshot has {len(stored['clock'])} envs, and this batch has {envs}")
+    lengths = sizes.lengths | {ROOM: room}
+    if any(stored[name].shape != (envs, *array.shape(lengths)) for name, array in kept.items()):
+        raise InputError("the snapshot is damaged: its arrays do not fit this task")
+
+    room = max(room, sizes.lengths.get(ROOM, 0))
+    state = sizes.allocate(group, envs * sizes.tiles, by_tile=True, room=room)
+    for name, array in kept.items():
+        saved = stored[name]
+        if sizes.width:
+            saved = sizes.to_tiles(saved) if PRODUCTS in array.dims else saved.repeat(sizes.tiles, axis=0)
+        arrays.paste(saved, getattr(state, name))
+    for share in SHARES:
+        state.clock.reshape(envs, sizes.tiles)[share][:, 1:] = 0
+    return state
+
+
+def _kept(group: type) -> dict[str, Array]:
+    return {name: array for name, array in declared(group).items() if not array.derived}
+
+
+def _unpadded(held: NDArray[Any], array: Array, sizes: Sizes) -> NDArray[Any]:
+    return held[..., : array.shape(sizes.lengths)[-1]] if array.padded else held
+
+
+def _alike(saved: NDArray[Any], array: Array) -> bool:
+    """Records compare by their fields' names and types, wherever in the record those lie."""
+    ours, theirs = array.dtype, saved.dtype
+    if not (ours.names and theirs.names):
+        return bool(ours == theirs)
+    return {name: ours[name] for name in ours.names} == {name: theirs[name] for name in theirs.names}
+
+
+# -- What no episode of any engine can come to, and so no snapshot may hold.
+
+
+LARGEST = 1e30
+"""Far above what any task's limits allow, and within an observation's float32."""
+_ROUNDING = 1e-3
+
+
+def require_valid_state(
+    state: StateGroup, lengths: Sequence[int], unsigned: Collection[str], largest: float
+) -> None:
+    """`lengths` are the scenarios' `max_steps`. `unsigned` names arrays, or fields as `array.field`."""
+    for name, values, default in _columns(state):
+        if values.dtype.kind == "b":
+            _require(name, values.view(np.uint8), values.view(np.uint8) <= 1)
+        elif values.dtype.kind == "f" and np.isfinite(default):
+            _require(name, values, np.abs(values) <= np.float64(largest))
+        if name in unsigned:
+            _require(name, values, values >= -_ROUNDING)
+    clock = state.clock
+    bounds = {"scenario": len(lengths), "ending": len(ENDINGS), "branch": 2}
+    for field in (*bounds, "seed", "episode", "ignored"):
+        bound = bounds.get(field, np.inf)
+        _require(f"clock.{field}", clock[field], (clock[field] >= 0) & (clock[field] < bound))
+    last = np.take(lengths, clock["scenario"]) - (clock["ending"] == RUNNING)
+    _require("clock.step", clock["step"], (clock["step"] >= 0) & (clock["step"] <= last))
+    key = luck.episode_key(clock["seed"], clock["episode"], clock["branch"])
+    _require("clock.key", clock["key"], clock["key"] == key)
+
+
+def _columns(state: StateGroup) -> Iterator[tuple[str, NDArray[Any], float]]:
+    for name, array in declared(type(state)).items():
+        held = getattr(state, name)
+        for field in held.dtype.names or (None,):
+            yield (f"{name}.{field}", held[field], 0) if field else (name, held, array.default)
+
+
+def _require(name: str, values: NDArray[Any], possible: NDArray[np.bool_]) -> None:
+    if not possible.all():
+        raise InputError(f"the snapshot is damaged: its {name} holds {values[~possible][0]}, which cannot be")

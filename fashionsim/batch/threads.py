@@ -1,23 +1,28 @@
-"""The threads that all batches share.
-
-The kernels are serial and release the GIL. Numba's `parallel=True` would abort the process after a fork
-(OpenMP) or when two threads call in (workqueue), and RL code does both. An executor's threads sleep between
-calls, and waking them twice a step cost a sixth of the step at 1,024 envs; these stay awake briefly.
-"""
+"""The thread pool that all batches share, and the lock that lets one caller use a batch at a time."""
 
 import functools
 import os
 import threading
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from queue import Empty, SimpleQueue
+from typing import Protocol, TypeVar, cast
 
+from fashionsim.kernels.runtime.drivers import await_rest, rest, work_queues
 from fashionsim.kernels.runtime.jit import Ints
-from fashionsim.kernels.runtime.sharing import await_rest, deal_board, rest
+
+# -- The threads that all batches share.
+#
+# The kernels are serial and release the GIL. Numba's `parallel=True` would abort the process after a fork
+# (OpenMP) or when two threads call in (workqueue), and RL code does both. An executor's threads sleep between
+# calls, and waking them twice a step cost a sixth of the step at 1,024 envs; these stay awake briefly.
+
 
 MAX_THREADS = 1024
 
-_opening_board = functools.lru_cache(maxsize=64)(deal_board)
+_opening_board = functools.lru_cache(maxsize=64)(work_queues)
 
 
 class _Hand:
@@ -56,7 +61,7 @@ class _Crew:
     """The calling thread and its workers. It runs one kernel at a time."""
 
     def __init__(self, threads: int) -> None:
-        self._board = deal_board(threads, threads)
+        self._board = work_queues(threads, threads)
         # Compiled now: a worker that was compiling could be holding Numba's lock when the process forks.
         rest(self._board, 0)
         await_rest(self._board, 0)
@@ -88,7 +93,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[object], *args: object) -> int:
+def parallel_for(kernel: Callable[..., int], envs: int, scratches: Sequence[object], *args: object) -> int:
     """Run `kernel` over all envs, on one thread for each scratch, and return the worst status."""
     if len(scratches) == 1:
         return kernel((_opening_board(envs, 1).copy(), 0), scratches[0], *args)
@@ -105,3 +110,45 @@ def spread(kernel: Callable[..., int], envs: int, scratches: Sequence[object], *
     # After an interrupt a worker may still be at work, so that crew is never used again.
     idle.append(crew)
     return worst
+
+
+# -- Threads take turns at a batch: its kernels release the GIL and check no index, so a race would crash.
+#
+# A turn is never held while a policy in Python decides, since that may wait on threads that read the batch.
+
+
+Lock = AbstractContextManager[bool]
+Method = TypeVar("Method", bound=Callable[..., object])
+
+
+class _Locked(Protocol):
+    lock: Lock
+
+
+_holders: weakref.WeakSet[_Locked] = weakref.WeakSet()
+
+
+def add_lock(holder: _Locked) -> None:
+    holder.lock = threading.RLock()
+    _holders.add(holder)
+
+
+def locked(method: Method) -> Method:
+    """The method waits for `self.lock`."""
+
+    @functools.wraps(method)
+    def waiting(self: _Locked, /, *args: object, **keywords: object) -> object:
+        with self.lock:
+            return method(self, *args, **keywords)
+
+    return cast(Method, waiting)
+
+
+def _free_all() -> None:
+    """The threads that held turns are not in a forked child, and would never give them up."""
+    for holder in list(_holders):
+        add_lock(holder)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_all)

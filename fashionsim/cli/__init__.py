@@ -4,30 +4,22 @@ import signal
 import sys
 from collections.abc import Sequence
 
-COMMANDS = [
-    "run",
-    "compare",
-    "probe",
-    "train",
-    "advise",
-    "tasks",
-    "new",
-    "update",
-    "check",
-    "audit",
-    "serve",
-    "agent",
-    "undo",
-]
-"""Each is the function of that name in `fashionsim.cli.<name>`, which imports what is heavy when called."""
+COMMANDS = {
+    **dict.fromkeys(("run", "compare", "probe", "train"), "policies"),
+    **dict.fromkeys(("advise", "tasks", "new", "update", "check"), "shop"),
+    **dict.fromkeys(("audit", "undo"), "audit"),
+    "serve": "serve",
+    "agent": "agent",
+}
+"""Each is the function of its name in a module of this package. It imports what is heavy when called."""
 
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A user's mistake gives a line per problem, and 2."""
     try:
-        from fashionsim.cli.interrupts import heeding_ctrl_c
+        from fashionsim.cli.interrupts import preserving_ctrl_c
 
-        with heeding_ctrl_c():
+        with preserving_ctrl_c():
             from fashionsim.cli.dispatch import dispatch
         return dispatch(COMMANDS, args)
     except KeyboardInterrupt:

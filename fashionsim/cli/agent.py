@@ -1,18 +1,76 @@
+"""The `agent` command, on a simulated task or a live shop."""
+
 import contextlib
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fashionsim.cli import live as live_shop
 from fashionsim.cli import options
-from fashionsim.cli.console import progress_bar, say, show, show_json, show_table
-from fashionsim.errors import InputError
-from fashionsim.tasks import DEFAULT_TASK
+from fashionsim.cli.options import printable, progress_bar, say, show, show_json, show_table
+from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import DEFAULT_TASK
+from fashionsim.reports.output import check_outputs
 
 if TYPE_CHECKING:
-    from fashionsim.agent import Playbook, Report
+    from fashionsim.agent import Agent, Playbook, Report
+
+
+# -- `fashionsim agent --live`.
+
+
+Live = Annotated[
+    bool, typer.Option("--live", help="Play on the shop at SHOPIFY_STORE_URL: a dry run, without --apply.")
+]
+Apply = Annotated[bool, typer.Option("--apply", help="With --live, make the edits and keep a journal.")]
+Allow = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KIND", help="With --live, allow edits of prices, stock, images, status or orders."),
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="RULE", help="With --live, leave a rule's issues alone.")
+]
+Journal = Annotated[Path | None, typer.Option(metavar="FILE", help="Left out, a new file under journals/.")]
+
+
+def play(
+    task: str, player: "Agent | str", transcripts: Path, as_json: bool, settings: dict[str, Any]
+) -> None:
+    from fashionsim.agent.runs import LiveHandle, play_live
+
+    check_outputs(settings.get("journal"))
+    seat, applied = LiveHandle(task, settings), settings.get("apply", False)
+    live, out, edits, notes = seat.live, sys.stderr if as_json else sys.stdout, 0, 0
+
+    def catch_up() -> None:
+        nonlocal edits, notes
+        for note in live.notes[notes:]:
+            say(f"note: {note}")
+        for edit in live.edits[edits:]:
+            line = " ".join(f"{'made' if applied else 'would make'}: {edit}".splitlines())
+            print(printable(line), file=out, flush=True)
+        edits, notes = len(live.edits), len(live.notes)
+
+    say("Reading the shop, which can take minutes.")
+    try:
+        with contextlib.redirect_stdout(sys.stderr):  # what a user's policy prints must not land in the JSON
+            figures, transcript = play_live(seat, player, transcripts, catch_up)
+    finally:
+        catch_up()
+        if live.journal:
+            say(f"To put things back: fashionsim undo {shlex.quote(str(live.journal))}")
+    say(f"The transcript is {transcript}")
+    if as_json:
+        made = [str(edit) for edit in live.edits]
+        show_json(
+            {"applied": applied, "edits": made, "journal": live.journal and str(live.journal), **figures}
+        )
+        return
+    show(f"Edits: {edits:,}. Score: {figures['score']:.2f}.")
+    if not applied:
+        show("This was a dry run, and the shop is as it was. --apply makes the edits.")
 
 
 def _option(metavar: str, text: str, *variables: str) -> Any:
@@ -67,11 +125,11 @@ def agent(
         str | None, _option("NAME", "A Llama Guard-style model at the endpoint, to screen notes and replies.")
     ] = None,
     as_json: options.Json = False,
-    live: live_shop.Live = False,
-    apply: live_shop.Apply = False,
-    allow: live_shop.Allow = None,
-    ignore: live_shop.Ignore = None,
-    journal: live_shop.Journal = None,
+    live: Live = False,
+    apply: Apply = False,
+    allow: Allow = None,
+    ignore: Ignore = None,
+    journal: Journal = None,
 ) -> None:
     """Let a language model play, and compare it with the built-in policies on the same seeds."""
     from fashionsim.agent import Agent, Endpoint, play
@@ -100,7 +158,7 @@ def agent(
     )
     if live and task:
         settings |= _given(apply=apply, allow=allow, ignore=ignore, journal=journal)
-        live_shop.play(task, player, transcripts, as_json, settings)
+        play(task, player, transcripts, as_json, settings)
         return
     others = [name for name in options.split_policies([baselines]) if name != "none"]
     # What a user's policy prints must not land in the JSON.

@@ -1,15 +1,18 @@
+"""The commands for a Shopify catalog: `audit` and `undo`."""
+
 import gc
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import fashionsim.cli.update as update
-from fashionsim.cli.console import progress_bar, say, show, show_json, show_table
-from fashionsim.errors import InputError
-from fashionsim.reports import check_outputs, write_csv, write_page
-from fashionsim.saving import write_text as save_text
+from fashionsim.cli.options import progress_bar, say, show, show_json, show_table
+from fashionsim.cli.shop import Columns, DayFirst, MonthFirst, reading_flags
+from fashionsim.core.errors import InputError
+from fashionsim.io.saving import write_text as save_text
+from fashionsim.reports.output import check_outputs, write_csv, write_page
 
 if TYPE_CHECKING:
     from fashionsim.audit.merchant.import_file import ImportFile
@@ -44,13 +47,14 @@ def audit(
     sales: Annotated[
         list[Path] | None, typer.Option(metavar="FILE...", help="Exports of orders, to rank by revenue.")
     ] = None,
-    column: update.Columns = None,
-    day_first: update.DayFirst = False,
-    month_first: update.MonthFirst = False,
+    column: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
 ) -> None:
     """Find the faults in a Shopify shop, costliest first, and write the repairs."""
+    from fashionsim.audit.merchant.ranking import Issue
     from fashionsim.audit.merchant.repairs import offer
-    from fashionsim.audit.report import Exports, Issue, report_html, uncollected
+    from fashionsim.audit.merchant.report import Exports, report_html, uncollected
     from fashionsim.audit.text import listed
 
     check_outputs(csv, report, fix, inputs=[*(files or ()), *(sales or ())])
@@ -69,7 +73,7 @@ def audit(
     revenue = _revenue(sales, column, day_first, month_first) if sales else None
     repairs = None
     if live:
-        from fashionsim.audit.live.auditing import audit_live
+        from fashionsim.audit.live.environment import audit_live
 
         shop, found = audit_live(ignored, include_archived=include_archived, sales=revenue, progress=say)
         files = [Path(shop)]
@@ -112,11 +116,11 @@ def _sorted_files(files: list[Path], sales: list[Path], live: bool) -> tuple[lis
 
 
 def _revenue(sales: list[Path], columns: list[str] | None, day_first: bool, month_first: bool) -> "Sales":
-    from fashionsim.history.importer import Request
-    from fashionsim.history.importer.revenue import recent_revenue
+    from fashionsim.importing.demand import recent_revenue
+    from fashionsim.importing.request import Request
 
     with progress_bar("MB") as progress:
-        reading = update.reading_flags(columns, day_first, month_first)
+        reading = reading_flags(columns, day_first, month_first)
         return recent_revenue(Request(sales, progress=progress, **reading))
 
 
@@ -125,8 +129,7 @@ def _place(file: str, row: int, several_files: bool) -> str:
 
 
 def _summarise(found: "ShopAudit", several_files: bool, listed: bool) -> None:
-    from fashionsim.audit.merchant.advice import ADVICE
-    from fashionsim.audit.merchant.ranking import STANDINGS
+    from fashionsim.audit.merchant.ranking import ADVICE, STANDINGS
 
     counts = ", ".join(f"{count:,} {name}" for name, count in found.by_severity().items() if count)
     show(f"Products: {found.products:,}. Variants: {found.variants:,}. Issues: {counts or 'none'}.")
@@ -176,3 +179,16 @@ def _list_repairs(
     products = len({each.product.id for each in repairs.repairs})
     tell(f"Wrote {path}. Cells changed: {len(repairs.repairs):,}. Products: {products:,}.")
     tell('Import it as it is, with "Overwrite products with matching handles" ticked.')
+
+
+def undo(
+    journal: Annotated[Path, typer.Argument(metavar="JOURNAL", help="Written by `agent --live --apply`.")],
+) -> None:
+    """Put back what an agent changed in a live shop, unless someone has changed it since."""
+    from fashionsim.audit.live import edits
+
+    counts = Counter[str]()
+    for each in edits.undo(journal):
+        counts[each.result] += 1
+        show(" ".join(str(each).splitlines()))
+    show(f"Edits: {', '.join(f'{count:,} {result}' for result, count in counts.items()) or 'none'}.")

@@ -4,15 +4,15 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
 
 from fashionsim import __version__
-from fashionsim.cli.console import INTERRUPTED, MISTAKE, say
-from fashionsim.cli.interrupts import heeding_ctrl_c
-from fashionsim.errors import InputError, InvalidAction
+from fashionsim.cli.interrupts import preserving_ctrl_c
+from fashionsim.cli.options import INTERRUPTED, MISTAKE, say
+from fashionsim.core.errors import InputError, InvalidAction
 
 _EXTRAS = {
     "openai": "agent",
@@ -23,7 +23,7 @@ _EXTRAS = {
 }
 
 
-def build_app(commands: Sequence[str]) -> typer.Typer:
+def build_app(commands: Mapping[str, str]) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -31,8 +31,8 @@ def build_app(commands: Sequence[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback(invoke_without_command=True)(_options)
-    for name in commands:
-        app.command(name)(getattr(importlib.import_module(f"fashionsim.cli.{name}"), name))
+    for name, module in commands.items():
+        app.command(name)(getattr(importlib.import_module(f"fashionsim.cli.{module}"), name))
     return app
 
 
@@ -48,16 +48,16 @@ def _options(
         print(context.get_help())
 
 
-def dispatch(commands: Sequence[str], args: Sequence[str] | None) -> int:
+def dispatch(commands: Mapping[str, str], args: Sequence[str] | None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(
             errors="backslashreplace"
         )  # a product's name may not fit the terminal's code page
     words = sys.argv[1:] if args is None else args
     try:
-        with heeding_ctrl_c():
+        with preserving_ctrl_c():
             # A command does not wait for the others' modules.
-            app = build_app([name for name in words[:1] if name in commands] or commands)
+            app = build_app({name: commands[name] for name in words[:1] if name in commands} or commands)
             status = app(args, prog_name="fashionsim", standalone_mode=False)
             sys.stdout.flush()
     except typer.Abort:

@@ -10,7 +10,7 @@ from typing import Any
 
 
 @contextlib.contextmanager
-def heeding_ctrl_c() -> Iterator[None]:
+def preserving_ctrl_c() -> Iterator[None]:
     """An extension module's import turns it into an error of its own, and a callback swallows it."""
     in_main = threading.current_thread() is threading.main_thread()
     if not (in_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 from fashionsim.server.settings import Settings
 
 

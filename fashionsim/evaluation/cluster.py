@@ -17,10 +17,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import fashionsim
-from fashionsim.blame import is_users_file
-from fashionsim.errors import InputError
-from fashionsim.evaluation.arenas import Arena, Played, Shard
-from fashionsim.plugins import PolicyLike
+from fashionsim.core.errors import InputError
+from fashionsim.core.references import is_users_file
+from fashionsim.evaluation.runners import Played, Runner, Shard
+from fashionsim.policies.lookup import PolicyLike
 
 # By name, so that type checks give one answer with or without the extra.
 ray: Any = importlib.import_module("ray")
@@ -46,7 +46,7 @@ class Cluster:
         """A shard small enough that every worker gets several."""
         return math.ceil(episodes / (self._workers * _SHARDS_PER_WORKER))
 
-    def play(self, arena: Arena, name: str, policy: PolicyLike, shards: Iterable[Shard]) -> Iterator[Played]:
+    def play(self, arena: Runner, name: str, policy: PolicyLike, shards: Iterable[Shard]) -> Iterator[Played]:
         parcel = ray.put(_pack(arena, name, policy))
         return self._share_out(parcel, f"play policy {name!r}", shards)
 
@@ -126,7 +126,7 @@ def _require_listening(address: str) -> None:
         raise InputError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _pack(arena: Arena, name: str, policy: PolicyLike) -> bytes:
+def _pack(arena: Runner, name: str, policy: PolicyLike) -> bytes:
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _users_modules(policy) if module.__name__ not in registered]
     for module in modules:

@@ -4,10 +4,9 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from fashionsim.evaluation.results import Difference, Result
+from fashionsim.evaluation.results import Difference, Result, Table
 from fashionsim.evaluation.statistics import Estimate
-from fashionsim.evaluation.table import Table
-from fashionsim.reports import text_table
+from fashionsim.reports.output import text_table
 
 LEGEND = "Means, with the reach of their 95% intervals after +/-."
 RESAMPLED = (

@@ -7,10 +7,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionsim.errors import did_you_mean
-from fashionsim.history.files import several, some
+from fashionsim.core.errors import did_you_mean, quoted
 from fashionsim.history.scenario import Floats, Ints, Scenario
-from fashionsim.tables import quoted
+from fashionsim.history.tables import several, some
 
 _WARNINGS_OF_A_KIND = 10
 _FALSE_ALARMS = 0.01

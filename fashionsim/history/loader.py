@@ -1,33 +1,257 @@
 """From a shop's folder to a checked `Scenario`. The kernels rely on these checks and repeat none."""
 
+import datetime
+import math
 import os
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fashionsim.errors import InputError
-from fashionsim.history.engine import ENGINE
-from fashionsim.history.folder import TABLES, file_stamp, is_history, table_paths
-from fashionsim.history.records import Records, read_records, with_defaults
-from fashionsim.history.scenario import Scenario
-from fashionsim.history.settings import Settings
-from fashionsim.history.splits import with_episodes
-from fashionsim.tables import Problems
-from fashionsim.tables.folders import SETTINGS_FILE, SUFFIXES, list_folder, settings_path, task_folder
-from fashionsim.toml_files import read_toml, validate
-from fashionsim.transactions import read_folder
+import numpy as np
+from numpy.typing import NDArray
 
-__all__ = [
-    "is_history",
-    "load_scenario",
-    "load_unsaved",
-    "scenario_files",
-    "scenario_folder",
-    "scenario_stamp",
-    "written_split",
-]
+from fashionsim.core.errors import InputError, Problems
+from fashionsim.history import limits
+from fashionsim.history.engine import ENGINE, TABLES, file_stamp, table_paths
+from fashionsim.history.scenario import (
+    Counts,
+    Floats,
+    Ints,
+    OwnTerms,
+    Products,
+    Scenario,
+    Settings,
+    with_episodes,
+)
+from fashionsim.history.tables import (
+    LEFT_OUT,
+    NO_DAY,
+    Catalog,
+    Listing,
+    Sales,
+    Stock,
+    mean_prices,
+    read_products,
+    read_sales,
+    read_stock,
+    several,
+)
+from fashionsim.io.files import (
+    SETTINGS_FILE,
+    SUFFIXES,
+    list_folder,
+    only_file,
+    settings_path,
+    table_files,
+    task_folder,
+)
+from fashionsim.io.toml import read_toml, validate
+from fashionsim.io.transactions import read_folder
+
+# -- From dated sales to days or weeks, with an estimate of demand where the shelf was empty.
+
+
+_LEAST_SHARE = {1: 1 / 14, 7: 0.4}
+"""By which a period moves the running mean, for a day and for a week."""
+
+
+class Periods(NamedTuple):
+    """As in `Scenario`."""
+
+    sales: Floats
+    demand: Floats
+    in_stock: NDArray[np.bool_] | None
+    prices: Floats | None
+    notes: tuple[str, ...]
+
+
+def by_period(sales: Sales, period_days: int, list_prices: Floats, launched: Ints) -> Periods:
+    offsets = sales.days - sales.days[0]
+    # Dates a whole number of weeks apart are weekly totals, so the last one is a full week.
+    days = int(offsets[-1]) + (1 if (offsets % period_days).any() else period_days)
+    count, spare = divmod(days, period_days)
+    _check_size(sales, count)
+    notes = []
+    if spare:
+        date = datetime.date.fromordinal(sales.days[0] + count * period_days)
+        notes.append(f"the last week, from {date}, has only {spare} of its days and is left out")
+    period = offsets // period_days
+
+    def gather(values: NDArray[Any], combine: np.ufunc, missing: Any) -> NDArray[Any]:
+        if len(period) == count and period[-1] == count - 1 and (np.diff(period) == 1).all():
+            return values
+        gathered = np.empty((count, values.shape[1]), values.dtype)
+        gathered[:] = missing
+        starts = np.searchsorted(period, np.arange(count + 1))
+        for at in np.flatnonzero(np.diff(starts)):
+            gathered[at] = combine.reduce(values[starts[at] : starts[at + 1]])
+        return gathered
+
+    units = demand = gather(sales.units, np.add, 0.0)
+    prices = in_stock = None
+    if sales.prices is not None:
+        prices = gather(sales.prices, np.maximum, list_prices)
+        if period_days > 1 and prices is not sales.prices:
+            # The days without a sale must not hide that the others had one price.
+            sold_at = gather(np.where(sales.units > 0, sales.prices, 0.0), np.maximum, 0.0)
+            takings = gather(sales.units * sales.prices, np.add, 0.0)
+            prices = mean_prices(takings, units, np.where(units > 0, sold_at, prices))
+    if sales.in_stock is not None:
+        in_stock = gather(sales.in_stock, np.logical_and, True)
+        unknown = ~in_stock & (np.arange(count)[:, None] >= launched)
+        if unknown.any():
+            demand = _estimate(units, in_stock, launched, _LEAST_SHARE[period_days])
+            periods = several(unknown.sum(), f"out-of-stock {'week' if period_days > 1 else 'day'}")
+            products = several(unknown.any(axis=0).sum(), "product")
+            notes.append(f"demand is estimated from earlier sales for {periods} of {products}")
+    return Periods(units, demand, in_stock, prices, tuple(notes))
+
+
+def _check_size(sales: Sales, count: int) -> None:
+    if not count:
+        raise InputError(f'{sales.file}: has less than one week: use period = "day"')
+    products = sales.units.shape[1]
+    if count * products > limits.MAX_PRODUCT_PERIODS:
+        first, last = (datetime.date.fromordinal(day) for day in sales.days[[0, -1]])
+        raise InputError(
+            f"{sales.file}: {count:,} periods ({first} to {last}) of {products:,} products pass the limit of"
+            f" {limits.MAX_PRODUCT_PERIODS:,} product-periods"
+        )
+
+
+def _estimate(sales: Floats, in_stock: NDArray[np.bool_], launched: Ints, least_share: float) -> Floats:
+    """Out of stock, a running mean of the earlier in-stock periods, or what did sell if that is more."""
+    demand = sales.copy()
+    mean, seen = np.zeros(sales.shape[1]), np.zeros(sales.shape[1])
+    for period, (sold, stocked) in enumerate(zip(sales, in_stock, strict=True)):
+        np.maximum(sold, mean, out=demand[period], where=~stocked)
+        known = stocked & (period >= launched)
+        seen += known
+        mean += known * np.maximum(1 / np.maximum(seen, 1), least_share) * (sold - mean)
+    return demand
+
+
+# -- A folder's three tables in memory, and the `Scenario` that they make under any settings.
+
+
+_DAYS_A_YEAR = 365
+
+
+@dataclass
+class Records:
+    name: str
+    catalog: Catalog
+    sales: Sales
+    stock: Stock
+    notes: list[str]
+    _by_period: dict[str, Scenario] = field(default_factory=dict)
+
+    def scenario(self, settings: Settings) -> Scenario:
+        """With no episodes chosen yet. Scenarios of one period share their history."""
+        if settings.period not in self._by_period:
+            self._by_period[settings.period] = self._scenario(settings)
+        return with_defaults(self._by_period[settings.period], settings)
+
+    def _scenario(self, settings: Settings) -> Scenario:
+        first_day, days = int(self.sales.days[0]), settings.period_days
+        listed: dict[str, Any] = dict(
+            zip(Listing._fields, zip(*self.catalog.stocked, strict=True), strict=True)
+        )
+
+        def filled(column: str, blank: float = math.nan) -> Floats:
+            return np.nan_to_num(np.array(listed[column], np.float64), nan=blank)
+
+        products = Products(
+            ids=listed["product"],
+            name=tuple(listing.name or listing.product for listing in self.catalog.stocked),
+            category=listed["category"],
+            location=listed["location"],
+            supplier=listed["supplier"],
+            price=filled("price"),
+            cost=filled("cost"),
+            lead_time=np.zeros(0, np.int64),  # this and holding_cost come from `with_defaults`
+            holding_cost=np.zeros(0),
+            shortage_cost=filled("shortage_cost", 0),
+            backorder_cost=filled("backorder_cost"),
+            pack=filled("pack", 1),
+            minimum=filled("minimum", 0),
+            shelf_life=_periods(filled("shelf_life", 0), days),
+            launched=np.maximum(np.array(listed["launched"], np.int64) - first_day, 0) // days,
+            like=np.array([self.catalog.places.get(like, LEFT_OUT) for like in listed["like"]], np.int64),
+            reorder_point=filled("reorder_point"),
+            order_up_to=filled("order_up_to"),
+            cost_assumed=np.array(listed["cost_assumed"], np.bool_),
+        )
+        history = by_period(self.sales, days, products.price, products.launched)
+        day, product, due = np.array(list(self.stock), np.int64).reshape(-1, 3).T.copy()
+        units, on_order = np.array(list(self.stock.values()), np.float64), due != NO_DAY
+        counts = Counts(day - first_day, product, units, on_order, np.where(on_order, due - first_day, 0))
+        own_terms = OwnTerms(filled("lead_time"), filled("holding_cost"))
+        _freeze([*products, *history, *counts, *own_terms])
+        return Scenario(
+            name=self.name,
+            settings=settings,
+            first_date=datetime.date.fromordinal(first_day),
+            products=products,
+            sales=history.sales,
+            demand=history.demand,
+            in_stock=history.in_stock,
+            prices=history.prices,
+            counts=counts,
+            one_offs=self.sales.one_offs._replace(day=self.sales.one_offs.day - first_day),
+            test_start=0,
+            starts=range(0),
+            horizon=0,
+            notes=(*self.notes, *history.notes),
+            own_terms=own_terms,
+        )
+
+
+def read_records(folder: Path, name: str) -> Records:
+    """Raises `InputError` with the problems of all three tables."""
+    entries, problems = list_folder(folder), Problems()
+    catalog, sales, stock, notes = Catalog(), None, Stock(), list[str]()
+    with problems.collect():
+        catalog = read_products(only_file(folder, "products", entries, TABLES), problems, notes)
+    with problems.collect():
+        sales = read_sales(only_file(folder, "sales", entries, TABLES), catalog, problems, notes)
+    with problems.collect():
+        if table_files("stock", entries):
+            days = sales.days.tolist() if sales else []
+            stock = read_stock(only_file(folder, "stock", entries, TABLES), catalog, days, problems, notes)
+    problems.raise_any()
+    assert sales is not None
+    return Records(name, catalog, sales, stock, notes)
+
+
+def with_defaults(scenario: Scenario, settings: Settings) -> Scenario:
+    """With these settings' lead time and holding cost for the products that give none."""
+    products, own, days = scenario.products, scenario.own_terms, settings.period_days
+    assert own is not None
+    leads = {
+        name: terms.lead_time for name, terms in settings.suppliers.items() if terms.lead_time is not None
+    }
+    usual_lead = np.array([leads.get(supplier, settings.lead_time) for supplier in products.supplier])
+    usual_holding = products.cost * settings.holding_rate * days / _DAYS_A_YEAR
+    products = products._replace(
+        lead_time=_periods(np.where(np.isnan(own.lead_days), usual_lead, own.lead_days), days),
+        holding_cost=np.where(np.isnan(own.holding_cost), usual_holding, own.holding_cost),
+    )
+    _freeze([products.lead_time, products.holding_cost])
+    return replace(scenario, settings=settings, products=products)
+
+
+def _periods(days: Floats, period_days: int) -> Ints:
+    return np.ceil(days / period_days).astype(np.int64)
+
+
+def _freeze(parts: Iterable[object]) -> None:
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            part.flags.writeable = False
+
 
 _DEFAULTS_FOR_PRODUCTS = ("lead_time", "holding_rate", "suppliers")
 

@@ -1,15 +1,77 @@
-"""A shop's folder in memory. `loader.py` checks it; nothing after it does."""
+"""A shop's history in memory: its settings, its products and sales, and which periods are held out."""
 
 import datetime
 import math
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from fashionsim.history.settings import Settings
+from fashionsim.core.errors import InputError
+from fashionsim.core.validation import NotAFlag, only_format
+from fashionsim.history import limits
+
+# -- The keys of a shop's `scenario.toml`, which are also keywords of `make` and `make_batch`.
+
+
+FORMAT_VERSION = 1
+
+_LeadDays = Annotated[float, NotAFlag, Field(ge=0, le=limits.MAX_LEAD_DAYS)]
+_Share = Annotated[float, NotAFlag, Field(ge=0, le=1)]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Supplier(_Keys):
+    lead_time: _LeadDays | None = None
+    minimum_value: Annotated[float, NotAFlag, Field(ge=0, le=limits.MAX_MONEY)] = 0.0
+
+
+class Settings(_Keys):
+    """Lead times are in days. `order_every`, `lead_spread` and `horizon` are in periods."""
+
+    format_version: Annotated[int, NotAFlag, only_format(FORMAT_VERSION)] = FORMAT_VERSION
+    description: str = "A shop of your own, replayed from its sales."
+    currency: Annotated[str, Field(max_length=8)] = ""
+    reward: Literal["profit"] = "profit"
+    period: Literal["day", "week"] = "day"
+    test_from: datetime.date | None = None
+    order_every: Annotated[int, NotAFlag, Field(ge=1, le=limits.MAX_ORDER_EVERY)] = 1
+    lead_time: _LeadDays = 7.0
+    holding_rate: Annotated[float, NotAFlag, Field(ge=0, le=10)] = 0.25
+    suppliers: dict[str, Supplier] = {}
+    lead_spread: Annotated[int, NotAFlag, Field(ge=0, le=limits.MAX_LEAD_SPREAD)] = 0
+    reliability: _Share = 1.0
+    sees_lost_orders: bool = False
+    sees_lost_sales: bool = False
+    salvage_fraction: _Share = 1.0
+    split: Literal["train", "test"] = "train"
+    horizon: Annotated[int, NotAFlag, Field(ge=1, le=limits.MAX_DAYS)] | None = None
+
+    @property
+    def period_days(self) -> int:
+        return 7 if self.period == "week" else 1
+
+    @field_validator("test_from", mode="before")
+    @classmethod
+    def _calendar_day(cls, value: object) -> object:
+        """Pydantic would take a number for seconds since 1970."""
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = datetime.datetime.fromisoformat(value.strip())
+        if not isinstance(value, datetime.date | None):
+            raise ValueError(f"should be a date such as 2024-10-01, not {str(value)[:40]!r}")
+        return value.date() if isinstance(value, datetime.datetime) else value
+
+
+# -- A shop's folder in memory. `loader.py` checks it; nothing after it does.
+
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -106,3 +168,57 @@ class Scenario:
 
     def date_of(self, period: int) -> datetime.date:
         return self.first_date + datetime.timedelta(days=period * self.period_days)
+
+
+# -- Which periods are held out, and where an episode may start.
+
+
+_HORIZON_DAYS = 13 * 7
+_WARM_UP_DAYS = 4 * 7
+
+
+def with_episodes(scenario: Scenario, test_start: int | None = None) -> Scenario:
+    """With `test_start`, `starts` and `horizon` as its settings ask. Raises `InputError`."""
+    start = _test_start(scenario) if test_start is None else test_start
+    settings, days = scenario.settings, scenario.period_days
+    if settings.split == "test":
+        horizon, starts = len(scenario.sales) - start, range(start, start + 1)
+    else:
+        if not start:
+            raise InputError(
+                f"{scenario.name}: the test starts on the first date, {scenario.first_date}, so there is"
+                ' nothing to train on: use split = "test", a later test_from or a longer history'
+            )
+        warm_up = _WARM_UP_DAYS // days
+        horizon = settings.horizon or min(_HORIZON_DAYS // days, start - min(warm_up, start // 4))
+        if horizon > start:
+            raise InputError(
+                f"{scenario.name}: horizon is {horizon:,} {settings.period}s, but only {start:,} come before"
+                f" the test starts on {scenario.date_of(start)}"
+            )
+        starts = range(min(warm_up, start - horizon), start - horizon + 1)
+    return replace(scenario, test_start=start, starts=starts, horizon=horizon)
+
+
+def _test_start(scenario: Scenario) -> int:
+    periods, chosen = len(scenario.sales), scenario.settings.test_from
+    if chosen is None:
+        return periods - max(math.ceil(periods / 5), min(scenario.least_test_periods, periods // 2))
+    # A week that holds the date is held out whole.
+    start = (chosen - scenario.first_date).days // scenario.period_days
+    if not 0 <= start < periods:
+        raise InputError(
+            f"{scenario.name}: test_from is {chosen}, and must be within the history, from"
+            f" {scenario.first_date} to {scenario.date_of(periods - 1)}"
+        )
+    return start
+
+
+def first_records(scenario: Scenario) -> Ints:
+    """The period in which each product was first in stock or sold, from its launch on."""
+    launched = scenario.products.launched
+    if scenario.in_stock is None:
+        return launched
+    on_sale = np.arange(len(scenario.sales))[:, None] >= launched
+    tried = on_sale & (scenario.in_stock | (scenario.sales > 0))
+    return np.where(tried.any(axis=0), tried.argmax(axis=0), np.maximum(launched, len(tried)))

@@ -1,25 +1,128 @@
 """Many episodes of the retailer, stepped at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from fashionsim.batch import Batch
-from fashionsim.batch.dials import Dials
-from fashionsim.batch.network import Wiring
-from fashionsim.batch.sizes import Sizes
-from fashionsim.errors import InputError
-from fashionsim.kernels.multichannel.arrays import LONGEST_DISRUPTION, Known, Params, Seen, State
+from fashionsim.batch.arrays import BatchAction, Sizes, zeros
+from fashionsim.batch.batch import Batch
+from fashionsim.batch.flat_action import FlatActionSpec, first_columns, units_by_column
+from fashionsim.batch.levers import Levers, fixed
+from fashionsim.batch.network import BoundNetwork
+from fashionsim.core.errors import InputError
+from fashionsim.kernels.multichannel import arrays
+from fashionsim.kernels.multichannel import flat_action as kernels
+from fashionsim.kernels.multichannel.arrays import (
+    LONGEST_DISRUPTION,
+    Observation,
+    Params,
+    PublicParams,
+    State,
+)
 from fashionsim.kernels.multichannel.rules import RULES
-from fashionsim.kernels.runtime.views import row_of
-from fashionsim.multichannel.dials import dials_of
+from fashionsim.kernels.runtime.flat_action import ROUNDING
+from fashionsim.kernels.runtime.intrinsics import row_of
+from fashionsim.kernels.runtime.jit import Features, Floats
+from fashionsim.multichannel.limits import MAX_MONEY, MAX_UNITS
 from fashionsim.multichannel.models import RetailObservation
-from fashionsim.multichannel.network import wiring_of
-from fashionsim.multichannel.params import build_params
-from fashionsim.multichannel.policies import built_in_policies
-from fashionsim.multichannel.scenario import Scenario
+from fashionsim.multichannel.policies import bind_network, built_in_policies
+from fashionsim.multichannel.scenario import DISRUPTION_KINDS, Product, Scenario
 from fashionsim.multichannel.view import Episode
+
+# -- From tasks to the kernels' arrays.
+
+
+def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams]:
+    shop = _params(scenarios)
+    return shop, _known(shop)
+
+
+def _params(scenarios: Sequence[Scenario]) -> Params:
+    def each(read: Callable[[Scenario, Product], Any]) -> Floats:
+        return np.array(
+            [[read(task, product) for product in task.products] for task in scenarios], np.float64
+        )
+
+    terms = zeros(len(scenarios), arrays.TERMS)
+    kinds = zeros((len(scenarios), len(DISRUPTION_KINDS)), np.int32)
+    for row, codes, task in zip(terms, kinds, scenarios, strict=True):
+        row.opening_cash, row.cash_floor, row.horizon = task.cash, task.cash_floor, task.horizon
+        row.stockout_penalty, row.order_fee = task.stockout_penalty, task.order_fee
+        row.reliability, row.disruption_rate = task.reliability, task.disruption_rate
+        row.baseline_profit, row.most_holding_cost = task.target_profit, task.most_holding_cost
+        row.bundle, row.rewards_profit = task.bundle, task.reward == "profit"
+        row.stock_at_cost = task.stock_at_cost
+        row.kind_count = len(task.disruption_kinds)
+        codes[: row.kind_count] = [DISRUPTION_KINDS.index(kind) for kind in task.disruption_kinds]
+    return Params(
+        terms=terms,
+        disruption_kinds=kinds,
+        unit_cost=each(lambda _, product: product.cost),
+        holding_cost=each(lambda _, product: product.holding_cost),
+        max_inventory=each(lambda _, product: product.max_inventory),
+        min_price=each(lambda _, product: product.bounds[0]),
+        max_price=each(lambda _, product: product.bounds[1]),
+        opening_price=each(lambda _, product: product.prices),
+        lead_mean=each(lambda task, product: task.lead_of(product)[0]),
+        lead_spread=each(lambda task, product: task.lead_of(product)[1]),
+        opening_stock=each(lambda _, product: product.stock),
+        base_demand=each(lambda _, product: product.demands),
+        elasticity=each(lambda _, product: product.elasticity),
+        promotion_scale=each(lambda _, product: product.promotion_scale),
+    )
+
+
+def _known(shop: Params) -> PublicParams:
+    return PublicParams._make(
+        getattr(shop, name) if name in Params._fields else np.array(shop.terms[name])
+        for name in PublicParams._fields
+    )
+
+
+# -- The multi-channel retailer's units and dials.
+
+
+_DAYS_IN_STORAGE = 10
+
+
+def flat_action_spec(sim: Batch[Params, PublicParams, State, Observation]) -> FlatActionSpec:
+    known, promotion_scale = sim.params, sim.kernel_params.promotion_scale
+    # True demand is hidden, so not even a unit may come from it.
+    stock, demand = known.max_inventory / 2, known.max_inventory / _DAYS_IN_STORAGE
+    units = units_by_column(
+        sim,
+        day=known.horizon,
+        cash=np.maximum(known.opening_cash, (known.max_inventory * known.unit_cost).sum(axis=1) / 2),
+        recent_stockouts=known.horizon,
+        goodwill=promotion_scale,
+        **dict.fromkeys(("prices_luxury", "prices_budget"), known.max_price),
+        **dict.fromkeys(("recent_demand_luxury", "recent_demand_budget", "average_demand"), demand),
+        **dict.fromkeys(
+            ("inventory", "pending", "pending_by_age", "reserved_luxury", "reserved_budget"), stock
+        ),
+    )
+    return FlatActionSpec(
+        units=units,
+        names=tuple(f"{dial}[{product}]" for dial in kernels.DIALS for product in sim.products),
+        decode=kernels.decode,
+        tables=kernels.DecoderParams(
+            first_columns(sim, kernels.POSITIONS),
+            np.array(promotion_scale),
+            *(
+                np.array(getattr(known, name), np.float64, order="C")
+                for name in kernels.DecoderParams._fields[2:]
+            ),
+        ),
+        limits={
+            "order_quantity": (0, MAX_UNITS),
+            "promotion": (0, MAX_MONEY),
+            "price": (0, MAX_MONEY),
+            "reserve": (-1, MAX_UNITS),
+        },
+    )
+
 
 _ENTRIES_PER_PRODUCT = 5
 _SINGLE_ORDER_ROOM = 16
@@ -28,7 +131,7 @@ _MOST_STOCK = 2**53
 """Whole units that a float still counts."""
 
 
-class RetailBatch(Batch[Params, Known, State, Seen, RetailObservation]):
+class RetailBatch(Batch[Params, PublicParams, State, Observation, RetailObservation]):
     rules = RULES
     _unsigned = (
         *("inventory", "reserved", "price", "goodwill", "recent_demand", "sold", "lost", "stockout_days"),
@@ -59,11 +162,11 @@ class RetailBatch(Batch[Params, Known, State, Seen, RetailObservation]):
         self.sizes = Sizes(RULES.layout, products=self.products, room=room, entries=entries)
         super().__init__(**options)
 
-    def dials(self) -> Dials:
-        return dials_of(self)
+    def dials(self) -> FlatActionSpec:
+        return flat_action_spec(self)
 
-    def _wire(self) -> Wiring:
-        return wiring_of(self)
+    def _wire(self) -> BoundNetwork:
+        return bind_network(self)
 
     def episode(self, env: int) -> Episode:
         """A view of one env, with what its observation hides."""
@@ -97,3 +200,55 @@ class RetailBatch(Batch[Params, Known, State, Seen, RetailObservation]):
             and sound_order[order_slots < order_count].all()
             and sound_event[event_slots < event_count].all()
         )
+
+
+# -- The multi-channel retailer's action, as `probe` pushes it.
+
+
+_PROMOTION = 3.0
+"""Times the product's promotion scale, which buys 95% of the demand that goodwill can."""
+
+
+class RetailLevers(Levers):
+    def __init__(self, sim: Batch) -> None:
+        super().__init__(sim)
+        known = self.known
+        self.orders, self.unit_margin = ("order_quantity",), (known.max_price - known.unit_cost)[0]
+        self.ends = {
+            "price": {
+                "lowest": fixed(known.min_price[:, :, None]),
+                "highest": fixed(known.max_price[:, :, None]),
+            },
+            "order_quantity": {"highest": fixed(MAX_UNITS)},
+            "promotion": {
+                "highest": fixed(_PROMOTION * sim.kernel_params.promotion_scale[sim.scenario_index])
+            },
+        }
+
+    def limit_to_rules(self, obs: Features, action: BatchAction) -> None:
+        known = self.known
+        standing = np.stack([self.seen(obs, "prices_luxury"), self.seen(obs, "prices_budget")], axis=2)
+        action.price[action.price.astype(np.float32) == standing] = 0.0
+        position = self.seen(obs, "inventory") + self.seen(obs, "pending")
+        room = np.maximum(known.max_inventory - position - np.floor(known.max_inventory * ROUNDING), 0)
+        action.order_quantity[...] = np.minimum(action.order_quantity, room)
+        self._keep_one(self.seen(obs, "day"), position, action)
+
+        cash = np.maximum(self.seen(obs, "cash") * (1 - ROUNDING), 0.0)
+        fees = known.order_fee * np.count_nonzero(action.order_quantity, axis=1)
+        left = self.scale_to_cash(np.maximum(cash - fees, 0.0), action.order_quantity, known.unit_cost)
+        self.scale_to_cash(left, action.promotion, 1.0)
+
+    def _keep_one(self, day: Features, position: NDArray[Any], action: BatchAction) -> None:
+        """Without `bundle`, prices, orders and promotions take turns, and the thinnest shelf goes first."""
+        envs = np.arange(len(day))
+        kinds = (action.price.reshape(len(day), -1), action.order_quantity, action.promotion)
+        wanted = np.stack([entries.any(axis=1) for entries in kinds], axis=1)
+        turn = (np.arange(len(kinds)) - day[:, None]) % len(kinds)
+        chosen = np.where(wanted, turn, np.inf).argmin(axis=1)
+        in_turn = (np.arange(position.shape[1]) - day[:, None] // 3) % position.shape[1]
+        queues: tuple[ArrayLike, ...] = (0.0, position, in_turn)
+        for kind, (entries, queue) in enumerate(zip(kinds, queues, strict=True)):
+            kept = np.zeros(entries.shape, np.bool_)
+            kept[envs, np.where(entries > 0, queue, np.inf).argmin(axis=1)] = chosen == kind
+            entries *= kept | self.known.bundle[:, None]

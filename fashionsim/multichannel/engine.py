@@ -1,6 +1,6 @@
 """The multi-channel retailer's registration."""
 
-from fashionsim.engines import Engine, files_ending, register
+from fashionsim.core.engines import Engine, files_ending, register
 
 ENGINE = register(
     Engine(
@@ -11,10 +11,10 @@ ENGINE = register(
         takes="a .toml task",
         observation="fashionsim.multichannel.models:RetailObservation",
         board="multichannel.js",
-        commentator="fashionsim.multichannel.commentary:RetailCommentator",
+        commentator="fashionsim.multichannel.environment:RetailCommentator",
         grader="fashionsim.multichannel.grader",
         action="fashionsim.multichannel.models:RetailAction",
         settings="fashionsim.multichannel.scenario:Scenario",
-        levers="fashionsim.multichannel.levers:RetailLevers",
+        levers="fashionsim.multichannel.batch:RetailLevers",
     )
 )

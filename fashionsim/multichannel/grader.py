@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fashionsim.environment import explain
-from fashionsim.errors import InputError
-from fashionsim.kernels.multichannel.score import score_parts
+from fashionsim.core.environment import explain
+from fashionsim.core.errors import InputError
+from fashionsim.kernels.multichannel.formulas import score_parts
 from fashionsim.multichannel.limits import MAX_SUMMARIES
 
 __all__ = ["DEFAULT_VARIANCE_PENALTY", "Summary", "aggregate", "grade"]

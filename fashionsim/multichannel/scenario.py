@@ -1,13 +1,20 @@
-"""A task in memory, under the same keys as its TOML file."""
+"""A retailer's task in memory, and reading it from a TOML file."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from fashionsim.environment import MAX_SEED, TaskInfo
-from fashionsim.fields import only_format
+import fashionsim.data
+from fashionsim.core.environment import MAX_SEED, TaskInfo
+from fashionsim.core.tasks import BUNDLED, Task
+from fashionsim.core.validation import only_format
+from fashionsim.io.toml import read_toml, validate
 from fashionsim.multichannel import limits
+
+# -- A task in memory, under the same keys as its TOML file.
+
 
 FORMAT_VERSION = 1
 DisruptionKind = Literal["demand_collapse", "demand_spike", "supply_delay", "elasticity_shift"]
@@ -181,3 +188,23 @@ class Scenario(_Keys):
         if faults:
             raise ValueError("; ".join(faults))
         return self
+
+
+# -- From a bundled name or a TOML file to a checked `Scenario`.
+
+
+def load_scenario(task: Task, **settings: Any) -> Scenario:
+    """The task, with `settings` in place of its own keys."""
+    if isinstance(task, Scenario):
+        if not settings:
+            return task
+        return validate(Scenario, dict(task) | settings, task.name, settings)
+    path = scenario_file(task)
+    keys = {"name": path.stem} | read_toml(path, limits.MAX_FILE_BYTES)
+    return validate(Scenario, keys | settings, str(path), settings)
+
+
+def scenario_file(task: Any) -> Path:
+    if isinstance(task, str) and task in BUNDLED:
+        return Path(fashionsim.data.__file__).with_name(f"{task}.toml")
+    return Path(task)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
-from fashionsim.environment import TaskInfo
-from fashionsim.errors import InputError
+from fashionsim.core.environment import TaskInfo
+from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import Task
+from fashionsim.core.variation import VariationRng
+from fashionsim.io.saving import copy_file, write_text
 from fashionsim.multichannel import limits
-from fashionsim.multichannel.loader import load_scenario, scenario_file
-from fashionsim.multichannel.scenario import Product, Scenario
-from fashionsim.saving import copy_file, write_text
-from fashionsim.tasks import Task
-from fashionsim.variation import Dice
+from fashionsim.multichannel.scenario import Product, Scenario, load_scenario, scenario_file
 
 if TYPE_CHECKING:
     from fashionsim.multichannel.batch import RetailBatch
@@ -68,7 +67,7 @@ def copy(task: Task, destination: Path) -> None:
 
 
 def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
-    scenario, dice = load(task), Dice(seed, strength)
+    scenario, dice = load(task), VariationRng(seed, strength)
 
     def scaled(value: float, spread: float, limit: float) -> float:
         low, high = 1 - spread * dice.strength, 1 + spread * dice.strength

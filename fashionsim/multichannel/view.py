@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.kernels.multichannel import arrays, observation
+from fashionsim.kernels.multichannel import arrays, rules
 from fashionsim.kernels.multichannel.arrays import BUDGET, LUXURY, Params, State
 from fashionsim.kernels.multichannel.rules import profit_so_far
-from fashionsim.kernels.runtime.episodes import ENDINGS, RUNNING
+from fashionsim.kernels.runtime.drivers import ENDINGS, RUNNING
 from fashionsim.multichannel.grader import grade
 from fashionsim.multichannel.models import SEGMENTS, OpenOrder, RetailObservation
 from fashionsim.multichannel.scenario import DISRUPTION_KINDS, USUAL_PROMOTION_SCALE, Scenario
@@ -35,9 +35,9 @@ class Episode:
             day=day,
             cash=ledger.cash,
             inventory=counted(store.inventory),
-            recent_demand_luxury=named(observation.recent_mean(store.recent_demand, _EVERY, LUXURY, day)),
-            recent_demand_budget=named(observation.recent_mean(store.recent_demand, _EVERY, BUDGET, day)),
-            average_demand=named(observation.average_demand(store, _EVERY, day)),
+            recent_demand_luxury=named(rules.recent_mean(store.recent_demand, _EVERY, LUXURY, day)),
+            recent_demand_budget=named(rules.recent_mean(store.recent_demand, _EVERY, BUDGET, day)),
+            average_demand=named(rules.average_demand(store, _EVERY, day)),
             recent_stockouts=named(store.stockout_days),
             prices_luxury=named(store.price[:, LUXURY]),
             prices_budget=named(store.price[:, BUDGET]),
@@ -49,8 +49,8 @@ class Episode:
                 for quantity, product, placed, _, _ in self._orders()
             ],
             disruption_active=bool(ledger.disruption_count),
-            disruption_severity=observation.worst_severity(store.disruptions, ledger.disruption_count),
-            market_confidence=observation.market_confidence(day, task.horizon),
+            disruption_severity=rules.worst_severity(store.disruptions, ledger.disruption_count),
+            market_confidence=rules.market_confidence(day, task.horizon),
             unit_costs=named(shop.unit_cost),
             holding_costs=named(shop.holding_cost),
             price_bounds={product.name: product.bounds for product in task.products},

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from fashionsim.errors import did_you_mean
+from fashionsim.core.errors import did_you_mean, quoted
+from fashionsim.io.tables import fold
 from fashionsim.social_media.google_trends import shortfall
 from fashionsim.social_media.settings import SocialSettings
 from fashionsim.store.limits import MAX_POSTS, MAX_PRODUCTS, MAX_TOPICS
 from fashionsim.store.scenario import Scenario, Settings
-from fashionsim.tables import fold, quoted
 
 Where = Callable[[str, int, str], str]
 """Names a cell for a message, from the scenario's part, the row's index in it, and the column."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fashionsim.engines import Claim, Engine, register
+from fashionsim.core.engines import Claim, Engine, register
 
 
 def _claim(path: Path) -> Claim:
@@ -22,9 +22,9 @@ ENGINE = register(
         file_names=("scenario.toml", "store_state.csv", "stock.csv", "market_offers.csv"),
         observation="fashionsim.store.models:StoreObservation",
         board="store.js",
-        commentator="fashionsim.store.commentary:StoreCommentator",
+        commentator="fashionsim.store.environment:StoreCommentator",
         action="fashionsim.store.models:StoreAction",
         settings="fashionsim.store.scenario:Settings",
-        levers="fashionsim.store.levers:StoreLevers",
+        levers="fashionsim.store.batch:StoreLevers",
     )
 )

@@ -1,10 +1,5 @@
 """How large a store's numbers may be. Within these, nothing in the kernels overflows."""
 
-from fashionsim.kernels.store.limits import MAX_BUDGET as MAX_BUDGET
-from fashionsim.kernels.store.limits import MAX_PRICE as MAX_PRICE
-from fashionsim.kernels.store.limits import MAX_QUANTITY as MAX_QUANTITY
-from fashionsim.kernels.store.limits import MIN_PRICE as MIN_PRICE
-
 MAX_BUNDLE = 100_000
 """Entries in each list of one typed action."""
 MAX_PRODUCTS = 100_000

@@ -1,23 +1,300 @@
-"""The store's typed action and observation."""
+"""The store's typed action and observation, and the observation as text."""
 
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from fashionsim.compact import Part
-from fashionsim.fields import NotAFlag, Request
-from fashionsim.flags import checked_flag
-from fashionsim.store.limits import MAX_BUDGET, MAX_BUNDLE, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
-from fashionsim.store.outline import outline
-from fashionsim.store.rows import (
-    SELLERS,
-    StoreSight,
-)
-from fashionsim.store.rows import AvailableAction as AvailableAction
-from fashionsim.store.rows import StoreSummary as StoreSummary
-from fashionsim.store.rows import TopicFeed as TopicFeed
-from fashionsim.store.rows import UpgradeRow as UpgradeRow
-from fashionsim.store.text import questions_raised, render, reward_lines
+from fashionsim.compact import Listing, Part
+from fashionsim.core.validation import NotAFlag, Request, checked_flag
+from fashionsim.core.wording import about, sold_out
+from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
+from fashionsim.social_media.feed import tone_of
+from fashionsim.store.limits import MAX_BUNDLE
+from fashionsim.store.scenario import SELLERS, MarketRow, PendingOrder, Settings, StockRow, StoreFields
+
+# -- The store in words: its rules, a step's summary, and the view for language models.
+
+
+DESCRIPTION = "One bundle of orders, price changes and upgrades. An empty bundle passes."
+
+
+def rule_notes(settings: Settings) -> tuple[str, ...]:
+    notes = [
+        f"Each step lasts {settings.commit_days} days. The episode ends after day {settings.horizon_days}, "
+        "or if a step leaves the bank below 0.",
+        "Orders are paid at once, and arrive early or late as the seller's behaviour says. "
+        "Only a product with a stock row can be priced; "
+        f"a new row opens at {settings.new_item_markup:g} times its cost.",
+        "Each day, capacity * satisfaction / 100 shoppers buy one unit each, shared by score over "
+        "the products in stock.",
+    ]
+    if settings.rules == "classic":
+        notes.append(
+            "score = max(0, demand_score - 3 * margin), where margin = 100 * (price - cost) / price. Price "
+            "changes that raise the total score raise satisfaction, and those that lower it lower it."
+        )
+    else:
+        notes.append(
+            f"score = attention * max(0, demand_score - {settings.margin_weight:g} * margin), where margin = "
+            f"100 * (price - cheapest offer) / price. "
+            f"Walking away has a score of {settings.walk_away_score:g}. "
+            f"At the end, goods are worth {settings.salvage_fraction:.0%} of their cost."
+        )
+    if settings.social:
+        notes.append(
+            f"A topic's posts show its attention {settings.social.lag_days} days ahead. "
+            f'"campaigns": [{{"topic": ..., "budget": ...}}] buys buzz; '
+            f"{settings.social.campaign_half_budget:g} buys half of the most that one can."
+        )
+    notes.append(
+        f"Reward: 0.5 plus the relative change in capital over the next {settings.lookahead_days} days."
+        if settings.reward == "forecast"
+        else "Reward: the step's profit over the opening net worth."
+    )
+    notes.append(
+        "An upgrade (action_ids) is bought once and lasts. One wrong entry rejects the whole bundle."
+    )
+    return tuple(notes)
+
+
+def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any]) -> str:
+    if not metadata["step"]:
+        return f"Day {day} of {settings.horizon_days}. The shop opens with {bank:,.0f} INR in the bank."
+    metrics = metadata["commit_metrics"]
+    if metadata["done_reason"] == "bankrupt":
+        outlook = f"The bank is at {bank:,.0f} INR: the shop is bankrupt."
+    elif metadata["done_reason"]:
+        outlook = f"The episode is over, with {bank:,.0f} INR in the bank."
+    else:
+        outlook = f"It is day {day} of {settings.horizon_days}, with {bank:,.0f} INR in the bank."
+    return (
+        f"Days {day - settings.commit_days} to {day - 1} sold {metrics['units_sold']:,.0f} units for "
+        f"{metrics['revenue_inr']:,.0f} INR; deliveries: {metrics['arrivals']}. "
+        f"{outlook}"
+    )
+
+
+def render(obs: StoreFields, catalog: bool) -> str:
+    sold = obs.metadata.get("units_sold", {})
+    lines = [*rules(obs), *_catalog(obs)] if catalog else []
+    lines += [obs.summary, standing(obs)]
+    lines += _table(
+        "Stock (product|on hand|cost|price|sold last step)",
+        (
+            f"{row.product_name}|{row.quantity_on_hand:.0f}|{amount(row.buying_price_inr)}"
+            f"|{amount(row.selling_price_inr)}|{sold.get(row.product_name, 0):.0f}"
+            for row in obs.stock
+        ),
+    )
+    due: dict[int, dict[str, float]] = {}
+    for order in obs.pending_orders:
+        that_day = due.setdefault(order.days_remaining, {})
+        that_day[order.product_name] = that_day.get(order.product_name, 0) + order.quantity
+    lines += _table(
+        "On order",
+        (
+            f"in {days}d: {', '.join(f'{name} {quantity:.0f}' for name, quantity in goods.items())}"
+            for days, goods in sorted(due.items())
+        ),
+    )
+    if obs.social:
+        lines += _table(
+            "Posts (topic|daily counts, oldest first|one of them)",
+            (f"{feed.topic}|{' '.join(map(str, feed.daily_posts))}|{feed.posts[0]}" for feed in obs.social),
+        )
+    return "\n".join(lines)
+
+
+def questions_raised(obs: StoreFields) -> list[str]:
+    tones = {feed.topic: tone_of(feed.daily_posts) for feed in obs.social or ()}
+    rising = [topic for topic, tone in tones.items() if tone in ("surging", "rising")]
+    fading = [topic for topic, tone in tones.items() if tone == "fading"]
+    return [
+        *about("What should we do when a trend takes off or goes viral on social media?", rising),
+        *about("What should we do when a trend is fading or dying down?", fading),
+        *sold_out([row.product_name for row in obs.stock if row.quantity_on_hand < 1]),
+    ]
+
+
+def standing(obs: StoreFields) -> str:
+    store = obs.store
+    return (
+        f"Satisfaction {store.customer_satisfaction:.0f}, capacity {store.order_processing_capacity:.0f}, "
+        f"costs {store.current_daily_expense_inr + store.active_recurring_cost_inr:.0f} a day, "
+        f"profit so far {store.cumulative_profit_inr:.0f}, "
+        f"active upgrades {store.active_action_ids or 'none'}."
+    )
+
+
+def rules(obs: StoreFields) -> list[str]:
+    example = json.dumps(obs.available_action.example_action, ensure_ascii=False)
+    habits = ", ".join(f"{seller.seller_name} {seller.timeline_behavior}" for seller in obs.seller_profiles)
+    return [
+        "You run a shop. Make as much profit (INR) as you can.",
+        *(f"- {note}" for note in obs.available_action.notes),
+        f"An action is JSON, and {{}} passes. For example: {example}",
+        f"Sellers: {habits}. To overcommit is to be up to 2 days late, to undercommit up to 2 days early.",
+    ]
+
+
+def reward_lines(obs: StoreFields) -> list[str]:
+    return [f"{line}\n" for line in rules(obs) if line.startswith("- Reward:")]
+
+
+def _catalog(obs: StoreFields) -> list[str]:
+    market = [
+        "|".join(
+            [row.product_name, *([row.category] if obs.social else []), f"{row.demand_score:g}"]
+            + [f"{seller[-1]} {amount(price)} {days}d" for seller, (price, days) in row.offers.items()]
+        )
+        for row in obs.market
+    ]
+    upgrades = [
+        f"{row.action_id}|{row.description}|{amount(row.cost_inr)}|{amount(row.recurring_cost_inr)}"
+        f"|{row.customer_satisfaction_delta:+g}|{row.order_processing_capacity_delta:+g}"
+        for row in obs.marketing_actions
+    ]
+    return [
+        *_table(f"Market (product|{'topic|' if obs.social else ''}demand_score|seller price days)", market),
+        *_table("Upgrades (id|what|cost|cost a day|satisfaction|capacity)", upgrades),
+    ]
+
+
+def _table(title: str, rows: Iterable[str]) -> list[str]:
+    lines = list(rows)
+    return [f"{title}:", *lines] if lines else [f"{title.partition(' (')[0]}: none"]
+
+
+def amount(value: float) -> str:
+    """Three significant figures, but never fewer than the whole rupees."""
+    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
+
+
+# -- The store for a reader with little room: one row a product, those that need a decision first.
+
+
+_TERMS = ("topic", "demand_score", "offers")
+_DAYS_SUMMED = 4
+
+
+def outline(obs: StoreFields, catalog: bool) -> list[Part]:
+    left_out = (
+        "Offers (seller price days) are the cheapest and the quickest, and the others are left out. "
+        "So are the words of posts and of upgrades. On order is units@days until the first of them."
+    )
+    return [
+        *([*rules(obs), left_out] if catalog else []),
+        obs.summary,
+        standing(obs),
+        *_products(obs),
+        *([_posts(obs)] if obs.social else []),
+        *([_upgrades(obs)] if catalog else []),
+    ]
+
+
+def _products(obs: StoreFields) -> list[Part]:
+    market = {row.product_name: row for row in obs.market}
+    stock = {row.product_name: row for row in obs.stock}
+    sold: dict[str, float] = obs.metadata.get("units_sold", {})
+    coming: dict[str, list[PendingOrder]] = defaultdict(list)
+    for order in obs.pending_orders:
+        coming[order.product_name].append(order)
+
+    def on_hand(name: str) -> float:
+        return stock[name].quantity_on_hand if name in stock else 0.0
+
+    def demand(name: str) -> float:
+        return (stock.get(name) or market[name]).demand_score
+
+    carried = dict.fromkeys([*stock, *sold, *coming])
+    sales_per_point = sum(sold.values()) / (sum(map(demand, carried)) or 1)
+
+    def urgency(name: str) -> tuple[float, float]:
+        """Steps of stock at the last step's sales. Without sales, stock for each point of demand."""
+        position = on_hand(name) + sum(order.quantity for order in coming[name])
+        # An empty shelf sold less than it could have.
+        pace = max(sold.get(name, 0), sales_per_point * demand(name) * (on_hand(name) < 1))
+        return position / pace if pace else math.inf, (position + 1) / (demand(name) + 1)
+
+    rows = [
+        (
+            name,
+            round(on_hand(name)),
+            round(sold.get(name, 0)) if obs.metadata.get("step") else "",
+            _on_order(coming[name]),
+            *_prices(stock.get(name)),
+            *_terms(obs, market.get(name) or stock[name]),
+        )
+        for name in sorted(carried, key=urgency)
+    ]
+    columns = ("product", "on hand", "sold last step", "on order", "cost", "price", *_TERMS)
+    parts: list[Part] = [Listing("Stock", columns, rows, "which will last longer", 2 + len(_TERMS), share=4)]
+    others = sorted(
+        (market[name] for name in market if name not in carried), key=lambda row: -row.demand_score
+    )
+    if others:
+        offered = [(row.product_name, *_terms(obs, row)) for row in others]
+        parts.append(Listing("Not stocked", ("product", *_TERMS), offered, "in less demand", len(_TERMS)))
+    return parts
+
+
+def _on_order(orders: list[PendingOrder]) -> str:
+    if not orders:
+        return ""
+    return f"{sum(order.quantity for order in orders):.0f}@{min(order.days_remaining for order in orders)}"
+
+
+def _prices(row: StockRow | None) -> tuple[str, str]:
+    return (amount(row.buying_price_inr), amount(row.selling_price_inr)) if row else ("", "")
+
+
+def _terms(obs: StoreFields, row: MarketRow | StockRow) -> tuple[object, ...]:
+    if isinstance(row, StockRow) or not (offers := row.offers):
+        return "", row.demand_score, "no seller"
+    best = (
+        min(offers, key=lambda seller: offers[seller]),
+        min(offers, key=lambda seller: offers[seller][::-1]),
+    )
+    quotes = (
+        f"{seller[-1]} {amount(offers[seller][0])} {offers[seller][1]}d" for seller in dict.fromkeys(best)
+    )
+    return row.category if obs.social else "", row.demand_score, ", ".join(quotes)
+
+
+def _posts(obs: StoreFields) -> Listing:
+    def sums(daily: list[int]) -> list[int]:
+        return [sum(daily[-_DAYS_SUMMED * back :][:_DAYS_SUMMED]) for back in (3, 2, 1)]
+
+    feeds = sorted(obs.social or (), key=lambda feed: -sums(feed.daily_posts)[-1])
+    rows = [
+        (feed.topic, tone_of(feed.daily_posts), " ".join(map(str, sums(feed.daily_posts)))) for feed in feeds
+    ]
+    columns = ("topic", "tone", f"counts by {_DAYS_SUMMED} days, oldest first")
+    return Listing("Posts", columns, rows, "with fewer posts", share=2)
+
+
+def _upgrades(obs: StoreFields) -> Listing:
+    rows = [
+        (
+            row.action_id,
+            amount(row.cost_inr),
+            amount(row.recurring_cost_inr),
+            row.customer_satisfaction_delta,
+            row.order_processing_capacity_delta,
+        )
+        for row in sorted(obs.marketing_actions, key=lambda row: row.cost_inr)
+        if not row.active
+    ]
+    return Listing(
+        "Upgrades", ("id", "cost", "cost a day", "satisfaction", "capacity"), rows, "which cost more"
+    )
+
+
+# -- The store's typed action and observation.
 
 
 class _Entry(Request):
@@ -57,7 +334,7 @@ class StoreAction(Request):
     campaigns: list[Campaign] = Field(default_factory=list, max_length=MAX_BUNDLE)
 
 
-class StoreObservation(StoreSight):
+class StoreObservation(StoreFields):
     def to_text(self, catalog: bool | None = None) -> str:
         return render(self, checked_flag("catalog", catalog, self.metadata.get("step") == 0))
 

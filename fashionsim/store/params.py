@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.batch.arrays import record, stack
-from fashionsim.errors import InputError
-from fashionsim.kernels.runtime.lanes import padded
+from fashionsim.core.errors import InputError
+from fashionsim.kernels.runtime.simd import padded
 from fashionsim.kernels.store.arrays import (
     LEDGER,
     MARKET_MARGIN_FLOOR,
@@ -17,12 +17,11 @@ from fashionsim.kernels.store.arrays import (
     SOCIAL,
     TERMS,
     UPGRADE,
-    Known,
     Params,
+    PublicParams,
 )
 from fashionsim.social_media.settings import SocialSettings
-from fashionsim.store.rows import SELLERS, Behavior
-from fashionsim.store.scenario import Scenario
+from fashionsim.store.scenario import SELLERS, Behavior, Scenario
 
 ETA_WEIGHTS: dict[Behavior, dict[int, int]] = {
     "overcommits": {0: 2, 1: 4, 2: 5},
@@ -34,7 +33,7 @@ ETA_WEIGHTS: dict[Behavior, dict[int, int]] = {
 CLASSIC_MARGIN_WEIGHT = 3.0
 
 
-def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, Known]:
+def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams]:
     shapes = [(len(each.products), len(each.upgrades), len(each.topics)) for each in scenarios]
     for scenario, shape in zip(scenarios, shapes, strict=True):
         if shape != shapes[0]:
@@ -152,14 +151,14 @@ def _replay(scenario: Scenario) -> NDArray[np.float64]:
     return replay
 
 
-def _known(shop: Params) -> Known:
+def _known(shop: Params) -> PublicParams:
     skus, topics, terms = len(shop.topic), len(shop.replay), shop.terms
     offers = shop.offers.reshape(skus, len(SELLERS))
     offer, quoted, offsets = offers["price"], offers["quoted"], shop.eta_offsets.reshape(len(SELLERS), -1)
     carried = offer > 0
     mean_eta = np.maximum(1, quoted[:, :, None] + offsets).mean(axis=2) * carried
     lowest = offer == shop.cheapest[:skus, None]
-    return Known(
+    return PublicParams(
         demand_score=shop.demand[:skus],
         offer_price=offer,
         quoted_eta=quoted,

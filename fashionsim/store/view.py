@@ -1,29 +1,221 @@
-"""One env's arrays as a typed observation."""
+"""Between one env's arrays and the typed models: observations out, and actions in."""
 
-from itertools import compress
-from operator import getitem, itemgetter
-from typing import Any
+import collections
+import functools
+from collections.abc import Sequence
+from itertools import compress, repeat
+from operator import countOf, getitem, itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
+from pydantic import BaseModel
 
-from fashionsim.kernels.runtime.episodes import CLOCK, ENDINGS, RUNNING
-from fashionsim.kernels.store.arrays import HISTORY_DAYS, LEDGER, State
+from fashionsim.core.errors import did_you_mean
+from fashionsim.kernels.runtime.drivers import CLOCK, ENDINGS, RUNNING
+from fashionsim.kernels.runtime.jit import Floats, Ints
+from fashionsim.kernels.store.actions import (
+    ALREADY_ACTIVE,
+    CAMPAIGN,
+    NAMELESS,
+    NO_STOCK_ROW,
+    ORDER,
+    PRICE,
+    REPEATED,
+    UPGRADE,
+)
+from fashionsim.kernels.store.arrays import LEDGER, CheckedAction, State
+from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_PRICE
 from fashionsim.social_media.feed import Voice, write_posts
-from fashionsim.store.bundle import Catalog
-from fashionsim.store.limits import MAX_PRICE
-from fashionsim.store.models import StoreObservation, UpgradeRow
-from fashionsim.store.rows import (
+from fashionsim.store.limits import MAX_BUNDLE
+from fashionsim.store.models import (
+    DESCRIPTION,
+    Campaign,
+    OrderRequest,
+    PriceUpdate,
+    StoreAction,
+    StoreObservation,
+    rule_notes,
+    summarize,
+)
+from fashionsim.store.scenario import (
     SELLERS,
     AvailableAction,
     MarketRow,
     PendingOrder,
+    Scenario,
     StockRow,
     StoreSummary,
     TopicFeed,
+    UpgradeRow,
 )
-from fashionsim.store.scenario import Scenario
-from fashionsim.store.text import DESCRIPTION, rule_notes, summarize
-from fashionsim.trusted import trusted, trusted_rows
+
+# -- Between a typed action's names and the kernels' numbers, and the words for an entry that is illegal.
+
+
+_FIELDS = StoreAction.model_fields.keys()
+_ILLEGAL = -1
+_MOST_PROBLEMS = 10
+"""Suggestions are slow, and a page of them helps nobody."""
+
+
+def has_its_shape(action: Any) -> bool:
+    """Whether a typed action still has just the lists, entries and fields that validation left it with."""
+    if type(action) is not StoreAction or vars(action).keys() != _FIELDS:
+        return False
+    prices = [] if action.prices is None else action.prices
+    for listed, kind, fields in (
+        (action.orders, OrderRequest, 3),
+        (prices, PriceUpdate, 2),
+        (action.campaigns, Campaign, 2),
+    ):
+        if not _is_list_of(kind, listed) or sum(map(len, map(vars, listed))) != fields * len(listed):
+            return False
+    return _is_list_of(int, action.action_ids)
+
+
+def _is_list_of(kind: type, listed: Any) -> bool:
+    return (
+        type(listed) is list and len(listed) <= MAX_BUNDLE and countOf(map(type, listed), kind) == len(listed)
+    )
+
+
+class Catalog:
+    def __init__(self, scenario: Scenario) -> None:
+        self._products = scenario.products
+        self._skus, self._sellers, self._topics = map(_numbered, (self._products, SELLERS, scenario.topics))
+        self._upgrades = _numbered([upgrade.action_id for upgrade in scenario.upgrades])
+        self._carriers = {row.product_name: tuple(row.offers) for row in scenario.market if row.offers}
+
+    def entries(self, action: StoreAction) -> Floats:
+        """As `bundles.judge` takes them. An amount that an edit gave another type is made illegal."""
+        sku, seller, upgrade, topic = self._skus.get, self._sellers.get, self._upgrades.get, self._topics.get
+        cells: list[float] = []
+        for order in map(vars, action.orders):
+            units = order["quantity"] if type(order["quantity"]) is int else _ILLEGAL
+            cells += ORDER, sku(order["product"], NAMELESS), seller(order["seller"], NAMELESS), units
+        for update in map(vars, action.prices or ()):
+            price = update["price"] if type(update["price"]) is float else _ILLEGAL
+            cells += PRICE, sku(update["product"], NAMELESS), 0, price
+        for action_id in action.action_ids:
+            cells += UPGRADE, upgrade(action_id, NAMELESS), 0, 0
+        for campaign in action.campaigns:
+            budget = campaign.budget if type(campaign.budget) is float and campaign.budget else _ILLEGAL
+            cells += CAMPAIGN, topic(campaign.topic, NAMELESS), 0, budget
+        return np.fromiter(cells, np.float64, len(cells)).reshape(-1, 4)
+
+    def named(self, checked_action: CheckedAction) -> dict[str, Any]:
+        """The typed action that one env's checked_action stands for."""
+        counts, upgrades = checked_action.counts, list(self._upgrades)
+        orders = [
+            (*divmod(offer, len(SELLERS)), units)
+            for offer, units, _ in checked_action.orders[: counts.orders].tolist()
+        ]
+        return {
+            "orders": [
+                {"product": self._products[sku], "seller": SELLERS[seller], "quantity": units}
+                for sku, seller, units in orders
+            ],
+            "prices": [
+                {"product": self._products[sku], "price": price}
+                for price, sku in checked_action.prices[: counts.prices].tolist()
+            ],
+            "action_ids": [upgrades[place] for place in checked_action.upgrades[: counts.upgrades]],
+            "campaigns": [
+                {"topic": topic, "budget": budget}
+                for topic, budget in zip(self._topics, checked_action.campaign_budget.tolist(), strict=True)
+                if budget
+            ],
+        }
+
+    def explain(self, action: StoreAction, reasons: Ints) -> str:
+        entries = [*action.orders, *(action.prices or ()), *action.action_ids, *action.campaigns]
+        illegal = np.flatnonzero(reasons)[:_MOST_PROBLEMS]
+        return "; ".join(self._why_not(entries[at], reasons[at]) for at in illegal)
+
+    def _why_not(self, entry: Any, reason: int) -> str:
+        if isinstance(entry, OrderRequest):
+            return self._why_not_ordered(entry.product, entry.seller)
+        if isinstance(entry, PriceUpdate):
+            return self._why_not_priced(entry.product, reason)
+        if isinstance(entry, Campaign):
+            return self._why_not_run(entry.topic, reason)
+        return self._why_not_bought(entry, reason)
+
+    def _why_not_ordered(self, product: str, seller: str) -> str:
+        if product not in self._carriers:
+            hint = "" if product in self._skus else did_you_mean(product, self._carriers)
+            return f"cannot order {product!r:.80}: the market does not offer it{hint}"
+        if seller not in SELLERS:
+            hint = did_you_mean(f"Seller {seller}" if len(seller) == 1 else seller, SELLERS)
+            return f"unknown seller {seller!r:.80}{hint}: sellers are 'Seller A' to 'Seller D'"
+        return f"{seller} does not carry {product!r}: try {' or '.join(self._carriers[product])}"
+
+    def _why_not_priced(self, product: str, reason: int) -> str:
+        if reason == REPEATED:
+            return f"{product!r} is priced twice"
+        hint = " until a delivery arrives" if reason == NO_STOCK_ROW else did_you_mean(product, self._skus)
+        return f"cannot price {product!r:.80}: it has no stock row{hint}"
+
+    def _why_not_bought(self, action_id: int, reason: int) -> str:
+        if reason in (REPEATED, ALREADY_ACTIVE):
+            return f"action id {action_id} is {'repeated' if reason == REPEATED else 'already active'}"
+        known = ", ".join(map(str, self._upgrades)) or "none"
+        shown = action_id if abs(action_id) < 10**30 else "that large"
+        return f"unknown action id {shown}: this store has {known:.200}"
+
+    def _why_not_run(self, topic: str, reason: int) -> str:
+        if not self._topics:
+            return "cannot run a campaign: this store has no social media"
+        if reason == REPEATED:
+            return f"topic {topic!r} is repeated"
+        return f"unknown topic {topic!r:.80}{did_you_mean(topic, self._topics)}"
+
+
+def _numbered(names: Sequence[Any]) -> dict[Any, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
+# -- Models made from the engine's own figures, which are right already and so skip pydantic's checks.
+#
+# `model_construct` does the same a row at a time, and takes longer than checking would.
+
+
+M = TypeVar("M", bound=BaseModel)
+
+_set_values, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+)
+_exhaust = collections.deque[None](maxlen=0).extend
+
+
+def trusted_rows(model: type[M], rows: list[dict[str, Any]]) -> list[M]:
+    """Of a frozen model. Each dict has every field, in order and of its exact type, and is not copied."""
+    made: list[M] = list(map(object.__new__, repeat(model, len(rows))))
+    _exhaust(map(_set_values, made, rows))
+    _exhaust(map(_set_given, made, repeat(_field_names(model))))
+    _exhaust(map(_set_extra, made, repeat(None)))
+    _exhaust(map(_set_private, made, repeat(None)))
+    return made
+
+
+def trusted(model: type[M], values: dict[str, Any]) -> M:
+    """Likewise for one, which need not be frozen."""
+    made = object.__new__(model)
+    _set_values(made, values)
+    _set_given(made, set(values))
+    _set_extra(made, None)
+    _set_private(made, None)
+    return made
+
+
+@functools.cache
+def _field_names(model: type[BaseModel]) -> set[str]:
+    return set(model.model_fields)
+
+
+# -- One env's arrays as a typed observation.
+
 
 _METRICS = ("revenue_inr", "cost_of_goods_inr", "expenses_inr", "units_sold", "arrivals")
 _EXAMPLE_QUANTITY = 20

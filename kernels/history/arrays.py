@@ -6,14 +6,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from fashionsim.kernels.history.limits import MAX_ORDER
-from fashionsim.kernels.runtime.episodes import CLOCK
+from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, record_type
-from fashionsim.kernels.runtime.layout import AISLE, PRODUCTS, Array, Layout
+from fashionsim.kernels.runtime.layout import PRODUCTS, TILE, Array, Layout
 
 START_LUCK, LEAD_LUCK, SUPPLIER_LUCK = 1, 2, 3
 """The purposes of random draws."""
 
-DUST = 1e-9
+EPSILON = 1e-9
 """Units that only rounding leaves."""
 WEEK = RECENT = 7
 AGE_BANDS, DUE_BANDS = (0, 1, 2, 3, 4, 7), (0, 1, 2, 3, 4, 7, 14)
@@ -51,12 +51,12 @@ TERMS = record_type(
     season_ahead=np.int64,  # the periods that one of their rows has seen
     period_days=np.int64,
     first_day=np.int64,  # since 1970
-    one_lead=np.int64,  # this and the next: what the whole aisle shares, or else -1
+    one_lead=np.int64,  # this and the next: what the whole tile shares, or else -1
     one_launch=np.int64,
     one_life=np.int64,  # likewise, or else 0
     risky=np.bool_,  # whether an order can come early, late or never
     cancels=np.bool_,  # whether one that will never come is struck off at once
-    perishes=np.bool_,  # this and the next two: for any product of the aisle
+    perishes=np.bool_,  # this and the next two: for any product of the tile
     waits=np.bool_,
     tells=np.bool_,
     has_prices=np.bool_,
@@ -77,7 +77,7 @@ _Count = Annotated[Any, Array(dtype=np.int64)]
 class Params(NamedTuple):
     """A table that a shop has no use for has no rows."""
 
-    aisle: Annotated[Record, Array(dtype=AISLE)]
+    tile: Annotated[Record, Array(dtype=TILE)]
     terms: Annotated[Record, Array(dtype=TERMS)]
     price: _Row
     cost: _Row
@@ -113,7 +113,7 @@ class Params(NamedTuple):
     first_count: Annotated[Ints, Array("starts_and_end", dtype=np.int64)]
 
 
-class Known(NamedTuple):
+class PublicParams(NamedTuple):
     """`sim.params`."""
 
     price: _Row
@@ -156,7 +156,7 @@ class State(NamedTuple):
     books: Annotated[Floats, Array(BOOKS, PRODUCTS)]
 
 
-class Seen(NamedTuple):
+class Observation(NamedTuple):
     """`sim.split(obs)`."""
 
     day: _Scalar  # steps taken
@@ -194,5 +194,5 @@ class Scratch(NamedTuple):
     arrived: _Row
 
 
-# An aisle's rows fit in the first-level cache.
-LAYOUT = Layout(Params, State, Action, known=Known, seen=Seen, scratch=Scratch, aisle=72)
+# A tile's rows fit in the first-level cache.
+LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, scratch=Scratch, tile=72)

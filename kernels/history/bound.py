@@ -13,11 +13,10 @@ from fashionsim.kernels.history.arrays import ON_SHELF, Params, State
 from fashionsim.kernels.history.dates import until_order_day
 from fashionsim.kernels.history.rules import open_on
 from fashionsim.kernels.history.supply import opening_counts
-from fashionsim.kernels.runtime.episodes import ACCEPTED
+from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
+from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import Array
-from fashionsim.kernels.runtime.sharing import Queue, claim
-from fashionsim.kernels.runtime.views import row_of
 
 _NONE = -1
 _ROUNDING = 1e-11
@@ -134,9 +133,9 @@ def _share_out_lots(work: Workings, lots: int, steps: int, least: float) -> floa
 
 
 @stage
-def _bound_aisle(shop: Params, store: State, work: Workings, bounds: Floats) -> None:
+def _bound_tile(shop: Params, store: State, work: Workings, bounds: Floats) -> None:
     (place, last), steps = opening_counts(shop, store), shop.terms.horizon
-    for product in range(shop.aisle.count):
+    for product in range(shop.tile.count):
         total, lots = _buy_just_in_time(shop, store.diary.start, product, work), 1
         total += _add_lot(shop, product, 0, store.stock[product], 0, work)
         while place < last and shop.counts[place].product == product:
@@ -157,19 +156,19 @@ def _bounds(
     queue: Queue,
     tools: tuple[State, Workings],
     params: Params,
-    aisles: int,
+    tiles: int,
     scenarios: Ints,
     starts: Ints,
     bounds: Floats,
 ) -> int:
-    """For episodes by scenario and start, a row of `bounds` for each of their aisles."""
+    """For episodes by scenario and start, a row of `bounds` for each of their tiles."""
     store, work = row_of(tools[0], 0), tools[1]
     first, stop = claim(queue)
     while first < stop:
         for row in range(first, stop):
-            shop = row_of(params, scenarios[row // aisles] * aisles + row % aisles)
-            open_on(shop, store, starts[row // aisles])
-            _bound_aisle(shop, store, work, bounds[row])
+            shop = row_of(params, scenarios[row // tiles] * tiles + row % tiles)
+            open_on(shop, store, starts[row // tiles])
+            _bound_tile(shop, store, work, bounds[row])
         first, stop = claim(queue)
     return ACCEPTED
 

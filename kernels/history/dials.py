@@ -1,10 +1,10 @@
 """From dials to orders. The first dial is the whole shop's, and then each product has its own."""
 
-from fashionsim.kernels.history.arrays import LAYOUT, Action, Known
+from fashionsim.kernels.history.arrays import LAYOUT, Action, PublicParams
 from fashionsim.kernels.history.limits import MAX_ORDER
-from fashionsim.kernels.runtime.dials import build_decoder
+from fashionsim.kernels.runtime.arithmetic import least, most
+from fashionsim.kernels.runtime.flat_action import build_decoder
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.restocking import least, most
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 _SAFETY, _SAFETY_A_TURN = 1.0, 4.0
@@ -12,7 +12,7 @@ _split = LAYOUT.split
 
 
 @stage
-def decode_history(shop: Known, obs: Features, dials: Features, action: Action, room: Floats) -> None:
+def decode_history(shop: PublicParams, obs: Features, dials: Features, action: Action, room: Floats) -> None:
     """Order up to the pace over the lead time and one cycle, and the standard deviations that are dialled."""
     seen = _split(shop, obs)
     for product in range(len(shop.cost)):

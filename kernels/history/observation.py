@@ -1,4 +1,4 @@
-"""An aisle's columns of the observation, and its share of the episode's totals."""
+"""A tile's columns of the observation, and its share of the episode's totals."""
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from fashionsim.kernels.history.arrays import (
     SOLD,
     VARIANCE,
     WEEK,
+    Observation,
     Params,
     Scratch,
-    Seen,
     State,
 )
 from fashionsim.kernels.history.dates import (
@@ -32,9 +32,9 @@ from fashionsim.kernels.history.dates import (
 )
 from fashionsim.kernels.history.shelf import stock_aged, stock_at_risk, swept
 from fashionsim.kernels.history.supply import due_between
+from fashionsim.kernels.runtime.intrinsics import columns
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.lanes import LANES, Lanes, lane_sum, load, root, spread, store_part
-from fashionsim.kernels.runtime.views import columns
+from fashionsim.kernels.runtime.simd import LANES, Lanes, broadcast, lane_sum, load_lanes, sqrt, store_part
 
 COSTS = ("cost_of_goods", "holding_cost", "stock_value")
 """What follows from the books, so that no period has to add it up."""
@@ -45,7 +45,7 @@ _slots = LAYOUT.slots
 @stage
 def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None:
     seen, period = _slots(shop, row), today(store)
-    if shop.aisle.first == 0:
+    if shop.tile.first == 0:
         _show_calendar(shop, store, seen)
     _show_row(shop, seen.stock, store.stock)
     _show_row(shop, seen.on_order, store.on_order)
@@ -53,12 +53,12 @@ def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None
     _show_row(shop, seen.pace, store.means[PACE])
     _show_row(shop, seen.quick_mean, store.means[QUICK])
     _show_row(shop, seen.slow_mean, store.means[SLOW])
-    for at in range(0, shop.aisle.count, LANES):
-        _show(shop, seen.expiring, at, stock_at_risk(shop, store, spread(0.0), at))
-        _show(shop, seen.spread, at, root(load(store.means[VARIANCE], at)))
-        _show(shop, seen.slow_spread, at, root(load(store.means[SLOW_VARIANCE], at)))
-        _show(shop, seen.periods_on_sale, at, period - load(shop.launched, at))
-        older = spread(0.0)
+    for at in range(0, shop.tile.count, LANES):
+        _show(shop, seen.expiring, at, stock_at_risk(shop, store, broadcast(0.0), at))
+        _show(shop, seen.spread, at, sqrt(load_lanes(store.means[VARIANCE], at)))
+        _show(shop, seen.slow_spread, at, sqrt(load_lanes(store.means[SLOW_VARIANCE], at)))
+        _show(shop, seen.periods_on_sale, at, period - load_lanes(shop.launched, at))
+        older = broadcast(0.0)
         for band in range(len(AGE_BANDS) - 1, -1, -1):
             aged = stock_aged(store, AGE_BANDS[band], at)
             _show(shop, seen.stock_by_age[band], at, swept(aged - older))
@@ -75,17 +75,17 @@ def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None
 
 @stage
 def _show(shop: Params, feature: Features, at: int, values: Lanes) -> None:
-    store_part(columns(feature, shop.aisle.first, (shop.aisle.count,)), at, values)
+    store_part(columns(feature, shop.tile.first, (shop.tile.count,)), at, values)
 
 
 @stage
 def _show_row(shop: Params, feature: Features, values: Floats) -> None:
-    for at in range(0, shop.aisle.count, LANES):
-        _show(shop, feature, at, load(values, at))
+    for at in range(0, shop.tile.count, LANES):
+        _show(shop, feature, at, load_lanes(values, at))
 
 
 @stage
-def _show_calendar(shop: Params, store: State, seen: Seen) -> None:
+def _show_calendar(shop: Params, store: State, seen: Observation) -> None:
     period, season = today(store), season_row(shop, store)
     seen.day[0], seen.periods_left[0] = store.clock.step, shop.terms.horizon - store.clock.step
     seen.periods_to_order_day[0] = until_order_day(shop, period)
@@ -96,22 +96,22 @@ def _show_calendar(shop: Params, store: State, seen: Seen) -> None:
 
 
 @stage
-def _show_seasons(shop: Params, store: State, seen: Seen) -> None:
-    first, season = shop.aisle.first, season_row(shop, store)
-    for at in range(0, shop.aisle.count, LANES):
+def _show_seasons(shop: Params, store: State, seen: Observation) -> None:
+    first, season = shop.tile.first, season_row(shop, store)
+    for at in range(0, shop.tile.count, LANES):
         _show(
             shop,
             seen.product_season,
             at,
-            load(shop.seasons[season, PRODUCT], at) if season >= 0 else spread(1.0),
+            load_lanes(shop.seasons[season, PRODUCT], at) if season >= 0 else broadcast(1.0),
         )
         _show(
             shop,
             seen.category_season,
             at,
-            load(shop.seasons[season, CATEGORY], at) if season >= 0 else spread(1.0),
+            load_lanes(shop.seasons[season, CATEGORY], at) if season >= 0 else broadcast(1.0),
         )
-    for product in range(shop.aisle.count):
+    for product in range(shop.tile.count):
         day = weekday_row(shop, store, int(shop.lead_time[product]))
         seen.product_weekday[first + product] = shop.weekdays[day, PRODUCT, product]
         seen.category_weekday[first + product] = shop.weekdays[day, CATEGORY, product]
@@ -125,17 +125,17 @@ def costs_of(sold: Lanes, held: Lanes, cost: Lanes, holding_cost: Lanes) -> tupl
 
 @stage
 def tally(shop: Params, store: State, totals: Floats) -> None:
-    """Write `FIGURES`. The last two say which episode it was, for its bound, and only one aisle adds them."""
-    books, leading = len(store.books), shop.aisle.first == 0
+    """Write `FIGURES`. The last two say which episode it was, for its bound, and only one tile adds them."""
+    books, leading = len(store.books), shop.tile.first == 0
     for figure in range(books + 1):
-        row, total = store.books[figure] if figure < books else store.waiting, spread(0.0)
-        for at in range(0, shop.aisle.count, LANES):
-            total += load(row, at)
+        row, total = store.books[figure] if figure < books else store.waiting, broadcast(0.0)
+        for at in range(0, shop.tile.count, LANES):
+            total += load_lanes(row, at)
         totals[figure] = lane_sum(total)
-    goods = holding = value = spread(0.0)
-    for at in range(0, shop.aisle.count, LANES):
-        sold, held = load(store.books[SOLD], at), load(store.books[HELD], at)
-        costs = costs_of(sold, held, load(shop.cost, at), load(shop.holding_cost, at))
+    goods = holding = value = broadcast(0.0)
+    for at in range(0, shop.tile.count, LANES):
+        sold, held = load_lanes(store.books[SOLD], at), load_lanes(store.books[HELD], at)
+        costs = costs_of(sold, held, load_lanes(shop.cost, at), load_lanes(shop.holding_cost, at))
         goods, holding, value = goods + costs[0], holding + costs[1], value + costs[2]
     totals[books + 1], totals[books + 2] = lane_sum(goods), lane_sum(holding)
     totals[books + 3] = lane_sum(value)

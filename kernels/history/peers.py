@@ -13,13 +13,12 @@ from fashionsim.kernels.history.arrays import (
 )
 from fashionsim.kernels.history.dates import season_row
 from fashionsim.kernels.history.newsvendor import TUNING, usual_rate
+from fashionsim.kernels.runtime.intrinsics import index, row_of
 from fashionsim.kernels.runtime.jit import Floats, Ints, stage
-from fashionsim.kernels.runtime.lanes import LANES, Lanes, gather, load, spread, where
-from fashionsim.kernels.runtime.lanes import store as put
-from fashionsim.kernels.runtime.machine import index
 from fashionsim.kernels.runtime.network import contrast
-from fashionsim.kernels.runtime.rollouts import Floor
-from fashionsim.kernels.runtime.views import row_of
+from fashionsim.kernels.runtime.rollouts import EnvView
+from fashionsim.kernels.runtime.simd import LANES, Lanes, broadcast, gather, load_lanes, where
+from fashionsim.kernels.runtime.simd import store_lanes as put
 
 POOLS = ("item", "category", "location", "shop")
 BY_CATEGORY, BY_SHOP = POOLS.index("category"), POOLS.index("shop")
@@ -39,18 +38,18 @@ _WEEKLY_DOUBT = 1.0
 
 
 @stage
-def add_up(floor: Floor, pools: Ints, sums: Floats) -> None:
+def add_up(floor: EnvView, pools: Ints, sums: Floats) -> None:
     for row in range(ROWS):
         for at in range(0, sums.shape[1], LANES):
             put(sums[row], at, 0.0)
-    for aisle in range(floor.aisles):
+    for tile in range(floor.tiles):
         shop, store = (
-            row_of(floor.params, floor.params_row + aisle),
-            row_of(floor.state, floor.state_row + aisle),
+            row_of(floor.params, floor.params_row + tile),
+            row_of(floor.state, floor.state_row + tile),
         )
         season, means = season_row(shop, store), store.means
-        for product in range(shop.aisle.count):
-            column = index(shop.aisle.first + product)
+        for product in range(shop.tile.count):
+            column = index(shop.tile.first + product)
             for pool in range(len(POOLS)):
                 for mean in _MEANS:
                     sums[_SUMS * pool + mean, index(pools[pool, column])] += means[mean, product]
@@ -66,21 +65,24 @@ def add_up(floor: Floor, pools: Ints, sums: Floats) -> None:
 @stage
 def growth(shop: Params, store: State, pools: Ints, sums: Floats, pool: int, at: int) -> tuple[Lanes, Lanes]:
     """Of the group's other products, so that one which stands alone sees none."""
-    first, groups, column = _SUMS * pool, pools[pool], shop.aisle.first + at
-    pace = gather(sums[first + PACE], 0, groups, column) - load(store.means[PACE], at) + _DOUBT
-    quick = gather(sums[first + QUICK], 0, groups, column) - load(store.means[QUICK], at) + _DOUBT
-    slow = gather(sums[first + SLOW], 0, groups, column) - load(store.means[SLOW], at) + _DOUBT
+    first, groups, column = _SUMS * pool, pools[pool], shop.tile.first + at
+    pace = gather(sums[first + PACE], 0, groups, column) - load_lanes(store.means[PACE], at) + _DOUBT
+    quick = gather(sums[first + QUICK], 0, groups, column) - load_lanes(store.means[QUICK], at) + _DOUBT
+    slow = gather(sums[first + SLOW], 0, groups, column) - load_lanes(store.means[SLOW], at) + _DOUBT
     return 6.0 * contrast(quick, pace), 4.0 * contrast(pace, slow)
 
 
 @stage
 def year_ago(shop: Params, store: State, pools: Ints, sums: Floats, at: int) -> tuple[Lanes, ...]:
     """The coming weeks of a year ago against today's rate, and the weeks after against those."""
-    season, none = season_row(shop, store), spread(0.0)
+    season, none = season_row(shop, store), broadcast(0.0)
     if season < 0:
         return none, none, none, none, none, none
-    coming, after = load(shop.year_ago[season, COMING], at), load(shop.year_ago[season, AFTER], at)
-    now = usual_rate(load(store.means[PACE], at), load(store.means[SLOW], at), TUNING)
+    coming, after = (
+        load_lanes(shop.year_ago[season, COMING], at),
+        load_lanes(shop.year_ago[season, AFTER], at),
+    )
+    now = usual_rate(load_lanes(store.means[PACE], at), load_lanes(store.means[SLOW], at), TUNING)
     own, own_after = _turns(shop, store, now, coming, after)
     category = _pooled_turns(shop, store, pools, sums, BY_CATEGORY, at)
     whole = _pooled_turns(shop, store, pools, sums, BY_SHOP, at)
@@ -91,7 +93,7 @@ def year_ago(shop: Params, store: State, pools: Ints, sums: Floats, at: int) -> 
 def _pooled_turns(
     shop: Params, store: State, pools: Ints, sums: Floats, pool: int, at: int
 ) -> tuple[Lanes, Lanes]:
-    first, groups, column = _SUMS * pool, pools[pool], shop.aisle.first + at
+    first, groups, column = _SUMS * pool, pools[pool], shop.tile.first + at
     now, coming = (
         gather(sums[first + _NOW], 0, groups, column),
         gather(sums[first + _COMING], 0, groups, column),
@@ -108,5 +110,5 @@ def _turns(shop: Params, store: State, now: Lanes, coming: Lanes, after: Lanes) 
     is_past = reach + WEEKS_AFTER * WEEK // terms.period_days <= store.diary.start
     return (
         3.0 * contrast(coming + doubt, now + doubt),
-        3.0 * contrast(after + 3.0 * doubt, coming + 3.0 * doubt) if is_past else spread(0.0),
+        3.0 * contrast(after + 3.0 * doubt, coming + 3.0 * doubt) if is_past else broadcast(0.0),
     )

@@ -3,7 +3,7 @@
 from fashionsim.kernels import luck
 from fashionsim.kernels.history.actions import accept, post
 from fashionsim.kernels.history.arrays import (
-    DUST,
+    EPSILON,
     HELD,
     LAYOUT,
     LOST,
@@ -32,16 +32,25 @@ from fashionsim.kernels.history.supply import (
     opening_counts,
     place_orders,
 )
-from fashionsim.kernels.runtime.episodes import HORIZON, Rules
+from fashionsim.kernels.runtime.drivers import HORIZON, Rules
 from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.lanes import LANES, Lanes, lane_sum, lesser, load, round_up, spread, where
-from fashionsim.kernels.runtime.lanes import store as put
+from fashionsim.kernels.runtime.simd import (
+    LANES,
+    Lanes,
+    broadcast,
+    ceil,
+    lane_sum,
+    load_lanes,
+    minimum,
+    where,
+)
+from fashionsim.kernels.runtime.simd import store_lanes as put
 
 
 @stage
-def advance(shop: Params, store: State, inbox: Action, scratch: Scratch) -> None:
+def advance(shop: Params, store: State, checked_action: Action, scratch: Scratch) -> None:
     clock, period = store.clock, today(store)
-    clock.ignored = place_orders(shop, store, inbox)
+    clock.ignored = place_orders(shop, store, checked_action)
     arrived = scratch.arrived
     if comes_whole(shop, store):
         arrived = store.orders[due_row(shop, store)]
@@ -58,22 +67,22 @@ def advance(shop: Params, store: State, inbox: Action, scratch: Scratch) -> None
 @stage
 def trade(shop: Params, store: State, arrived: Floats) -> float:
     """From the morning's delivery to the night's holding cost. Returns the reward."""
-    terms, period, total = shop.terms, today(store), spread(0.0)
+    terms, period, total = shop.terms, today(store), broadcast(0.0)
     demands, shelf = shop.demand[period - terms.first_row], shelf_today(shop, store)
     prices = shop.prices[period - terms.first_row] if terms.has_prices else shop.price
     seen, sold_out = store.recent_sales[period % RECENT], store.recent_sold_out[period % RECENT]
-    for at in range(0, shop.aisle.count, LANES):
-        demand, stock = load(demands, at), shelve(store, shelf, load(arrived, at), at)
-        sold, lost, grievance = serve(shop, store, stock, demand, at)
+    for at in range(0, shop.tile.count, LANES):
+        demand, stock = load_lanes(demands, at), shelve(store, shelf, load_lanes(arrived, at), at)
+        sold, lost, stockout_cost = serve(shop, store, stock, demand, at)
         left = swept(stock - sold)
-        put(seen, at, where(load(shop.told, at) > 0.0, demand, sold) if terms.tells else sold)
+        put(seen, at, where(load_lanes(shop.told, at) > 0.0, demand, sold) if terms.tells else sold)
         put(sold_out, at, where(left > 0.0, 0.0, 1.0))
-        wasted = expired(shop, store, shelf, left, at) if terms.perishes else spread(0.0)
+        wasted = expired(shop, store, shelf, left, at) if terms.perishes else broadcast(0.0)
         left -= wasted
         put(store.stock, at, left)
 
-        revenue, holding = sold * load(prices, at), left * load(shop.holding_cost, at)
-        reward = revenue - (sold + wasted) * load(shop.cost, at) - holding - grievance
+        revenue, holding = sold * load_lanes(prices, at), left * load_lanes(shop.holding_cost, at)
+        reward = revenue - (sold + wasted) * load_lanes(shop.cost, at) - holding - stockout_cost
         put(store.reward, at, reward)
         total += reward
         book(store.books, at, (reward, revenue, left, sold, lost, wasted))
@@ -83,14 +92,14 @@ def trade(shop: Params, store: State, arrived: Floats) -> float:
 @stage
 def serve(shop: Params, store: State, stock: Lanes, demand: Lanes, at: int) -> tuple[Lanes, Lanes, Lanes]:
     """Those who wait, and then today's demand. Returns units sold and lost, and what failing them costs."""
-    wanted = demand + load(store.waiting, at) if shop.terms.waits else demand
-    sold = lesser(wanted, stock)
-    lost, grievance = wanted - sold, spread(0.0)
+    wanted = demand + load_lanes(store.waiting, at) if shop.terms.waits else demand
+    sold = minimum(wanted, stock)
+    lost, stockout_cost = wanted - sold, broadcast(0.0)
     if shop.terms.waits:
-        waiting = lost * load(shop.waits, at)
+        waiting = lost * load_lanes(shop.waits, at)
         put(store.waiting, at, waiting)
-        lost, grievance = lost - waiting, waiting * load(shop.backorder_cost, at)
-    return sold, lost, grievance + lost * load(shop.shortage_cost, at)
+        lost, stockout_cost = lost - waiting, waiting * load_lanes(shop.backorder_cost, at)
+    return sold, lost, stockout_cost + lost * load_lanes(shop.shortage_cost, at)
 
 
 @stage
@@ -106,14 +115,14 @@ def book(books: Floats, at: int, amounts: tuple[Lanes, ...]) -> None:
 
 @stage
 def _add(row: Floats, at: int, amount: Lanes) -> None:
-    put(row, at, load(row, at) + amount)
+    put(row, at, load_lanes(row, at) + amount)
 
 
 @stage
 def close_books(shop: Params, store: State) -> float:
     """Goods fall to their salvage value, and those still waiting are lost. Returns what that costs."""
     total = 0.0
-    for product in range(shop.aisle.count):
+    for product in range(shop.tile.count):
         goods = store.stock[product] + store.on_order[product] - never_coming(shop, store, product)
         loss = (1.0 - shop.terms.salvage_fraction) * shop.cost[product] * goods
         loss += store.waiting[product] * shop.shortage_cost[product]
@@ -142,9 +151,9 @@ def open_on(shop: Params, store: State, start: int) -> None:
     recall(shop, store)
     foresee_launches(shop, store, start, True)
     if not shop.counted[start - shop.terms.first_start]:
-        for at in range(0, shop.aisle.count, LANES):
-            periods = load(shop.lead_time, at) + shop.terms.order_every
-            put(store.stock, at, swept(round_up(load(store.means[PACE], at) * periods - DUST)))
+        for at in range(0, shop.tile.count, LANES):
+            periods = load_lanes(shop.lead_time, at) + shop.terms.order_every
+            put(store.stock, at, swept(ceil(load_lanes(store.means[PACE], at) * periods - EPSILON)))
     first, last = opening_counts(shop, store)
     for place in range(first, last):
         count = shop.counts[place]

@@ -4,44 +4,46 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.history.arrays import LEAD_LUCK, NEVER, SUPPLIER_LUCK, Action, Params, State
 from fashionsim.kernels.history.dates import today, until_order_day
 from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.lanes import (
+from fashionsim.kernels.runtime.simd import (
     LANES,
     Lanes,
+    broadcast,
+    ceil,
     gather,
-    greater,
     lane_sum,
-    load,
-    round_up,
-    spread,
+    load_lanes,
+    maximum,
     where,
 )
-from fashionsim.kernels.runtime.lanes import store as put
+from fashionsim.kernels.runtime.simd import store_lanes as put
 
 
 @stage
 def whole_packs(wanted: Lanes, minimum: Lanes, per_pack: Lanes, pack: Lanes) -> Lanes:
     """In Python it takes arrays of any shape."""
-    return where(wanted > 0.0, round_up(greater(wanted, minimum) * per_pack) * pack, 0.0)
+    return where(wanted > 0.0, ceil(maximum(wanted, minimum) * per_pack) * pack, 0.0)
 
 
 @stage
 def in_packs(shop: Params, wanted: Lanes, at: int) -> Lanes:
-    return whole_packs(wanted, load(shop.minimum, at), load(shop.per_pack, at), load(shop.pack, at))
+    return whole_packs(
+        wanted, load_lanes(shop.minimum, at), load_lanes(shop.per_pack, at), load_lanes(shop.pack, at)
+    )
 
 
 @stage
-def place_orders(shop: Params, store: State, inbox: Action) -> int:
+def place_orders(shop: Params, store: State, checked_action: Action) -> int:
     """Returns how many were skipped, for its being no order day."""
-    placed, skipped = store.orders[store.clock.step % len(store.orders)], spread(0.0)
+    placed, skipped = store.orders[store.clock.step % len(store.orders)], broadcast(0.0)
     if until_order_day(shop, today(store)):
-        for at in range(0, shop.aisle.count, LANES):
+        for at in range(0, shop.tile.count, LANES):
             put(placed, at, 0.0)
-            skipped += where(load(inbox.order_quantity, at) > 0.0, 1.0, 0.0)
+            skipped += where(load_lanes(checked_action.order_quantity, at) > 0.0, 1.0, 0.0)
         return int(lane_sum(skipped))
-    for at in range(0, shop.aisle.count, LANES):
-        units = in_packs(shop, load(inbox.order_quantity, at), at)
+    for at in range(0, shop.tile.count, LANES):
+        units = in_packs(shop, load_lanes(checked_action.order_quantity, at), at)
         put(placed, at, units)
-        put(store.on_order, at, load(store.on_order, at) + units)
+        put(store.on_order, at, load_lanes(store.on_order, at) + units)
     if shop.terms.risky:
         _draw_leads(shop, store)
     return 0
@@ -54,9 +56,9 @@ def _draw_leads(shop: Params, store: State) -> None:
         luck.stream(store.clock.key, step, LEAD_LUCK),
         luck.stream(store.clock.key, step, SUPPLIER_LUCK),
     )
-    for product in range(shop.aisle.count):
+    for product in range(shop.tile.count):
         if store.orders[row, product] > 0.0:
-            item = shop.aisle.first + product
+            item = shop.tile.first + product
             delay = luck.below(delays, item, 2 * terms.lead_spread + 1) - terms.lead_spread
             comes = luck.uniform(losses, item) < terms.reliability
             store.leads[row, product] = max(int(shop.lead_time[product]) + delay, 0) if comes else NEVER
@@ -69,7 +71,9 @@ def _draw_leads(shop: Params, store: State) -> None:
 def position(shop: Params, store: State, at: int) -> Lanes:
     """Stock and the open orders that can be expected to come, less those who wait."""
     trusted = 1.0 if shop.terms.cancels else shop.terms.reliability
-    return load(store.stock, at) + trusted * load(store.on_order, at) - load(store.waiting, at)
+    return (
+        load_lanes(store.stock, at) + trusted * load_lanes(store.on_order, at) - load_lanes(store.waiting, at)
+    )
 
 
 @stage
@@ -91,7 +95,7 @@ def deliver(shop: Params, store: State, arrived: Floats) -> None:
         _deliver_by_chance(shop, store, arrived)
     else:
         todays = store.clock.step % len(store.orders) * len(arrived)
-        for at in range(0, shop.aisle.count, LANES):
+        for at in range(0, shop.tile.count, LANES):
             put(arrived, at, gather(store.orders, todays, shop.placed_at, at))
     first, last = opening_counts(shop, store)
     for count in range(first, last):
@@ -104,9 +108,9 @@ def _deliver_by_chance(shop: Params, store: State, arrived: Floats) -> None:
     """Orders that have come are struck from the ring, and so are those that are now surely lost."""
     rows, lead_spread = len(store.orders), shop.terms.lead_spread
     todays = store.clock.step % rows
-    for at in range(0, shop.aisle.count, LANES):
+    for at in range(0, shop.tile.count, LANES):
         put(arrived, at, 0.0)
-    for product in range(shop.aisle.count):
+    for product in range(shop.tile.count):
         lead = int(shop.lead_time[product])
         for age in range(max(lead - lead_spread, 0), lead + lead_spread + 1):
             row = todays - age + (rows if age > todays else 0)
@@ -139,14 +143,14 @@ def never_coming(shop: Params, store: State, product: int) -> float:
 def due_between(shop: Params, store: State, soonest: float, latest: float, due: Floats) -> None:
     """Write into `due` the open orders promised for `soonest` to `latest` periods from this morning."""
     rows, step, lead_spread = len(store.orders), store.clock.step, float(shop.terms.lead_spread)
-    for at in range(0, shop.aisle.count, LANES):
+    for at in range(0, shop.tile.count, LANES):
         put(due, at, 0.0)
     for age in range(1, min(rows, step + 1)):
         placed = store.orders[(step - age) % rows]
-        for at in range(0, shop.aisle.count, LANES):
-            left = load(shop.lead_time, at) - age
+        for at in range(0, shop.tile.count, LANES):
+            left = load_lanes(shop.lead_time, at) - age
             within = (left > max(soonest, -lead_spread) - 0.5) & (left < latest + 0.5)
-            put(due, at, load(due, at) + where(within, load(placed, at), 0.0))
+            put(due, at, load_lanes(due, at) + where(within, load_lanes(placed, at), 0.0))
     first, last = opening_counts(shop, store)
     for count in range(first, last):
         if max(soonest, 0.0) <= shop.counts[count].due - step <= latest:

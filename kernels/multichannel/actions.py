@@ -13,12 +13,12 @@ from fashionsim.kernels.multichannel.arrays import (
     PROMOTE,
     SUPPLIER_LUCK,
     Action,
-    Inbox,
+    CheckedAction,
     Params,
     State,
 )
-from fashionsim.kernels.multichannel.customers import reprice_demand
-from fashionsim.kernels.runtime.episodes import ACCEPTED, NO_ROOM, fault
+from fashionsim.kernels.multichannel.demand import reprice_demand
+from fashionsim.kernels.runtime.drivers import ACCEPTED, NO_ROOM, fault
 from fashionsim.kernels.runtime.jit import stage
 
 _QUANTITY, _PROMOTION, _PRICE, _RESERVE = range(len(Action._fields))
@@ -31,59 +31,59 @@ def has_room(shop: Params, store: State) -> bool:
 
 
 @stage
-def accept(shop: Params, store: State, action: Action, inbox: Inbox) -> int:
+def accept(shop: Params, store: State, action: Action, checked_action: CheckedAction) -> int:
     """List the entries: prices, orders, allocations, promotions, each in product order."""
     products = len(action.promotion)
-    inbox.length[0] = 0
+    checked_action.length[0] = 0
     for product in range(products):
         for segment in range(2):
             price = action.price[product, segment]
             if price != 0.0:
                 if not 0.0 < price <= LARGEST_AMOUNT:
                     return fault(_PRICE, 2 * product + segment)
-                _post(inbox, segment, product, price, 0)
+                _post(checked_action, segment, product, price, 0)
     for product in range(products):
         quantity = action.order_quantity[product]
         if quantity != 0:
             if quantity < 0:
                 return fault(_QUANTITY, product)
-            _post(inbox, ORDER, product, float(quantity), 0)
+            _post(checked_action, ORDER, product, float(quantity), 0)
     for product in range(products):
         luxury, budget = action.reserve[product, LUXURY], action.reserve[product, BUDGET]
         if luxury != KEEP or budget != KEEP:
             if min(luxury, budget) < KEEP:
                 return fault(_RESERVE, 2 * product + int(luxury >= KEEP))
-            _post(inbox, ALLOCATE, product, float(luxury), budget)
+            _post(checked_action, ALLOCATE, product, float(luxury), budget)
     for product in range(products):
         spend = action.promotion[product]
         if spend != 0.0:
             if not 0.0 < spend <= LARGEST_AMOUNT:
                 return fault(_PROMOTION, product)
-            _post(inbox, PROMOTE, product, spend, 0)
+            _post(checked_action, PROMOTE, product, spend, 0)
     return ACCEPTED if has_room(shop, store) else NO_ROOM
 
 
 @stage
-def _post(inbox: Inbox, kind: int, product: int, amount: float, budget_units: int) -> None:
-    if inbox.length[0] < len(inbox.entries):
-        entry = inbox.entries[inbox.length[0]]
+def _post(checked_action: CheckedAction, kind: int, product: int, amount: float, budget_units: int) -> None:
+    if checked_action.length[0] < len(checked_action.entries):
+        entry = checked_action.entries[checked_action.length[0]]
         entry.kind, entry.product, entry.amount, entry.budget_units = kind, product, amount, budget_units
-    inbox.length[0] += 1
+    checked_action.length[0] += 1
 
 
 @stage
-def apply(shop: Params, store: State, inbox: Inbox) -> int:
+def apply(shop: Params, store: State, checked_action: CheckedAction) -> int:
     """Carry out the entries that the rules allow, and return the number of invalid actions."""
     clock = store.clock
     if clock.ignored:
         for product in range(len(store.refused)):
             store.refused[product] = 0
-    if inbox.length[0] > 1 and not shop.terms.bundle:
-        clock.ignored = inbox.length[0]
+    if checked_action.length[0] > 1 and not shop.terms.bundle:
+        clock.ignored = checked_action.length[0]
         return 1
     invalid = 0
-    for index in range(inbox.length[0]):
-        entry = inbox.entries[index]
+    for index in range(checked_action.length[0]):
+        entry = checked_action.entries[index]
         kind, product = entry.kind, entry.product
         if kind == ORDER:
             done = _order(shop, store, product, entry.amount)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from fashionsim.kernels.runtime.episodes import CLOCK
+from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, record_type
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout
 
@@ -87,7 +87,7 @@ class Params(NamedTuple):
     promotion_scale: _ByProduct
 
 
-class Known(NamedTuple):
+class PublicParams(NamedTuple):
     """`sim.params`."""
 
     horizon: Annotated[Any, Array(dtype=np.int32)]
@@ -125,7 +125,7 @@ class State(NamedTuple):
     disruptions: Annotated[Record, Array(LONGEST_DISRUPTION, dtype=DISRUPTION)]  # likewise
 
 
-class Seen(NamedTuple):
+class Observation(NamedTuple):
     """`sim.split(obs)`."""
 
     day: _Scalar
@@ -158,11 +158,11 @@ class Action(NamedTuple):
     reserve: Annotated[Ints, Array(PRODUCTS, 2, dtype=np.int32, default=KEEP, low=KEEP, wanted=_RESERVES)]
 
 
-class Inbox(NamedTuple):
+class CheckedAction(NamedTuple):
     """An action as a list, in the order that it applies."""
 
     length: Annotated[Ints, Array(1, dtype=np.int32)]  # without `bundle` it may exceed the entries' room
     entries: Annotated[Record, Array("entries", dtype=ENTRY)]
 
 
-LAYOUT = Layout(Params, State, Action, known=Known, seen=Seen, inbox=Inbox)
+LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, checked_action=CheckedAction)

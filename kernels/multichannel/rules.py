@@ -1,13 +1,139 @@
 """A day in the shop, and the rules as the shared drivers take them."""
 
+from typing import Any
+
+from fashionsim.kernels import luck
 from fashionsim.kernels.multichannel.actions import accept, apply, has_room
-from fashionsim.kernels.multichannel.arrays import LAYOUT, RECENT_DAYS, Inbox, Params, State
-from fashionsim.kernels.multichannel.customers import GOODWILL_KEPT, reprice_demand, trade
-from fashionsim.kernels.multichannel.observation import observe
-from fashionsim.kernels.multichannel.score import score_parts
-from fashionsim.kernels.multichannel.supply import disrupt, receive
-from fashionsim.kernels.runtime.episodes import BANKRUPT, HORIZON, Rules
-from fashionsim.kernels.runtime.jit import Floats, stage
+from fashionsim.kernels.multichannel.arrays import (
+    AGES,
+    BUDGET,
+    DISRUPTION_LUCK,
+    LAYOUT,
+    LONGEST_DISRUPTION,
+    LUXURY,
+    RECENT_DAYS,
+    SUPPLY_DELAY,
+    CheckedAction,
+    Params,
+    State,
+)
+from fashionsim.kernels.multichannel.demand import GOODWILL_KEPT, reprice_demand, trade
+from fashionsim.kernels.multichannel.formulas import score_parts
+from fashionsim.kernels.runtime.drivers import BANKRUPT, HORIZON, Rules
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
+
+# -- Disruptions, and the orders that they hold up.
+
+
+_SHORTEST_DISRUPTION = 2
+
+
+@stage
+def disrupt(shop: Params, store: State) -> None:
+    """End the disruptions that have run their length, and perhaps start one."""
+    events, day, count = store.disruptions, store.clock.step, 0
+    for index in range(store.ledger.disruption_count):
+        if events[index].last_day >= day:
+            events[count] = events[index]
+            count += 1
+    draws = luck.stream(store.clock.key, day, DISRUPTION_LUCK)
+    if luck.uniform(draws, 0) < shop.terms.disruption_rate:
+        event, lengths = events[count], LONGEST_DISRUPTION - _SHORTEST_DISRUPTION + 1
+        event.kind = shop.disruption_kinds[int(luck.uniform(draws, 1) * shop.terms.kind_count)]
+        event.product = int(luck.uniform(draws, 2) * len(store.inventory))
+        event.severity = 0.3 + 0.6 * luck.uniform(draws, 3)
+        event.last_day = day + _SHORTEST_DISRUPTION + int(luck.uniform(draws, 4) * lengths) - 1
+        count += 1
+    store.ledger.disruption_count = count
+
+
+@stage
+def receive(store: State) -> None:
+    """Shelve the orders that are due and not held, and strike off the lost ones."""
+    orders, count = store.orders, 0
+    for index in range(store.ledger.order_count):
+        order = orders[index]
+        if order.due > store.clock.step or (
+            order.comes and _held(store.disruptions, store.ledger.disruption_count, order.product)
+        ):
+            orders[count] = order
+            count += 1
+        else:
+            store.pending[order.product] -= order.quantity
+            if order.comes:
+                store.inventory[order.product] += order.quantity
+    store.ledger.order_count = count
+
+
+@stage
+def _held(events: Record, count: int, product: int) -> bool:
+    held = False
+    for index in range(count):
+        held |= events[index].kind == SUPPLY_DELAY and events[index].product == product
+    return held
+
+
+# -- The observation as one row of numbers.
+
+
+_slots = LAYOUT.slots
+
+
+@stage
+def observe(shop: Params, store: State, scratch: object, row: Features) -> None:
+    seen, ledger, day = _slots(shop, row), store.ledger, store.clock.step
+    seen.day[0], seen.cash[0] = day, ledger.cash
+    seen.disruption_active[0] = ledger.disruption_count > 0
+    seen.disruption_severity[0] = worst_severity(store.disruptions, ledger.disruption_count)
+    seen.market_confidence[0] = market_confidence(day, shop.terms.horizon)
+    for product in range(len(store.inventory)):
+        seen.inventory[product] = store.inventory[product]
+        seen.pending[product] = store.pending[product]
+        seen.recent_demand_luxury[product] = recent_mean(store.recent_demand, product, LUXURY, day)
+        seen.recent_demand_budget[product] = recent_mean(store.recent_demand, product, BUDGET, day)
+        seen.average_demand[product] = average_demand(store, product, day)
+        seen.recent_stockouts[product] = store.stockout_days[product]
+        seen.prices_luxury[product] = store.price[product, LUXURY]
+        seen.prices_budget[product] = store.price[product, BUDGET]
+        seen.reserved_luxury[product] = store.reserved[product, LUXURY]
+        seen.reserved_budget[product] = store.reserved[product, BUDGET]
+        seen.goodwill[product] = store.goodwill[product]
+        for age in range(AGES):
+            seen.pending_by_age[product, age] = 0.0
+    for index in range(ledger.order_count):
+        order = store.orders[index]
+        seen.pending_by_age[order.product, min(day - order.placed, AGES) - 1] += order.quantity
+
+
+# The typed observation calls these too, in full precision and with a slice for `product`.
+
+
+@stage
+def recent_mean(history: Ints, product: Any, segment: int, day: int) -> Any:
+    total = 0.0
+    for slot in range(RECENT_DAYS):
+        total = total + history[product, segment, slot]
+    return total / min(max(day, 1), RECENT_DAYS)
+
+
+@stage
+def average_demand(store: State, product: Any, day: int) -> Any:
+    sold = store.sold[product, LUXURY] + store.sold[product, BUDGET]
+    return (sold + store.lost[product, LUXURY] + store.lost[product, BUDGET]) / max(day, 1)
+
+
+@stage
+def worst_severity(events: Record, count: int) -> float:
+    worst = 0.0
+    for index in range(count):
+        worst = max(worst, events[index].severity)
+    return worst
+
+
+@stage
+def market_confidence(day: int, horizon: int) -> float:
+    return 0.9 - 0.3 * day / horizon
+
 
 FIGURES = (
     "profit",
@@ -25,11 +151,11 @@ _score_parts = stage(score_parts)
 
 
 @stage
-def advance(shop: Params, store: State, inbox: Inbox, scratch: object) -> None:
+def advance(shop: Params, store: State, checked_action: CheckedAction, scratch: object) -> None:
     clock, ledger, terms = store.clock, store.ledger, shop.terms
     morning_cash, morning_goods = ledger.cash, _goods_gained(shop, store)
     disrupt(shop, store)
-    invalid = apply(shop, store, inbox)
+    invalid = apply(shop, store, checked_action)
     receive(store)
     revenue, lost = trade(shop, store)
     holding = _close(shop, store)

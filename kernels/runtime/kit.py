@@ -8,17 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.runtime.dials import build_decoder
-from fashionsim.kernels.runtime.episodes import ACCEPTED, HORIZON, RUNNING, Rules, fault
+from fashionsim.kernels.runtime.drivers import ACCEPTED, HORIZON, RUNNING, Rules, fault
+from fashionsim.kernels.runtime.flat_action import build_decoder
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.layout import (
-    Array,
-    Layout,
-    StateGroup,
-    declared,
-    written,
-)
-from fashionsim.kernels.runtime.views import ArrayGroup
+from fashionsim.kernels.runtime.layout import Array, Layout, StateGroup, declared, written
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 
@@ -33,9 +27,9 @@ def complete_rules(
     copies = [f"copy(state.{name}, seen.{name})" for name, array in arrays.items() if array.observed]
     showing = ["seen = slots(params, row)", "seen.day[0] = state.clock.step", *copies]
 
-    def step(params: Any, state: StateGroup, inbox: ArrayGroup, scratch: object) -> None:
+    def step(params: Any, state: StateGroup, checked_action: ArrayGroup, scratch: object) -> None:
         clock = state.clock
-        clock.reward = advance(params, state, inbox)
+        clock.reward = advance(params, state, checked_action)
         if clock.ending == RUNNING and clock.step + 1 >= params.horizon:
             clock.ending = HORIZON
 
@@ -58,10 +52,12 @@ def _accept(layout: Layout) -> Callable[..., int]:
         lines += [
             f"column = outside(action.{name}, {low!r}, {high!r}, {array.default!r})",
             f"if column >= 0: return fault({field}, column)",
-            f"copy(action.{name}, inbox.{name})",
+            f"copy(action.{name}, checked_action.{name})",
         ]
     lines.append(f"return {ACCEPTED}")
-    return written("accept", "params, state, action, inbox", lines, outside=_outside, fault=fault, copy=_copy)
+    return written(
+        "accept", "params, state, action, checked_action", lines, outside=_outside, fault=fault, copy=_copy
+    )
 
 
 def random_policy(layout: Layout) -> Callable[..., None]:

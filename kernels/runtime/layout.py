@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from typing_extensions import TypeVar
 
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns
 from fashionsim.kernels.runtime.jit import Features, Record, record_type, stage
-from fashionsim.kernels.runtime.views import ArrayGroup, columns
 
 Dimension = str | int | range | tuple[object, ...]
 """The name of a size that the task gives, a fixed size, or the labels of a fixed one."""
@@ -26,8 +26,8 @@ Dimension = str | int | range | tuple[object, ...]
 PRODUCTS = "products"
 ROOM = "room"
 """The last dimension of a list in the state that grows when `accept` answers NO_ROOM."""
-AISLE = record_type(first=np.int64, count=np.int64, products=np.int64)
-"""An engine with aisles has a parameter `aisle` of this type: its own products, and the whole shop's."""
+TILE = record_type(first=np.int64, count=np.int64, products=np.int64)
+"""An engine with tiles has a parameter `tile` of this type: its own products, and the whole shop's."""
 
 
 class StateGroup(ArrayGroup, Protocol):
@@ -124,11 +124,12 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
         action: What a policy fills in.
         known: What a shopkeeper would know, `sim.params`. Left out, the parameters that are not `hidden`.
         seen: The features, in column order. Left out, `day` and the state's `observed` arrays.
-        inbox: A checked action. Left out, a copy of the action.
+        checked_action: A checked action. Left out, a copy of the action.
         scratch: One thread's working arrays.
-        aisle: The most products in an aisle, for an engine whose products are independent. Each aisle then
-            has its own row of the parameters, state and inbox, with products as their last dimension,
-            and threads share out aisles rather than envs.
+        tile: The most products in a tile, for an engine whose products are independent. Each tile then
+            has its own row of the parameters, state and checked action,
+            with products as their last dimension,
+            and threads share out tiles rather than envs.
     """
 
     def __init__(
@@ -139,16 +140,16 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
         *,
         known: type[KnownT] | None = None,
         seen: type[SeenT] | None = None,
-        inbox: type[InboxT] | None = None,
+        checked_action: type[InboxT] | None = None,
         scratch: type[ScratchT] | None = None,
-        aisle: int | None = None,
+        tile: int | None = None,
     ) -> None:
         self.params = params
         self.state = state
         self.action = action
-        self.inbox = inbox or cast("type[InboxT]", action)
+        self.checked_action = checked_action or cast("type[InboxT]", action)
         self.scratch = scratch
-        self.aisle = aisle
+        self.tile = tile
         if next(iter(declared(state))) != "clock":
             raise TypeError(f"{state.__name__} must begin with clock: Annotated[Record, Array(dtype=CLOCK)]")
         shown = {name: array for name, array in declared(params).items() if not array.hidden}
@@ -186,8 +187,8 @@ def _length(dim: Dimension, source: type) -> str:
     """The expression that reads a dimension off one scenario's arrays."""
     if not isinstance(dim, str):
         return str(_fixed(dim))
-    if dim == PRODUCTS and "aisle" in declared(source):
-        return "params.aisle.products"
+    if dim == PRODUCTS and "tile" in declared(source):
+        return "params.tile.products"
     for name, array in declared(source).items():
         if dim in array.dims and not array.padded:
             return f"params.{name}.shape[{array.dims.index(dim)}]"

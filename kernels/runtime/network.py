@@ -5,29 +5,99 @@ the shop's features and then the product's own. A head's weights are (inputs, HI
 (dials, inputs + HIDDEN), and the heads' follow one another in one row.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing.templates import Signature
 from typing_extensions import TypeVar
 
-from fashionsim.kernels.runtime.blocks import (
-    BLOCK,
-    Block,
-    fill_block,
-    load_block,
-    multiply_add,
-    store_block,
-    within,
-)
-from fashionsim.kernels.runtime.episodes import Rules
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, stage
-from fashionsim.kernels.runtime.lanes import Lanes, store_part
-from fashionsim.kernels.runtime.layout import (
-    ActionT,
-)
-from fashionsim.kernels.runtime.views import ArrayGroup, columns
+from fashionsim.kernels.runtime.drivers import ACCEPTED, RUNNING, Queue, Rules, claim
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, call_llvm, columns, row_of
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, primitive, stage
+from fashionsim.kernels.runtime.layout import ActionT, KnownT, ParamsT, ScratchT, StateT
+from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, taking_turns
+from fashionsim.kernels.runtime.simd import Lanes, Vector, store_part, widen, window
+
+# -- Sixteen float32 values at a time, which is how a network takes its products.
+#
+# In Python a `Block` is a NumPy array. Multiplying and adding rounds once, so that all processors agree.
+
+
+BLOCK = 16
+Block = Features
+
+
+def blocks_of(count: int) -> int:
+    return -(-count // BLOCK)
+
+
+def fill_block(value: float) -> Block:
+    return np.full(BLOCK, value, np.float32)
+
+
+def load_block(row: Features, at: int) -> Block:
+    return row[at : at + BLOCK].copy()
+
+
+def store_block(row: Features, at: int, values: Block) -> None:
+    row[at : at + BLOCK] = values
+
+
+def multiply_add(weight: float, values: Block, total: Block) -> Block:
+    return (float(weight) * values.astype(np.float64) + total).astype(np.float32)
+
+
+def within(values: Block, low: float, high: float) -> Block:
+    """NaN becomes `low`."""
+    return np.minimum(np.where(values > low, values, low), high).astype(np.float32)
+
+
+_BLOCK, _FLOATS = Vector("Block", ir.FloatType(), BLOCK), ir.VectorType(ir.FloatType(), BLOCK)
+
+
+@primitive(fill_block, lambda value: _BLOCK(types.float32))
+def _emit_fill(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    return widen(builder, args[0], BLOCK)
+
+
+@primitive(load_block, lambda row, at: _BLOCK(row, types.intp))
+def _emit_load(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    return builder.load(window(context, builder, signature, args, _FLOATS), align=4)
+
+
+@primitive(store_block, lambda row, at, values: types.none(row, types.intp, _BLOCK))
+def _emit_store(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    builder.store(args[2], window(context, builder, signature, args, _FLOATS), align=4)
+    return context.get_dummy_value()
+
+
+@primitive(multiply_add, lambda weight, values, total: _BLOCK(types.float32, _BLOCK, _BLOCK))
+def _emit_multiply_add(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    return call_llvm(builder, f"llvm.fma.v{BLOCK}f32", _FLOATS, widen(builder, args[0], BLOCK), *args[1:])
+
+
+@primitive(within, lambda values, low, high: _BLOCK(_BLOCK, types.float32, types.float32))
+def _emit_within(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    values, low, high = (widen(builder, arg, BLOCK) for arg in args)
+    raised = builder.select(builder.fcmp_ordered(">", values, low), values, low)
+    return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
+
 
 PLAIN_LOOPS = True
 HIDDEN = 16
@@ -49,7 +119,7 @@ class Head(NamedTuple):
     dials: tuple[str, ...]
 
 
-class Slate(NamedTuple):
+class NetworkBuffers(NamedTuple):
     """One env's turn. A head's rows have a column for each product or topic, and spares to fill a block."""
 
     shop_features: Features  # (shop features,)
@@ -81,9 +151,9 @@ class Network(Generic[ViewT, TablesT, ActionT]):
     shop_features: tuple[str, ...]
     heads: tuple[Head, ...]
     """`products` comes first."""
-    sense: Callable[[ViewT, TablesT, Slate], None]
+    sense: Callable[[ViewT, TablesT, NetworkBuffers], None]
     """Write every feature, free of units and about 1 in size, and `allowed`."""
-    steer: Callable[[ViewT, TablesT, Slate, ActionT], None]
+    steer: Callable[[ViewT, TablesT, NetworkBuffers, ActionT], None]
     """Fill a cleared action, always legally. Dials at 0 are a sane rule."""
     scratch_rows: int = 0
     reads_state: bool = False
@@ -127,7 +197,7 @@ def show_one(features: Features, first: int, column: int, values: tuple[float, .
 
 
 @stage
-def think(weights: Features, slate: Slate) -> None:
+def forward(weights: Features, slate: NetworkBuffers) -> None:
     """Set the dials. `weights` has one row for all products, or a row for each block of them."""
     inputs, shared, first = slate.inputs, 1 + len(slate.shop_features), 0
     store_block(inputs[0], 0, fill_block(1.0))
@@ -192,3 +262,131 @@ def _weigh(weights: Features, inputs: Features) -> Block:
     for place in range(len(weights)):
         total = multiply_add(weights[place], load_block(inputs[place], 0), total)
     return total
+
+
+# -- The loops in which an engine's `Network` acts: fused with the step, once, or for an outside learner.
+
+
+_PolicyArgs = tuple[ArrayGroup, Features]
+"""The network's tables and its weights."""
+
+
+class NetworkKernels(NamedTuple):
+    """Each takes `(queue, buffers, params, state, tiles, known, ...)`. `tables` are the network's.
+
+    In the first two, a thread's `buffers` begin with its scratch and end with its slate.
+    """
+
+    rollout: Callable[..., int]
+    """`(tables, weights), until, statuses`. `weights` is (1 or envs, 1 or blocks, weights)."""
+    act: Callable[..., int]
+    """`(tables, weights), action`"""
+    featurize: Callable[..., int]
+    """`tables, slates`: sense into a slate for each env."""
+    decode_action: Callable[..., int]
+    """`tables, slates, action`: by the dials that have since been written on them."""
+
+
+@functools.cache
+def network_kernels(network: Network) -> NetworkKernels:
+    rules, sense, steer, can_act = network.rules, network.sense, network.steer, network.can_act
+    refresh, view = _sight(network)
+    clear = rules.layout.clear
+
+    @stage
+    def turn(
+        floor: EnvView, known: KnownT, buffers: Any, policy_args: _PolicyArgs, env: int, action: ActionT
+    ) -> None:
+        scratch, slate, (tables, weights) = buffers[0], buffers[-1], policy_args
+        refresh(floor, scratch, slate.obs)
+        obs, table = view(floor, known, slate), row_of(tables, floor.scenario)
+        if can_act(obs, table):
+            sense(obs, table, slate)
+            forward(weights[min(env, len(weights) - 1)], slate)
+            steer(obs, table, slate, action)
+
+    def act(
+        queue: Queue,
+        buffers: tuple[ScratchT, NetworkBuffers],
+        params: ParamsT,
+        state: StateT,
+        tiles: int,
+        known: KnownT,
+        policy_args: _PolicyArgs,
+        action: ActionT,
+    ) -> int:
+        start, stop = claim(queue)
+        while start < stop:
+            for env in range(start, stop):
+                floor = env_view(params, state, tiles, env)
+                if state.clock[floor.state_row].ending == RUNNING:
+                    turn(floor, row_of(known, floor.scenario), buffers, policy_args, env, row_of(action, env))
+            start, stop = claim(queue)
+        return ACCEPTED
+
+    def look(
+        queue: Queue,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
+        tiles: int,
+        known: KnownT,
+        tables: ArrayGroup,
+        slates: NetworkBuffers,
+    ) -> int:
+        start, stop = claim(queue)
+        while start < stop:
+            for env in range(start, stop):
+                floor, slate = env_view(params, state, tiles, env), row_of(slates, env)
+                refresh(floor, scratch, slate.obs)
+                scenario = floor.scenario
+                sense(view(floor, row_of(known, scenario), slate), row_of(tables, scenario), slate)
+            start, stop = claim(queue)
+        return ACCEPTED
+
+    def follow(
+        queue: Queue,
+        scratch: ScratchT,
+        params: ParamsT,
+        state: StateT,
+        tiles: int,
+        known: KnownT,
+        tables: ArrayGroup,
+        slates: NetworkBuffers,
+        action: ActionT,
+    ) -> int:
+        start, stop = claim(queue)
+        while start < stop:
+            for env in range(start, stop):
+                floor, slate = env_view(params, state, tiles, env), row_of(slates, env)
+                scenario, filled = floor.scenario, row_of(action, env)
+                obs, table = view(floor, row_of(known, scenario), slate), row_of(tables, scenario)
+                clear(filled)
+                if state.clock[floor.state_row].ending == RUNNING and can_act(obs, table):
+                    steer(obs, table, slate, filled)
+            start, stop = claim(queue)
+        return ACCEPTED
+
+    loops: tuple[Callable[..., int], ...] = taking_turns(rules, turn), act, look, follow
+    return NetworkKernels(*(kernel(loop, rules.engine, f"network.{loop.__name__}") for loop in loops))
+
+
+def _sight(network: Network) -> tuple[Callable[..., None], Callable[..., object]]:
+    """Stages that bring a slate's observation up to date, and that give what the network reads."""
+    split = network.rules.layout.split
+
+    @stage
+    def seen(floor: EnvView, known: KnownT, slate: NetworkBuffers) -> object:
+        return split(known, slate.obs)
+
+    return (_leave_unwritten, _the_floor) if network.reads_state else (observer(network.rules), seen)
+
+
+@stage
+def _leave_unwritten(floor: EnvView, scratch: ScratchT, obs: Features) -> None:
+    pass
+
+
+@stage
+def _the_floor(floor: EnvView, known: KnownT, slate: NetworkBuffers) -> EnvView:
+    return floor

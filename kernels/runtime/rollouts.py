@@ -1,6 +1,7 @@
 """The loops in which a compiled policy acts: once in every env, or in turn with the step to the end.
 
-A row policy reads an observation and fills an action. A state policy reads the state and fills the inbox,
+A row policy reads an observation and fills an action. A state policy reads the state and fills
+the checked action,
 so that nothing is written or checked for it: it is for an engine's own policies, which keep to the rules.
 """
 
@@ -9,39 +10,40 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.runtime.episodes import ACCEPTED, NO_ROOM, RUNNING, Rules, shop_row, tick
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, stage
-from fashionsim.kernels.runtime.layout import (
-    ActionT,
-    InboxT,
-    KnownT,
-    ParamsT,
-    ScratchT,
-    StateT,
+from fashionsim.kernels.runtime.drivers import (
+    ACCEPTED,
+    NO_ROOM,
+    RUNNING,
+    Queue,
+    Rules,
+    claim,
+    params_row,
+    tick,
 )
-from fashionsim.kernels.runtime.sharing import Queue, claim
-from fashionsim.kernels.runtime.views import row_of
+from fashionsim.kernels.runtime.intrinsics import row_of
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, stage
+from fashionsim.kernels.runtime.layout import ActionT, InboxT, KnownT, ParamsT, ScratchT, StateT
 
 Decide = Callable[..., None]
 
 
-class Desk(NamedTuple, Generic[ActionT, InboxT]):
+class ThreadScratch(NamedTuple, Generic[ActionT, InboxT]):
     """What one thread reuses for every env that it plays."""
 
     obs: Features  # (features,)
     action: ActionT  # a batch action for one env
-    inbox: InboxT  # likewise, with a row for each aisle
+    checked_action: InboxT  # likewise, with a row for each tile
 
 
-class Floor(NamedTuple, Generic[ParamsT, StateT]):
-    """One env, all aisles. The first is at `params_row` of `params`, and at `state_row` of `state`."""
+class EnvView(NamedTuple, Generic[ParamsT, StateT]):
+    """One env, all tiles. The first is at `params_row` of `params`, and at `state_row` of `state`."""
 
     params: ParamsT
     state: StateT
     scenario: int
     params_row: int
     state_row: int
-    aisles: int
+    tiles: int
 
 
 @stage
@@ -63,7 +65,7 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
         scratch: ScratchT,
         known: KnownT,
         clocks: Record,
-        aisles: int,
+        tiles: int,
         obs: Features,
         action: ActionT,
         memory: Floats,
@@ -72,7 +74,7 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                clock = clocks[env * aisles]
+                clock = clocks[env * tiles]
                 known_here = row_of(known, clock.scenario)
                 draws = luck.stream(clock.key, clock.step, luck.POLICY)
                 seen, filled = split(known_here, obs[env]), row_of(action, env)
@@ -87,9 +89,9 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
 
 @stage
-def floor_of(params: ParamsT, state: StateT, aisles: int, env: int) -> Floor[ParamsT, StateT]:
-    scenario = int(state.clock[env * aisles].scenario)
-    return Floor(params, state, scenario, scenario * aisles, env * aisles, aisles)
+def env_view(params: ParamsT, state: StateT, tiles: int, env: int) -> EnvView[ParamsT, StateT]:
+    scenario = int(state.clock[env * tiles].scenario)
+    return EnvView(params, state, scenario, scenario * tiles, env * tiles, tiles)
 
 
 @functools.cache
@@ -98,11 +100,11 @@ def observer(rules: Rules) -> Callable[..., None]:
     observe = rules.observe
 
     @stage
-    def observe_all(floor: Floor, scratch: ScratchT, obs: Features) -> None:
-        for aisle in range(floor.aisles):
+    def observe_all(floor: EnvView, scratch: ScratchT, obs: Features) -> None:
+        for tile in range(floor.tiles):
             observe(
-                row_of(floor.params, floor.params_row + aisle),
-                row_of(floor.state, floor.state_row + aisle),
+                row_of(floor.params, floor.params_row + tile),
+                row_of(floor.state, floor.state_row + tile),
                 scratch,
                 obs,
             )
@@ -117,9 +119,9 @@ def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
     @stage
     def turn(
-        floor: Floor,
+        floor: EnvView,
         known: KnownT,
-        buffers: tuple[ScratchT, Desk],
+        buffers: tuple[ScratchT, ThreadScratch],
         policy_args: tuple[Floats, Floats],
         env: int,
         action: ActionT,
@@ -144,25 +146,25 @@ def taking_turns(
     A thread's `buffers` begin with its scratch and its desk.
     """
     accept, advance, has_room = rules.accept, rules.advance, rules.has_room
-    clear, aisled = rules.layout.clear, bool(rules.layout.aisle)
+    clear, tiled = rules.layout.clear, bool(rules.layout.tile)
 
     def rollout(
         queue: Queue,
-        buffers: tuple[ScratchT, Desk[ActionT, InboxT]],
+        buffers: tuple[ScratchT, ThreadScratch[ActionT, InboxT]],
         params: ParamsT,
         state: StateT,
-        aisles: int,
+        tiles: int,
         known: KnownT,
         policy_args: object,
         until: Ints,
         statuses: Ints,
     ) -> int:
-        scratch, desk, count = buffers[0], buffers[1], aisles if aisled else 1
+        scratch, desk, count = buffers[0], buffers[1], tiles if tiled else 1
         action, worst = row_of(desk.action, 0), ACCEPTED
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor, status = floor_of(params, state, count, env), ACCEPTED
+                floor, status = env_view(params, state, count, env), ACCEPTED
                 clock, first_params, first = state.clock[floor.state_row], floor.params_row, floor.state_row
                 known_here = row_of(known, clock.scenario)
                 while clock.ending == RUNNING and clock.step < until[env]:
@@ -172,24 +174,28 @@ def taking_turns(
                         break
                     clear(action)
                     turn(floor, known_here, buffers, policy_args, env, action)
-                    for aisle in range(count):
-                        env_state, inbox = row_of(state, first + aisle), row_of(desk.inbox, aisle)
+                    for tile in range(count):
+                        env_state, checked_action = (
+                            row_of(state, first + tile),
+                            row_of(desk.checked_action, tile),
+                        )
                         status = max(
-                            status, accept(row_of(params, first_params + aisle), env_state, action, inbox)
+                            status,
+                            accept(row_of(params, first_params + tile), env_state, action, checked_action),
                         )
                     if status != ACCEPTED:
                         break
-                    for aisle in range(count):
-                        env_state = row_of(state, first + aisle)
+                    for tile in range(count):
+                        env_state = row_of(state, first + tile)
                         advance(
-                            row_of(params, first_params + aisle),
+                            row_of(params, first_params + tile),
                             env_state,
-                            row_of(desk.inbox, aisle),
+                            row_of(desk.checked_action, tile),
                             scratch,
                         )
                         tick(env_state.clock)
-                for aisle in range(count):
-                    statuses[first + aisle] = status
+                for tile in range(count):
+                    statuses[first + tile] = status
                 worst = max(worst, status)
             start, stop = claim(queue)
         return worst
@@ -207,22 +213,22 @@ def state_decider(
 
     def act(
         queue: Queue,
-        desk: Desk[ActionT, InboxT],
+        desk: ThreadScratch[ActionT, InboxT],
         params: ParamsT,
         state: StateT,
-        aisles: int,
+        tiles: int,
         weights: Floats,
         action: ActionT,
     ) -> int:
-        inbox = row_of(desk.inbox, 0)
+        checked_action = row_of(desk.checked_action, 0)
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
                 env_state = row_of(state, row)
                 if env_state.clock.ending == RUNNING:
-                    env_params = row_of(params, shop_row(env_state.clock, row, aisles))
-                    decide(env_params, env_state, inbox, weights)
-                    to_action(env_params, env_state, inbox, row_of(action, row // aisles))
+                    env_params = row_of(params, params_row(env_state.clock, row, tiles))
+                    decide(env_params, env_state, checked_action, weights)
+                    to_action(env_params, env_state, checked_action, row_of(action, row // tiles))
             start, stop = claim(queue)
         return ACCEPTED
 
@@ -233,28 +239,28 @@ def state_decider(
 def state_rollout(
     rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], decide: Decide
 ) -> Callable[..., int]:
-    """A kernel that plays each aisle to its end on its own, so that it stays in the nearest cache."""
+    """A kernel that plays each tile to its end on its own, so that it stays in the nearest cache."""
     advance = rules.advance
 
     def rollout(
         queue: Queue,
-        buffers: tuple[ScratchT, Desk[ActionT, InboxT]],
+        buffers: tuple[ScratchT, ThreadScratch[ActionT, InboxT]],
         params: ParamsT,
         state: StateT,
-        aisles: int,
+        tiles: int,
         weights: Floats,
         until: Ints,
     ) -> int:
         scratch, desk = buffers
-        inbox = row_of(desk.inbox, 0)
+        checked_action = row_of(desk.checked_action, 0)
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
-                env_state, last = row_of(state, row), until[row // aisles]
-                clock, env_params = env_state.clock, row_of(params, shop_row(env_state.clock, row, aisles))
+                env_state, last = row_of(state, row), until[row // tiles]
+                clock, env_params = env_state.clock, row_of(params, params_row(env_state.clock, row, tiles))
                 while clock.ending == RUNNING and clock.step < last:
-                    decide(env_params, env_state, inbox, weights)
-                    advance(env_params, env_state, inbox, scratch)
+                    decide(env_params, env_state, checked_action, weights)
+                    advance(env_params, env_state, checked_action, scratch)
                     tick(clock)
             start, stop = claim(queue)
         return ACCEPTED

@@ -4,11 +4,10 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from fashionsim.kernels.runtime.episodes import CLOCK
+from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, record_type
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout
-from fashionsim.kernels.store.limits import HISTORY_DAYS as HISTORY_DAYS
-from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
+from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 
 SELLERS = 4
 ETA_OUTCOMES = 11
@@ -118,7 +117,7 @@ class Params(NamedTuple):
     opening_orders: Annotated[Record, Array("opening_orders", dtype=ORDER)]
 
 
-class Known(NamedTuple):
+class PublicParams(NamedTuple):
     """`sim.params`."""
 
     demand_score: _ByProduct
@@ -162,7 +161,7 @@ class State(NamedTuple):
     posts: Annotated[Ints, Array(HISTORY_DAYS, "topics", dtype=np.int64)]  # likewise
 
 
-class Seen(NamedTuple):
+class Observation(NamedTuple):
     """`sim.split(obs)`."""
 
     quantity: _Feature
@@ -192,7 +191,7 @@ class Action(NamedTuple):
     campaign_budget: Annotated[Floats, Array("topics", high=MAX_BUDGET)]
 
 
-class Inbox(NamedTuple):
+class CheckedAction(NamedTuple):
     """An action's legal entries as short lists, so that the step never scans for it."""
 
     counts: Annotated[Record, Array(dtype=COUNTS)]
@@ -216,4 +215,6 @@ class Scratch(NamedTuple):
     next_due: Annotated[Ints, Array(ROOM, dtype=np.int32)]  # the arrival after each order, on its day
 
 
-LAYOUT = Layout(Params, State, Action, known=Known, seen=Seen, inbox=Inbox, scratch=Scratch)
+LAYOUT = Layout(
+    Params, State, Action, known=PublicParams, seen=Observation, checked_action=CheckedAction, scratch=Scratch
+)

@@ -10,12 +10,12 @@ have spent elsewhere. That hurdle, added to its cost, gives both the range to ca
 import math
 
 from fashionsim.kernels.luck import Key
+from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.restocking import shortfall
-from fashionsim.kernels.store.arrays import HISTORY_DAYS, SELLERS, Action, Known, Seen
-from fashionsim.kernels.store.limits import MAX_QUANTITY
+from fashionsim.kernels.store.arrays import SELLERS, Action, Observation, PublicParams
+from fashionsim.kernels.store.demand import appeal_of, price_for
+from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_QUANTITY
 from fashionsim.kernels.store.policies import footfall_of, legal_price, position_of, spare_cash
-from fashionsim.kernels.store.shoppers import appeal_of, price_for
 
 HURDLE, INTEREST, PULL, MARKUP, COVER, SAFETY_DAYS, RUSH, RATIONING = range(8)
 """The habits:
@@ -33,7 +33,7 @@ _POST_DAYS = 3
 
 
 @stage
-def follow_plan(obs: Seen, shop: Known, action: Action, plan: Floats, draws: Key) -> None:
+def follow_plan(obs: Observation, shop: PublicParams, action: Action, plan: Floats, draws: Key) -> None:
     skus, upgrades, topics = len(obs.quantity), len(obs.active), len(shop.topic_size)
     room = plan[HEADER + upgrades + topics :]
     now, later = room[:topics], room[topics : 2 * topics]
@@ -51,7 +51,7 @@ def follow_plan(obs: Seen, shop: Known, action: Action, plan: Floats, draws: Key
 
 
 @stage
-def read_posts(obs: Seen, lag_days: int, posts_per_day: float, now: Floats, later: Floats) -> None:
+def read_posts(obs: Observation, lag_days: int, posts_per_day: float, now: Floats, later: Floats) -> None:
     """Each topic's attention in the coming days, and as far ahead as the posts show."""
     newest = HISTORY_DAYS - _POST_DAYS
     first = min(max(HISTORY_DAYS - int(lag_days), 0), newest)
@@ -65,7 +65,7 @@ def read_posts(obs: Seen, lag_days: int, posts_per_day: float, now: Floats, late
 
 
 @stage
-def _invest(obs: Seen, shop: Known, action: Action, plan: Floats) -> float:
+def _invest(obs: Observation, shop: PublicParams, action: Action, plan: Floats) -> float:
     """Buy the plan's upgrades and campaigns. Returns the bill."""
     bill = 0.0
     for upgrade in range(len(obs.active)):
@@ -81,7 +81,13 @@ def _invest(obs: Seen, shop: Known, action: Action, plan: Floats) -> float:
 
 @stage
 def _choose_range(
-    obs: Seen, shop: Known, plan: Floats, hurdle: float, later: Floats, prices: Floats, scores: Floats
+    obs: Observation,
+    shop: PublicParams,
+    plan: Floats,
+    hurdle: float,
+    later: Floats,
+    prices: Floats,
+    scores: Floats,
 ) -> float:
     """Note each product's usual price, and its score if it is worth reordering. Returns the total score."""
     total, earnings = float(shop.walk_away_score), 0.0
@@ -106,7 +112,13 @@ def _choose_range(
 
 @stage
 def _set_prices(
-    obs: Seen, shop: Known, action: Action, plan: Floats, hurdle: float, now: Floats, prices: Floats
+    obs: Observation,
+    shop: PublicParams,
+    action: Action,
+    plan: Floats,
+    hurdle: float,
+    now: Floats,
+    prices: Floats,
 ) -> None:
     """Under market rules, mark down what would be left at the end, and mark up what would run out."""
     if not shop.market_rules:
@@ -140,8 +152,8 @@ def _set_prices(
 
 @stage
 def _order(
-    obs: Seen,
-    shop: Known,
+    obs: Observation,
+    shop: PublicParams,
     action: Action,
     plan: Floats,
     share: float,
@@ -176,7 +188,7 @@ def _order(
 
 
 @stage
-def _demand_curve(obs: Seen, shop: Known, sku: int) -> tuple[float, float]:
+def _demand_curve(obs: Observation, shop: PublicParams, sku: int) -> tuple[float, float]:
     """A row's demand score, held below where it would sell at any price, and what its margin is over."""
     own_cost = not shop.market_rules and obs.selling_price[sku] > 0.0
     basis = float(obs.buying_price[sku]) if own_cost else shop.reference_cost[sku]
@@ -184,11 +196,11 @@ def _demand_curve(obs: Seen, shop: Known, sku: int) -> tuple[float, float]:
 
 
 @stage
-def _best_price(shop: Known, demand: float, basis: float, cost: float) -> float:
+def _best_price(shop: PublicParams, demand: float, basis: float, cost: float) -> float:
     """Where score times margin peaks: the geometric mean of `cost` and the price at which nothing sells."""
     return math.sqrt(cost * price_for(0.0, demand, basis, shop.margin_weight))
 
 
 @stage
-def _attention(shop: Known, by_topic: Floats, sku: int) -> float:
+def _attention(shop: PublicParams, by_topic: Floats, sku: int) -> float:
     return float(by_topic[shop.topic[sku]]) if shop.topic[sku] >= 0 else 1.0

@@ -1,29 +1,70 @@
 """One step of one store, as docs/store.md and docs/fashion.md tell it."""
 
-from fashionsim.kernels.runtime.episodes import BANKRUPT, HORIZON, RUNNING, Rules
-from fashionsim.kernels.runtime.jit import Record, stage
-from fashionsim.kernels.runtime.views import copy_record
-from fashionsim.kernels.store import orders, shelf, trends
+from fashionsim.kernels.runtime.drivers import BANKRUPT, HORIZON, RUNNING, Rules
+from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, copy_record, prefetch
+from fashionsim.kernels.runtime.jit import Features, Floats, Record, stage
+from fashionsim.kernels.runtime.simd import LANES, load_lanes, store_part
+from fashionsim.kernels.store import demand, inventory
 from fashionsim.kernels.store.actions import accept, has_room
-from fashionsim.kernels.store.arrays import COMMITTED, FORECAST, LAYOUT, Inbox, Params, Scratch, State
-from fashionsim.kernels.store.observation import FIGURES, observe, tally
-from fashionsim.kernels.store.shoppers import footfall
+from fashionsim.kernels.store.arrays import COMMITTED, FORECAST, LAYOUT, CheckedAction, Params, Scratch, State
+from fashionsim.kernels.store.demand import footfall, topics_of
+from fashionsim.kernels.store.inventory import count_in_transit
+from fashionsim.kernels.store.limits import HISTORY_DAYS
+
+# -- The observation as one row of numbers, and the episode's totals.
+
+
+FIGURES = ("profit", "revenue", "units_sold", "bankrupt")
+_slots = LAYOUT.slots
 
 
 @stage
-def advance(shop: Params, store: State, inbox: Inbox, scratch: Scratch) -> None:
-    terms, ledger, goods = shop.terms, store.ledger, shelf.live(store)
+def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None:
+    ledger, skus, upgrades, topics = store.ledger, len(shop.topic), len(store.active), topics_of(shop)
+    seen = _slots(shop, row)
+    for at in range(0, skus, LANES):
+        # The next env's row, at the pace at which this one is written.
+        for line in range(3):
+            prefetch(row, (len(row) + 5 * at) * row.itemsize + line * CACHE_LINE)
+        store_part(seen.quantity, at, load_lanes(store.quantity, at))
+        store_part(seen.buying_price, at, load_lanes(store.cost, at))
+        store_part(seen.selling_price, at, load_lanes(store.price, at))
+        store_part(seen.sold, at, load_lanes(store.sold, at))
+    count_in_transit(store, seen.in_transit)
+    for upgrade in range(upgrades):
+        seen.active[upgrade] = store.active[upgrade]
+    seen.day[0], seen.bank[0] = ledger.day, ledger.bank
+    seen.satisfaction[0], seen.capacity[0] = ledger.satisfaction, ledger.capacity
+    seen.daily_expense[0], seen.recurring_cost[0] = shop.terms.daily_expense, ledger.recurring
+    seen.cumulative_profit[0] = shop.terms.opening_profit + ledger.profit
+    if topics:
+        for age in range(HISTORY_DAYS):
+            posts = store.posts[(ledger.day + age) % HISTORY_DAYS]
+            for topic in range(topics):
+                seen.posts[topic, age] = posts[topic]
+
+
+@stage
+def tally(shop: Params, store: State, totals: Floats) -> None:
+    ledger = store.ledger
+    totals[0] = ledger.profit - ledger.bankruptcy_charge
+    totals[1], totals[2], totals[3] = ledger.revenue, ledger.units_sold, store.clock.ending == BANKRUPT
+
+
+@stage
+def advance(shop: Params, store: State, checked_action: CheckedAction, scratch: Scratch) -> None:
+    terms, ledger, goods = shop.terms, store.ledger, inventory.live(store)
     capital, profit = ledger.bank + store.takings[COMMITTED].stock_value, ledger.profit
-    appeal = shelf.total_appeal(goods)
+    appeal = inventory.total_appeal(goods)
 
-    store.clock.ignored = inbox.counts.ignored
-    ledger.bank -= orders.place(shop, store, inbox, scratch)
-    shelf.set_prices(shop, goods, inbox)
-    buy_upgrades(shop, store, inbox)
-    pay_for_campaigns(ledger, inbox)
-    move_satisfaction(terms, ledger, appeal, shelf.total_appeal(goods))
+    store.clock.ignored = checked_action.counts.ignored
+    ledger.bank -= inventory.place(shop, store, checked_action, scratch)
+    inventory.set_prices(shop, goods, checked_action)
+    buy_upgrades(shop, store, checked_action)
+    pay_for_campaigns(ledger, checked_action)
+    move_satisfaction(terms, ledger, appeal, inventory.total_appeal(goods))
 
-    trade(shop, store, inbox, scratch)
+    trade(shop, store, checked_action, scratch)
     if terms.forecast:
         look_ahead(shop, store, scratch)
     commit(shop, store, scratch)
@@ -43,10 +84,10 @@ def spend(ledger: Record, amount: float) -> None:
 
 
 @stage
-def buy_upgrades(shop: Params, store: State, inbox: Inbox) -> None:
+def buy_upgrades(shop: Params, store: State, checked_action: CheckedAction) -> None:
     ledger = store.ledger
-    for at in range(inbox.counts.upgrades):
-        store.active[inbox.upgrades[at]], upgrade = True, shop.upgrades[inbox.upgrades[at]]
+    for at in range(checked_action.counts.upgrades):
+        store.active[checked_action.upgrades[at]], upgrade = True, shop.upgrades[checked_action.upgrades[at]]
         spend(ledger, upgrade.cost)
         ledger.recurring += upgrade.recurring
         ledger.capacity += upgrade.capacity
@@ -54,9 +95,9 @@ def buy_upgrades(shop: Params, store: State, inbox: Inbox) -> None:
 
 
 @stage
-def pay_for_campaigns(ledger: Record, inbox: Inbox) -> None:
-    for topic in range(len(inbox.campaign_budget)):
-        spend(ledger, inbox.campaign_budget[topic])
+def pay_for_campaigns(ledger: Record, checked_action: CheckedAction) -> None:
+    for topic in range(len(checked_action.campaign_budget)):
+        spend(ledger, checked_action.campaign_budget[topic])
 
 
 @stage
@@ -67,23 +108,23 @@ def move_satisfaction(terms: Record, ledger: Record, before: float, after: float
 
 
 @stage
-def trade(shop: Params, store: State, inbox: Inbox, scratch: Scratch) -> None:
+def trade(shop: Params, store: State, checked_action: CheckedAction, scratch: Scratch) -> None:
     """The days that are kept. No money moves until `commit`."""
-    ledger, goods, takings = store.ledger, shelf.live(store), store.takings[COMMITTED]
+    ledger, goods, takings = store.ledger, inventory.live(store), store.takings[COMMITTED]
     shoppers = footfall(ledger.capacity, ledger.satisfaction)
-    shelf.open_till(goods, takings)
+    inventory.open_till(goods, takings)
     for day in range(shop.terms.commit_days):
-        if trends.followed(shop):
-            trends.publish(shop, store, scratch, ledger.day + day)
-            trends.todays_attention(shop, store, ledger.day + day, scratch.by_topic)
-            shelf.sell_in_fashion(shop, goods, shoppers, scratch.by_topic, scratch.sold_today, takings)
-            trends.talk_of_sales(shop, scratch.sold_today, scratch.talk)
+        if demand.followed(shop):
+            demand.publish(shop, store, scratch, ledger.day + day)
+            demand.todays_attention(shop, store, ledger.day + day, scratch.by_topic)
+            inventory.sell_in_fashion(shop, goods, shoppers, scratch.by_topic, scratch.sold_today, takings)
+            demand.talk_of_sales(shop, scratch.sold_today, scratch.talk)
             if day == 0:
-                trends.add_campaigns(shop, inbox.campaign_budget, scratch.talk)
-            trends.stir(shop, store, scratch.talk, ledger.day + day)
+                demand.add_campaigns(shop, checked_action.campaign_budget, scratch.talk)
+            demand.stir(shop, store, scratch.talk, ledger.day + day)
         else:
-            shelf.sell(shop, goods, shoppers, takings)
-        shelf.receive(shop, goods, orders.due_on(scratch, day), takings)
+            inventory.sell(shop, goods, shoppers, takings)
+        inventory.receive(shop, goods, inventory.due_on(scratch, day), takings)
     cash_up(shop, ledger, goods, takings, shop.terms.commit_days)
 
 
@@ -91,18 +132,18 @@ def trade(shop: Params, store: State, inbox: Inbox, scratch: Scratch) -> None:
 def look_ahead(shop: Params, store: State, scratch: Scratch) -> None:
     """The forecast's days, on a copy of the shelf. A shop with social media has no forecast."""
     terms, ledger, takings = shop.terms, store.ledger, store.takings[FORECAST]
-    goods, shoppers = shelf.spare(scratch), footfall(ledger.capacity, ledger.satisfaction)
-    shelf.copy_over(store, goods)
-    shelf.open_till(goods, takings)
+    goods, shoppers = inventory.spare(scratch), footfall(ledger.capacity, ledger.satisfaction)
+    inventory.copy_over(store, goods)
+    inventory.open_till(goods, takings)
     for day in range(terms.commit_days, terms.reward_days):
-        shelf.sell(shop, goods, shoppers, takings)
-        shelf.receive(shop, goods, orders.due_on(scratch, day), takings)
+        inventory.sell(shop, goods, shoppers, takings)
+        inventory.receive(shop, goods, inventory.due_on(scratch, day), takings)
     cash_up(shop, ledger, goods, takings, terms.reward_days - terms.commit_days)
 
 
 @stage
-def cash_up(shop: Params, ledger: Record, goods: shelf.Shelf, takings: Record, days: int) -> None:
-    shelf.close_till(goods, takings)
+def cash_up(shop: Params, ledger: Record, goods: inventory.Shelf, takings: Record, days: int) -> None:
+    inventory.close_till(goods, takings)
     takings.expenses = days * (shop.terms.daily_expense + ledger.recurring)
 
 
@@ -116,8 +157,8 @@ def commit(shop: Params, store: State, scratch: Scratch) -> None:
     ledger.units_sold += takings.units_sold
     ledger.day += terms.commit_days
     if terms.market_rules:
-        orders.count_in_transit(store, scratch.in_transit)
-        shelf.drop_sold_out(shelf.live(store), scratch.in_transit)
+        inventory.count_in_transit(store, scratch.in_transit)
+        inventory.drop_sold_out(inventory.live(store), scratch.in_transit)
     if ledger.bank < 0.0:
         store.clock.ending = BANKRUPT
     elif ledger.day > terms.horizon_days:
@@ -132,8 +173,10 @@ def close_books(shop: Params, store: State) -> None:
         days_left = max(0, terms.horizon_days - ledger.day + 1)
         ledger.bankruptcy_charge = days_left * (terms.daily_expense + ledger.recurring)
     if terms.market_rules:
-        shelf.write_down(shelf.live(store), terms.salvage_fraction)
-        worth = store.takings[COMMITTED].stock_value + orders.write_down(store, terms.salvage_fraction)
+        inventory.write_down_stock(inventory.live(store), terms.salvage_fraction)
+        worth = store.takings[COMMITTED].stock_value + inventory.write_down_orders(
+            store, terms.salvage_fraction
+        )
         ledger.profit -= (1.0 - terms.salvage_fraction) * worth
 
 
@@ -160,16 +203,16 @@ def reward_profit(terms: Record, store: State, profit_before: float) -> None:
 @stage
 def begin(shop: Params, store: State, scratch: Scratch) -> None:
     copy_record(shop.opening_ledger, store.ledger)
-    shelf.stock_up(shop, shelf.live(store), store.takings[COMMITTED])
-    orders.open_book(shop, store)
+    inventory.stock_up(shop, inventory.live(store), store.takings[COMMITTED])
+    inventory.open_book(shop, store)
     store.active.fill(False)
-    if trends.followed(shop):
-        trends.open_season(shop, store, scratch)
+    if demand.followed(shop):
+        demand.open_season(shop, store, scratch)
 
 
 @stage
 def refresh(shop: Params, store: State) -> None:
-    shelf.appraise(shop, shelf.live(store))
+    inventory.appraise(shop, inventory.live(store))
 
 
 RULES = Rules("store", LAYOUT, FIGURES, begin, accept, advance, observe, tally, has_room, refresh)

@@ -24,8 +24,8 @@ from gymnasium.wrappers.vector import (
 
 import fashionsim
 from fashionsim import GymEnv, InputError, InvalidAction, NoEpisode, make_vec
-from fashionsim.tasks import BUNDLED, NUMERIC
-from fashionsim.versions import bundled_version, versioned_name
+from fashionsim.core.tasks import BUNDLED, NUMERIC
+from fashionsim.core.versions import bundled_version, versioned_name
 
 ENVS = 4
 SHORT = {"kirana": {"horizon_days": 12}, "fashion": {"horizon_days": 12}, "hard": {"horizon": 4}}

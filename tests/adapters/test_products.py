@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import fashionsim
 from fashionsim import GymEnv, InputError, InvalidAction, make_vec
 from fashionsim.kernels.runtime.network import HIDDEN
-from tests.learning.small import any_policy, write_shop
+from tests.training.small import any_policy, write_shop
 
 SHORT = {
     "kirana": {"horizon_days": 21},
@@ -23,7 +23,7 @@ SHORT = {
 
 @pytest.fixture(params=SHORT)
 def task(request, tmp_path):
-    """With settings for episodes of a few steps. The history has several aisles, and days with no order."""
+    """With settings for episodes of a few steps. The history has several tiles, and days with no order."""
     name = request.param
     if name == "history":
         return write_shop(tmp_path, products=80, settings="order_every = 2"), SHORT[name]

@@ -7,8 +7,8 @@ import gymnasium
 import pytest
 
 import fashionsim
-from fashionsim import engines
-from fashionsim.tasks import BUNDLED, NUMERIC
+from fashionsim.core import engines
+from fashionsim.core.tasks import BUNDLED, NUMERIC
 
 
 def run(script):

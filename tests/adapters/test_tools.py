@@ -11,7 +11,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError, NoEpisode, ToolEnvironment
 from fashionsim.adapters.tools import _Unseeded
-from fashionsim.tasks import BUNDLED, NUMERIC
+from fashionsim.core.tasks import BUNDLED, NUMERIC
 from tests.history.shops import on_disk, random_shop
 
 ONE_OF_EACH = ("fashion", "hard", "product_listing_qa")

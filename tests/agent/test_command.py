@@ -11,7 +11,7 @@ import pytest
 import fashionsim
 from fashionsim.agent import play, replay
 from fashionsim.cli import main
-from fashionsim.tasks import BUNDLED
+from fashionsim.core.tasks import BUNDLED
 from tests.agent.mock_endpoint import HANG, lines_of
 from tests.live_server import ROOT, live_server
 

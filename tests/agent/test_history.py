@@ -9,7 +9,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError
 from fashionsim.agent import play, prompts, replay
-from fashionsim.agent.turns import CONTEXT, MAX_TOKENS
+from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from tests.agent.mock_endpoint import Raw, last_message, lines_of
 from tests.live_server import live_server
 

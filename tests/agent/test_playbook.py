@@ -7,7 +7,7 @@ import pytest
 
 import fashionsim
 from fashionsim.agent import Playbook, play
-from fashionsim.agent.passages import MAX_BYTES, MAX_PASSAGE, cut, read_notes
+from fashionsim.agent.playbook import MAX_BYTES, MAX_PASSAGE, cut, read_notes
 from fashionsim.agent.situations import questions_raised
 from tests.agent.mock_endpoint import last_message, lines_of
 from tests.live_server import ROOT

@@ -1,7 +1,7 @@
 import pytest
 
 from fashionsim import InvalidAction
-from fashionsim.agent.replies import action_in
+from fashionsim.agent.prompts import action_in
 
 
 @pytest.mark.parametrize(

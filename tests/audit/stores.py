@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import fashionsim
-from fashionsim.audit.ledger import Ledger
-from fashionsim.audit.pool import spoiled
+from fashionsim.audit.environment import RewardLedger
+from fashionsim.audit.faults import spoiled
 from fashionsim.audit.rules import scan
 
 TASKS = ("product_listing_qa", "seo_collection_optimization", "full_store_audit")
@@ -68,7 +68,7 @@ def staged(*rules):
     for fault in faults + pool.faults["stuck_order"][: 20 - len(rules)]:
         store = store.saved(spoiled(store.record(fault.slot.record), fault, store))
     env._store, env._found = store, scan(store)
-    env._ledger = Ledger(env._found)
+    env._ledger = RewardLedger(env._found)
     assert len(env._found) == 20
     return env
 

@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 
 from fashionsim import InputError
-from fashionsim.audit.catalogs import BUNDLED_CATALOG
-from fashionsim.audit.report import audit_exports, report_html
+from fashionsim.audit.faults import BUNDLED_CATALOG
+from fashionsim.audit.merchant.report import audit_exports, report_html
 from fashionsim.cli import main
 from tests.audit.stores import REAL, SOUND_ROW, needs_real_exports, read_rows, write_export
 

@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fashionsim
-from fashionsim.audit.catalogs import BUNDLED_CATALOG
 from fashionsim.audit.exports import load_exports
-from fashionsim.audit.pool import _with_fault
+from fashionsim.audit.faults import BUNDLED_CATALOG, _with_fault
 from fashionsim.audit.rules import RULES, scan
 from tests.audit.stores import REAL, SOUND_ROW, TASKS, needs_real_exports, play_out, send, write_export
 

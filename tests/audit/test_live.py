@@ -10,23 +10,20 @@ import threading
 import traceback
 from pathlib import Path
 
-import pytest
-
-pytest.importorskip("requests")
-pytest.importorskip("graphql")
-
 import graphql
+import pytest
 from fastapi.testclient import TestClient
 
 import fashionsim
 from fashionsim import InputError
-from fashionsim.audit.catalogs import BUNDLED_CATALOG
 from fashionsim.audit.commands import COMMANDS
-from fashionsim.audit.live import journal, operations
-from fashionsim.audit.live.auditing import audit_live
-from fashionsim.audit.live.credentials import origin_of
-from fashionsim.audit.live.undoing import undo
-from fashionsim.audit.report import audit_exports
+from fashionsim.audit.faults import BUNDLED_CATALOG
+from fashionsim.audit.live import journal
+from fashionsim.audit.live import shop as operations
+from fashionsim.audit.live.connection import origin_of
+from fashionsim.audit.live.edits import undo
+from fashionsim.audit.live.environment import audit_live
+from fashionsim.audit.merchant.report import audit_exports
 from fashionsim.cli import main
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
@@ -34,6 +31,9 @@ from tests.agent.mock_endpoint import MockEndpoint
 from tests.audit import mock_api
 from tests.audit.mock_shop import MockShop, condition
 from tests.audit.stores import COPY, REAL, SOUND_ROW, TASKS, needs_real_exports, read_rows, send
+
+pytest.importorskip("requests")
+pytest.importorskip("graphql")
 
 pytestmark = pytest.mark.skipif(not mock_api.SCHEMA_FILE.exists(), reason="run .ci/shopify-schema first")
 

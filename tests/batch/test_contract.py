@@ -13,10 +13,10 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError, InvalidAction, NoEpisode, Snapshot, make_batch
+from fashionsim.core.tasks import NUMERIC
 from fashionsim.history.loader import load_scenario
 from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import declared
-from fashionsim.tasks import NUMERIC
 
 # A history has a future of its own only where deliveries are uncertain.
 TASKS = [
@@ -184,7 +184,7 @@ class TestEndings:
                 break
         assert done.any()
         assert same(info["final_obs"][done], last[done])
-        # Products in aisles are summed in another order.
+        # Products in tiles are summed in another order.
         assert (
             np.allclose(info["return"], rewards, 1e-12) if sim.sizes.width else same(info["return"], rewards)
         )

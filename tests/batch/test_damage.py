@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fashionsim import InputError, Snapshot
-from fashionsim.tasks import BUNDLED, NUMERIC
+from fashionsim.core.tasks import BUNDLED, NUMERIC
 from tests.batch.test_contract import TASKS, started
 
 

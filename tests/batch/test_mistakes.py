@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import fashionsim
-from fashionsim.batch.threads import spread
+from fashionsim.batch.threads import parallel_for
 
 
 @pytest.fixture(params=["kirana", "expert"])
@@ -49,5 +49,5 @@ def test_an_exception_on_any_thread_reaches_the_caller_and_the_threads_work_on()
 
     for scratches in ([True, False], [False, True]):
         with pytest.raises(ZeroDivisionError):
-            spread(kernel, 2, scratches)
-    assert spread(kernel, 2, [False, False]) == 1
+            parallel_for(kernel, 2, scratches)
+    assert parallel_for(kernel, 2, [False, False]) == 1

@@ -9,7 +9,7 @@ import pytest
 
 import fashionsim
 from fashionsim.cli import COMMANDS, main
-from fashionsim.tasks import BUNDLED
+from fashionsim.core.tasks import BUNDLED
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_policy.py"
 POLICIES = """

@@ -13,7 +13,7 @@ import pytest
 
 import fashionsim
 from tests.evaluation import two_nodes
-from tests.learning.small import any_policy, poor_policy, write_shop
+from tests.training.small import any_policy, poor_policy, write_shop
 
 # Ray reads its settings when imported, so only the child processes import it.
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("ray") is None, reason="needs the ray extra")

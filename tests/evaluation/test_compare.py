@@ -7,7 +7,9 @@ from numba.core.compiler_lock import global_compiler_lock
 
 import fashionsim
 from fashionsim import InputError, compare
-from fashionsim.evaluation import FIRST_SEED, Comparison, Result, arenas
+from fashionsim.evaluation import runners
+from fashionsim.evaluation.compare import FIRST_SEED, Comparison
+from fashionsim.evaluation.results import Result
 
 AUDIT = "product_listing_qa"
 
@@ -46,7 +48,7 @@ def test_results_depend_on_no_chunk_size_thread_count_or_tracing(task, monkeypat
     policies = ["heuristic", order_three]
     whole = compare(task, policies, episodes=23, threads=1)
     traced = compare(task, policies, episodes=23, trace=True)
-    monkeypatch.setattr(arenas, "_MOST_ENVS", 5)
+    monkeypatch.setattr(runners, "_MOST_ENVS", 5)
     chunked = compare(task, policies, episodes=23, threads=3, trace=True)
     assert list(whole) == list(traced) == list(chunked)
     for name, series in traced.results["heuristic"].traces.items():
@@ -54,7 +56,7 @@ def test_results_depend_on_no_chunk_size_thread_count_or_tracing(task, monkeypat
 
 
 def test_a_list_of_tasks_is_dealt_over_the_episodes(monkeypatch):
-    monkeypatch.setattr(arenas, "_MOST_ENVS", 2)
+    monkeypatch.setattr(runners, "_MOST_ENVS", 2)
     shops = [fashionsim.vary("hard", seed) for seed in range(3)]
     dealt = compare(shops, "heuristic", episodes=7, seed=0)["profit"]
     assert dealt.tolist() == [compare(shops[k % 3], "heuristic", 1, seed=k)[0]["profit"] for k in range(7)]
@@ -131,13 +133,13 @@ def test_time_in_the_compiler_is_not_counted():
 
 
 def test_slow_policies_and_large_tasks_play_fewer_episodes():
-    kirana = arenas.open_arena("kirana", None)
+    kirana = runners.open_runner("kirana", None)
     assert [kirana.default_episodes(p) for p in ("heuristic", order_three, "planner")] == [
         100_000,
         10_000,
         200,
     ]
-    assert arenas.open_arena("kirana", None, horizon_days=3000).default_episodes("heuristic") < 10_000
+    assert runners.open_runner("kirana", None, horizon_days=3000).default_episodes("heuristic") < 10_000
 
 
 @pytest.mark.parametrize(

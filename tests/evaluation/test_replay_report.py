@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import fashionsim
-from fashionsim.evaluation import Comparison, Result
+from fashionsim.evaluation.compare import Comparison
+from fashionsim.evaluation.results import Result
 from fashionsim.evaluation.summary import verdict
 from tests.history.test_engine import write_shop
 

@@ -11,10 +11,11 @@ from scipy import stats
 import fashionsim
 from fashionsim import InputError, compare
 from fashionsim.cli import main
-from fashionsim.evaluation import Comparison, Result, arenas
-from fashionsim.evaluation.shops import Shops
+from fashionsim.evaluation import runners
+from fashionsim.evaluation.compare import Comparison
+from fashionsim.evaluation.results import Result, Shops
 from fashionsim.evaluation.summary import verdict
-from tests.learning.small import any_policy, write_shop
+from tests.training.small import any_policy, write_shop
 
 
 def ordering(units):
@@ -162,7 +163,7 @@ def test_a_shop_that_is_listed_twice_counts_once_and_namesakes_are_told_apart():
 
 
 def test_tasks_of_different_shapes_play_as_each_would_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(arenas, "_MOST_ENVS", 5)
+    monkeypatch.setattr(runners, "_MOST_ENVS", 5)
     shops = ["easy", "hard~1", "kirana", write_shop(tmp_path / "<shop>")]
     table = compare(shops, ["heuristic", ordering(1)], episodes=11, seed=0, trace=True)
     assert table["shop"][:5].tolist() == ["easy", "hard~1", "kirana", "<shop>", "easy"]
@@ -178,8 +179,8 @@ def test_tasks_of_different_shapes_play_as_each_would_alone(tmp_path, monkeypatc
     table.to_html(tmp_path / "report.html")
     assert "<shop>" not in (tmp_path / "report.html").read_text("utf-8")
 
-    sent = pickle.loads(pickle.dumps(arenas.open_arena(shops, 1)))  # as to a cluster
-    played = sent.play("heuristic", "heuristic", arenas.Shard(range(6, 9), 0, False))
+    sent = pickle.loads(pickle.dumps(runners.open_runner(shops, 1)))  # as to a cluster
+    played = sent.play("heuristic", "heuristic", runners.Shard(range(6, 9), 0, False))
     assert np.array_equal(played.figures["profit"], table["profit"][6:9])
 
 

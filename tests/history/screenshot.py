@@ -8,7 +8,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import fashionsim
-from fashionsim.history.advice.sheets import write_order_page
+from fashionsim.ordering.report import write_order_page
 
 with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     shop, dice = Path(scratch, "drugstore"), random.Random(3)

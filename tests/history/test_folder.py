@@ -12,10 +12,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from pytest import approx
 
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 from fashionsim.history import limits, loader
 from fashionsim.history.checks import scenario_warnings
-from fashionsim.history.loader import is_history, load_scenario, scenario_files, scenario_stamp, written_split
+from fashionsim.history.engine import is_history
+from fashionsim.history.loader import load_scenario, scenario_files, scenario_stamp, written_split
 
 STORED = Path(__file__).parents[1] / "stored" / "history.format1"
 FIRST = datetime.date(2024, 1, 1)

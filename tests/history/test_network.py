@@ -9,7 +9,7 @@ from bench import generated_shops
 from bench.public_shops import write_folder
 from fashionsim.kernels.history.network import NETWORK
 from tests.history.shops import any_shop, day, fewer, on_disk, random_shop
-from tests.learning.small import any_policy
+from tests.training.small import any_policy
 
 FEATURES = NETWORK.heads[0].features
 
@@ -80,7 +80,7 @@ def test_it_orders_the_same_in_another_currency(wild):
 
 
 def test_growth_is_that_of_the_other_products_in_each_group():
-    sim = opened(random_shop(5, 90))  # two aisles
+    sim = opened(random_shop(5, 90))  # two tiles
     sim.rollout("heuristic", 4)
     seen, shown = sim.split(sim.current_obs()), features(sim)
     for pool in ("item", "category", "location", "shop"):

@@ -8,9 +8,9 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError, InvalidAction
+from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from fashionsim.agent.prompts import tokens_in
-from fashionsim.agent.turns import CONTEXT, MAX_TOKENS
-from fashionsim.history.text import MOST_URGENT
+from fashionsim.history.models import MOST_URGENT
 
 BAKERY = Path(__file__).parents[1] / "stored" / "history.format1"
 LATER_BANDS = (1, 2, 3, 4, 7, 14)
@@ -24,7 +24,7 @@ def bakery(tmp_path):
 
 @pytest.fixture(scope="module")
 def warehouse(tmp_path_factory):
-    """Several aisles, the last of them part full."""
+    """Several tiles, the last of them part full."""
     folder, items = tmp_path_factory.mktemp("warehouse"), range(1501)
     sales = (f"2024-01-{day:02},SKU-{at:05},{(at + day) % 9}\n" for day in range(1, 21) for at in items)
     products = (f"SKU-{at:05},A long name for item {at},12.5,7.25,{1 + at % 6},{at % 4},5\n" for at in items)
@@ -74,8 +74,8 @@ def test_it_shows_the_batchs_features_in_the_bundled_shops(task):
     assert_plays_like_the_batch(task, 1, "cover:28", horizon=24)
 
 
-def test_it_shows_the_batchs_features_across_aisles(warehouse):
-    assert fashionsim.make(warehouse).sim.sizes.aisles > 1
+def test_it_shows_the_batchs_features_across_tiles(warehouse):
+    assert fashionsim.make(warehouse).sim.sizes.tiles > 1
     assert_plays_like_the_batch(warehouse, 1, "cover:7", split="test")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fashionsim.kernels.runtime import cache, fingerprint, jit, pipeline
+from fashionsim.kernels.runtime import cache, jit
 
 ENTRY = """
 from fashionsim.kernels.runtime.jit import kernel
@@ -30,7 +30,7 @@ class Toy:
         for folder in (self.kernels.parent, self.kernels, self.kernels / "toy"):
             (folder / "__init__.py").touch()
         (self.kernels / "runtime").mkdir()
-        for module in (cache, fingerprint, jit, pipeline):
+        for module in (cache, cache, jit, jit):
             shutil.copy(module.__file__, self.kernels / "runtime")
         (self.kernels / "toy" / "entry.py").write_text(ENTRY)
         self.write("toy/callee.py", "price", 3)
@@ -132,7 +132,7 @@ def test_a_function_with_an_overload_elsewhere_is_compiled_afresh(toy):
     "change",
     [
         "from numba.core import compiler; del compiler.CompileResult._reduce",
-        "import numba, sys; sys.modules['fashionsim.kernels.runtime.pipeline'] = None",
+        "import numba, sys; sys.modules['fashionsim.kernels.runtime.jit'] = None",
     ],
 )
 def test_kernels_run_where_numbas_private_parts_have_changed(toy, change):

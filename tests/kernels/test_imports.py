@@ -7,10 +7,8 @@ import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
-import pytest
-
 import fashionsim.kernels
-from fashionsim.tasks import BUNDLED, NUMERIC
+from fashionsim.core.tasks import BUNDLED
 
 KERNELS = Path(fashionsim.kernels.__file__).parent
 OURS = {"fashionsim", "kernels", "data", "server", "social_media", "tests", "bench"}
@@ -80,7 +78,7 @@ def source_modules():
 
 def test_no_imports_run_in_a_circle():
     graph = source_modules()
-    assert "fashionsim.tasks" in graph["fashionsim.evaluation.arenas"]
+    assert "fashionsim.core.tasks" in graph["fashionsim.evaluation.runners"]
     graphlib.TopologicalSorter(graph).prepare()
 
 
@@ -94,23 +92,3 @@ def test_nothing_shared_imports_an_engine_and_no_engine_another_or_an_adapter():
         if module != "fashionsim" and not module.startswith("fashionsim.cli."):
             assert {engine_of(each) for each in used} <= {None, engine_of(module)}, module
             assert not (engine_of(module) and any(each.startswith(above) for each in used)), module
-
-
-@pytest.mark.parametrize("engine", NUMERIC)
-def test_every_engine_has_the_same_files(engine):
-    kernels = ("arrays", "actions", "rules", "observation", "policies", "dials", "network")
-    python = (
-        "engine",
-        "tasks",
-        "scenario",
-        "loader",
-        "params",
-        "batch",
-        "environment",
-        "models",
-        "view",
-        "text",
-    )
-    wanted = {f"fashionsim.kernels.{engine}.{name}" for name in kernels}
-    wanted |= {f"fashionsim.{engine}.{name}" for name in (*python, "rows", "policies", "dials", "network")}
-    assert wanted <= source_modules().keys()

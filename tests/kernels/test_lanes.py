@@ -4,15 +4,15 @@ import numba
 import numpy as np
 import pytest
 
-from fashionsim.kernels.runtime import curves, lanes
-from fashionsim.kernels.runtime.machine import bit_count
+from fashionsim.kernels.runtime import arithmetic, simd
+from fashionsim.kernels.runtime.intrinsics import bit_count
 
 
 def over_lanes(function):
     @numba.njit
     def apply(values, out):
-        for at in range(0, len(values), lanes.LANES):
-            lanes.store_part(out, at, function(lanes.load_part(values, at)))
+        for at in range(0, len(values), simd.LANES):
+            simd.store_part(out, at, function(simd.load_part(values, at)))
         return out
 
     return apply
@@ -23,7 +23,7 @@ def last_digits_off(found, expected):
 
 
 def test_the_exponential_is_right_to_its_last_digits_and_at_its_ends():
-    exp, dice = over_lanes(curves.exp), np.random.default_rng(0)
+    exp, dice = over_lanes(arithmetic.exp), np.random.default_rng(0)
     values = np.concatenate([dice.uniform(-745, 709, 50_000), dice.normal(0, 1, 50_000)])
     assert last_digits_off(exp(values, np.empty_like(values)), np.exp(values)) <= 4
     ends = np.array([0.0, -800.0, -np.inf, 710.0, np.inf])
@@ -31,14 +31,14 @@ def test_the_exponential_is_right_to_its_last_digits_and_at_its_ends():
 
 
 def test_the_logarithm_is_right_to_its_last_digits():
-    log, dice = over_lanes(curves.log), np.random.default_rng(0)
+    log, dice = over_lanes(arithmetic.log), np.random.default_rng(0)
     values = np.concatenate([10 ** dice.uniform(-307, 308, 50_000), 1 + 10 ** dice.uniform(-16, 1, 50_000)])
     assert last_digits_off(log(values, np.empty_like(values)), np.log(values)) <= 4
 
 
 @pytest.mark.parametrize(("source", "target"), [(np.int32, np.float32), (np.float64, np.int32)])
 def test_a_row_that_is_not_padded_is_read_and_written_only_to_its_end(source, target):
-    copy = over_lanes(lanes.round_down)
+    copy = over_lanes(simd.floor)
     for length in (1, 7, 8, 9, 21):
         values, out = (np.arange(24) * -1.5).astype(source), np.full(24, 99, target)
         copy(values[:length], out[:length])
@@ -48,9 +48,9 @@ def test_a_row_that_is_not_padded_is_read_and_written_only_to_its_end(source, ta
 def test_picking_and_counting():
     @numba.njit
     def picked(table, places, out):
-        found = lanes.pick(table, lanes.load_part(places, 0))
-        lanes.store(out, 0, found)
-        return lanes.any_lane(found >= 30.0), bit_count(lanes.filled_bits(places, 0))
+        found = simd.pick(table, simd.load_part(places, 0))
+        simd.store_lanes(out, 0, found)
+        return simd.any_lane(found >= 30.0), bit_count(simd.filled_bits(places, 0))
 
     table, out = np.arange(5) * 10.0, np.empty(8)
     assert picked(table, np.array([2, 0, 3], np.int32), out) == (True, 2)
@@ -62,7 +62,7 @@ def test_picking_and_counting():
 def test_a_column_of_chosen_rows(kind):
     @numba.njit
     def read(table, rows, out):
-        lanes.store(out, 0, lanes.column(table, lanes.load(rows, 0), 2))
+        simd.store_lanes(out, 0, simd.column(table, simd.load_lanes(rows, 0), 2))
         return out
 
     table, rows = np.arange(12, dtype=kind).reshape(4, 3), np.array([3.0, 0, 0, 1, 2, 3, 3, 1])

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import fashionsim
-from fashionsim import InputError, engines
+from fashionsim import InputError
+from fashionsim.core import engines
 from fashionsim.kit import CLOCK, Array, build_engine, stage
 
 
@@ -54,7 +55,7 @@ def build(params=(), state=(), action=(), task="stall", advance=idle, **more):
     ("cause", "mistake"),
     [
         ("scalar `horizon`", {"params": {"horizon": Array("products")}}),
-        ("Params.aisle has a name", {"params": {"aisle": Array()}}),
+        ("Params.tile has a name", {"params": {"tile": Array()}}),
         ("'layout' has a name", {"params": {"size": Array("layout")}}),
         ("State.cash must be an array", {"state": {"cash": Array()}}),
         ("built-in feature `day`", {"state": {"day": Array(1, observed=True)}}),

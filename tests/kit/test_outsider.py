@@ -17,7 +17,7 @@ import fashionsim
 from fashionsim import InputError, InvalidAction
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
-from tests.learning.small import any_policy
+from tests.training.small import any_policy
 
 ROOT = Path(__file__).parents[2]
 PLAIN = """
@@ -154,7 +154,7 @@ def test_an_entry_point_names_its_tasks(tmp_path):
     (info := tmp_path / "kiosks-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: kiosks\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
-        "[fashionsim.engines]\nnewsvendor = newsvendor:ENGINE\ngone = gone:ENGINE\n"
+        "[fashionsim.core.engines]\nnewsvendor = newsvendor:ENGINE\ngone = gone:ENGINE\n"
     )
     listed = python("-m", "fashionsim", "tasks", "--json", folder=ROOT, path=[tmp_path])
     assert json.loads(listed.stdout)[-1]["name"] == "kiosk"

@@ -6,18 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fashionsim
-from fashionsim.batch.learned import LearnedPolicy, Schooling, count_weights
 from fashionsim.kernels.multichannel.network import NETWORK
 from fashionsim.multichannel.scenario import Scenario
+from fashionsim.policies.learned import LearnedPolicy, TrainingRecord, count_weights
 from tests.multichannel.shops import TASKS, any_task, shop
 
-UNTRAINED = LearnedPolicy("multichannel", {}, Schooling())
+UNTRAINED = LearnedPolicy("multichannel", {}, TrainingRecord())
 DIALS = NETWORK.heads[0].dials
 
 
 def scrambled(seed, size=0.15):
     weights = np.random.default_rng(seed).normal(0, size, count_weights(NETWORK))
-    return LearnedPolicy.from_weights(NETWORK, weights, Schooling())
+    return LearnedPolicy.from_weights(NETWORK, weights, TrainingRecord())
 
 
 def opened(task, envs=8, **keys):

@@ -8,7 +8,7 @@ from pytest import approx
 
 import fashionsim
 from fashionsim.adapters.codec import Codec
-from fashionsim.multichannel.spreadsheet import task_from_spreadsheet
+from fashionsim.importing.retailer import task_from_spreadsheet
 from tests.multichannel.shops import NOOP, order, shop, started
 
 LISTS = Path(__file__).with_name("product_lists")

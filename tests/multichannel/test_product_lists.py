@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from fashionsim import InputError
-from fashionsim.multichannel.spreadsheet import task_from_spreadsheet
+from fashionsim.importing.retailer import task_from_spreadsheet
 from fashionsim.multichannel.tasks import load
 
 LISTS = Path(__file__).with_name("product_lists")

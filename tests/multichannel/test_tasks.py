@@ -8,7 +8,7 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError
-from fashionsim.multichannel.spreadsheet import task_from_spreadsheet
+from fashionsim.importing.retailer import task_from_spreadsheet
 from fashionsim.multichannel.tasks import load
 from tests.multichannel.shops import TASKS
 

@@ -7,7 +7,7 @@ import pytest
 
 import fashionsim
 from fashionsim.cli import main
-from fashionsim.server.wire import MAX_BODY
+from fashionsim.server.schemas import MAX_BODY
 from tests.server.talk import ask, ok, open_socket
 
 PRICE = '{"prices": [{"product": "x", "price": %s}]}'

@@ -10,11 +10,10 @@ import pytest
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 import fashionsim
-from fashionsim.errors import InvalidAction
+from fashionsim.core.errors import InvalidAction
 from fashionsim.multichannel import grader
-from fashionsim.server import screening, workers
-from fashionsim.server.refusals import refusal_for
-from fashionsim.server.wire import MAX_BRACKETS
+from fashionsim.server import schemas, workers
+from fashionsim.server.schemas import MAX_BRACKETS, refusal_for
 from tests.server.talk import ask, ok, open_socket
 from tests.server.toy import CoinJar
 
@@ -48,7 +47,7 @@ def test_a_flood_of_mistakes_is_cut_short_on_every_transport(url, http, flood):
     refused = http.post("/step", json={"action": action})
     told = refused.json()["detail"]
     assert (refused.status_code, cause in told) == (422, True)
-    assert errors_in(told) <= 3 * screening.PIECE
+    assert errors_in(told) <= 3 * schemas.PIECE
 
     params = {"name": "step", "arguments": {"action": action}}
     called = http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
@@ -101,11 +100,11 @@ def test_an_outsiders_action_is_not_faulted_for_being_cut(tmp_path):
         notes: list[str]
 
     env = type("Splitter", (CoinJar,), {"action_type": Split})("jar", tmp_path)
-    screening.screen(env, {"shares": [1] * MANY, "notes": []})
+    schemas.screen(env, {"shares": [1] * MANY, "notes": []})
     looked_at.clear()
     with pytest.raises(InvalidAction, match=r"shares\.0"):
-        screening.screen(env, {"shares": ["x"] * MANY, "notes": []})
-    assert looked_at.count("x") == 2 * screening.PIECE
+        schemas.screen(env, {"shares": ["x"] * MANY, "notes": []})
+    assert looked_at.count("x") == 2 * schemas.PIECE
 
 
 def test_large_requests_take_turns_and_small_ones_do_not_wait(monkeypatch):

@@ -3,11 +3,11 @@ import contextlib
 import pytest
 
 import fashionsim
-from fashionsim.server import ticker
-from tests.learning.small import any_policy
+from fashionsim.server import event_log
 from tests.live_server import live_process
 from tests.server.talk import events, eventually, http_session, ok
 from tests.server.toy import STEPS
+from tests.training.small import any_policy
 
 
 def watch(client, **headers):
@@ -127,9 +127,9 @@ def test_learned_can_be_named_and_no_policy_file_can(http, tmp_path):
 
 
 def recorded(backlogs, ticks):
-    record = ticker.Ticker("jar", "noop", 0, backlogs)
+    record = event_log.EventLog("jar", "noop", 0, backlogs)
     for step in range(ticks):
-        record.record(step, {}, f'"{"x" * (ticker.BACKLOG_BYTES // 4)}"')
+        record.record(step, {}, f'"{"x" * (event_log.BACKLOG_BYTES // 4)}"')
     return record
 
 
@@ -143,12 +143,12 @@ def replayed(record):
 
 
 def test_the_backlog_keeps_the_newest_ticks_that_fit():
-    assert replayed(recorded(ticker.Backlogs(), 10)) == [8, 9, 10]
+    assert replayed(recorded(event_log.Backlogs(), 10)) == [8, 9, 10]
 
 
 def test_all_runs_share_one_allowance_and_each_keeps_its_last_tick():
-    backlogs = ticker.Backlogs()
+    backlogs = event_log.Backlogs()
     records = [recorded(backlogs, 3) for _ in range(20)]
-    whole = ticker.ALL_BACKLOGS_BYTES // records[-1].backlog_bytes
+    whole = event_log.ALL_BACKLOGS_BYTES // records[-1].backlog_bytes
     assert 0 < whole < 20
     assert [replayed(record) for record in records] == [[3]] * (20 - whole) + [[1, 2, 3]] * whole

@@ -4,7 +4,7 @@ import json
 import pytest
 from fastapi.testclient import TestClient
 
-from fashionsim.server import lobby, mcp
+from fashionsim.server import mcp, sessions
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
 from tests.server.talk import PATIENCE, ask, ok, open_socket
@@ -94,7 +94,7 @@ def test_an_ended_session_is_not_found_and_takes_no_place(local, ending):
     elif ending == "expiry":
         local.app.state.lobby.find(name).last_used -= Settings.idle_timeout + 1
     else:
-        local.app.state.lobby = lobby.Lobby(local.app.state.lobby.settings)
+        local.app.state.lobby = sessions.SessionPool(local.app.state.lobby.settings)
     for body in (request(1, "ping"), RESET, deposit(1, 1), NOTIFICATION, [RESET]):
         refused = local.post("/mcp", json=body)
         assert refused.status_code == 404
@@ -106,7 +106,7 @@ def test_an_ended_session_is_not_found_and_takes_no_place(local, ending):
 
 
 def test_a_flood_of_handshakes_ends_no_episode(local, monkeypatch):
-    monkeypatch.setattr(lobby, "MAX_EMPTY_MCP_SESSIONS", 2)
+    monkeypatch.setattr(sessions, "MAX_EMPTY_MCP_SESSIONS", 2)
     playing = initialize(local)
     ok(local.post("/mcp", json=RESET))
     names = [playing, *(initialize(local) for _ in range(4))]

@@ -9,7 +9,7 @@ from starlette.testclient import WebSocketDenialResponse
 from websockets.exceptions import InvalidStatus
 
 import fashionsim
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
 from tests.server.talk import ok, open_socket

@@ -8,7 +8,7 @@ import pytest
 from websockets.asyncio.client import connect
 
 import fashionsim
-from fashionsim.tasks import BUNDLED
+from fashionsim.core.tasks import BUNDLED
 from tests.live_server import live_server
 from tests.server.talk import PATIENCE, ask, http_session, ok, open_socket
 

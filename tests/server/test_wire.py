@@ -2,8 +2,8 @@ import json
 
 from pydantic import BaseModel, ConfigDict, field_serializer
 
-from fashionsim.environment import Observation
-from fashionsim.server.wire import Abridger, ResultWriter
+from fashionsim.core.environment import Observation
+from fashionsim.server.schemas import Abridger, ResultWriter
 
 written = []
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fashionsim.environment import Environment, Observation, TaskInfo
-from fashionsim.errors import InvalidAction
+from fashionsim.core.environment import Environment, Observation, TaskInfo
+from fashionsim.core.errors import InvalidAction
 
 STEPS = 20
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import fashionsim
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 from fashionsim.social_media.feed import tone_of, write_posts
 from fashionsim.social_media.google_trends import load_replay, read_series
 from fashionsim.store.loader import load_scenario, scenario_folder

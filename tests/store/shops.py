@@ -5,17 +5,18 @@ import random
 from hypothesis import strategies as st
 
 from fashionsim.social_media.settings import Replay, SocialSettings
-from fashionsim.store.rows import (
+from fashionsim.store.scenario import (
     BEHAVIORS,
     SELLERS,
     MarketRow,
     PendingOrder,
+    Scenario,
     SellerProfile,
+    Settings,
     StockRow,
     StoreFigures,
     Upgrade,
 )
-from fashionsim.store.scenario import Scenario, Settings
 
 A, B, C, D = SELLERS
 KINDS = ("classic", "market", "trends", "replay")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import fashionsim
 from fashionsim.store.loader import load_scenario
-from fashionsim.store.rows import SELLERS
+from fashionsim.store.scenario import SELLERS
 from tests.reference.store import Rejected, Store
 from tests.store.shops import KINDS, dice, legal_bundle, order, priced, risky_bundle, shops
 

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from fashionsim.errors import InputError
+from fashionsim.core.errors import InputError
 from fashionsim.store import loader
-from fashionsim.store.loader import load_scenario, scenario_folder, scenario_stamp, scenario_warnings
+from fashionsim.store.checks import scenario_warnings
+from fashionsim.store.loader import load_scenario, scenario_folder, scenario_stamp
 
 
 def copy(task, tmp_path):

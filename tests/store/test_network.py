@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fashionsim
-from fashionsim.batch.learned import LearnedPolicy, Schooling, count_weights
 from fashionsim.kernels.store.network import NETWORK
+from fashionsim.policies.learned import LearnedPolicy, TrainingRecord, count_weights
 from fashionsim.store.loader import load_scenario
 from tests.store.shops import KINDS, offered, shop, shops, stocked, upgrade
 
@@ -17,7 +17,7 @@ FIELDS = ("order_quantity", "seller", "price", "activate", "campaign_budget")
 
 def network(size, seed=0):
     weights = np.random.default_rng(seed).normal(0, size, count_weights(NETWORK))
-    return LearnedPolicy.from_weights(NETWORK, weights, Schooling())
+    return LearnedPolicy.from_weights(NETWORK, weights, TrainingRecord())
 
 
 def started(task, envs=4, **settings):

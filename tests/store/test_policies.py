@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fashionsim
-from fashionsim.kernels.store.boutique import follow_posts, follow_sales
+from fashionsim.kernels.store.policies import follow_posts, follow_sales
 from fashionsim.store.loader import load_scenario
 from fashionsim.store.policies import POSTS_TUNING, SALES_TUNING, boutique_policy
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from fashionsim.tasks import copy_task
+from fashionsim.core.tasks import copy_task
 from tests.live_server import ROOT, live_server
 
 MARKUP = "<img src=x onerror=alert(1)><b>Bold</b> &amp; co"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
-from fashionsim.engines import Engine
+from fashionsim.core.engines import Engine
 from tests.server.toy import CoinJar
 
 

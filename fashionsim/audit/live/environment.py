@@ -3,34 +3,33 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from collections.abc import Collection as Many
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from fashionsim.audit.briefing import TASKS, briefing
-from fashionsim.audit.catalogs import MAX_PRODUCTS, task_info
+from fashionsim.audit.command import CommandError, Edit
+from fashionsim.audit.commands import TASKS, briefing
 from fashionsim.audit.environment import AuditEnvironment, Outcome
-from fashionsim.audit.live import fields, journal, sense
-from fashionsim.audit.live.caretaker import caretaker
-from fashionsim.audit.live.changes import Change, described, entry_for
-from fashionsim.audit.live.commands import LIVE_COMMANDS
-from fashionsim.audit.live.connection import Connection, Refused
-from fashionsim.audit.live.credentials import Credentials
+from fashionsim.audit.faults import MAX_PRODUCTS, task_info
+from fashionsim.audit.live import commands as sense
+from fashionsim.audit.live import edits, journal
+from fashionsim.audit.live.commands import KINDS, LIVE_COMMANDS, LIVE_STANDARDS, allowed_kinds, leave_needed
+from fashionsim.audit.live.connection import Connection, Credentials, Refused
+from fashionsim.audit.live.edits import Change, Writer, described, entry_for
+from fashionsim.audit.live.records import Mirror
+from fashionsim.audit.live.scripted_policy import scripted_policy
 from fashionsim.audit.live.shop import Shop
-from fashionsim.audit.live.translating import Mirror
-from fashionsim.audit.live.writer import Writer
-from fashionsim.audit.merchant.ranking import checked_rules, ranked
+from fashionsim.audit.merchant.ranking import Sales, ShopAudit, audit_of, checked_rules, ranked
 from fashionsim.audit.merchant.rules import SHOP_RULES, scan_shop
 from fashionsim.audit.models import AuditObservation
-from fashionsim.audit.params import CommandError, Edit
 from fashionsim.audit.policies import ScriptedAgent
 from fashionsim.audit.records import Collection, Record, Slot, Store, changes
 from fashionsim.audit.rules import Findings
 from fashionsim.audit.text import listed
-from fashionsim.errors import InputError, did_you_mean
-from fashionsim.flags import checked_flag
+from fashionsim.core.errors import InputError, did_you_mean
+from fashionsim.core.validation import checked_flag
 
 
 class LiveEnvironment(AuditEnvironment):
@@ -61,7 +60,7 @@ class LiveEnvironment(AuditEnvironment):
         if task not in TASKS:
             raise InputError(f"a live shop takes one of {', '.join(TASKS)}{did_you_mean(str(task), TASKS)}")
         apply = checked_flag("apply", apply)
-        self._allowed, self._rules = sense.allowed_kinds(listed(allow)), checked_rules(listed(ignore))
+        self._allowed, self._rules = allowed_kinds(listed(allow)), checked_rules(listed(ignore))
         self._connection = Connection(Credentials.from_variables(), writable=apply)
         self._apply_edits, self._journal = apply, journal
         self._writer: Writer | None = None
@@ -84,7 +83,7 @@ class LiveEnvironment(AuditEnvironment):
 
     def _built_in(self) -> dict[str, Any]:
         """`random` is left out, as its junk is sometimes accepted."""
-        return {"pass": super()._built_in()["pass"], "heuristic": lambda task: ScriptedAgent(caretaker)}
+        return {"pass": super()._built_in()["pass"], "heuristic": lambda task: ScriptedAgent(scripted_policy)}
 
     def _begin(self, seed: int, episode: int) -> AuditObservation:
         shop = Shop(self._connection)
@@ -107,8 +106,8 @@ class LiveEnvironment(AuditEnvironment):
         self._start(worst)
         rules = {name: rule.meaning for name, rule in SHOP_RULES.items() if rule.category in terms.categories}
         data = briefing(self._terms, LIVE_COMMANDS)
-        data |= {"rules": rules, "required_metafields": {}, "standards": list(sense.LIVE_STANDARDS)}
-        barred = [kind for kind in sense.KINDS if kind not in self._allowed]
+        data |= {"rules": rules, "required_metafields": {}, "standards": list(LIVE_STANDARDS)}
+        barred = [kind for kind in KINDS if kind not in self._allowed]
         message = (
             f"This live shop has {len(products)} products. Repair its {len(worst)} worst issues within"
             f" {terms.steps} steps. query_store_health lists them."
@@ -139,7 +138,7 @@ class LiveEnvironment(AuditEnvironment):
         if not (changed := changes(old, new)):
             raise CommandError("that changes nothing")
         for slot in changed:
-            if kind := sense.leave_needed(slot.field, self._allowed):
+            if kind := leave_needed(slot.field, self._allowed):
                 raise CommandError(
                     f"on a live shop, an edit of {kind} needs --allow {kind}. Nothing was saved"
                 )
@@ -166,7 +165,7 @@ class LiveEnvironment(AuditEnvironment):
                 change = described(self._store, old, slot, was, value)
                 entry = entry_for(self._mirror, new, slot, was, value, change.name)
                 # A draft that was on the online store's list is published as soon as it is active.
-                if fields.present(node, entry) != entry.new:
+                if edits.present(node, entry) != entry.new:
                     node = writer.make(entry, node)
                     self.edits.append(change)
         except Refused as refusal:
@@ -191,3 +190,21 @@ class LiveEnvironment(AuditEnvironment):
 
 def _scan(store: Store) -> Findings:
     return {each.slot: each for each in scan_shop(store)}
+
+
+# -- `fashionsim audit --live`, which only reads.
+
+
+def audit_live(
+    ignore: Iterable[str] = (),
+    *,
+    include_archived: bool = False,
+    sales: Sales | None = None,
+    progress: Callable[[str], None] = lambda message: None,
+) -> tuple[str, ShopAudit]:
+    """The name of the shop that the environment variables open, and its audit."""
+    include_archived = checked_flag("include_archived", include_archived)
+    rules, shop = checked_rules(ignore), Shop(Connection(Credentials.from_variables()))
+    store = Mirror(shop, shop.products(progress)).store
+    findings = [each for each in scan_shop(store, include_archived) if each.rule in rules]
+    return shop.name, audit_of(store, findings, shop.notes, include_archived, sales)

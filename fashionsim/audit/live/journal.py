@@ -15,10 +15,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from fashionsim.environment import explain
-from fashionsim.errors import InputError
-from fashionsim.saving import appending, making
-from fashionsim.tables.files import MB, read_bytes
+from fashionsim.core.environment import explain
+from fashionsim.core.errors import InputError
+from fashionsim.io.files import MB, read_bytes
+from fashionsim.io.saving import appending, making
 
 FORMAT_VERSION = 2
 """Format 1 differs only in that its edits have no `metafield_type`."""

@@ -1,10 +1,147 @@
-"""Reading a shop whole, as Shopify's own nodes, with every list paged to its end."""
+"""Every GraphQL operation that is sent, and reading a shop whole with them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fashionsim.audit.live import operations
 from fashionsim.audit.live.connection import Connection, Json, Refused, ShopError, TooCostly
+
+# -- Every GraphQL operation that is sent. The tests hold each capitalised name to Shopify's schema.
+#
+# A list that a query cuts short has a query of its own, which gives the `owner` whose `$id` it takes.
+
+
+_MORE = "pageInfo { hasNextPage endCursor }"
+_ARGS = "$first: Int!, $after: String"
+_PAGED = "(first: $first, after: $after)"
+_STOCK = "$stock: Boolean!, $levels: Int!"
+_ERRORS = "userErrors { message }"
+
+_LEVELS = f'{{ nodes {{ location {{ id }} quantities(names: ["available"]) {{ quantity }} }} {_MORE} }}'
+_VARIANTS = f"""{{ nodes {{
+  id title sku price compareAtPrice barcode inventoryPolicy selectedOptions {{ name value }}
+  inventoryItem {{
+    id tracked unitCost {{ amount }} measurement {{ weight {{ value unit }} }}
+    inventoryLevels(first: $levels, includeInactive: false) @include(if: $stock) {_LEVELS}
+  }}
+}} {_MORE} }}"""
+_MEDIA = f"{{ nodes {{ id alt mediaContentType status ... on MediaImage {{ image {{ url }} }} }} {_MORE} }}"
+_METAFIELDS = f"{{ nodes {{ namespace key type value }} {_MORE} }}"
+_PRODUCT = f"""{{
+  id handle title descriptionHtml vendor productType tags status isGiftCard publishedAt
+  seo {{ title description }}
+  variants(first: 10) {_VARIANTS}
+  media(first: 10) {_MEDIA}
+  metafields(first: 5, namespace: "custom") {_METAFIELDS}
+}}"""
+_MEMBERS = f"{{ nodes {{ id }} {_MORE} }}"
+_ONLINE = "$online: Boolean!, $publication: ID!"
+_COLLECTION = f"""{{
+  id handle title descriptionHtml
+  publishedOnPublication(publicationId: $publication) @include(if: $online)
+  sources {{ __typename id ... on CollectionConditionsSource {{
+    shareable
+    inclusion {{ matchType conditions {{
+      __typename id
+      ... on CollectionSourceInclusionConditionProductType {{ typeRelation: relation values }}
+      ... on CollectionSourceInclusionConditionProductVendor {{ vendorRelation: relation values }}
+    }} }}
+  }} }}
+  products(first: 25) {_MEMBERS}
+}}"""
+_ORDER = """{
+  id name createdAt cancelledAt closed test displayFinancialStatus displayFulfillmentStatus
+  totalPriceSet { shopMoney { amount } }
+  lineItems(first: 1) { nodes { product { id } } }
+}"""
+
+SHOP = "query Shop { shop { myshopifyDomain } currentAppInstallation { accessScopes { handle } } }"
+# Shopify calls a fulfilment service's location legacy. Nothing can be sold from an inactive location.
+LOCATIONS = f"""query Locations({_ARGS}) {{
+  locations(first: $first, after: $after, includeLegacy: true, includeInactive: false) {{
+    nodes {{ id name }} {_MORE}
+  }}
+}}"""
+PUBLICATIONS = f"""query Publications({_ARGS}) {{
+  publications(first: $first, after: $after, catalogType: APP) {{
+    nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }} {_MORE}
+  }}
+}}"""
+# The schema gives `active` as the default of the status filter.
+PRODUCTS = f"""query Products({_ARGS}, {_STOCK}) {{
+  products(first: $first, after: $after, query: "status:active,archived,draft,unlisted") {{
+    nodes {_PRODUCT} {_MORE}
+  }}
+}}"""
+PRODUCT = f"query Product($id: ID!, {_STOCK}) {{ owner: product(id: $id) {_PRODUCT} }}"
+VARIANTS = f"""query Variants($id: ID!, {_ARGS}, {_STOCK}) {{
+  owner: product(id: $id) {{ variants{_PAGED} {_VARIANTS} }}
+}}"""
+MEDIA = f"query Media($id: ID!, {_ARGS}) {{ owner: product(id: $id) {{ media{_PAGED} {_MEDIA} }} }}"
+METAFIELDS = f"""query Metafields($id: ID!, {_ARGS}) {{
+  owner: product(id: $id) {{ metafields(first: $first, after: $after, namespace: "custom") {_METAFIELDS} }}
+}}"""
+METAFIELD_DEFINITION = """query MetafieldDefinition($namespace: String!, $key: String!) {
+  metafieldDefinition(identifier: {ownerType: PRODUCT, namespace: $namespace, key: $key}) { id }
+}"""
+LEVELS = f"""query Levels($id: ID!, {_ARGS}) {{
+  owner: inventoryItem(id: $id) {{
+    inventoryLevels(first: $first, after: $after, includeInactive: false) {_LEVELS}
+  }}
+}}"""
+COLLECTIONS = (
+    f"query Collections({_ARGS}, {_ONLINE}) {{ collections{_PAGED} {{ nodes {_COLLECTION} {_MORE} }} }}"
+)
+COLLECTION = f"query Collection($id: ID!, {_ONLINE}) {{ owner: collection(id: $id) {_COLLECTION} }}"
+MEMBERS = (
+    f"query Members($id: ID!, {_ARGS}) {{ owner: collection(id: $id) {{ products{_PAGED} {_MEMBERS} }} }}"
+)
+ORDERS = f"""query Orders({_ARGS}) {{
+  orders(first: $first, after: $after, query: "status:open") {{ nodes {_ORDER} {_MORE} }}
+}}"""
+ORDER = f"query Order($id: ID!) {{ owner: order(id: $id) {_ORDER} }}"
+SHIPMENTS = f"""query Shipments($id: ID!, {_ARGS}) {{
+  owner: order(id: $id) {{ fulfillmentOrders{_PAGED} {{ nodes {{ id status }} {_MORE} }} }}
+}}"""
+
+UPDATE_PRODUCT = f"""mutation UpdateProduct($product: ProductUpdateInput!, $media: [CreateMediaInput!]) {{
+  productUpdate(product: $product, media: $media) {{ {_ERRORS} }}
+}}"""
+UPDATE_VARIANT = f"""mutation UpdateVariant($product: ID!, $variant: ProductVariantsBulkInput!) {{
+  productVariantsBulkUpdate(productId: $product, variants: [$variant]) {{ {_ERRORS} }}
+}}"""
+UPDATE_FILE = f"mutation UpdateFile($file: FileUpdateInput!) {{ fileUpdate(files: [$file]) {{ {_ERRORS} }} }}"
+UPDATE_COLLECTION = f"""mutation UpdateCollection($collection: CollectionUpdateInput!) {{
+  collectionUpdate(collection: $collection) {{ {_ERRORS} }}
+}}"""
+SET_STOCK = """mutation SetStock($level: InventoryQuantityInput!, $key: String!) {
+  inventorySetQuantities(input: {name: "available", reason: "correction", quantities: [$level]})
+  @idempotent(key: $key) { userErrors { message code } }
+}"""
+ADJUST_STOCK = """mutation AdjustStock($change: InventoryChangeInput!, $key: String!) {
+  inventoryAdjustQuantities(input: {name: "available", reason: "correction", changes: [$change]})
+  @idempotent(key: $key) { userErrors { message code } }
+}"""
+SET_METAFIELD = f"""mutation SetMetafield($metafield: MetafieldsSetInput!) {{
+  metafieldsSet(metafields: [$metafield]) {{ {_ERRORS} }}
+}}"""
+DELETE_METAFIELD = f"""mutation DeleteMetafield($metafield: MetafieldIdentifierInput!) {{
+  metafieldsDelete(metafields: [$metafield]) {{ {_ERRORS} }}
+}}"""
+PUBLISH, UNPUBLISH = (
+    f"""mutation {verb}($id: ID!, $publication: ID!) {{
+      publishable{verb}(id: $id, input: [{{publicationId: $publication}}]) {{ {_ERRORS} }}
+    }}"""
+    for verb in ("Publish", "Unpublish")
+)
+FULFIL = f"""mutation Fulfil($shipment: ID!) {{
+  fulfillmentCreate(
+    fulfillment: {{lineItemsByFulfillmentOrder: [{{fulfillmentOrderId: $shipment}}], notifyCustomer: false}}
+  ) {{ {_ERRORS} }}
+}}"""
+
+
+# -- Reading a shop whole, as Shopify's own nodes, with every list paged to its end.
+
 
 _PAGE, _MOST_LEVELS = 250, 20
 _NO_PUBLICATION = "gid://shopify/Publication/0"
@@ -23,7 +160,7 @@ class Shop:
 
     def __init__(self, connection: Connection) -> None:
         self.connection, self._sizes = connection, dict[str, int]()
-        about = connection.query(operations.SHOP)
+        about = connection.query(SHOP)
         self.name: str = about["shop"]["myshopifyDomain"]
         granted = about["currentAppInstallation"]["accessScopes"]
         self._scopes = {each["handle"].replace("write_", "read_", 1) for each in granted}
@@ -34,10 +171,9 @@ class Shop:
                 " the new scope in the shop's admin"
             )
         self.locations = (
-            self._optional(operations.LOCATIONS, "locations", _NO_STOCK, "read_inventory", "read_locations")
-            or []
+            self._optional(LOCATIONS, "locations", _NO_STOCK, "read_inventory", "read_locations") or []
         )
-        channels = self._optional(operations.PUBLICATIONS, "publications", _NO_CHANNELS, "read_publications")
+        channels = self._optional(PUBLICATIONS, "publications", _NO_CHANNELS, "read_publications")
         self.publication: str = next(filter(None, map(_online, channels or ())), "")
         """The online store's."""
         self.is_online = bool(self.publication) or channels is None
@@ -66,19 +202,17 @@ class Shop:
             return None
 
     def products(self, progress: Callable[[str], None] = lambda message: None) -> Iterator[Json]:
-        for count, product in enumerate(self.pages(operations.PRODUCTS, "products", **self._stock), 1):
+        for count, product in enumerate(self.pages(PRODUCTS, "products", **self._stock), 1):
             yield self._whole(product)
             if count % _TELL_EVERY == 0:
                 progress(f"{self.name}: read {count:,} products")
 
     def collections(self) -> list[Json]:
-        return [
-            self._whole(each) for each in self.pages(operations.COLLECTIONS, "collections", **self._online)
-        ]
+        return [self._whole(each) for each in self.pages(COLLECTIONS, "collections", **self._online)]
 
     def orders(self) -> list[Json]:
         """The open ones."""
-        found = self._optional(operations.ORDERS, "orders", "stuck_order was not checked", "read_orders")
+        found = self._optional(ORDERS, "orders", "stuck_order was not checked", "read_orders")
         if found is not None:
             self._may("orders over 60 days old were not checked", "read_all_orders")
         return [each for each in found or () if not (each["cancelledAt"] or each["closed"] or each["test"])]
@@ -86,9 +220,9 @@ class Shop:
     def fetch(self, gid: str) -> Json:
         """A product, collection or order as it is now."""
         operation, variables = {
-            "Product": (operations.PRODUCT, self._stock),
-            "Collection": (operations.COLLECTION, self._online),
-            "Order": (operations.ORDER, {}),
+            "Product": (PRODUCT, self._stock),
+            "Collection": (COLLECTION, self._online),
+            "Order": (ORDER, {}),
         }[kind_of(gid)]
         if (node := self.connection.query(operation, id=gid, **variables)["owner"]) is None:
             raise Refused("it is no longer in the shop")
@@ -121,13 +255,13 @@ class Shop:
                 owner[field] += self.pages(operation, field, more["endCursor"], id=owner["id"], **variables)
 
         if kind_of(node["id"]) == "Collection":
-            finish(node, "products", operations.MEMBERS)
+            finish(node, "products", MEMBERS)
         elif kind_of(node["id"]) == "Product":
-            finish(node, "variants", operations.VARIANTS, **self._stock)
-            finish(node, "media", operations.MEDIA)
-            finish(node, "metafields", operations.METAFIELDS)
+            finish(node, "variants", VARIANTS, **self._stock)
+            finish(node, "media", MEDIA)
+            finish(node, "metafields", METAFIELDS)
             for variant in node["variants"] if self.locations else ():
-                finish(variant["inventoryItem"], "inventoryLevels", operations.LEVELS)
+                finish(variant["inventoryItem"], "inventoryLevels", LEVELS)
         return node
 
 

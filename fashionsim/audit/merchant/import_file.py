@@ -9,22 +9,22 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from fashionsim.audit.columns import (
+from fashionsim.audit.exports import (
     CATEGORY,
     COLUMNS,
     OPTION_LINKS,
     OPTION_NAMES,
     OPTION_VALUES,
+    Rows,
     official_heading,
+    possibly_incomplete,
 )
-from fashionsim.audit.exports import Rows
-from fashionsim.audit.line_breaks import possibly_incomplete
 from fashionsim.audit.merchant.repairs import Repair
 from fashionsim.audit.records import ONLY_VARIANT, Product, Store
 from fashionsim.audit.rules import Finding
 from fashionsim.audit.text import amount
-from fashionsim.tables import MB, Table, TableRow
-from fashionsim.tables.table import Header
+from fashionsim.io.files import MB
+from fashionsim.io.tables import Header, Table, TableRow
 
 MAX_IMPORT_BYTES = 15 * MB
 

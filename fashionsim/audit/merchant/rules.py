@@ -1,22 +1,15 @@
 """What counts as a fault in a real shop: an episode's rules, less their false alarms, and some more."""
 
+import itertools
 import re
+import statistics
 from collections.abc import Collection as Many
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from fashionsim.audit.merchant import barcodes
-from fashionsim.audit.merchant.sizes import explained_prices, mispriced_packs
-from fashionsim.audit.records import (
-    ONLY_VARIANT,
-    Collection,
-    Product,
-    Slot,
-    Store,
-    Variant,
-    shared_handles,
-)
+from fashionsim.audit.records import ONLY_VARIANT, Collection, Product, Slot, Store, Variant, shared_handles
 from fashionsim.audit.rules import (
     EXPONENT,
+    PRICE_RATIO,
     RULES,
     SEVERITIES,
     Finding,
@@ -26,6 +19,194 @@ from fashionsim.audit.rules import (
     repeats,
 )
 from fashionsim.audit.text import shown
+from fashionsim.io.tables import is_nothing
+
+# -- Prices that differ, or should, because the variants hold different amounts.
+
+
+# Only variants of one product are compared, so weights, volumes and lengths need no common scale.
+_UNITS = {
+    unit: size
+    for units, size in {
+        "mg": 0.001,
+        "g gr gram grams ml cm gb": 1,
+        "kg kilo kilos l litre litres liter liters tb": 1000,
+        "oz ounce ounces": 28.35,
+        "lb lbs pound pounds": 453.6,
+        "cl": 10,
+        "gal gallon gallons": 3785,
+        "m metre metres meter meters": 100,
+        "ft foot feet": 30.48,
+        "yd yard yards": 91.44,
+        "x × pack packs pk pc pcs piece pieces ct count pair pairs unit units bottles cans month months": 1,
+        "dozen year years": 12,
+    }.items()
+    for unit in units.split()
+}
+_NUMBER = r"\d{1,3}/[1-9]\d?|\d{1,9}(?:[.,]\d{1,3})?"
+_AMOUNT = re.compile(
+    rf"(?P<lead>\bof |\bx ?|[$€£¥₹] ?)?(?P<number>{_NUMBER})"
+    rf"(?:[\s-]?(?:fl\.? ?)?(?P<unit>{'|'.join(_UNITS)})(?![^\W\d]))?",
+    re.IGNORECASE,
+)
+_COUNTS = {"half dozen": "6 pack", "dozen": "12 pack", "pair": "2 pack"}
+_COUNT = re.compile(rf"(?<!\d )\b(?:{'|'.join(_COUNTS)})\b", re.IGNORECASE)
+_LEVEL = 2
+"""How far a bulk discount may spread the rates of packs that count as priced alike."""
+
+
+def explained_prices(product: Product) -> set[str]:
+    """The variants whose price follows their weight, or the amount that their options name."""
+    priced = _priced(product)
+    found = {each.id for each in priced if any(_is_its_price(value, each) for value in each.options)}
+    for amounts in ([each.grams for each in priced], [_amount(each) or 1.0 for each in priced]):
+        found.update(_following(priced, amounts, is_sure=True))
+    # A bare number may be a count or a print's size, and may as well be a shoe's.
+    found.update(_following(priced, [_amount(each, bare=True) for each in priced], is_sure=False))
+    return found
+
+
+def mispriced_packs(product: Product) -> Iterator[tuple[Variant, float]]:
+    """A pack cheaper than a smaller one or dearer than a larger, and its price at the others' rate."""
+    if len(product.option_names) != 1 or len(priced := _priced(product)) < 3:
+        return
+    if len({each.price for each in priced}) == 1:
+        return
+    amounts = list(map(_amount, priced))
+    if not all(amounts) or len({_AMOUNT.sub("", each.title).strip() for each in priced}) > 1:
+        return
+    packs = sorted(zip(priced, amounts, strict=True), key=lambda pack: pack[0].price / pack[1])
+    for (odd, size), others in ((packs[0], packs[1:]), (packs[-1], packs[:-1])):
+        rates, sizes = [each.price / amount for each, amount in others], [amount for _, amount in others]
+        due = statistics.median(rates) * size
+        is_level = rates[-1] < rates[0] * _LEVEL and max(sizes) >= min(sizes) * _LEVEL
+        is_inverted = any((each.price - odd.price) * (amount - size) < 0 for each, amount in others)
+        if is_level and is_inverted and not due / PRICE_RATIO <= odd.price <= due * PRICE_RATIO:
+            yield odd, due
+
+
+def _priced(product: Product) -> list[Variant]:
+    return [each for each in product.variants if each.price > 0]
+
+
+def _following(variants: Sequence[Variant], amounts: Sequence[float], is_sure: bool) -> Iterator[str]:
+    """Level by the amount, or rising more slowly than it does: a sample costs more a gram."""
+    packs = [(each, amount) for each, amount in zip(variants, amounts, strict=True) if amount]
+    if len(packs) <= len(variants) / 2:
+        return
+    by_amount: dict[float, list[float]] = {}
+    for each, amount in sorted(packs, key=lambda pack: pack[1]):
+        by_amount.setdefault(amount, []).append(each.price)
+    steps = list(itertools.pairwise(map(statistics.median, by_amount.values())))
+    rises = bool(steps) and all(small < large for small, large in steps)
+    usual = statistics.median(each.price for each in variants)
+    rate = statistics.median(each.price / amount for each, amount in packs)
+    for each, amount in packs if rises or is_sure else ():
+        bounds = [rate * amount / PRICE_RATIO, rate * amount * PRICE_RATIO, *[usual] * rises]
+        if min(bounds) <= each.price <= max(bounds):
+            yield each.id
+
+
+def _is_its_price(value: str, variant: Variant) -> bool:
+    """A voucher's or a donation's amount."""
+    return bool(re.fullmatch(_NUMBER, value)) and _number(value) == variant.price
+
+
+def _amount(variant: Variant, bare: bool = False) -> float:
+    """500 for `500 g`, 3,000 for `6 x 500 g` and 12 for `Box of 12`; 0 if it names none."""
+    amount, named = 1.0, False
+    for found in _AMOUNT.finditer(_COUNT.sub(lambda word: _COUNTS.get(word[0].lower(), ""), variant.title)):
+        if bare or found["lead"] or found["unit"]:
+            amount, named = (
+                amount * _number(found["number"]) * _UNITS.get((found["unit"] or "").lower(), 1),
+                True,
+            )
+    return amount * named
+
+
+def _number(text: str) -> float:
+    whole, _, divisor = re.sub(r",(?=\d{3})", "", text).replace(",", ".").partition("/")
+    return float(whole) / float(divisor or 1)
+
+
+# -- Telling a damaged GTIN from a code that the shop made up.
+
+
+_GTIN_LENGTHS = (8, 12, 13, 14)
+# In 7,41361E+11 the comma is a decimal mark, and a label prints one UPC as 0 36000 29145 2.
+_BETWEEN = re.compile(r"[;|\n]|,(?!\d+[eE])|(?<=\d{8}) +(?=\d{8})")
+_NO_CODE = re.compile(r"0+|does not apply|not applicable", re.IGNORECASE)
+_DRESSING = re.compile(r"^(?:(?:upc|ean|isbn|gtin|asin)\s*:\s*)?'?", re.IGNORECASE)
+_SHARE_THAT_PASS = 0.8
+
+
+def codes_in(cell: str) -> list[str]:
+    """A cell may list several, each perhaps with its type. A stand-in for none, such as `N/A`, is no code."""
+    if not cell or cell.isdecimal():
+        return [cell] if cell.strip("0") else []
+    codes = (_DRESSING.sub("", piece.strip()) for piece in _BETWEEN.split(cell))
+    return [code for code in codes if not is_nothing(code) and not _NO_CODE.fullmatch(code)]
+
+
+def _passes(digits: str) -> bool:
+    """Its last digit is the right check digit. The code of "0" is 48, and is taken off each."""
+    odd, even = digits[::-2].encode(), digits[-2::-2].encode()
+    return (sum(odd) - 48 * len(odd) + 3 * (sum(even) - 48 * len(even))) % 10 == 0
+
+
+def _is_digits(code: str) -> bool:
+    return code.isascii() and code.isdecimal()
+
+
+def _expanded(upc_e: str) -> str:
+    """The UPC that an eight-digit UPC-E stands for, and takes its check digit from."""
+    body, last = upc_e[1:6], upc_e[6]
+    if last in "012":
+        middle = f"{body[:2]}{last}0000{body[2:]}"
+    elif last in "34":
+        middle = f"{body[: int(last)]}00000{body[int(last) :]}"
+    else:
+        middle = f"{body}0000{last}"
+    return upc_e[0] + middle + upc_e[7]
+
+
+def is_gtin(code: str) -> bool:
+    if len(code) not in _GTIN_LENGTHS or not _is_digits(code):
+        return False
+    return _passes(code) or (len(code) == 8 and code[0] in "01" and _passes(_expanded(code)))
+
+
+def has_wrong_check_digit(code: str) -> bool:
+    return len(code) in _GTIN_LENGTHS and _is_digits(code) and not is_gtin(code)
+
+
+def has_lost_zero(code: str) -> bool:
+    return len(code) == 11 and is_gtin(f"0{code}")
+
+
+def identities(cell: str) -> list[str]:
+    """What a scanner would match: a GTIN is the same behind any number of zeros. An exponent is no code."""
+    return [
+        code.zfill(14) if (len(code) in _GTIN_LENGTHS and code.isdecimal()) or has_lost_zero(code) else code
+        for code in codes_in(cell)
+        if code.isdecimal() or not EXPONENT.fullmatch(code)
+    ]
+
+
+def are_gtins(cells: Iterable[str]) -> bool:
+    """Whether a shop's codes of 11 digits can be taken for UPCs. One home-made code in ten passes by luck."""
+    codes = {code for cell in cells for code in codes_in(cell) if not EXPONENT.fullmatch(code)}
+    short = [code for code in codes if len(code) == 11 and _is_digits(code)]
+    others = [code for code in codes if not has_lost_zero(code)]
+    whole = sum(map(is_gtin, others))
+    return 0 < whole >= len(others) / 2 and sum(map(has_lost_zero, short)) >= _SHARE_THAT_PASS * len(short)
+
+
+def with_zeros(cell: str) -> str:
+    """The cell with each lost zero put back, and all else as it was."""
+    lost = set(filter(has_lost_zero, codes_in(cell)))
+    return re.sub(r"\d+", lambda digits: "0" * (digits[0] in lost) + digits[0], cell)
+
 
 _OWN = {
     "shared_handle": Rule("listing", "high", "an earlier product has the same handle"),
@@ -135,13 +316,13 @@ def _unexcused(findings: list[Finding], product: Product) -> list[Finding]:
 
 
 def _barcode_fault(cell: str) -> tuple[str, str] | None:
-    codes = barcodes.codes_in(cell)
+    codes = codes_in(cell)
     for code in filter(EXPONENT.fullmatch, codes):
         return "barcode_exponent", f"a spreadsheet turned the barcode into {code}"
     for code in codes:
-        if barcodes.has_wrong_check_digit(code):
+        if has_wrong_check_digit(code):
             return "bad_barcode", f"the barcode {code} has a wrong check digit"
-    for code in filter(barcodes.has_lost_zero, codes):
+    for code in filter(has_lost_zero, codes):
         return "bad_barcode", f"the barcode {code} has lost its leading zero"
     return None
 
@@ -153,9 +334,7 @@ def _shared_codes(products: Many[Product]) -> Iterator[Finding]:
             message = f"the SKU {shown(sku)} is also on {_label(holder, first)}"
             yield Finding("duplicate_sku", Slot(product.id, "sku", variant.id), sku, message)
     last = None
-    for product, variant, _, holder, first in repeats(
-        products, lambda each: barcodes.identities(each.barcode)
-    ):
+    for product, variant, _, holder, first in repeats(products, lambda each: identities(each.barcode)):
         if variant is not last:
             message, last = (
                 f"the barcode {shown(variant.barcode)} is also on {_label(holder, first)}",

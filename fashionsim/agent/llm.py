@@ -1,0 +1,122 @@
+"""One step: ask the model, and go back to it with the cause until its action is accepted."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from fashionsim.agent import prompts
+from fashionsim.agent.endpoint import Completion, Endpoint, Guard, PromptTooLong
+from fashionsim.agent.handles import EnvHandle
+from fashionsim.agent.playbook import Playbook
+from fashionsim.agent.prompts import action_in
+from fashionsim.agent.transcript import Attempt, Step
+from fashionsim.core.environment import Observation
+from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
+
+CONTEXT, MAX_TOKENS, CORRECTIONS = 16_384, 2048, 2
+_MOST_CAUSE = 800
+
+
+class Turn(NamedTuple):
+    step: Step
+    after: Observation
+
+
+def turn(past: Sequence[Step], before: Observation, after: Observation, **how: Any) -> Turn:
+    text = before.to_text(catalog=not past)
+    return Turn(Step(step=len(past), observation=text, reward=after.reward, done=after.done, **how), after)
+
+
+class Agent:
+    """A chat model that plays any task.
+
+    Args:
+        model: Its name at the endpoint.
+        endpoint: Left out, the one that the environment variables name.
+        context: The tokens that a prompt and its reply may fill. Old steps are left out to fit.
+        max_tokens: The longest reply.
+        corrections: How often a rejected reply goes back to the model before the step passes.
+        temperature: A model that refuses 0 plays at its own.
+        playbook: Notes to draw on when the situation calls for them.
+        guard_model: A Llama Guard-style model at the same endpoint, to screen notes and replies.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        endpoint: Endpoint | None = None,
+        *,
+        context: int = CONTEXT,
+        max_tokens: int = MAX_TOKENS,
+        corrections: int = CORRECTIONS,
+        temperature: float = 0.0,
+        playbook: Playbook | None = None,
+        guard_model: str | None = None,
+    ) -> None:
+        checks = {
+            "no model is named: give --model or set MODEL_NAME": model.strip(),
+            f"max_tokens must be at least 1 and below the context of {context:,}": 0 < max_tokens < context,
+            "corrections must be 0 or more": corrections >= 0,
+            "temperature must be from 0 to 2": 0 <= temperature <= 2,
+        }
+        if problems := [problem for problem, holds in checks.items() if not holds]:
+            raise InputError(*problems)
+        self.model, self._endpoint = model.strip(), endpoint or Endpoint()
+        self._budget, self._max_tokens = context - max_tokens, max_tokens
+        self._corrections, self._temperature, self._playbook = corrections, temperature, playbook
+        self._guard = Guard(self._endpoint, guard_model) if guard_model else None
+        self.settings = {
+            "context": context,
+            "max_tokens": max_tokens,
+            "corrections": corrections,
+            "temperature": temperature,
+            "playbook": playbook.fingerprint if playbook else None,
+            "guard_model": guard_model or None,
+        }
+        """Whatever changes its play, which a resumed run must match."""
+
+    def take_turn(self, seat: EnvHandle, instructions: str, past: Sequence[Step], obs: Observation) -> Turn:
+        found = self._playbook.notes_for(obs) if self._playbook else []
+        notes = [note for note in found if not (self._guard and self._guard.against_note(note))]
+        now = prompts.with_notes(obs.to_text(catalog=not past), notes)
+        attempts: list[Attempt] = []
+        how: dict[str, Any] = {"notes": notes, "blocked_notes": len(found) - len(notes), "attempts": attempts}
+        retry: list[prompts.Message] = []
+        # Kept in the transcript, so that neither a resume nor another episode changes a prompt.
+        budget = past[-1].shortened_to or self._budget if past else self._budget
+        for tries_left in reversed(range(self._corrections + 1)):
+            reply, budget = self._ask(prompts.ever_shorter(instructions, past, now, budget, retry))
+            how["shortened_to"] = budget if budget < self._budget else None
+            attempts.append(attempt := self._screened(reply))
+            if not attempt.blocked:
+                try:
+                    action = action_in(reply.text)
+                    return turn(past, obs, seat.step(action), action=action, **how)
+                except NoEpisode:
+                    raise
+                except InvalidAction as error:
+                    cut = f" (the reply was cut off at {self._max_tokens} tokens)" if reply.cut_off else ""
+                    attempt.error = str(error)[:_MOST_CAUSE] + cut
+            retry = prompts.correction(attempt.reply, attempt.error or "", tries_left)
+        action = seat.pass_action()
+        return turn(past, obs, seat.step(action), action=action, forced_pass=True, **how)
+
+    def _ask(self, conversations: Iterable[tuple[list[prompts.Message], int]]) -> tuple[Completion, int]:
+        """The reply to the first that the model can hold, and that one's budget."""
+        for messages, budget in conversations:
+            try:
+                reply = self._endpoint.complete(self.model, messages, self._max_tokens, self._temperature)
+                return reply, budget
+            except PromptTooLong as error:
+                problem = str(error)
+        raise ConnectionError(
+            f"{problem}; nothing more can be left out: serve a longer context, or lower --max-tokens"
+        )
+
+    def _screened(self, reply: Completion) -> Attempt:
+        attempt = Attempt(
+            reply=reply.text, prompt_tokens=reply.prompt_tokens, reply_tokens=reply.reply_tokens
+        )
+        if self._guard and reply.text.strip() and (objection := self._guard.against_reply(reply.text)):
+            attempt.reply, attempt.blocked = "(withheld)", True
+            attempt.error = f"the safety screen blocked the reply ({objection})"
+        return attempt

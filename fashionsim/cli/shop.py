@@ -1,0 +1,255 @@
+"""The commands for tasks and shops: `tasks`, `new`, `update`, `check` and `advise`."""
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fashionsim.cli import options
+from fashionsim.cli.options import progress_bar, say, show, show_json, show_table
+from fashionsim.core.errors import InputError
+from fashionsim.reports.output import check_outputs
+
+if TYPE_CHECKING:
+    from fashionsim.importing.request import Request
+
+
+# -- `update`, and the flags that it shares with `new --sales`.
+
+
+Sales = Annotated[list[Path] | None, typer.Option(metavar="FILE...", help="Exports of orders or sales.")]
+Products = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE...", help="Exports of products, costs or stock.")
+]
+Period = Annotated[str | None, typer.Option(metavar="day|week", help="The step in which sales are replayed.")]
+Margin = Annotated[
+    str | None, typer.Option(metavar="SHARE", help="For products with no cost, such as 0.4 or 40%.")
+]
+LeadTime = Annotated[float | None, typer.Option(metavar="DAYS", help="From an order to its delivery.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ROLE=HEADING",
+        help="Which column, by heading or number, is the date, product, units or price.",
+    ),
+]
+DayFirst = Annotated[bool, typer.Option("--day-first", help="03/04/2024 is the 3rd of April.")]
+MonthFirst = Annotated[bool, typer.Option("--month-first", help="03/04/2024 is the 4th of March.")]
+
+
+def update(
+    paths: Annotated[list[str], typer.Argument(metavar="SHOP", help="A shop's folder.")],
+    sales: Sales = None,
+    products: Products = None,
+    period: Period = None,
+    margin: Margin = None,
+    lead_time: LeadTime = None,
+    column: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
+) -> None:
+    """Add newer sales and counts to a shop's folder, keeping your edits."""
+    from fashionsim.importing.update import update_shop
+
+    if not (sales or products or period or margin) and lead_time is None:
+        raise InputError("give newer exports: `fashionsim update SHOP --sales FILE --products FILE`")
+    flags = (sales, products, period, margin, lead_time, column, day_first, month_first)
+    with import_request(paths, *flags) as (folder, request):
+        findings = update_shop(folder, request)
+    for line in findings:
+        show(line)
+    show(f"Updated {folder}" if findings.wrote else f"Nothing changed in {folder}")
+
+
+@contextlib.contextmanager
+def import_request(
+    paths: list[str],
+    sales: list[Path] | None,
+    products: list[Path] | None,
+    period: str | None,
+    margin: str | None,
+    lead_time: float | None,
+    columns: list[str] | None,
+    day_first: bool,
+    month_first: bool,
+) -> Iterator[tuple[Path, "Request"]]:
+    """The folder and the request. `paths` has the folder, first or last, and a flag's further files."""
+    from fashionsim.importing.layout import sort_exports
+    from fashionsim.importing.request import Request
+
+    places = [Path(path) for path in paths]
+    if not places or (places[-1].is_file() and places[0].is_file()):
+        raise InputError("name the shop's folder too, as in `--sales orders.csv my_shop`")
+    folder = places.pop(0 if places[0].is_dir() or places[-1].is_file() else -1)
+    reading = reading_flags(columns, day_first, month_first)
+    with progress_bar("MB") as progress:
+        request = Request(
+            *sort_exports(sales or [], products or [], places),
+            period=period,
+            margin=None if margin is None else _share(margin),
+            lead_time=lead_time,
+            progress=progress,
+            **reading,
+        )
+        yield folder, request
+
+
+def reading_flags(columns: list[str] | None, day_first: bool, month_first: bool) -> dict[str, Any]:
+    """The fields of a request that say how to read its files."""
+    if day_first and month_first:
+        raise InputError("give --day-first or --month-first, not both")
+    if wrong := [each for each in columns or () if not each.partition("=")[2].strip()]:
+        raise InputError(
+            *(f"--column {each}: write it as ROLE=HEADING, such as date=Sold or date=1" for each in wrong)
+        )
+    pairs = (each.partition("=") for each in columns or ())
+    return {
+        "columns": {role.strip().lower(): heading.strip() for role, _, heading in pairs},
+        "date_order": "day" if day_first else "month" if month_first else None,
+    }
+
+
+def _share(text: str) -> float:
+    """40 can only be a percentage."""
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        raise InputError(f"--margin is a share of the price, such as 0.4 or 40%, not {text!r}") from None
+    return number / 100 if "%" in text or number > 1 else number
+
+
+def new(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TASK] PATH",
+            help="The task to copy, such as fashion or the varied fashion~3, unless a file is given;"
+            " then a new folder or file.",
+        ),
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Build a .toml task from a product list.")
+    ] = None,
+    sales: Sales = None,
+    products: Products = None,
+    period: Period = None,
+    margin: Margin = None,
+    lead_time: LeadTime = None,
+    column: Columns = None,
+    day_first: DayFirst = False,
+    month_first: MonthFirst = False,
+) -> None:
+    """Copy a task to edit, or build one from your shop's exports or a spreadsheet."""
+    given = [each for each in paths or () if each]
+    flags = (sales, products, period, margin, lead_time, column, day_first, month_first)
+    if sales and source is None:
+        from fashionsim.importing.create import create_shop
+
+        with import_request(given, *flags) as (folder, request):
+            findings = create_shop(folder, request)
+        for line in findings:
+            show(line)
+        given = [str(folder)]
+    elif any(flags) or lead_time is not None:
+        raise InputError(
+            "those flags go with `fashionsim new --sales orders.csv my_shop`, and not with --from"
+        )
+    elif source is None and len(given) == 2:
+        from fashionsim.core.tasks import copy_task
+
+        copy_task(*given)
+    elif source is not None and len(given) == 1:
+        from fashionsim.importing.retailer import task_from_spreadsheet
+
+        for assumption in task_from_spreadsheet(source, Path(given[0])):
+            show(f"assumed: {assumption}")
+    else:
+        raise InputError(
+            "give `fashionsim new TASK PATH`, `fashionsim new --sales orders.csv my_shop`, or"
+            " `fashionsim new --from products.csv shop.toml`"
+        )
+    show(f"Wrote {given[-1]}")
+    # A bundled name wins over a path spelled alike.
+    from fashionsim.core.tasks import BUNDLED
+
+    made = shlex.quote(f"./{given[-1]}" if given[-1] in BUNDLED else given[-1])
+    say(f"Edit it, then try `fashionsim check {made}` and `fashionsim compare {made}`.")
+
+
+def check(
+    path: Annotated[str, typer.Argument(help="A shop's folder, a .toml task or a Shopify export.")],
+) -> None:
+    """Load a task, and list what is wrong or doubtful in it."""
+    from fashionsim.core import tasks
+
+    for task in tasks.members(path):
+        warnings, info = tasks.check(task), tasks.describe(task, **tasks.held_out(task))
+        for warning in warnings:
+            say(f"warning: {warning}")
+        doubts = f", with {len(warnings)} warning{'s' * (len(warnings) > 1)}" if warnings else ""
+        name = path if task is path else info.name
+        show(f"{name} is a valid {info.environment} task of {info.max_steps} steps{doubts}.")
+
+
+def advise(
+    shop: Annotated[str, typer.Argument(help="A shop's folder, as `fashionsim new --sales` writes it.")],
+    policy: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="A built-in policy such as heuristic or cover:14, a policy file (.json) or module:function.",
+        ),
+    ] = "learned",
+    budget: Annotated[
+        float | None, typer.Option(metavar="MONEY", help="The most that the order may cost.")
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the order as a spreadsheet.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write it as a page to print.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what to order today, from a shop's sales and its newest stock counts."""
+    from fashionsim.core.tasks import files_of
+    from fashionsim.ordering import advise as advice
+    from fashionsim.ordering.report import advice_text, headline, write_order_csv, write_order_page
+
+    check_outputs(csv, report, inputs=[shop, *files_of(shop), *options.policy_files(policy)])
+    # What a user's policy prints must not land in the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        given = advice.advise(shop, policy, budget)
+    if as_json:
+        if len(given.uncounted) == len(given.lines):
+            say(headline(given))
+        show_json(given.to_json())
+    else:
+        show(advice_text(given))
+    for path, write in ((csv, write_order_csv), (report, write_order_page)):
+        if path is not None:
+            write(given, path)
+            say(f"Wrote {path}")
+
+
+def tasks(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List the bundled tasks and their built-in policies."""
+    from fashionsim.core.tasks import list_tasks
+
+    found = list_tasks()
+    if as_json:
+        show_json([task.model_dump(mode="json") for task in found])
+        return
+    rows = [
+        (task.name, task.environment, task.version, str(task.max_steps), task.description) for task in found
+    ]
+    show_table(("task", "environment", "version", "steps", "description"), rows, "<<<>")
+    players: dict[tuple[str, ...], list[str]] = {}
+    for task in found:
+        players.setdefault(task.policies, []).append(task.name)
+    print()
+    show_table(("policies", "for"), [(", ".join(key), ", ".join(names)) for key, names in players.items()])

@@ -1,0 +1,1 @@
+"""The `Environment` contract, the registry of engines and tasks, and errors."""

@@ -1,0 +1,168 @@
+"""What an engine offers, and the register of them. It loads none of their code until that is asked for."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fashionsim.core.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from fashionsim.core.environment import Environment, Observation, TaskInfo
+
+ENTRY_POINTS = "fashionsim.engines"
+_BUILT_IN = ("store", "multichannel", "history", "audit")
+"""Each package's `engine` module registers it."""
+
+
+class Claim(IntEnum):
+    """How sure an engine is that a path is one of its tasks."""
+
+    NO = 0
+    PERHAPS = 1
+    SURELY = 2
+
+
+def files_ending(suffix: str) -> Callable[[Path], Claim]:
+    return lambda path: Claim.PERHAPS if path.suffix.lower() == suffix and not path.is_dir() else Claim.NO
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """A kind of business. Where a field names a module or a `module:attribute`, it may also be the thing."""
+
+    name: str
+    family: object
+    """Loads and plays its tasks: see `fashionsim.core.tasks.Family`."""
+    bundled: Mapping[str, str] = field(default_factory=dict)
+    """The version of each task that it has by name. The first is its default."""
+    numeric: bool = True
+    """Whether it has a batch, which brings the policies, dials, traces and planner."""
+    claim: Callable[[Path], Claim] = lambda path: Claim.NO
+    takes: str = ""
+    """The paths that it claims, in words."""
+    file_names: tuple[str, ...] = ()
+    """In a folder of its own, the files that people mistake for the task."""
+    observation: "str | type[Observation] | None" = None
+    """Its `Observation`, as which a client reads a server's replies."""
+    board: str | Path | None = None
+    """The JavaScript module that draws it in the web page: a file of the server's, or the path of one."""
+    grader: object = None
+    """Scores summaries for `/evaluate`: it has `Summary`, `grade`, `aggregate` and a default penalty."""
+    commentator: str | type | None = None
+    """Its `fashionsim.commentary.Commentator`, which tells the web page the goal and what each step did."""
+    action: "str | type[BaseModel] | None" = None
+    """The model of its action, to describe to a language model before a task is chosen."""
+    settings: "str | type[BaseModel] | Collection[str] | None" = None
+    """The keywords of its `make`, as a pydantic model or as names, which a dataset row may carry."""
+    levers: str | type | None = None
+    """Its `fashionsim.batch.levers.Levers`, which tell `probe` more of its action than the table does."""
+
+    def part(self, name: str) -> Any:
+        found = getattr(self, name)
+        return pkgutil.resolve_name(found) if isinstance(found, str) else found
+
+
+_registered: dict[str, Engine] = {}
+_listeners: list[Callable[[Engine], None]] = []
+
+
+def register(engine: Engine) -> Engine:
+    """Make an engine's tasks known by name. It replaces an earlier one of its name, unless that is ours."""
+    others = [] if engine.name in _BUILT_IN else [each for each in known() if each.name != engine.name]
+    if engine.name in _BUILT_IN and engine.family != f"fashionsim.{engine.name}.tasks":
+        raise InputError(f"there is already an engine called {engine.name!r}: choose another name")
+    for other in others:
+        if taken := sorted(other.bundled.keys() & engine.bundled.keys()):
+            raise InputError(f"the {other.name} engine already has a task {taken[0]!r}: choose another name")
+    _registered[engine.name] = engine
+    for listener in _listeners:
+        listener(engine)
+    return engine
+
+
+def on_each(listener: Callable[[Engine], None]) -> None:
+    """Call `listener` with every engine, now and as more register."""
+    for engine in known():
+        listener(engine)
+    _listeners.append(listener)
+
+
+@functools.cache
+def built_in() -> tuple[Engine, ...]:
+    return tuple(importlib.import_module(f"fashionsim.{name}.engine").ENGINE for name in _BUILT_IN)
+
+
+@functools.cache
+def installed() -> tuple[Engine, ...]:
+    """Ours, and those that other packages name in an entry point."""
+    from importlib.metadata import entry_points  # slow, and a bundled task never needs it
+
+    found = []
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            found.append(register(as_engine(point.load(), point.name)))
+        except (Exception, SystemExit) as error:
+            warnings.warn(f"the engine {point.value} cannot be loaded: {error}", stacklevel=2)
+    return (*built_in(), *found)
+
+
+def known() -> list[Engine]:
+    """Ours, and any that have registered so far."""
+    return [*built_in(), *(engine for engine in _registered.values() if engine.name not in _BUILT_IN)]
+
+
+def find(wanted: Callable[[Engine], bool]) -> Engine | None:
+    """The first such engine. Installed ones are loaded only if none of the known will do."""
+    return next(filter(wanted, known()), None) or next(filter(wanted, installed()), None)
+
+
+def as_engine(given: object, name: str | None = None) -> Engine:
+    """An `Engine` as it is, or one for a plain `Environment` class, whose one task is called `name`."""
+    from fashionsim.core.environment import Environment  # pydantic is slow to import
+
+    if isinstance(given, Engine):
+        return given
+    if not (isinstance(given, type) and issubclass(given, Environment)):
+        raise InputError(f"{name or given!r} is neither an Engine nor a subclass of Environment")
+    unset = [each for each in ("action_type", "observation_type") if not hasattr(given, each)]
+    if missing := [*unset, *sorted(given.__abstractmethods__)]:
+        raise InputError(f"{given.__name__} is not a whole Environment: it needs {', '.join(missing)}")
+    name = name or given.__name__
+    keywords = inspect.signature(given).parameters
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in keywords.values())
+    return Engine(
+        name,
+        _Plain(given),
+        {name: "v0"},
+        numeric=False,
+        observation=given.observation_type,
+        settings=None if open_ended else tuple(keywords),
+    )
+
+
+@dataclass(frozen=True)
+class _Plain:
+    """The family of a class that takes its settings as keywords."""
+
+    environment: "Callable[..., Environment[Any, Any]]"
+
+    def make(self, task: object, **settings: object) -> "Environment[Any, Any]":
+        try:
+            inspect.signature(self.environment).bind(**settings)
+        except TypeError as error:
+            raise InputError(
+                f"{self.environment.__name__} cannot be made with these settings: {error}"
+            ) from None
+        return self.environment(**settings)
+
+    def describe(self, task: object, **settings: object) -> "TaskInfo":
+        return self.make(task, **settings).task

@@ -1,0 +1,255 @@
+"""The typed, one-episode contract. The server, the agent and the adapters know environments only by it."""
+
+import contextlib
+import contextvars
+import functools
+import operator
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from fashionsim.compact import LEAST_TOKENS, CountTokens, Part, Prose, fit
+from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
+
+MAX_SEED = 2**63 - 1
+
+_being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
+
+
+class TaskInfo(BaseModel):
+    """What a task list shows."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    environment: str
+    description: str
+    horizon: int = Field(description="Days for a shop, steps for an audit.")
+    max_steps: int = Field(description="Steps in an episode that runs its full length.")
+    version: str = "v0"
+    default_seed: int = 0
+    policies: tuple[str, ...] = Field(description="The built-in policies that can play it.")
+
+
+class Observation(BaseModel, ABC):
+    reward: float | None = None
+    done: bool = False
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @abstractmethod
+    def to_text(self, catalog: bool | None = None) -> str:
+        """A view for language models.
+
+        The rules and the unchanging catalog are included in an episode's first observation, or as
+        `catalog` says.
+        """
+
+    def to_compact_text(
+        self, tokens: int, catalog: bool | None = None, *, count_tokens: CountTokens | None = None
+    ) -> str:
+        """The view in at most `tokens`: the most pressing rows, and a note of what is left out.
+
+        `count_tokens` takes a text. Without it, the count is a high estimate. Rules are never cut, so
+        this raises `InputError` if they do not fit.
+        """
+        return fit(self.text_parts(catalog), whole_number("tokens", tokens, least=LEAST_TOKENS), count_tokens)
+
+    def text_parts(self, catalog: bool | None = None) -> list[Part]:
+        """What the compact view is made of. Unless an environment knows better, its text loses the middle."""
+        return [Prose(self.to_text(catalog=catalog))]
+
+    def reward_sentences(self) -> list[str]:
+        """What the rules say of reward and score, word for word, for one who pays otherwise to take out."""
+        return []
+
+    def action_failed(self) -> bool:
+        """Whether the rules let the last action fail, in whole or in part, and it used up its step."""
+        return False
+
+    def questions(self) -> list[str]:
+        """The trouble that it shows, as questions for a playbook's notes. The rarest comes first."""
+        return []
+
+
+class State(BaseModel):
+    episode_id: str | None = None
+    step_count: int = 0
+    task_name: str
+    seed: int | None = None
+    done: bool = False
+
+
+ActionT = TypeVar("ActionT", bound=BaseModel)
+ObservationT = TypeVar("ObservationT", bound=Observation)
+
+
+class Environment(ABC, Generic[ActionT, ObservationT]):
+    """One episode at a time, with typed actions and observations."""
+
+    action_type: ClassVar[Any]
+    """A model, or a union of models."""
+    observation_type: ClassVar[type[Observation]]
+    state_type: ClassVar[type[State]] = State
+
+    def __init__(self, task: TaskInfo) -> None:
+        self.task = task
+        self._seed = task.default_seed
+        self._episode = -1
+        self._episode_id: str | None = None
+        self._step_count = 0
+        self._done = False
+
+    def reset(self, seed: int | None = None, episode_id: str | None = None) -> ObservationT:
+        """Start the first episode of `seed`, or with no seed the next episode of the current one."""
+        seed, episode = (self._seed, self._episode + 1) if seed is None else (checked_seed(seed), 0)
+        observation = self._begin(seed, episode)
+        self._seed, self._episode = seed, episode
+        self._episode_id = episode_id or str(uuid.uuid4())
+        self._step_count, self._done = 0, observation.done
+        return observation
+
+    def step(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+        """Apply a model or a dict. Raises `InvalidAction`, with nothing changed, if it is rejected."""
+        self._require_episode()
+        if self._done:
+            raise NoEpisode("the episode is over: call reset to start another")
+        observation = self._play(action)
+        self._step_count += 1
+        self._done = observation.done
+        return observation
+
+    @classmethod
+    def parse_action(cls, action: object) -> ActionT:
+        """Check an action's shape, without looking at the episode."""
+        try:
+            parsed: ActionT = _adapter(cls).validate_python(action)
+        except ValidationError as error:
+            raise InvalidAction(explain(error)) from None
+        return parsed
+
+    @classmethod
+    def action_schema(cls) -> dict[str, Any]:
+        return _adapter(cls).json_schema()
+
+    @property
+    def state(self) -> State:
+        """Where the episode stands. It holds nothing that an agent may not see."""
+        return self.state_type(
+            episode_id=self._episode_id,
+            step_count=self._step_count,
+            task_name=self.task.name,
+            seed=self._seed if self._episode_id else None,
+            done=self._done,
+        )
+
+    def hidden_state(self) -> dict[str, Any]:
+        """Further JSON fields of `state_type` for debugging, which an agent should not see."""
+        return {}
+
+    def opening_worth(self) -> float:
+        """What the business is worth, asked right after `reset`: the scale of its profit for a learner."""
+        return 1.0
+
+    def grade(self) -> dict[str, Any]:
+        """The episode so far, as `{"task_name", "score", ...}`. Without a grader the score is the profit."""
+        totals = self.totals()
+        return {"task_name": self.task.name, "score": totals.get("score", totals.get("profit")), **totals}
+
+    @abstractmethod
+    def totals(self) -> dict[str, float]:
+        """The episode's figures so far: `return`, then the environment's own. Needs an episode."""
+
+    @abstractmethod
+    def pass_action(self) -> ActionT:
+        """The action that changes nothing."""
+
+    @abstractmethod
+    def example_action(self) -> ActionT:
+        """An action that is valid right now."""
+
+    @abstractmethod
+    def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
+        """A policy for the current episode: given the latest observation, it returns the next action.
+
+        `policy` is one of `task.policies`, a `module:function`, or the function itself.
+        """
+
+    def play_out(self, policy: Any, observation: ObservationT) -> dict[str, float]:
+        """The totals of a clone that `policy` plays to the end, from the latest observation."""
+        twin = self.clone()
+        act = twin.player(policy)
+        while not observation.done:
+            observation = twin.step(act(observation))
+        return twin.totals()
+
+    @abstractmethod
+    def clone(self) -> Self:
+        """An independent copy, which meets the same luck."""
+
+    def __copy__(self) -> Self:
+        """A `clone`, except for one that itself begins with `copy.copy(self)`."""
+        if _being_copied.get() is self:
+            return self._shallow_copy()
+        before = _being_copied.set(self)
+        try:
+            return self.clone()
+        finally:
+            _being_copied.reset(before)
+
+    def _shallow_copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    @abstractmethod
+    def _begin(self, seed: int, episode: int) -> ObservationT: ...
+
+    @abstractmethod
+    def _apply(self, action: ActionT) -> ObservationT: ...
+
+    def _play(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+        return self._apply(self.parse_action(action))
+
+    def _require_episode(self) -> None:
+        if self._episode_id is None:
+            raise NoEpisode("no episode has begun: call reset first")
+
+
+def headline_of(figures: Collection[str]) -> str:
+    """The figure that ranks policies: profit for a shop, and score for an audit."""
+    return next((name for name in ("profit", "score") if name in figures), "return")
+
+
+def checked_seed(seed: Any, name: str = "seed") -> int:
+    return whole_number(name, seed, MAX_SEED, least=0)
+
+
+def whole_number(name: str, value: Any, most: int = 2**31 - 1, least: int = 1) -> int:
+    with contextlib.suppress(TypeError):
+        if not isinstance(value, bool) and least <= operator.index(value) <= most:
+            return operator.index(value)
+    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def explain(error: ValidationError, limit: int = 10) -> str:
+    """Pydantic's findings on one line, each with the path of its field."""
+    found = error.errors(include_url=False, include_input=False)
+    lines = [
+        f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: {_plainly(each)[:300]}"
+        for each in found[:limit]
+    ]
+    return "; ".join(lines) + (f"; and {len(found) - limit} more" if len(found) > limit else "")
+
+
+def _plainly(finding: Mapping[str, Any]) -> str:
+    if finding["type"] == "union_tag_not_found":
+        return f"needs the field {finding['ctx']['discriminator']}, which says what kind of action it is"
+    return str(finding["msg"]).removeprefix("Value error, ")
+
+
+@functools.cache
+def _adapter(environment: type[Environment[Any, Any]]) -> TypeAdapter[Any]:
+    return TypeAdapter(environment.action_type)

@@ -1,0 +1,381 @@
+"""From a task's name or path to the environment that plays it."""
+
+import datetime
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
+
+from fashionsim.core import engines, versions
+from fashionsim.core.engines import Claim, Engine
+from fashionsim.core.environment import Environment, TaskInfo
+from fashionsim.core.errors import InputError, did_you_mean
+from fashionsim.core.references import is_reference, load_reference
+from fashionsim.core.validation import checked_flag
+from fashionsim.core.variation import checked_strength, variation_in
+from fashionsim.io.saving import copy_file, making
+from fashionsim.io.transactions import (
+    changing,
+    contents,
+    read_folder,
+    recover,
+    require_unused,
+    requiring_readable,
+)
+
+if TYPE_CHECKING:
+    from fashionsim.batch.batch import Batch
+    from fashionsim.batch.core import Seeds
+
+DEFAULT_TASK = "kirana"
+BUNDLED = {task: engine.name for engine in engines.built_in() for task in engine.bundled}
+"""Each bundled task and its environment."""
+NUMERIC = tuple(engine.name for engine in engines.built_in() if engine.numeric)
+"""The bundled environments that have a batch engine."""
+_LONGEST_NAME = 255
+"""As of a file. It bounds how often one name can vary a shop."""
+
+
+@runtime_checkable
+class LoadedTask(Protocol):
+    """A task already in memory, such as `vary` returns."""
+
+    @property
+    def environment(self) -> str: ...
+
+
+Task = str | os.PathLike[str] | LoadedTask | Engine | type[Environment[Any, Any]]
+"""A name, a path, a task in memory; or an engine or an environment's class, or its `module:attribute`.
+
+A name or a path may end as `fashion~3` does, for what `vary` gives. `fashion~0..31` is a set of such tasks.
+"""
+
+
+class DataSplits(NamedTuple):
+    """What `train` plays of a task. Where all three are one, their seeds tell them apart."""
+
+    practice: Task
+    validation: Task
+    test: Task | None
+    settings: Mapping[str, Any] = MappingProxyType({})
+    dates: tuple[datetime.date, ...] = ()
+    """The first and last of the real sales in the first two."""
+    start: str | None = None
+    """The policy that training starts from, unless it is told."""
+
+
+class Family(Protocol):
+    """An engine's `family`. It needs the first two, and a numeric one `make_batch`."""
+
+    def describe(self, task: Any, **settings: Any) -> TaskInfo: ...
+    def make(self, task: Any, **settings: Any) -> Environment[Any, Any]: ...
+    def make_batch(self, tasks: Sequence[Any], options: dict[str, Any], **settings: Any) -> "Batch": ...
+    def check(self, task: Any) -> list[str]: ...
+    def copy(self, task: Any, destination: Path) -> None: ...
+
+    def vary(self, task: Any, seed: int, strength: float = 1.0) -> LoadedTask:
+        """Another shop of the same shape. It may do without `strength`."""
+
+    def connect(self, task: Any, **settings: Any) -> Environment[Any, Any]:
+        """The task on a real business, which it changes only if `apply` is true."""
+
+    def files(self, task: Any) -> list[Path]:
+        """Those that the task is read from, and those that would clash with them if written."""
+
+    def held_out(self, task: Any) -> dict[str, Any]:
+        """The settings under which policies are judged, where they are not those for training."""
+
+    def syllabus(self, task: Any, all_dates: bool, **settings: Any) -> DataSplits:
+        """Where other seeds are not enough to keep training from the test."""
+
+
+def resolve(task: Task) -> tuple[Engine, Any]:
+    """The engine that plays `task`, and the task as its family takes it.
+
+    A name that `fashionsim tasks` lists wins over a path, and a path over any other spelling of that name.
+    """
+    base, variations = _unvaried(task)
+    engine, own = _resolve_plain(base)
+    for seed, strength in variations:
+        own = _vary(engine, own, seed, strength)
+    return engine, own
+
+
+def _base_of(task: object) -> str | Path | None:
+    """What comes before the last `~` of a varied shop's name. A path that exists is no such name."""
+    if not isinstance(task, str | os.PathLike) or "~" not in Path(task).name:
+        return None
+    if len(Path(task).name) > _LONGEST_NAME:
+        return None
+    name = os.fspath(task)
+    kind: type[str] | type[Path] = str if isinstance(task, str) else Path
+    stem = name
+    while stem and not _is_named(kind(stem)):
+        stem = stem.rpartition("~")[0]
+    return None if stem in ("", name) else kind(name.rpartition("~")[0])
+
+
+def _is_named(task: str | Path) -> bool:
+    if isinstance(task, str) and (is_reference(task) or versions.listed_name(task)):
+        return True
+    return os.path.exists(task)  # noqa: PTH110 (Path.exists raises on an overlong name)
+
+
+def _unvaried(task: Task) -> tuple[Task, list[tuple[int, float]]]:
+    """The task that a name starts from, and the seed and strength of each `~` after it."""
+    variations = []
+    while (base := _base_of(task)) is not None:
+        name = os.fspath(cast(str, task))
+        variation = variation_in(name)
+        variations.append((variation.seed(name), variation.strength))
+        task = base
+    return task, variations[::-1]
+
+
+def _resolve_plain(task: Task) -> tuple[Engine, Any]:
+    if isinstance(task, Engine | type):
+        return _with_default(engines.as_engine(task))
+    if isinstance(task, LoadedTask):
+        if engine := engines.find(lambda engine: engine.name == task.environment):
+            return engine, task
+        raise InputError(f"no engine called {task.environment!r} is registered")
+    if not isinstance(task, str | os.PathLike):
+        raise InputError(f"a task is a name or a path, not {type(task).__name__}")
+    if isinstance(task, str) and (engine := engines.find(lambda engine: task in engine.bundled)):
+        return engine, task
+    if task != "" and os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        return _claimant(Path(task)), task
+    if isinstance(task, str) and (listed := versions.listed_name(task)):
+        return _resolve_plain(listed)
+    if isinstance(task, str) and is_reference(task):
+        return _with_default(engines.as_engine(load_reference(task, "task"), task.rpartition(":")[2]))
+    versions.refuse_unknown_version(str(task))
+    raise InputError(
+        f"{str(task)!r} is neither a bundled task nor a path that exists"
+        f"{did_you_mean(str(task), task_names())}; `fashionsim tasks` lists them"
+    )
+
+
+def _with_default(engine: Engine) -> tuple[Engine, str]:
+    if not engine.bundled:
+        raise InputError(f"the {engine.name} engine has no task of its own: give a path")
+    return engine, next(iter(engine.bundled))
+
+
+def _claimant(path: Path) -> Engine:
+    recover(path)
+    for engine in engines.known():
+        if path.name in engine.file_names and engine.claim(path.parent) is Claim.SURELY:
+            raise InputError(f"{path} is one file of a {engine.name}: give its folder, {path.parent}")
+    for sure in (Claim.SURELY, Claim.PERHAPS):
+        if found := engines.find(lambda engine: engine.claim(path) is sure):  # noqa: B023 (called at once)
+            return found
+    *most, last = (engine.takes for engine in engines.known() if engine.takes)
+    raise InputError(f"{path} is not a task: give {', '.join(most)} or {last}")
+
+
+def environment_of(task: Task) -> str:
+    """The name of the engine that plays `task`."""
+    return _engine_of(task).name
+
+
+def is_numeric(task: Task) -> bool:
+    return _engine_of(task).numeric
+
+
+def _engine_of(task: Task) -> Engine:
+    """Without the work of varying it."""
+    return _resolve_plain(_unvaried(task)[0])[0]
+
+
+def as_family_takes(task: Task) -> Any:
+    """For an engine's own code, which takes a task by its listed name, and a varied shop in memory."""
+    if _base_of(task) is not None:
+        return resolve(task)[1]
+    if isinstance(task, str) and not os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        if listed := versions.listed_name(task):
+            return listed
+        versions.refuse_unknown_version(task)
+    return task
+
+
+def is_several(task: object) -> bool:
+    """Whether it is a list or a set, be it of one."""
+    if isinstance(task, Sequence) and not isinstance(task, str):
+        return True
+    return _base_of(task) is not None and variation_in(os.fspath(cast(str, task))).last is not None
+
+
+def members(task: Any) -> list[Any]:
+    """A task or a list of them as a list, with the shops of each set in its place."""
+    found = []
+    for each in task if isinstance(task, Sequence) and not isinstance(task, str) else [task]:
+        base = _base_of(each)
+        if base is None or not is_several(each):
+            found.append(each)
+        else:
+            (engine, own), variation = resolve(base), variation_in(os.fspath(each))
+            found += [_vary(engine, own, seed, variation.strength) for seed in variation.seeds]
+    return found
+
+
+def _open(task: Task, *, numeric: bool = False) -> tuple[Family, Any]:
+    engine, own = resolve(task)
+    if numeric and not engine.numeric:
+        raise InputError(f"{task} is text and records, with no batch engine: use fashionsim.make")
+    return cast(Family, engine.part("family")), own
+
+
+def task_names() -> list[str]:
+    """Ours, and those of engines that other packages have installed."""
+    return [task for engine in engines.installed() for task in engine.bundled]
+
+
+def describe(task: Task, **settings: Any) -> TaskInfo:
+    family, own = _open(task)
+    return family.describe(own, **settings)
+
+
+def list_tasks() -> list[TaskInfo]:
+    return [describe(name) for name in task_names()]
+
+
+def held_out(task: Task) -> dict[str, Any]:
+    """The settings under which `compare` plays a task, unless it is told otherwise."""
+    family, own = _open(task)
+    return family.held_out(own) if hasattr(family, "held_out") else {}
+
+
+def is_recorded(task: Task) -> bool:
+    """Whether it replays what happened once, which is why part of it is held out."""
+    return hasattr(_engine_of(task).part("family"), "held_out")
+
+
+def syllabus(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataSplits:
+    if isinstance(task, DataSplits):
+        return task._replace(settings={**settings, **task.settings})
+    family, own = _open(task, numeric=True)
+    if hasattr(family, "syllabus"):
+        return family.syllabus(own, all_dates, **settings)
+    return DataSplits(task, task, task, settings)
+
+
+def files_of(task: Task) -> list[Path]:
+    """What must not be written over: for a varied shop or a set, the files that it is made from."""
+    if (base := _base_of(task)) is not None:
+        return [*files_of(base), *([] if base in BUNDLED else [Path(base)])]
+    family, own = _open(task)
+    return family.files(own) if hasattr(family, "files") else []
+
+
+def make(task: Task = DEFAULT_TASK, **settings: Any) -> Environment[Any, Any]:
+    """A typed environment that plays one episode at a time. Keywords override the task's settings.
+
+    With `live=True`, it plays on a real shop, as a dry run unless `apply=True`.
+    """
+    family, own = _open(task)
+    if not checked_flag("live", settings.pop("live", False)):
+        return family.make(own, **settings)
+    if not hasattr(family, "connect"):
+        raise InputError(f"the {environment_of(task)} engine is only a simulation: it cannot be played live")
+    return family.connect(own, **settings)
+
+
+def simulate(task: Task, **settings: Any) -> Environment[Any, Any]:
+    """`make`, for whatever plays many episodes, or takes its settings from a file."""
+    if settings.get("live"):
+        raise InputError("an episode on a live shop cannot be trained on, compared, resumed or replayed")
+    return make(task, **settings)
+
+
+def make_batch(
+    task: Task | Sequence[Task] = DEFAULT_TASK,
+    num_envs: int = 1,
+    seed: "Seeds | None" = None,
+    *,
+    threads: int | None = None,
+    autoreset: bool = True,
+    copy: bool = True,
+    **settings: Any,
+) -> "Batch":
+    """Many episodes stepped at once. Several tasks of one shape are dealt out over the envs in turn.
+
+    Args:
+        task: A name, a path or a result of `vary`; or a list of them, or a set such as `fashion~0..31`.
+        num_envs: How many episodes run side by side.
+        seed: Env `i` plays seed `seed + i`; or one seed per env. Left out, it is the task's own.
+        threads: Left out, every usable core that the batch is large enough to keep busy.
+        autoreset: Restart a finished episode within the step, or leave it frozen until `reset`.
+        copy: With False, `step` returns buffers that the next step overwrites.
+        settings: Override the task's settings, such as `reward="profit"`.
+    """
+    tasks = members(task)
+    environments = sorted({environment_of(each) for each in tasks})
+    if len(environments) != 1:
+        raise InputError(f"a batch needs tasks of exactly one environment, not {environments or 'none'}")
+    options = {"num_envs": num_envs, "seed": seed, "threads": threads, "autoreset": autoreset, "copy": copy}
+    family = _open(_unvaried(tasks[0])[0], numeric=True)[0]
+    return family.make_batch([resolve(each)[1] for each in tasks], options, **settings)
+
+
+def vary(task: Task, seed: int, strength: float = 1.0) -> LoadedTask:
+    """`task` with its costs, demand, lead times and opening stock redrawn. Its name is `TASK~SEED`.
+
+    `strength`, from 0 to 4, scales how far they move, and shows in the name, as in `fashion~3@0.5`.
+    """
+    return _vary(*resolve(task), seed, checked_strength(strength))
+
+
+def _vary(engine: Engine, own: Any, seed: int, strength: float) -> LoadedTask:
+    family = cast(Family, engine.part("family"))
+    if not hasattr(family, "vary"):
+        raise InputError(f"the {engine.name} engine cannot vary its tasks")
+    if strength == 1:
+        return family.vary(own, seed)
+    if "strength" not in inspect.signature(family.vary).parameters:
+        raise InputError(f"the {engine.name} engine varies its tasks at one strength: leave that out")
+    return family.vary(own, seed, strength=strength)
+
+
+def check(task: Task) -> list[str]:
+    """Warnings about a task that loads. Raises `InputError`, with every problem, if it does not."""
+    family, own = _open(task)
+    if hasattr(family, "check"):
+        return family.check(own)
+    family.describe(own)
+    return []
+
+
+def copy_task(task: Task, destination: str | os.PathLike[str]) -> None:
+    """Copy a task's files to a new path, or write a varied shop's, to be edited. Nothing is overwritten."""
+    (family, own), path = _open(task), Path(destination)
+    if not hasattr(family, "copy"):
+        raise InputError(f"a task of the {environment_of(task)} engine has no files to copy")
+    require_unused(path)
+    with making(path.parent):
+        family.copy(own, path)
+
+
+def copy_folder(folder: Path | None, destination: Path) -> None:
+    """`copy`, for a family whose tasks are folders."""
+    if folder is None:
+        raise InputError("this task is only in memory, and has no files to copy")
+    from fashionsim.io.files import borrowed_files
+
+    def copy(drafts: Path) -> None:
+        for file in (*borrowed_files(folder), *contents(folder)):
+            if file.is_file():
+                copy_file(file, drafts / file.name)
+
+    with changing(destination, new=True) as drafts:
+        read_folder(folder, lambda: copy(drafts))
+
+
+def write_folder(write: Callable[[Path], None], load: Callable[[Path], object], destination: Path) -> None:
+    """`copy`, for such a task in memory. `write` fills a folder, which is saved if `load` can read it."""
+    with changing(destination, new=True) as drafts:
+        write(drafts)
+        with requiring_readable(destination, drafts):
+            load(drafts)

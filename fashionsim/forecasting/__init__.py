@@ -1,0 +1,1 @@
+"""Forecasting a shop's demand from its sales."""

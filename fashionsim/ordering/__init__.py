@@ -1,0 +1,1 @@
+"""Purchase advice: what a policy would order today, within a budget."""

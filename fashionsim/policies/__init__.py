@@ -1,0 +1,1 @@
+"""Policies: the calling conventions, lookup by name, policy files and the planner."""

@@ -1,0 +1,1 @@
+"""Rendering reports: templates, CSS, plots and tables."""

@@ -1,0 +1,1 @@
+"""Training an engine's network by evolution strategies."""

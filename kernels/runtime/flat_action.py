@@ -1,0 +1,98 @@
+"""What the engines' decoders of a flat action share, and observations in a learner's units."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fashionsim.kernels.runtime.arithmetic import least, most
+from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, fetch_next, row_of
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
+from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum
+
+# -- A flat action is a row of dials from -1 to 1. This is what engines' decoders share.
+
+
+PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
+SLACK = 0.5
+"""A dial that changes or buys something does nothing this near the middle, so noise leaves most alone."""
+ROUNDING = 2.0**-20
+"""Observations are float32, so this share of the cash or the storage is left unused."""
+NOT_FINITE = 1
+_ONE = np.float32(1.0)
+
+
+@stage
+def past_slack(dial: Lanes) -> Lanes:
+    """0 within the slack, rising to -1 or 1 at the ends. Takes a scalar too."""
+    return (maximum(dial - SLACK, 0.0) + minimum(dial + SLACK, 0.0)) * (1.0 / (1.0 - SLACK))
+
+
+@stage
+def _read_dials(flat: Features, dials: Features) -> bool:
+    """Copy a row, held to its range. Returns whether all of it was finite."""
+    finite = True
+    for at in range(len(flat)):
+        value = flat[at]
+        finite &= abs(value) < np.float32(np.inf)
+        dials[at] = most(least(value, _ONE), -_ONE)
+    return finite
+
+
+def build_decoder(engine: str, decode_row: Callable[..., None]) -> Callable[..., int]:
+    """A kernel over all envs. `decode_row(tables, obs, dials, action, room)` writes every entry."""
+
+    def decode(
+        queue: Queue,
+        scratch: tuple[Features, Floats],
+        scenario: Ints,
+        tables: ArrayGroup,
+        raw: Features,
+        flat: Features,
+        action: ArrayGroup,
+    ) -> int:
+        (dials, room), status = scratch, ACCEPTED
+        start, stop = claim(queue)
+        while start < stop:
+            for env in range(start, stop):
+                fetch_next(flat[env], flat.shape[1])
+                fetch_next(raw[env], raw.shape[1])
+                if not _read_dials(flat[env], dials):
+                    status = NOT_FINITE
+                decode_row(row_of(tables, scenario[env]), raw[env], dials, row_of(action, env), room)
+            start, stop = claim(queue)
+        return status
+
+    return kernel(decode, engine, decode_row.__name__)
+
+
+# -- Observations in a learner's units.
+
+
+def _scale(
+    queue: Queue,
+    scratch: Any,
+    scenario: Ints,
+    factors: Features,
+    extras: Features,
+    limit: float,
+    raw: Features,
+    scaled: Features,
+) -> int:
+    """Each row times its scenario's `factors`, within `limit` of 0, and then its `extras`."""
+    features, high, low = raw.shape[1], np.float32(limit), np.float32(-limit)
+    start, stop = claim(queue)
+    while start < stop:
+        for env in range(start, stop):
+            source, target, factor = raw[env], scaled[env], factors[scenario[env]]
+            for column in range(features):
+                target[column] = most(least(source[column] * factor[column], high), low)
+            extra, rest = extras[scenario[env]], columns(target, features, (extras.shape[1],))
+            for column in range(len(extra)):
+                rest[column] = extra[column]
+        start, stop = claim(queue)
+    return ACCEPTED
+
+
+scale = kernel(_scale, "dials", "scale")
