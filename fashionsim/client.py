@@ -22,7 +22,7 @@ from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.core.validation import checked_flag
 
 if TYPE_CHECKING:
-    pass
+    from fashionsim import AuditObservation, HistoryObservation, RetailObservation, StoreObservation  # noqa: F401
 
 T = TypeVar("T")
 Action = BaseModel | Mapping[str, Any]

@@ -81,7 +81,8 @@ def official_heading(column: str, headings: dict[str, str]) -> str:
 # -- Rows of an export that are incomplete: split by a line break outside quotes, or cut off with the file.
 #
 # A short row proves nothing, since some programs leave off a row's last blanks. Nor does a whole one:
-# commas in the text add cells, and a spreadsheet pads every piece. So the next row must also look like the rest of it.
+# commas in the text add cells, and a spreadsheet pads every piece. So the next row must
+# also look like the rest of it.
 
 
 _PROSE = ("Body (HTML)", "SEO Description", "SEO Title", "Image Alt Text", "Title", "Tags")

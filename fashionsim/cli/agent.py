@@ -35,7 +35,7 @@ Ignore = Annotated[
 Journal = Annotated[Path | None, typer.Option(metavar="FILE", help="Left out, a new file under journals/.")]
 
 
-def play(
+def _play_live(
     task: str, player: "Agent | str", transcripts: Path, as_json: bool, settings: dict[str, Any]
 ) -> None:
     from fashionsim.agent.runs import LiveHandle, play_live
@@ -158,7 +158,7 @@ def agent(
     )
     if live and task:
         settings |= _given(apply=apply, allow=allow, ignore=ignore, journal=journal)
-        play(task, player, transcripts, as_json, settings)
+        _play_live(task, player, transcripts, as_json, settings)
         return
     others = [name for name in options.split_policies([baselines]) if name != "none"]
     # What a user's policy prints must not land in the JSON.

@@ -29,7 +29,7 @@ def listed_name(name: str) -> str | None:
         return next((task for task, versioned in spellings if name in (task, versioned)), None)
 
     engine = engines.find(lambda engine: among(engine) is not None)
-    return engine and among(engine)
+    return among(engine) if engine else None
 
 
 def bundled_version(name: str) -> str:

@@ -8,7 +8,6 @@ import pytest
 import fashionsim
 from fashionsim.agent import Playbook, play
 from fashionsim.agent.playbook import MAX_BYTES, MAX_PASSAGE, cut, read_notes
-from fashionsim.agent.situations import questions_raised
 from tests.agent.mock_endpoint import last_message, lines_of
 from tests.live_server import ROOT
 
@@ -68,7 +67,7 @@ def test_the_right_passage_comes_first(task, policy, situation, advice, playbook
 
 
 def test_a_calm_step_needs_no_notes():
-    assert questions_raised(fashionsim.make("easy").reset(seed=0)) == []
+    assert fashionsim.make("easy").reset(seed=0).questions() == []
 
 
 def test_notes_on_other_matters_are_not_shown(playbook, tmp_path):
