@@ -1,9 +1,11 @@
 import csv
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from fashionsim import InputError
-from fashionsim.reports.output import check_outputs, page, text_table, write_csv
+from fashionsim.reports.output import check_outputs, text_table, write_csv
+from fashionsim.reports.pages import render_page
 
 
 def read(path, **options):
@@ -11,8 +13,17 @@ def read(path, **options):
         return list(csv.reader(file, **options))
 
 
-def test_a_title_stays_text():
-    assert "<h1>&lt;b&gt;Tea &amp; co</h1>\n<p>body</p>" in page("<b>Tea & co", "<p>body</p>")
+def test_every_value_of_a_page_stays_text():
+    name = '"><b>Tea & co'
+    table = (["product", name], [[name, name]])
+    order = {"supplier": name, "totals": name, "below_minimum": False, "table": table}
+    texts = dict.fromkeys(("shop", "date", "policy", "headline"), name)
+    tables = dict.fromkeys(("cut", "low", "uncounted"), table)
+    page = LexborHTMLParser(render_page("order.html", orders=[order], assumptions=[name], **texts, **tables))
+    assert page.css("b") == []
+    assert page.css_first("h1").text() == page.css_first("title").text() == f"Order for {name}, {name}"
+    assert [cell.text() for cell in page.css("td, li")] == [name] * 9
+    assert page.css_first("td.num").attributes["data-name"] == name
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+2", "@SUM(A1)", "  =1", "\t1", "\r1", "\n=1", "\uff1d1"])

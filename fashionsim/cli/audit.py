@@ -12,7 +12,7 @@ from fashionsim.cli.options import progress_bar, say, show, show_json, show_tabl
 from fashionsim.cli.shop import Columns, DayFirst, MonthFirst, reading_flags
 from fashionsim.core.errors import InputError
 from fashionsim.io.saving import write_text as save_text
-from fashionsim.reports.output import check_outputs, write_csv, write_page
+from fashionsim.reports.output import check_outputs, write_csv
 
 if TYPE_CHECKING:
     from fashionsim.audit.merchant.import_file import ImportFile
@@ -54,7 +54,7 @@ def audit(
     """Find the faults in a Shopify shop, costliest first, and write the repairs."""
     from fashionsim.audit.merchant.ranking import Issue
     from fashionsim.audit.merchant.repairs import offer
-    from fashionsim.audit.merchant.report import Exports, report_html, uncollected
+    from fashionsim.audit.merchant.report import Exports, uncollected, write_report
     from fashionsim.audit.text import listed
 
     check_outputs(csv, report, fix, inputs=[*(files or ()), *(sales or ())])
@@ -89,7 +89,7 @@ def audit(
         write_csv(csv, Issue._fields, found.issues)
         say(f"wrote {csv}")
     if report:
-        write_page(report, "Shopify store audit", report_html(found, files))
+        write_report(found, files, report)
         say(f"wrote {report}")
     if fix and repairs and repairs.text:
         save_text(fix, repairs.text)

@@ -1,14 +1,14 @@
-"""An advice as text, as a spreadsheet and as a page to print."""
+"""Purchase advice as text, as a CSV file and as an HTML page to print."""
 
-import html
 from collections.abc import Callable, Sequence
 
 from fashionsim.history.tables import several
 from fashionsim.io.saving import FilePath
 from fashionsim.ordering.orders import Advice, Line, PurchaseOrder
-from fashionsim.reports.output import html_table, section, text_table, write_csv, write_page
+from fashionsim.reports.output import text_table, write_csv
+from fashionsim.reports.pages import write_page
 
-_MOST_NAMED, _LONGEST_NAME = 10, 40
+_MAX_LISTED, _MAX_NAME_LENGTH = 10, 40
 _COLUMNS: dict[str, Callable[[Line], str]] = {
     "quantity": lambda line: _units(line.quantity),
     "cost": lambda line: f"{'about ' * line.cost_assumed}{line.cost:,.2f}",
@@ -18,8 +18,9 @@ _COLUMNS: dict[str, Callable[[Line], str]] = {
     "runs out": lambda line: str(line.runs_out or ""),
     "why": lambda line: line.reason,
 }
-_UNCOUNTED, _CUT = ("sells a day",), ("stock", "sells a day", "runs out")
-_LOW = ("stock", "sells a day", "why")
+_UNCOUNTED_COLUMNS = ("sells a day",)
+_CUT_COLUMNS = ("stock", "sells a day", "runs out")
+_LOW_COLUMNS = ("stock", "sells a day", "why")
 
 
 def headline(advice: Advice) -> str:
@@ -43,17 +44,17 @@ def headline(advice: Advice) -> str:
 def advice_text(advice: Advice) -> str:
     parts = [headline(advice), f"{advice.shop}, {advice.date}, policy {advice.policy}"]
     for order in advice.purchase_orders:
-        header, rows = _rows(order.lines, list(_COLUMNS), _LONGEST_NAME)
+        header, rows = _rows(order.lines, list(_COLUMNS), _MAX_NAME_LENGTH)
         parts.append(f"{_supplier(order)}: {_totals(order)}\n{text_table(header, rows, '<>>>>>')}")
     if low := advice.left_low:
-        header, rows = _rows(low[:_MOST_NAMED], _LOW, _LONGEST_NAME)
-        most = f", the {_MOST_NAMED} that sell most of {len(low):,}" * (len(low) > _MOST_NAMED)
+        header, rows = _rows(low[:_MAX_LISTED], _LOW_COLUMNS, _MAX_NAME_LENGTH)
+        most = f", the {_MAX_LISTED} that sell most of {len(low):,}" * (len(low) > _MAX_LISTED)
         parts.append(f"Low, and not ordered{most}\n{text_table(header, rows, '<>>')}")
     for title, lines in (("Cut for the budget", advice.cut_out), ("Not counted", advice.uncounted)):
         if lines:
-            more = f"; and {len(lines) - _MOST_NAMED:,} more" if len(lines) > _MOST_NAMED else ""
+            more = f"; and {len(lines) - _MAX_LISTED:,} more" if len(lines) > _MAX_LISTED else ""
             parts.append(
-                f"{title}: {'; '.join(_title(line, _LONGEST_NAME) for line in lines[:_MOST_NAMED])}{more}"
+                f"{title}: {'; '.join(_title(line, _MAX_NAME_LENGTH) for line in lines[:_MAX_LISTED])}{more}"
             )
     return "\n\n".join(
         [*parts, *(["\n".join(f"Note: {note}" for note in advice.notes)] if advice.notes else [])]
@@ -61,7 +62,7 @@ def advice_text(advice: Advice) -> str:
 
 
 def write_order_csv(advice: Advice, path: FilePath) -> None:
-    """The orders by supplier, then what was cut and what was not counted."""
+    """Write the orders by supplier, then the products that were cut and those that were not counted."""
     lines = [
         *(line for order in advice.purchase_orders for line in order.lines),
         *advice.cut_out,
@@ -81,47 +82,42 @@ def write_order_csv(advice: Advice, path: FilePath) -> None:
 
 
 def write_order_page(advice: Advice, path: FilePath) -> None:
-    def table(lines: Sequence[Line], columns: Sequence[str]) -> str:
-        header, rows = _rows(lines, columns)
-        return html_table(
-            header, rows, [at for at, name in enumerate(header) if at and name != "why"], cards=True
-        )
-
-    parts = [
-        f'<p class="lead">{html.escape(headline(advice))}</p>',
-        f'<p class="muted">By the policy {html.escape(advice.policy)}. "Runs out" is without this order.</p>',
+    orders = [
+        {
+            "supplier": _supplier(order),
+            "totals": _totals(order),
+            "below_minimum": bool(order.shortfall),
+            "table": _rows(order.lines, list(_COLUMNS)),
+        }
+        for order in advice.purchase_orders
     ]
-    for order in advice.purchase_orders:
-        totals = f'<span class="{"bad" if order.shortfall else ""}">{_totals(order)}</span>'
-        parts.append(section(_supplier(order), totals, table(order.lines, list(_COLUMNS))))
-    if advice.cut_out:
-        parts.append(
-            section("Cut for the budget", "These earn least for their cost.", table(advice.cut_out, _CUT))
-        )
-    if advice.left_low:
-        note = "The policy does not expect another unit of these to pay."
-        parts.append(section("Low, and not ordered", note, table(advice.left_low, _LOW)))
-    if advice.uncounted:
-        parts.append(
-            section("Not counted", "Those that sell most come first.", table(advice.uncounted, _UNCOUNTED))
-        )
-    items = "".join(f"<li>{html.escape(line)}</li>" for line in (*advice.notes, *advice.assumptions))
-    parts.append(section("What this assumes", "", f"<ul>{items}</ul>"))
-    write_page(path, f"Order for {advice.shop}, {advice.date}", "\n".join(parts))
+    write_page(
+        path,
+        "order.html",
+        shop=advice.shop,
+        date=advice.date,
+        policy=advice.policy,
+        headline=headline(advice),
+        orders=orders,
+        cut=advice.cut_out and _rows(advice.cut_out, _CUT_COLUMNS),
+        low=advice.left_low and _rows(advice.left_low, _LOW_COLUMNS),
+        uncounted=advice.uncounted and _rows(advice.uncounted, _UNCOUNTED_COLUMNS),
+        assumptions=[*advice.notes, *advice.assumptions],
+    )
 
 
 def _rows(
-    lines: Sequence[Line], columns: Sequence[str], longest: int | None = None
+    lines: Sequence[Line], columns: Sequence[str], max_length: int | None = None
 ) -> tuple[list[str], list[list[str]]]:
     return ["product", *columns], [
-        [_title(line, longest), *(_COLUMNS[name](line) for name in columns)] for line in lines
+        [_title(line, max_length), *(_COLUMNS[name](line) for name in columns)] for line in lines
     ]
 
 
-def _title(line: Line, longest: int | None) -> str:
+def _title(line: Line, max_length: int | None) -> str:
     name = " ".join(line.name.split())
-    if longest is not None and len(name) > longest:  # a variant is named last
-        name = f"{name[: longest // 2]}...{name[3 - longest // 2 :]}"
+    if max_length is not None and len(name) > max_length:  # keep the end, which names the variant
+        name = f"{name[: max_length // 2]}...{name[3 - max_length // 2 :]}"
     title = line.product if line.name == line.product else f"{name} ({line.product})"
     return f"{title}, {line.location}" if line.location and line.location not in title else title
 

@@ -1,1 +1,1 @@
-"""Rendering reports: templates, CSS, plots and tables."""
+"""Reports for people: HTML pages from templates, plots, text tables and CSV."""

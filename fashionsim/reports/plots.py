@@ -1,20 +1,27 @@
-"""Plotly figures for a self-contained page."""
+"""The colours and layout that the Plotly figures of all reports share."""
 
-import html
-from typing import Any
+import json
+from typing import NamedTuple
 
-from plotly.offline import get_plotlyjs
+import plotly.graph_objects as go
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#555555")
-_CONFIG = {"displayModeBar": False, "responsive": True}
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+INK, GREY, GOOD, BAD = "#1c2330", "#9aa3b2", "#14784a", "#b3261e"
 
 
-def script() -> str:
-    return f"<script>{get_plotlyjs()}</script>"
+class Plot(NamedTuple):
+    """A figure that is ready for the `plot` macro."""
+
+    id: str
+    figure: dict[str, object]
 
 
-def plot(figure: Any, name: str, x_title: str, y_title: str, **layout: Any) -> str:
+def plot(figure: go.Figure, element_id: str, x_title: str, y_title: str, **layout: object) -> Plot:
+    """Give a figure the shared layout, which the keywords override.
+
+    Pass names as they are: the page shows every string of a figure as text, except a `hovertemplate`.
+    """
     figure.update_layout(
         template="plotly_white",
         height=340,
@@ -27,9 +34,4 @@ def plot(figure: Any, name: str, x_title: str, y_title: str, **layout: Any) -> s
         yaxis_title=y_title,
     )
     figure.update_layout(**layout)
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=_CONFIG))
-
-
-def label(name: str) -> str:
-    """Plotly reads tags in a label."""
-    return html.escape(name, quote=False)
+    return Plot(element_id, json.loads(figure.to_json()))

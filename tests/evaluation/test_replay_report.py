@@ -92,7 +92,7 @@ def test_the_report_shows_what_was_played(tmp_path):
         "every 2 days",
     ):
         assert words in page
-    data = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+    data = json.loads(re.search(r'"product-data" type="application/json">(.*?)</script>', page)[1])
     demand = [float(cell or 0) for cell in data["demand"][data["titles"].index("p1")].split(",")]
     assert demand == table.replay.demand[:, 1].tolist()
 

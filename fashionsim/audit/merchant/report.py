@@ -1,10 +1,10 @@
-"""Auditing a real shop's exports, and the page that shows the result."""
+"""The context of the audit's HTML report: its issues, grouped by standing, rule and product."""
 
 import contextlib
 import gc
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from fashionsim.audit.exports import FilePath, read_exports
 from fashionsim.audit.merchant.import_file import ImportFile, import_file
@@ -20,212 +20,125 @@ from fashionsim.audit.merchant.ranking import (
 from fashionsim.audit.merchant.repairs import offer, repairs
 from fashionsim.audit.merchant.rules import SHOP_RULES, scan_shop
 from fashionsim.audit.records import Store
-from fashionsim.audit.rules import SEVERITIES
 from fashionsim.core.validation import checked_flag
+from fashionsim.io import saving
+from fashionsim.reports.pages import render_page
 
-# -- The audit as a page that reads on a phone, and prints whole.
+_FIX_FIRST = 10
+"""How many issues the report lists first."""
 
 
-_FIRST, _SHOWN = 10, 12
-_HEADINGS = {"on sale": "On sale", "draft": "Drafts", "archived": "Archived"}
-# Long lists fold on a screen alone, and with no script: a closed <details> would not print.
-_STYLE = f"""<style>
-.audit {{ overflow-wrap: anywhere; }}
-.audit .tiles {{ grid-template-columns: repeat(4, 1fr); }}
-.audit h3 {{ margin: 0; font-size: 17px; }}
-.audit h3 small {{ display: block; }}
-.audit section > p {{ margin: 4px 0 8px; }}
-.audit small {{ color: var(--muted); font-size: 13px; font-weight: 400; }}
-.level {{ padding: 1px 8px; border-radius: 9px; background: #e9ecf3; color: var(--ink); font-size: 12px;
-  font-weight: 600; white-space: nowrap; }}
-.level.critical {{ background: var(--bad); color: #fff; }}
-.level.high {{ background: #fde3df; color: var(--bad); }}
-.level.medium {{ background: #fdf0cf; color: #6b4a00; }}
-.first {{ margin: 0; padding-left: 26px; }}
-.first li, .products > li {{ padding: 7px 0; border-top: 1px solid var(--line); break-inside: avoid; }}
-.first li:first-child {{ border: 0; }}
-.audit td, .audit th {{ overflow-wrap: normal; }}
-.products {{ margin: 0; padding: 0; list-style: none; }}
-.products > li {{ display: grid; grid-template-columns: 2fr 3fr; gap: 0 20px; }}
-.brief {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(290px, 1fr)); gap: 0 20px; }}
-.brief > li {{ display: block; padding: 5px 0; }}
-.products b {{ font-weight: 600; }}
-.more {{ position: absolute; opacity: 0; }}
-.more ~ label {{ display: none; }}
-@media screen {{
-  .more:not(:checked) ~ ul > li:nth-child(n + {_SHOWN + 1}) {{ display: none; }}
-  .more:not(:checked) ~ label {{ display: block; padding: 10px 0 0; color: var(--accent); cursor: pointer; }}
-  .more:focus-visible ~ label {{ text-decoration: underline; }}
-}}
-@media screen and (max-width: 640px) {{
-  main {{ padding: 20px 12px 0; }}
-  .audit section {{ padding: 14px; }}
-  .audit .tiles {{ gap: 6px; }}
-  .audit .tile {{ padding: 10px 4px; font-size: 13px; text-align: center; }}
-  .audit .tile b {{ font-size: 20px; }}
-  .audit td, .audit th {{ padding: 7px 4px; }}
-  .products > li {{ display: block; }}
-  .products div + div {{ margin-top: 4px; }}
-  .brief {{ grid-template-columns: 1fr; }}
-  .advice {{ display: none; }}
-}}
-@media print {{
-  body {{ font-size: 12px; }}
-  .audit small {{ font-size: 10px; }}
-  .audit section {{ padding: 0; border: 0; }}
-  .audit h2, .audit h3, .audit section > p {{ break-after: avoid; break-inside: avoid; }}
-  .audit a {{ color: inherit; text-decoration: none; }}
-  .level {{ print-color-adjust: exact; }}
-  .brief {{ grid-template-columns: repeat(3, 1fr); }}
-  .brief > li {{ padding: 2px 0; }}
-}}
-</style>"""
+class _Rule(NamedTuple):
+    severity: str
+    headline: str
+    action: str
+
+
+class _TopIssue(NamedTuple):
+    issue: Issue
+    more: int
+    """How many more issues of the same rule the product has."""
+    sentence: str
+    facts: Sequence[str]
+
+
+class _Product(NamedTuple):
+    title: str
+    facts: Sequence[str]
+    faults: Sequence[tuple[str, Sequence[str]]] = ()
+    """A sentence for each distinct message, with its own facts."""
+
+
+class _ProductList(NamedTuple):
+    """The products of one standing that break one rule."""
+
+    anchor: str
+    issues: int
+    brief: bool
+    products: Sequence[_Product]
+
+
+def write_report(audit: ShopAudit, paths: Sequence[FilePath], path: FilePath) -> None:
+    saving.write_text(path, report_html(audit, paths))
 
 
 def report_html(audit: ShopAudit, paths: Sequence[FilePath]) -> str:
-    """The body of the page, for these exports or this shop's name. Every piece of catalog text is escaped."""
-    sources = escape(", ".join(Path(path).name for path in paths))
-    size = f"{_many(audit.products, 'product')}, {_many(audit.variants, 'variant')}"
-    tiles = "".join(
-        f'<div class="tile"><b><span{_alarm(name, count)}>{count:,}</span></b>{name}</div>'
-        for name, count in audit.by_severity(STANDINGS[0]).items()
+    """The whole page. `paths` holds the exports, or the name of a live shop."""
+    several_files = len(paths) > 1
+    groups = {
+        standing: {
+            rule: _product_list(standing, rule, issues, several_files) for rule, issues in rules.items()
+        }
+        for standing in STANDINGS
+        if (rules := audit.by_rule(standing))
+    }
+    from_exports = audit.issues and audit.issues[0].file
+    return render_page(
+        "audit.html",
+        audit=audit,
+        sources=[Path(path).name for path in paths],
+        severities=audit.by_severity(STANDINGS[0]),
+        first=[_top_issue(issue, more, several_files) for issue, more in audit.first(_FIX_FIRST)],
+        rules={rule: _Rule(SHOP_RULES[rule].severity, *ADVICE[rule]) for rule in audit.by_rule()},
+        groups=groups,
+        repair_offer=from_exports and offer({issue.rule for issue in audit.issues}),
     )
-    parts = [
-        f'<p class="muted">{sources}: {size}</p>',
-        f'<p class="lead">{_verdict(audit)}</p><div class="tiles">{tiles}</div>',
-    ]
-    several = len(paths) > 1
-    groups = {standing: rules for standing in STANDINGS if (rules := audit.by_rule(standing))}
-    if audit.issues:
-        first = "".join(_first(issue, more, several) for issue, more in audit.first(_FIRST))
-        parts.append(f'<section><h2>Fix first</h2><ol class="first">{first}</ol></section>')
-        parts.append(f"<section><h2>All issues</h2>{_overview(audit, groups)}</section>")
-        if audit.issues[0].file and (further := offer({issue.rule for issue in audit.issues})):
-            parts.append(f"<p>fashionsim audit {further}</p>")
-    parts += [f'<p class="muted">{escape(note)}.</p>' for note in audit.notes]
-    for standing, rules in groups.items():
-        parts.append(f"<h2>{_HEADINGS[standing]}</h2>")
-        parts += [_section(standing, rule, issues, several) for rule, issues in rules.items()]
-    return "\n".join([_STYLE, '<div class="audit">', *parts, "</div>"])
 
 
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _top_issue(issue: Issue, more: int, several_files: bool) -> _TopIssue:
+    standing = "" if issue.standing == STANDINGS[0] else issue.standing
+    facts = (standing, _location(issue, several_files), _recent_sales(issue))
+    return _TopIssue(issue, more, _sentence(issue.message), facts)
 
 
-def _alarm(severity: str, count: int) -> str:
-    return ' class="bad"' if count and severity in SEVERITIES[:2] else ""
+def _product_list(standing: str, rule: str, issues: list[Issue], several_files: bool) -> _ProductList:
+    by_product: dict[tuple[str, str], list[Issue]] = {}
+    for issue in issues:
+        by_product.setdefault((issue.handle, issue.title), []).append(issue)
+    # Where every issue says only what the heading does, the products' names are enough.
+    brief = rule != "bad_handle" and all(issue.message == SHOP_RULES[rule].meaning for issue in issues)
+    describe = _brief_product if brief else _detailed_product
+    anchor = rule if standing == STANDINGS[0] else f"{standing}-{rule}"
+    return _ProductList(
+        anchor, len(issues), brief, [describe(own, several_files) for own in by_product.values()]
+    )
 
 
-def _verdict(audit: ShopAudit) -> str:
-    if not audit.issues:
-        return '<span class="good">No issues found.</span>'
-    counts = audit.by_severity(STANDINGS[0])
-    urgent, total = counts["critical"] + counts["high"], sum(counts.values())
-    verdict = f"What is on sale has {_many(total, 'issue') if total else 'no issues'}"
-    verdict += f", and <b>{urgent:,}</b> of them can cost a sale today." if urgent else "."
-    rest = len(audit.issues) - total
-    return verdict + (f" Products that are not on sale have {rest:,}, listed last." if rest else "")
+def _brief_product(issues: list[Issue], several_files: bool) -> _Product:
+    first = issues[0]
+    variants = ", ".join(issue.variant for issue in issues if issue.variant).replace(", image ", ", ")
+    return _Product(first.title, (variants, _location(first, several_files), _recent_sales(first)))
 
 
-def _level(severity: str) -> str:
-    return f'<span class="level {severity}">{severity}</span>'
+def _detailed_product(issues: list[Issue], several_files: bool) -> _Product:
+    by_message: dict[str, list[Issue]] = {}
+    for issue in issues:
+        by_message.setdefault(issue.message, []).append(issue)
+    faults = []
+    for message, (first, *others) in by_message.items():
+        variants = ", ".join(each.variant for each in (first, *others) if each.variant)
+        sku = f"SKU {first.sku}" if first.sku and not others and "sku" not in first.rule else ""
+        rows = _location(first, several_files, [each.row for each in others])
+        faults.append((f"{variants}: {message}." if variants else _sentence(message), (sku, rows)))
+    handle = "" if first.category == "orders" else first.handle
+    return _Product(first.title, (handle, _recent_sales(first)), faults)
 
 
-def _anchor(standing: str, rule: str) -> str:
-    return rule if standing == STANDINGS[0] else f"{standing}-{rule}"
-
-
-def _place(issue: Issue, several_files: bool, more_rows: Sequence[int] = ()) -> str:
+def _location(issue: Issue, several_files: bool, more_rows: Sequence[int] = ()) -> str:
+    """The file and rows of an issue. An issue of a live shop has none."""
+    if not issue.row:
+        return ""
+    file = f"{Path(issue.file).name}, " if several_files else ""
     rows = ", ".join(map(str, (issue.row, *more_rows)))
-    place = (
-        f"{Path(issue.file).name}, " * several_files + f"row{'s' * bool(more_rows)}\N{NO-BREAK SPACE}{rows}"
-    )
-    return place if issue.row else ""
+    return f"{file}{'rows' if more_rows else 'row'}\N{NO-BREAK SPACE}{rows}"
 
 
-def _aside(*facts: str) -> str:
-    return f" <small>{escape(' · '.join(filter(None, facts)))}</small>" if any(facts) else ""
-
-
-def _sold(issue: Issue) -> str:
+def _recent_sales(issue: Issue) -> str:
     return f"recent sales {issue.revenue:,.0f}" if issue.revenue else ""
 
 
 def _sentence(message: str) -> str:
-    return escape(f"{message[:1].upper()}{message[1:]}.")
-
-
-def _first(issue: Issue, more: int, several_files: bool) -> str:
-    which = f" ({issue.variant}{f', and {more:,} more' if more else ''})" if issue.variant else ""
-    standing = "" if issue.standing == STANDINGS[0] else issue.standing
-    return (
-        f"<li>{_level(issue.severity)} <b>{escape(issue.title)}</b>{escape(which)}"
-        f"{_aside(standing, _place(issue, several_files), _sold(issue))}<br>"
-        f'{_sentence(issue.message)} <span class="muted">{escape(issue.action)}</span></li>'
-    )
-
-
-def _overview(audit: ShopAudit, groups: dict[str, dict[str, list[Issue]]]) -> str:
-    header = "".join(f'<th class="num">{_HEADINGS[standing]}</th>' for standing in groups)
-    rows = []
-    for rule in audit.by_rule():
-        counts = "".join(
-            f'<td class="num"><a href="#{_anchor(standing, rule)}">{len(rules[rule]):,}</a></td>'
-            if rule in rules
-            else '<td class="num"></td>'
-            for standing, rules in groups.items()
-        )
-        headline, action = map(escape, ADVICE[rule])
-        rows.append(
-            f"<tr><td>{_level(SHOP_RULES[rule].severity)} {headline}</td>"
-            f'<td class="advice muted">{action}</td>{counts}</tr>'
-        )
-    return (
-        f'<table><thead><tr><th>Issue</th><th class="advice">What to do</th>{header}</tr>'
-        f"</thead><tbody>{''.join(rows)}</tbody></table>"
-    )
-
-
-def _section(standing: str, rule: str, issues: list[Issue], several_files: bool) -> str:
-    products: dict[tuple[str, str], list[Issue]] = {}
-    for issue in issues:
-        products.setdefault((issue.handle, issue.title), []).append(issue)
-    # Where every issue says only what the heading does, the names are enough.
-    brief = rule != "bad_handle" and all(issue.message == SHOP_RULES[rule].meaning for issue in issues)
-    items = "".join((_named if brief else _detailed)(own, several_files) for own in products.values())
-    anchor, (headline, action) = _anchor(standing, rule), ADVICE[rule]
-    listing = f'<ul class="products{" brief" * brief}">{items}</ul>'
-    if len(products) > _SHOWN:
-        listing = (
-            f'<input class="more" type="checkbox" id="all-{anchor}">{listing}'
-            f'<label for="all-{anchor}">Show all {len(products):,}</label>'
-        )
-    return (
-        f'<section id="{anchor}"><h3>{escape(headline)} {_level(SHOP_RULES[rule].severity)}'
-        f"{_aside(_many(len(issues), 'issue'), rule)}</h3><p>{escape(action)}</p>{listing}</section>"
-    )
-
-
-def _named(issues: list[Issue], several_files: bool) -> str:
-    first = issues[0]
-    parts = ", ".join(issue.variant for issue in issues if issue.variant).replace(", image ", ", ")
-    return f"<li><b>{escape(first.title)}</b>{_aside(parts, _place(first, several_files), _sold(first))}</li>"
-
-
-def _detailed(issues: list[Issue], several_files: bool) -> str:
-    alike: dict[str, list[Issue]] = {}
-    for issue in issues:
-        alike.setdefault(issue.message, []).append(issue)
-    lines = ""
-    for message, (first, *others) in alike.items():
-        variants = ", ".join(each.variant for each in (first, *others) if each.variant)
-        fault = escape(f"{variants}: {message}.") if variants else _sentence(message)
-        sku = f"SKU {first.sku}" if first.sku and not others and "sku" not in first.rule else ""
-        rows = _place(first, several_files, [each.row for each in others])
-        lines += f"<div>{fault}{_aside(sku, rows)}</div>"
-    about = _aside(first.handle * (first.category != "orders"), _sold(first))
-    return f"<li><div><b>{escape(first.title)}</b><br>{about}</div><div>{lines}</div></li>"
+    return f"{message[:1].upper()}{message[1:]}."
 
 
 # -- Auditing a real shop's exports: its issues, costliest first, and the repairs to import.

@@ -1,19 +1,19 @@
-// Draws the product that is picked in a replay's report.
+// Plots the demand, stock and orders of the product that is picked in a backtest's report.
 (() => {
-  const MOST_OFFERED = 500;
-  const [search, choice, chart, held] = ["product-search", "product-choice", "product", "product-data"].map(
+  const MAX_OPTIONS = 500;
+  const [search, choice, chart, source] = ["product-search", "product-choice", "product", "product-data"].map(
     (id) => document.getElementById(id),
   );
-  const { dates, titles, demand, policies } = JSON.parse(held.textContent);
+  const { dates, titles, demand, policies } = JSON.parse(source.textContent);
   const numbers = (text) => text.split(",").map(Number);
 
   function draw() {
     if (!choice.value) return;
     const at = Number(choice.value);
     const traces = policies.flatMap(({ name, colour, stock, orders }) => [
-      { name: `${name}, stock`, y: numbers(stock[at]), mode: "lines", line: { color: colour } },
+      { name: `${asPlotText(name)}, stock`, y: numbers(stock[at]), mode: "lines", line: { color: colour } },
       {
-        name: `${name}, orders`,
+        name: `${asPlotText(name)}, orders`,
         y: numbers(orders[at]).map((units) => units || null),
         mode: "markers",
         marker: { color: colour, symbol: "triangle-up", size: 8 },
@@ -29,16 +29,16 @@
     );
   }
 
-  function offer() {
+  function listMatches() {
     const wanted = search.value.trim().toLowerCase();
     const found = [...titles.keys()].filter((at) => titles[at].toLowerCase().includes(wanted));
-    const options = found.slice(0, MOST_OFFERED).map((at) => new Option(titles[at], at));
-    if (found.length > MOST_OFFERED) options.push(new Option("Search to see the rest", ""));
+    const options = found.slice(0, MAX_OPTIONS).map((at) => new Option(titles[at], at));
+    if (found.length > MAX_OPTIONS) options.push(new Option("Search to see the rest", ""));
     choice.replaceChildren(...(options.length ? options : [new Option("No product matches", "")]));
     draw();
   }
 
-  search.addEventListener("input", offer);
+  search.addEventListener("input", listMatches);
   choice.addEventListener("change", draw);
-  offer();
+  listMatches();
 })();
