@@ -1,6 +1,5 @@
-"""Every benchmark in one run: uv run --group bench python -m bench [NAME ...] [--quick] [--docs]."""
+"""Measure speed: uv run --group bench python -m bench [SECTION ...] [--quick] [--docs]."""
 
-import argparse
 import json
 import platform
 import re
@@ -8,9 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from bench import catalog, history, races, release, report, training
-
-DOCS = Path(__file__).parent.parent / "docs"
+from bench import commands, generated_shops, history, load, results, server, speed, timing
 
 
 def machine():
@@ -21,67 +18,68 @@ def machine():
     return [
         {
             "processor": processor,
-            "cores": races.CORES,
+            "cores": speed.CORES,
             "software": f"Python {platform.python_version()}, {versions}",
         }
     ]
 
 
-def programme(folders, shop, effort):
-    quick = {
+def sections(stores, shop, effort):
+    """By its name in docs/results.md, the function that measures each table's rows."""
+    in_process = {
         "machine": machine,
-        "jax": lambda: races.against_jax(folders[100], effort),
         "history": lambda: history.against_jax(shop, effort),
-        "history_growth": lambda: history.growth(shop, effort),
         "history_wide": lambda: history.one_wide_episode(shop, effort),
-        "training": lambda: training.speed(effort),
-        "training_growth": lambda: training.growth(shop, folders, effort),
-        "references": lambda: races.against_references(effort),
-        "peer": lambda: races.against_peer(folders[100], effort),
-        "limit": lambda: races.against_the_machine(folders[100], effort),
-        "rollout": lambda: races.fused_rollouts(effort),
-        "typed": lambda: races.typed_stores(effort),
-        "growth": lambda: races.growth(folders, effort),
+        "jax": lambda: speed.against_jax(stores[100], effort),
+        "references": lambda: speed.against_references(effort),
+        "peer": lambda: speed.against_peer(stores[100], effort),
+        "limit": lambda: speed.against_bandwidth(stores[100], effort),
+        "rollout": lambda: speed.fused_rollouts(effort),
+        "typed": lambda: speed.typed_stores(effort),
+        "history_growth": lambda: history.growth(shop, effort),
+        "growth": lambda: speed.growth(stores, effort),
+        "training": lambda: speed.training(effort),
+        "training_growth": lambda: speed.training_growth(shop, stores, effort),
     }
     slow = {
-        "release": release.against,
-        "startup": races.start_up,
-        "vector_env": lambda: races.printed_by("bench.vector_env"),
-        "server": lambda: races.printed_by("bench.server"),
-        "load": lambda: races.printed_by("bench.load"),
-        "importing": lambda: races.printed_by("bench.importing"),
-        "audit": lambda: races.printed_by("bench.audit", "--against", release.RELEASE),
+        "vector_env": lambda: speed.vector_env(effort),
+        "audit_steps": commands.audit_steps,
+        "server": server.transports,
+        "load": load.under_load,
+        "startup": commands.start_up,
+        "importing": commands.importing,
+        "audit_export": commands.audit_export,
     }
-    return quick if effort is races.QUICK else quick | slow
+    return in_process if effort is timing.QUICK else in_process | slow
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("names", nargs="*", help="the benchmarks to run; all of them by default")
+    parser = results.argument_parser(__doc__)
+    parser.prog = "python -m bench"
+    parser.add_argument("names", nargs="*", help="the sections to run; all of them by default")
     parser.add_argument(
         "--quick", action="store_true", help="only check that it works: the figures are noise"
     )
-    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for the JSON")
-    parser.add_argument("--docs", action="store_true", help="also rewrite the tables of docs/performance.md")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for results.json")
     options = parser.parse_args()
     if options.quick and options.docs:
         parser.error("the figures of --quick are not fit for the docs")
 
-    results = {}
+    tables = {}
     with tempfile.TemporaryDirectory() as scratch:
-        folders = {skus: catalog.make(Path(scratch) / f"catalog{skus}", skus) for skus in (100, 1000)}
+        stores = {
+            skus: generated_shops.write_store(Path(scratch) / f"catalog{skus}", skus) for skus in (100, 1000)
+        }
         shop = history.even_shop(Path(scratch) / "even")
-        benchmarks = programme(folders, shop, races.QUICK if options.quick else races.FULL)
-        if unknown := set(options.names) - set(benchmarks):
-            parser.error(f"unknown benchmark {unknown.pop()!r}: choose from {', '.join(benchmarks)}")
-        for name in options.names or benchmarks:
-            results[name] = benchmarks[name]()
-            print(f"\n## {name}\n\n{report.markdown(results[name])}", flush=True)
+        known = sections(stores, shop, timing.QUICK if options.quick else timing.FULL)
+        if unknown := set(options.names) - set(known):
+            parser.error(f"unknown section {unknown.pop()!r}: choose from {', '.join(known)}")
+        for name in options.names or known:
+            tables[name] = known[name]()
+            results.publish(name, tables[name], options.docs)
 
     options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / "results.json").write_text(json.dumps(results, indent=1))
-    if options.docs:
-        report.fill_page(DOCS / "performance.md", results)
+    (options.out / "results.json").write_text(json.dumps(tables, indent=1))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,30 @@
-"""Invented sales histories, of as many kinds as real shops come in. A seed settles each."""
+"""Invented shops of all three numeric environments, for training `learned` and for timing.
 
+A seed settles each shop. The weights that ship were trained on these, so keep the order of the random draws.
+"""
+
+import csv
 import datetime
+import math
+import random
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+import fashionsim
 from fashionsim.core.tasks import syllabus
 from fashionsim.history.scenario import Counts, OneOffs, Products, Scenario, Settings, with_episodes
+from fashionsim.importing.retailer import task_from_spreadsheet
+from fashionsim.multichannel import scenario as multichannel
+from fashionsim.store.loader import load_scenario
 
 FIRST_DATE = datetime.date(2001, 1, 1)
 
 
-class Range(NamedTuple):
-    """Each product's groups, by number."""
+class Groups(NamedTuple):
+    """The number of each product's item, category, location and shop."""
 
     item: np.ndarray
     category: np.ndarray
@@ -20,139 +32,141 @@ class Range(NamedTuple):
     shop: np.ndarray
 
 
-def between(luck, low, high, size=None):
-    """Each ratio is as likely as any other."""
-    return np.exp(luck.uniform(np.log(low), np.log(high), size))
+def log_uniform(rng, low, high, size=None):
+    """Draw so that each ratio between `low` and `high` is as likely as any other."""
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
 
-def drift(luck, weeks, count, size, memory):
-    """Series of about `size` that forget in `memory` weeks."""
-    kept = np.exp(-(weeks[1] - weeks[0]) / memory)
-    series = luck.standard_normal((len(weeks), count))
+def ar1_noise(rng, weeks, count, size, time_constant):
+    """Autoregressive series with a standard deviation of `size`, and a `time_constant` in weeks."""
+    kept = np.exp(-(weeks[1] - weeks[0]) / time_constant)
+    series = rng.standard_normal((len(weeks), count))
     for period in range(1, len(weeks)):
         series[period] = kept * series[period - 1] + np.sqrt(1 - kept**2) * series[period]
     return size * series
 
 
-def yearly(luck, weeks, count, size):
-    """A swell, a peak of a few weeks, and single weeks that are busy every year."""
-    swell = np.cos(2 * np.pi * (weeks[:, None] / 52 + luck.random(count)))
-    away = (weeks[:, None] + luck.uniform(0, 52, count)) % 52 - 26
-    peak = np.exp(-((away / between(luck, 1, 6, count)) ** 2)) * luck.exponential(1.5, count)
-    holidays = (luck.random((52, count)) < 0.1) * luck.exponential(1.5 * luck.random(), (52, count))
-    return size * (swell + peak + holidays[weeks.astype(int) % 52])
+def seasonality(rng, weeks, count, size):
+    """A yearly wave, a peak of a few weeks, and single weeks that are busy every year."""
+    wave = np.cos(2 * np.pi * (weeks[:, None] / 52 + rng.random(count)))
+    away = (weeks[:, None] + rng.uniform(0, 52, count)) % 52 - 26
+    peak = np.exp(-((away / log_uniform(rng, 1, 6, count)) ** 2)) * rng.exponential(1.5, count)
+    holidays = (rng.random((52, count)) < 0.1) * rng.exponential(1.5 * rng.random(), (52, count))
+    return size * (wave + peak + holidays[weeks.astype(int) % 52])
 
 
-def fortunes(luck, weeks, count):
-    """What befalls one product, as the log of a ratio. `restless` shops see more of it."""
-    restless = between(luck, 0.15, 1.6) * between(luck, 0.5, 2, count)
+def product_effects(rng, weeks, count):
+    """The log of each product's own demand: noise, level shifts, a trend, a season and promotions."""
+    volatility = log_uniform(rng, 0.15, 1.6) * log_uniform(rng, 0.5, 2, count)
 
     def sometimes(chance, sizes):
-        return sizes * restless * (luck.random(count) < chance)
+        return sizes * volatility * (rng.random(count) < chance)
 
     def events(every):
-        return luck.random((len(weeks), count)) < (weeks[1] - weeks[0]) / every
+        return rng.random((len(weeks), count)) < (weeks[1] - weeks[0]) / every
 
-    own = drift(luck, weeks, count, sometimes(0.7, 0.5), between(luck, 5, 80, count))
-    own += drift(luck, weeks, count, sometimes(0.7, 0.25), between(luck, 0.5, 3, count))
-    own += np.cumsum(events(50) * luck.normal(0, 0.6, own.shape), axis=0) * sometimes(0.5, 1)
-    own += np.tanh((weeks[:, None] - luck.uniform(0, weeks[-1], count)) / 40) * sometimes(
-        0.4, luck.normal(0, 1.2, count)
+    own = ar1_noise(rng, weeks, count, sometimes(0.7, 0.5), log_uniform(rng, 5, 80, count))
+    own += ar1_noise(rng, weeks, count, sometimes(0.7, 0.25), log_uniform(rng, 0.5, 3, count))
+    own += np.cumsum(events(50) * rng.normal(0, 0.6, own.shape), axis=0) * sometimes(0.5, 1)
+    own += np.tanh((weeks[:, None] - rng.uniform(0, weeks[-1], count)) / 40) * sometimes(
+        0.4, rng.normal(0, 1.2, count)
     )
-    own += yearly(luck, weeks, count, sometimes(0.2, 0.8))
-    offers = (luck.random((int(weeks[-1]) + 1, count)) < 0.07) * luck.exponential(0.8, (1, count))
-    return own + offers[weeks.astype(int)] * sometimes(luck.random(), 1)
+    own += seasonality(rng, weeks, count, sometimes(0.2, 0.8))
+    promotions = (rng.random((int(weeks[-1]) + 1, count)) < 0.07) * rng.exponential(0.8, (1, count))
+    return own + promotions[weeks.astype(int)] * sometimes(rng.random(), 1)
 
 
-def rates(luck, weeks, groups):
-    """Each product's expected sales, as a ratio to its usual."""
+def relative_demand(rng, weeks, groups):
+    """Each product's expected sales, as a ratio to its usual sales."""
     count = len(groups.item)
-    logs, seasonal = fortunes(luck, weeks, count), between(luck, 0.03, 0.4)
+    logs, seasonal = product_effects(rng, weeks, count), log_uniform(rng, 0.03, 0.4)
     for group in groups:
         members = group.max() + 1
-        shared = drift(luck, weeks, members, between(luck, 0.02, 0.3), between(luck, 2, 40))
-        logs += (shared + yearly(luck, weeks, members, seasonal * luck.random()))[:, group]
+        shared = ar1_noise(rng, weeks, members, log_uniform(rng, 0.02, 0.3), log_uniform(rng, 2, 40))
+        logs += (shared + seasonality(rng, weeks, members, seasonal * rng.random()))[:, group]
     if weeks[1] < 1:
-        week = luck.normal(0, between(luck, 0.05, 0.4), (7, 1))
-        week = week + luck.normal(0, between(luck, 0.02, 0.3), (7, count))
+        week = rng.normal(0, log_uniform(rng, 0.05, 0.4), (7, 1))
+        week = week + rng.normal(0, log_uniform(rng, 0.02, 0.3), (7, count))
         logs += week[np.arange(len(weeks)) % 7]
-    return np.exp(np.clip(luck.uniform(0.3, 1.3) * (logs - logs.mean(axis=0)), -5, 2.5))
+    return np.exp(np.clip(rng.uniform(0.3, 1.3) * (logs - logs.mean(axis=0)), -5, 2.5))
 
 
-def lives(luck, weeks, count, newcomers, rough):
-    """The launches that the shop has noted, and the share of its sales that each product's life leaves it."""
-    launched = luck.integers(len(weeks), size=count) * (luck.random(count) < newcomers)
+def life_cycles(rng, weeks, count, newcomers, irregular):
+    """The recorded launch periods, and the share of its demand that each product has in each period."""
+    launched = rng.integers(len(weeks), size=count) * (rng.random(count) < newcomers)
     age = weeks[:, None] - weeks[launched]
-    fading = luck.random(count) < luck.choice([0.02, 0.1, 0.4])
-    decline = np.maximum(age - luck.uniform(0, weeks[-1], count), 0) / between(luck, 3, 40, count)
+    fading = rng.random(count) < rng.choice([0.02, 0.1, 0.4])
+    decline = np.maximum(age - rng.uniform(0, weeks[-1], count), 0) / log_uniform(rng, 3, 40, count)
     # Sales often stop for weeks with no word, as when the supplier had none.
-    absent = drift(luck, weeks, count, 1, between(luck, 3, 30, count)) > luck.choice([1, 1.5, 2.5, 9])
-    announced = luck.random(count) < luck.choice([0, 0.6, 1])
-    return launched * announced, (age >= 0) * ~(absent & rough) * np.exp(-decline * fading)
+    absent = ar1_noise(rng, weeks, count, 1, log_uniform(rng, 3, 30, count)) > rng.choice([1, 1.5, 2.5, 9])
+    announced = rng.random(count) < rng.choice([0, 0.6, 1])
+    return launched * announced, (age >= 0) * ~(absent & irregular) * np.exp(-decline * fading)
 
 
-def sales_of(luck, weeks, groups, weekly_units, newcomers, rough=True):
-    """Units, and launches. Only a `rough` trade has unexplained gaps, or customers who buy by the crate."""
+def draw_sales(rng, weeks, groups, weekly_units, newcomers, irregular=True):
+    """Units sold and launch periods. Only `irregular` sales have unexplained gaps or wholesale baskets."""
     count = len(groups.item)
-    launched, alive = lives(luck, weeks, count, newcomers, rough)
-    usual = weekly_units * np.exp(luck.normal(0, luck.uniform(0.4, 1.2), count)) * (weeks[1] - weeks[0])
-    expected = usual * rates(luck, weeks, groups) * alive
-    expected *= np.exp(luck.normal(0, between(luck, 0.03, 0.35), expected.shape))
-    wholesale = luck.random() < 0.2 and rough
+    launched, alive = life_cycles(rng, weeks, count, newcomers, irregular)
+    usual = weekly_units * np.exp(rng.normal(0, rng.uniform(0.4, 1.2), count)) * (weeks[1] - weeks[0])
+    expected = usual * relative_demand(rng, weeks, groups) * alive
+    expected *= np.exp(rng.normal(0, log_uniform(rng, 0.03, 0.35), expected.shape))
+    wholesale = rng.random() < 0.2 and irregular
     extras = (
-        between(luck, 0.3, 1.5) * weekly_units**0.7
+        log_uniform(rng, 0.3, 1.5) * weekly_units**0.7
         if wholesale
-        else between(luck, 0.05, 2 + weekly_units**0.5)
+        else log_uniform(rng, 0.05, 2 + weekly_units**0.5)
     )
-    lump = 1 + extras * between(luck, 0.4, 2.5, count)
-    baskets = luck.poisson(expected / lump)
-    tail = np.minimum(np.sqrt(np.log(lump)) * luck.uniform(0.5, 1), 1.6) / np.sqrt(np.maximum(baskets, 1))
-    extra = luck.poisson(baskets * (lump - 1) * np.exp(luck.normal(-(tail**2) / 2, tail)))
+    basket_size = 1 + extras * log_uniform(rng, 0.4, 2.5, count)
+    baskets = rng.poisson(expected / basket_size)
+    tail = np.minimum(np.sqrt(np.log(basket_size)) * rng.uniform(0.5, 1), 1.6) / np.sqrt(
+        np.maximum(baskets, 1)
+    )
+    extra = rng.poisson(baskets * (basket_size - 1) * np.exp(rng.normal(-(tail**2) / 2, tail)))
     return (baskets + extra).astype(float), launched
 
 
-def range_of(luck, count):
-    locations = luck.choice([1, 1, 1, 2, 4, 8])
+def draw_groups(rng, count):
+    locations = rng.choice([1, 1, 1, 2, 4, 8])
     item = np.arange(count) // locations
-    category = luck.integers(luck.integers(1, 9), size=count)[item]
-    return Range(item, category, np.arange(count) % locations, np.zeros(count, int))
+    category = rng.integers(rng.integers(1, 9), size=count)[item]
+    return Groups(item, category, np.arange(count) % locations, np.zeros(count, int))
 
 
-def buying_terms(luck, sales, settings):
-    """Prices, costs, lead times, packs and shelf lives."""
+def buying_terms(rng, sales, settings):
+    """Draw prices, costs, lead times, packs and shelf lives."""
     count, days, pace = sales.shape[1], settings.period_days, sales.mean(axis=0)
     # Cheap things sell more, so that no one product is the shop.
-    price = 10 * np.exp(luck.normal(0, 0.4, count)) / np.maximum(pace / pace.mean(), 0.1) ** 0.7
-    cost = price * np.clip(luck.uniform(0.3, 0.8) + luck.normal(0, 0.07, count), 0.1, 0.92)
-    fresh = luck.random(count) < (luck.choice([0, 0, 0.5, 0.9]) if days == 1 else luck.choice([0, 0, 0, 0.4]))
-    usual_lead = between(luck, 1, 30) if days == 1 else luck.uniform(-0.5, 6)
-    lead = np.round(np.maximum(usual_lead, 0) * between(luck, 0.6, 1.6, 4))[luck.integers(4, size=count)]
-    life = np.maximum(np.round(between(luck, 2, 30, count)), settings.order_every + 1) * fresh
-    lead = np.where(fresh, np.minimum(lead, luck.integers(1, 4, count)), lead)
-    dear_storage = luck.random() < (0.15 if days == 1 else 0.6)
-    if dear_storage:
-        holding = (price - cost) * between(luck, 0.03, 1.2) * days / 7
+    price = 10 * np.exp(rng.normal(0, 0.4, count)) / np.maximum(pace / pace.mean(), 0.1) ** 0.7
+    cost = price * np.clip(rng.uniform(0.3, 0.8) + rng.normal(0, 0.07, count), 0.1, 0.92)
+    fresh = rng.random(count) < (rng.choice([0, 0, 0.5, 0.9]) if days == 1 else rng.choice([0, 0, 0, 0.4]))
+    usual_lead = log_uniform(rng, 1, 30) if days == 1 else rng.uniform(-0.5, 6)
+    lead = np.round(np.maximum(usual_lead, 0) * log_uniform(rng, 0.6, 1.6, 4))[rng.integers(4, size=count)]
+    life = np.maximum(np.round(log_uniform(rng, 2, 30, count)), settings.order_every + 1) * fresh
+    lead = np.where(fresh, np.minimum(lead, rng.integers(1, 4, count)), lead)
+    costly_storage = rng.random() < (0.15 if days == 1 else 0.6)
+    if costly_storage:
+        holding = (price - cost) * log_uniform(rng, 0.03, 1.2) * days / 7
     else:
-        holding = cost * between(luck, 0.12, 0.8) * days / 365
+        holding = cost * log_uniform(rng, 0.12, 0.8) * days / 365
     cases = np.array([1, 3, 6, 12, 24, 48])
-    sold_within = pace * np.where(fresh, life / 2, between(luck, 3, 30) / days) * (luck.random() < 0.5)
+    sold_within = pace * np.where(fresh, life / 2, log_uniform(rng, 3, 30) / days) * (rng.random() < 0.5)
     pack = cases[np.maximum(np.searchsorted(cases, sold_within) - 1, 0)].astype(float)
-    waiting = holding * between(luck, 3, 100) if luck.random() < 0.06 else np.full(count, np.nan)
+    waiting = holding * log_uniform(rng, 3, 100) if rng.random() < 0.06 else np.full(count, np.nan)
     return {
         "price": price,
         "cost": cost,
         "lead_time": lead.astype(int),
         "holding_cost": holding,
-        "shortage_cost": (price - cost) * luck.random() * (luck.random() < 0.15),
+        "shortage_cost": (price - cost) * rng.random() * (rng.random() < 0.15),
         "backorder_cost": waiting,
         "pack": pack,
-        "minimum": pack * luck.integers(4) * (luck.random() < 0.1) * ~fresh,
+        "minimum": pack * rng.integers(4) * (rng.random() < 0.1) * ~fresh,
         "shelf_life": life.astype(int),
     }
 
 
-def history(name, sales, launched, groups, terms, settings, empty_on=()):
-    """An episode that starts on a day in `empty_on` has no stock."""
+def history_scenario(name, sales, launched, groups, terms, settings, empty_on=()):
+    """Build a history from arrays. An episode that starts on a day in `empty_on` has no stock."""
     count, none = sales.shape[1], np.zeros(0, int)
     blank = np.full(count, np.nan)
     products = Products(
@@ -175,26 +189,193 @@ def history(name, sales, launched, groups, terms, settings, empty_on=()):
 
 
 def shop(seed, count=32):
-    luck = np.random.default_rng(seed)
-    daily, risky = luck.random() < 0.6, luck.random() < 0.2
+    """A history of `count` products, daily or weekly, with all its terms drawn from the seed."""
+    rng = np.random.default_rng(seed)
+    daily, risky = rng.random() < 0.6, rng.random() < 0.2
     settings = Settings(
         period="day" if daily else "week",
-        order_every=int(luck.choice([1, 1, 1, 2, 3, 7, 7, 14] if daily else [1, 1, 1, 1, 2, 4])),
-        lead_spread=int(luck.integers(3)) * risky,
-        reliability=luck.uniform(0.7, 1) if risky else 1,
-        sees_lost_orders=bool(luck.random() < 0.5),
-        sees_lost_sales=bool(luck.random() < (0.15 if daily else 0.5)),
-        salvage_fraction=luck.uniform(0.2, 1) if luck.random() < 0.1 else 1,
+        order_every=int(rng.choice([1, 1, 1, 2, 3, 7, 7, 14] if daily else [1, 1, 1, 1, 2, 4])),
+        lead_spread=int(rng.integers(3)) * risky,
+        reliability=rng.uniform(0.7, 1) if risky else 1,
+        sees_lost_orders=bool(rng.random() < 0.5),
+        sees_lost_sales=bool(rng.random() < (0.15 if daily else 0.5)),
+        salvage_fraction=rng.uniform(0.2, 1) if rng.random() < 0.1 else 1,
         horizon=None if daily else 26,
     )
-    weeks = np.arange(0, luck.choice([26, 52, 110] if daily else [60, 110, 170]), settings.period_days / 7)
-    groups = range_of(luck, count)
-    weekly_units, newcomers = between(luck, 1, 150 if daily else 400), luck.choice([0.03, 0.15, 0.4])
-    sales, launched = sales_of(luck, weeks, groups, weekly_units, newcomers)
-    terms, empty_on = buying_terms(luck, sales, settings), settings.period_days * np.arange(len(weeks))
-    return history(f"generated-{seed}", sales, launched, groups, terms, settings, empty_on[seed % 6 :: 6])
+    weeks = np.arange(0, rng.choice([26, 52, 110] if daily else [60, 110, 170]), settings.period_days / 7)
+    groups = draw_groups(rng, count)
+    weekly_units, newcomers = log_uniform(rng, 1, 150 if daily else 400), rng.choice([0.03, 0.15, 0.4])
+    sales, launched = draw_sales(rng, weeks, groups, weekly_units, newcomers)
+    terms, empty_on = buying_terms(rng, sales, settings), settings.period_days * np.arange(len(weeks))
+    return history_scenario(
+        f"generated-{seed}", sales, launched, groups, terms, settings, empty_on[seed % 6 :: 6]
+    )
 
 
 def undated(scenario):
-    """Its whole syllabus. The dates are invented, so a policy must not record them as seen."""
+    """Data splits over all of a history's dates. They are invented, so a policy must not record them."""
     return syllabus(scenario, all_dates=True)._replace(dates=())
+
+
+def market_store(seed):
+    """A boutique or a grocer under the market rules. Three in four have their settings redrawn as well."""
+    draw = random.Random(seed).random  # the one method whose sequence Python promises to keep
+
+    def draw_ratio(low, high):
+        return low * (high / low) ** draw()
+
+    def pick(*choices):
+        return choices[int(draw() * len(choices))]
+
+    if seed % 4 == 0:
+        return fashionsim.vary("fashion-v0", seed)
+    grocer, commit = seed % 4 == 1, pick(2, 3, 3, 5, 7)
+    social = {
+        "retention": 1 - draw_ratio(0.06, 0.2),
+        "viral_rate": draw_ratio(0.004, 0.03),
+        "word_of_mouth": draw_ratio(0.002, 0.02) / (10 if grocer else 1),
+        "life_floor": draw_ratio(0.15, 0.7),
+        "life_width": draw_ratio(15, 60),
+        "lag_days": pick(3, 6, 9, 14),
+        "elasticity": draw_ratio(0.3, 0.8),
+        "posts_per_day": draw_ratio(5, 80),
+        "campaign_lift": draw_ratio(2, 6),
+        "campaign_half_budget": draw_ratio(10_000, 60_000) / (15 if grocer else 1),
+    }
+    shop = load_scenario(
+        fashionsim.vary("kirana" if grocer else "fashion-v0", seed),
+        rules="market",
+        reward="profit",
+        commit_days=commit,
+        lookahead_days=commit,
+        horizon_days=commit * round(draw_ratio(24, 120) / commit),
+        margin_weight=draw_ratio(2, 3) if grocer else draw_ratio(1, 1.3),
+        walk_away_score=draw_ratio(50, 800) if grocer else draw_ratio(500, 2_000),
+        salvage_fraction=pick(0.5, 0.8, 1.0) if grocer else pick(0.0, 0.3, 0.6),
+        social=social if draw() < (0.25 if grocer else 0.75) else None,
+    )
+    figures = {
+        "bank_balance_inr": round(shop.store.bank_balance_inr * draw_ratio(0.7, 2)),
+        "current_daily_expense_inr": round(shop.store.current_daily_expense_inr * draw_ratio(0.4, 1)),
+    }
+    return shop.model_copy(update={"store": shop.store.model_copy(update=figures)})
+
+
+def _write_table(folder: Path, name: str, header: str, rows: list[list[object]]) -> None:
+    with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerows([header.split(), *rows])
+
+
+def write_store(folder: Path, products: int = 100, seed: int = 0) -> Path:
+    """Write a store of any size. Three products in ten are stocked, and cash, costs and capacity scale."""
+    rng, scale = random.Random(seed), products / 100
+    folder.mkdir(parents=True, exist_ok=True)
+    market, stock = [], []
+    for i in range(products):
+        name, cost, demand = f"Item {i}", rng.randint(15, 160), rng.randint(55, 98)
+        offers = [
+            value
+            for factor, slowest in ((0.95, 4), (1.0, 4), (1.04, 6), (0.98, 5))
+            for value in (round(cost * factor), rng.randint(1, slowest))
+        ]
+        market.append([name, f"Category {i % 10}", "pack", demand, *offers])
+        if i % 10 < 3:
+            quantity = rng.randint(40, 140)
+            stock.append([name, "pack", cost, math.ceil(cost * 1.14), demand, quantity, cost * quantity])
+    _write_table(
+        folder,
+        "store_state",
+        "day current_daily_expense_inr bank_balance_inr customer_satisfaction"
+        " order_processing_capacity cumulative_profit_inr",
+        [[1, round(3000 * scale), round(120000 * scale), 70, round(500 * scale), 0]],
+    )
+    _write_table(
+        folder,
+        "stock",
+        "product_name unit buying_price_inr selling_price_inr demand_score quantity_on_hand stock_value_inr",
+        stock,
+    )
+    sellers = " ".join(f"seller_{s}_price_inr seller_{s}_etd_days" for s in "abcd")
+    _write_table(folder, "market_offers", f"product_name category unit demand_score {sellers}", market)
+    _write_table(
+        folder,
+        "seller_profiles",
+        "seller_name timeline_behavior reliability_note default_etd_days",
+        [
+            ["Seller A", "overcommits", "Often late", 2],
+            ["Seller B", "strict", "On the day", 3],
+            ["Seller C", "undercommits", "Often early", 4],
+            ["Seller D", "variable", "Either way", 3],
+        ],
+    )
+    _write_table(
+        folder,
+        "pending_orders",
+        "order_id product_name quantity seller_name buy_price_inr days_remaining status created_day",
+        [],
+    )
+    _write_table(
+        folder,
+        "marketing_actions",
+        "action_id description customer_satisfaction_delta cost_inr recurring_cost_inr"
+        " order_processing_capacity_delta",
+        [
+            [
+                i,
+                f"Upgrade {i}",
+                rng.randint(0, 6),
+                rng.randint(1, 20) * 500,
+                rng.randint(0, 6) * 50,
+                rng.randint(0, 5) * 10,
+            ]
+            for i in range(1, 16)
+        ],
+    )
+    return folder
+
+
+def redrawn_retailer(task, seed):
+    """A multi-channel task with new terms, customers and price bounds, which `vary` would keep."""
+    keys, rng = fashionsim.vary(task, seed).model_dump(), random.Random(f"{task} {seed}")
+    volume, one_segment, tight = rng.choice((0.25, 1, 1, 4, 16)), rng.random() < 0.4, rng.random() < 0.5
+    for product in keys["products"]:
+        for key in ("stock", "max_inventory"):
+            product[key] = round(product[key] * volume)
+        product["max_inventory"] *= rng.choice((1, 3))
+        product["demand_budget"] *= volume
+        product["demand_luxury"] *= 0 if one_segment else volume
+        product["elasticity"] *= rng.uniform(0.6, 1.5)
+        product["holding_cost"] *= rng.choice((0.05, 0.3, 1))
+        product["cost"] *= rng.uniform(0.6, 1.1)
+        product["promotion_scale"] *= volume * rng.choice((0.5, 1, 3, 6))
+        if one_segment:
+            product["price_luxury"] = product["price_budget"]
+        if tight:
+            product["max_price"] = product["price_luxury"] * rng.uniform(1, 1.3)
+    if rng.random() < 0.5:
+        keys |= {"reliability": 1, "lead_spread": 0, "disruption_rate": 0}
+    keys |= {
+        "horizon": rng.choice((keys["horizon"], 45, 90)),
+        "cash": keys["cash"] * volume * rng.choice((0.5, 1, 3)),
+        "cash_floor": keys["cash_floor"] * volume,
+        "bundle": rng.random() < 0.7,
+        "stock_at_cost": rng.random() < 0.5,
+        "order_fee": volume * rng.choice((0, 0, 2, 10)),
+        "stockout_penalty": rng.choice((0, 2)),
+    }
+    return multichannel.Scenario(**keys)
+
+
+def listed_retailer(seed):
+    """The multi-channel task that `fashionsim new --from` makes of an invented product list."""
+    rng, lines = random.Random(seed), ["name,cost,price,stock,daily sales,lead time,elasticity"]
+    for number in range(rng.choice((1, 3, 8, 16))):
+        price, sales = rng.uniform(50, 150), 10 ** rng.uniform(-1.3, 2.3)
+        cost, stock = price * rng.uniform(0.35, 0.85), int(sales * rng.choice((0, 3, 10, 30, 100)))
+        lead, elasticity = rng.choice((1, 2, 3, 7, 14, 28)), rng.choice((0.8, 1.5, 1.5, 1.5, 2, 3))
+        lines.append(f"P{number},{cost:.2f},{price:.2f},{stock},{sales:.2f},{lead},{elasticity}")
+    with tempfile.TemporaryDirectory() as folder:
+        source, task = Path(folder, "products.csv"), Path(folder, f"listed-{seed}.toml")
+        source.write_text("\n".join(lines))
+        task_from_spreadsheet(source, task)
+        return multichannel.load_scenario(task)

@@ -1,4 +1,4 @@
-"""What a GRPO rollout is paid, and how long it is.
+"""The reward of a GRPO rollout, and its length in tokens.
 
 python -m bench.grpo rewards [TASK ...]
 python -m bench.grpo tokens [TASK ...]
@@ -6,18 +6,19 @@ python -m bench.grpo tokens [TASK ...]
 
 import json
 import statistics
-import sys
 
 import fashionsim
+from bench.results import argument_parser, publish
 from examples import train_grpo
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FACTORS = (0, 0.5, 1, 2, 3, 5)
 ROWS = 32
+BOUTIQUE = "fashion-v0"
 
 
 def ordering(factor):
-    """The heuristic, with every order multiplied."""
+    """A policy that plays the heuristic with every order multiplied by `factor`."""
 
     def policy(sim):
         heuristic = sim.policy("heuristic")(sim)
@@ -38,7 +39,7 @@ def episode_profit(task, policy, episodes):
 
 
 def rollout(tools, policy, task, seed, start_step, max_steps, **other_columns):
-    """The opening, then each call and its answer, with a policy in the model's place."""
+    """The texts of a rollout, with a policy in the model's place: the opening, then each call and answer."""
     texts = [tools.reset(task, seed, start_step, max_steps)]
     env = fashionsim.make(task)
     observation, heuristic = env.reset(seed), env.player("heuristic")
@@ -57,6 +58,7 @@ def rollout(tools, policy, task, seed, start_step, max_steps, **other_columns):
 
 
 def window_reward(task, policy, rows, **terms):
+    """The mean reward that a policy earns over the dataset rows."""
     tools, rewards = fashionsim.ToolEnvironment(task, **terms), []
     for row in rows:
         rollout(tools, policy, **row)
@@ -65,14 +67,19 @@ def window_reward(task, policy, rows, **terms):
 
 
 def rewards(tasks):
-    print("task | orders | episode's profit | reward | with the heuristic's continuation")
-    for task in tasks or ("fashion", "hard"):
+    """How the reward of a few turns ranks policies, beside what each earns over whole episodes."""
+    policies = {f"×{factor}": ordering(factor) for factor in FACTORS} | {"`pass`": "pass"}
+    table = []
+    for task in tasks or (BOUTIQUE,):
         rows = train_grpo.rows(task, ROWS)
-        for name, policy in {**{f"x{k}": ordering(k) for k in FACTORS}, "pass": "pass"}.items():
-            paid = [window_reward(task, policy, rows, continuation=each) for each in (None, "heuristic")]
-            print(
-                f"{task} | {name} | {episode_profit(task, policy, ROWS):,.0f} | {paid[0]:.3f} | {paid[1]:.3f}"
+        for name, policy in policies.items():
+            alone, continued = (
+                window_reward(task, policy, rows, continuation=each) for each in (None, "heuristic")
             )
+            figures = {"reward": f"{alone:.3f}", "with continuation": f"{continued:.3f}"}
+            profit = round(episode_profit(task, policy, ROWS))
+            table.append({"task": f"`{task}`", "orders": name, "episode's profit": profit, **figures})
+    return table
 
 
 def token_counter():
@@ -84,28 +91,38 @@ def token_counter():
 
 
 def tokens(tasks):
-    count = token_counter()
-    print("task | whole: opening, answers | compact: opening, answers | calls | the example's completion")
+    """The most tokens that each part of a rollout takes, in the whole view and in the compact one."""
+    count, table = token_counter(), []
     for task in tasks or (
         "easy",
         "expert",
         "kirana",
-        "fashion",
+        BOUTIQUE,
         "supermarket",
         "drugstore",
         "full_store_audit",
     ):
-        figures = []
-        for tools in (fashionsim.ToolEnvironment(task), train_grpo.environment(task, count)):
+        figures = {"task": f"`{task}`"}
+        views = {"whole": fashionsim.ToolEnvironment(task), "compact": train_grpo.environment(task, count)}
+        for view, tools in views.items():
             played = [
                 list(map(count, rollout(tools, "heuristic", **row))) for row in train_grpo.rows(task, 8)
             ]
-            figures += [max(each[0] for each in played), max(sum(each[2::2]) for each in played)]
-        figures += [max(sum(each[1::2]) for each in played), train_grpo.completion_tokens(task, count)]
-        print(task, *(f"{each:,}" for each in figures), sep=" | ")
+            figures[f"{view} opening"] = max(each[0] for each in played)
+            figures[f"{view} answers"] = max(sum(each[2::2]) for each in played)
+        figures["calls"] = max(sum(each[1::2]) for each in played)
+        table.append(figures | {"completion allowed": train_grpo.completion_tokens(task, count)})
+    return table
+
+
+def main():
+    tables = {"rewards": rewards, "tokens": tokens}
+    parser = argument_parser(__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("tasks", nargs="*")
+    options = parser.parse_args()
+    publish(f"grpo_{options.table}", tables[options.table](options.tasks), options.docs)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["rewards"], ["tokens"]):
-        sys.exit(__doc__)
-    {"rewards": rewards, "tokens": tokens}[sys.argv[1]](sys.argv[2:])
+    main()

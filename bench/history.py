@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import fashionsim
-from bench.laps import race, ratio, timed
 from bench.public_shops import write_folder
+from bench.timing import interleave, ratio, timed
 from fashionsim.batch.threads import usable_cores
 from fashionsim.history.loader import load_scenario
 from fashionsim.history.scenario import Products
@@ -103,7 +103,7 @@ def against_jax(shop, effort):
         runners |= {
             (name, envs): episodes(fashionsim.make_batch(task, envs), policy, seconds) for envs in sizes
         }
-    speeds = race(runners, effort.rounds)
+    speeds = interleave(runners, effort.rounds)
     best = {name: np.max([speeds[name, envs] for envs in sizes], axis=0) for name in ("jax", *plays)}
     shops = {"even": "even, against JAX", "rule": "supermarket", "heuristic": "supermarket"}
     rows = [
@@ -134,7 +134,7 @@ def growth(shop, effort):
         history = sum(array.nbytes for array in sim.kernel_params)
         rows.append(dict(zip(("products", "days", "envs"), size, strict=True)))
         rows[-1] |= {"history, MB": history / 1e6, "in all, MB": held / 1e6}
-    speeds = race(runners, effort.rounds)
+    speeds = interleave(runners, effort.rounds)
     for row, size in zip(rows, sizes, strict=True):
         row["memory, times"] = row["in all, MB"] / rows[0]["in all, MB"]
         work = size[0] * (size[1] // 4) * size[2] / (products * (days // 4) * envs)
@@ -160,7 +160,7 @@ def one_wide_episode(shop, effort):
             threads: stepping(sim) if name == "sim.step" else episodes(sim, name, effort.seconds)
             for threads, sim in sims.items()
         }
-        speeds = race(laps, effort.rounds)
+        speeds = interleave(laps, effort.rounds)
         one, every = speeds[1], speeds[usable_cores()]
         rows.append(
             {

@@ -1,6 +1,6 @@
 """The classic store step in JAX (jit + vmap), the way a gymnax or Jumanji user would write it.
 
-It is the speed to beat, and is given every advantage: float32, donated buffers, actions already
+It is the baseline, and is given every advantage: float32, donated buffers, actions already
 on the device, six simulated days a step instead of nine, and no validation of actions.
 """
 

@@ -1,14 +1,51 @@
-"""Two public inventory benchmarks as history folders, each from a copy that you have downloaded."""
+"""Two public inventory benchmarks, each played from a copy that you have downloaded.
+
+    python -m bench.public_shops vn2 FOLDER
+    python -m bench.public_shops inventorybench FOLDER
+
+VN2's folder holds sales.csv, in_stock.csv, master.csv and initial_state.csv. The task and each seed's policy
+are left in build/vn2, so `fashionsim train` and `run` can reproduce a result.
+
+InventoryBench's folder holds its `benchmark/`. A policy is trained on generated series under the benchmark's
+terms, and never sees an instance. Each instance is then a shop of one product. The orders are written to
+build/inventorybench as a submission, and scored by a plain loop.
+"""
 
 import csv
+import math
+import statistics
 from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import tomli_w
 
+import fashionsim
+from bench import generated_shops
+from bench.results import argument_parser, median_and_range, publish
+from bench.training import SEEDS, cpu_seconds, trainings
+from fashionsim.core.tasks import DataSplits
+from fashionsim.history.scenario import Settings
+
 VN2_WEEKS_PLAYED = 8
-# The synthetic series have no dates. This is the real ones' first.
+VN2_UNSCORED_WEEKS = 2
+"""No order can change the first two weeks, so the score leaves them out."""
+VN2_PUBLISHED = {"The organisers' rule": 4_334, "The winner": 3_763, "The winner's later entry": 3_582}
+
 INVENTORYBENCH_FIRST = date(2019, 1, 7)
+"""The first date of the real series. The synthetic ones have no dates, and take the same."""
+PAST, PLAYED = 5, 50  # weeks
+MARGINS = (1, 4, 19)  # in holding costs
+# A random order takes 1, 2 or 3 periods or is lost, and the official runner shows no lost one in transit.
+SUPPLY = {
+    "0": (0, {}),
+    "4": (4, {}),
+    "stochastic": (2, {"lead_spread": 1, "reliability": 0.75, "sees_lost_orders": True}),
+}
+COLUMNS = [(kind, lead) for kind in ("real", "synthetic") for lead in SUPPLY]
+BEST_PUBLISHED = (0.772, 0.308, 0.353, 0.860, 0.558, 0.411, 0.538)
+GENERATED_SHOPS, SERIES_A_SHOP = 180, 128
 
 
 def read(path):
@@ -17,7 +54,7 @@ def read(path):
 
 
 def write_folder(folder, settings, **tables):
-    """Each keyword is a file's list of rows. A cell that a row lacks is left blank."""
+    """Write a history folder. Each keyword is a file's list of rows, and a missing cell is left blank."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "scenario.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
@@ -35,10 +72,7 @@ def last_day(week, product):
 
 
 def vn2(source, folder):
-    """From sales.csv, in_stock.csv, master.csv and initial_state.csv. Profit is minus the cost.
-
-    The test is the eight weeks played. The score is the cost of the last six.
-    """
+    """Write VN2 as a history folder. Its profit is minus the cost, and its test is the eight weeks played."""
 
     def table(name):
         return {f"{row.pop('Store')}-{row.pop('Product')}": row for row in read(Path(source, f"{name}.csv"))}
@@ -69,8 +103,35 @@ def vn2(source, folder):
     return write_folder(folder, settings, products=products, sales=sales, stock=stock)
 
 
+def vn2_costs(task, policy):
+    """A policy's cost in the unscored weeks, and in the scored ones."""
+    sim = fashionsim.make_batch(task, split="test", autoreset=False)
+    sim.begin(0)
+    unscored = -float(sim.rollout(policy, VN2_UNSCORED_WEEKS)["profit"][0])
+    return unscored, -float(sim.rollout(policy)["profit"][0]) - unscored
+
+
+def vn2_table(options, out):
+    task = vn2(options.folder, out / "task")
+    runs = trainings(task, options.seeds, generations=options.generations)
+    for seed, run in enumerate(runs):
+        run.policy.save(out / f"seed-{seed}.json")
+    print(f"Each training took {cpu_seconds(runs)} s of CPU.")
+    print(
+        f"To reproduce seed 0, take {vn2_costs(task, 'pass')[0]:,.1f} for the unscored weeks from this loss:"
+    )
+    print(f"  fashionsim train {task} --generations {options.generations} --out vn2.json")
+    print(f"  fashionsim run {task} --policy vn2.json")
+    built_in = {f"`{name}`": round(vn2_costs(task, name)[1]) for name in ("heuristic", "learned")}
+    trained = median_and_range([vn2_costs(task, run.policy)[1] for run in runs])
+    return [
+        {"policy": name, "cost": cost}
+        for name, cost in (VN2_PUBLISHED | built_in | {"Trained": trained}).items()
+    ]
+
+
 def inventorybench_rows(test):
-    """Of an instance's train.csv and test.csv, without the product's name that ends each heading."""
+    """The rows of an instance's train.csv and test.csv, without the product's name that ends each heading."""
     return [
         [{heading.rpartition("_")[0]: cell for heading, cell in row.items()} for row in read(file)]
         for file in (test.with_name("train.csv"), test)
@@ -113,6 +174,184 @@ def inventorybench_orders(submission, kind, lead, products):
 
 
 def inventorybench_score(profits, margins, demands):
-    """The benchmark's mean, from each product's profit, price and whole demand."""
+    """The benchmark's mean score, from each product's profit, margin and total demand."""
     shares = [max(0, p / (m * d)) for p, m, d in zip(profits, margins, demands, strict=True)]
     return sum(shares) / len(shares)
+
+
+class Instance(NamedTuple):
+    path: Path
+    """The instance's folder, within `benchmark/`."""
+    past: list[float]
+    demands: list[float]
+    leads: list[float]
+    margin: float
+    holding: float
+
+
+def read_instances(source, kind, lead):
+    root = Path(source, "benchmark")
+    found = []
+    for path in sorted((root / f"{kind}_trajectory" / f"lead_time_{lead}").rglob("test.csv")):
+        past, played = inventorybench_rows(path)
+        demands, leads = ([float(row[name]) for row in played] for name in ("demand", "lead_time"))
+        [terms] = {(float(row["profit"]), float(row["holding_cost"])) for row in played}
+        known = [float(row["demand"]) for row in past]
+        found.append(Instance(path.parent.relative_to(root), known, demands, leads, *terms))
+    if not found:
+        raise SystemExit(f"{root} holds no {kind} instances with lead time {lead}")
+    return found
+
+
+def instance_shop(name, sales, margin, holding, lead):
+    """A history of unrelated products that open with no stock, after five weeks of records."""
+    count, (promised, supplier) = sales.shape[1], SUPPLY[lead]
+    none, opening = np.zeros(count), generated_shops.FIRST_DATE + timedelta(weeks=PAST)
+    terms = {"price": none + margin, "holding_cost": none + holding, "backorder_cost": none + np.nan}
+    terms |= {"cost": none, "shortage_cost": none, "minimum": none, "pack": none + 1}
+    terms |= {"lead_time": np.full(count, promised), "shelf_life": np.zeros(count, int)}
+    settings = Settings(period="week", split="test", test_from=opening, sees_lost_sales=True, **supplier)
+    return generated_shops.history_scenario(
+        name, sales, np.zeros(count, int), unrelated_groups(count), terms, settings, [7 * PAST]
+    )
+
+
+def unrelated_groups(count):
+    return generated_shops.Groups(*[np.arange(count)] * 4)
+
+
+def generated_series(seed, count):
+    """Invented series, priced so that each counts alike, as in the benchmark's mean."""
+    rng, weeks = np.random.default_rng(seed), np.arange(float(PAST + PLAYED))
+    sales, _ = generated_shops.draw_sales(
+        rng, weeks, unrelated_groups(count), generated_shops.log_uniform(rng, 30, 600), 0.03, irregular=False
+    )
+    margin = 1000 / np.maximum(sales[PAST:].sum(axis=0), 100)
+    holding, lead = margin / MARGINS[seed // 3 % 3], list(SUPPLY)[seed % 3]
+    return instance_shop(f"series-{seed}", sales, margin, holding, lead)
+
+
+def generated_splits():
+    return [
+        DataSplits(generated_series(seed, SERIES_A_SHOP), generated_series(GENERATED_SHOPS + seed, 32), None)
+        for seed in range(GENERATED_SHOPS)
+    ]
+
+
+def batch_of(instances, lead):
+    shops = [
+        instance_shop(
+            str(instance.path),
+            np.array(instance.past + instance.demands)[:, None],
+            instance.margin,
+            instance.holding,
+            lead,
+        )
+        for instance in instances
+    ]
+    return fashionsim.make_batch(shops, len(shops), autoreset=False)
+
+
+def play(sim, instances, lead, policy):
+    """Each instance's orders under a policy. The engine must value them as `instance_profit` does."""
+    sim.begin(0)
+    act, orders = sim.policy(policy)(sim), []
+    for period in range(len(instances[0].demands)):
+        action = sim.empty_action()
+        act(None, action)
+        orders.append(sim.ordered(action)[:, 0])
+        sim.step(action)
+        if lead == "stochastic":
+            impose_leads(
+                sim.state, period, orders[-1], np.array([instance.leads[period] for instance in instances])
+            )
+    orders = np.array(orders).T.astype(int).tolist()
+    scored = [instance_profit(instance, own) for instance, own in zip(instances, orders, strict=True)]
+    np.testing.assert_allclose(sim.totals()["profit"], scored)
+    return orders
+
+
+def impose_leads(state, period, units, leads):
+    """Give the order just placed, which cannot have arrived yet, the instance's own lead time or loss."""
+    row, comes = period % state.orders.shape[1], np.isfinite(leads)
+    state.on_order[:, 0] += units * comes - state.orders[:, row, 0]
+    state.orders[:, row, 0], state.leads[:, row, 0] = units * comes, np.where(comes, leads, 1)
+
+
+def instance_profit(instance, orders):
+    """The benchmark's rules as a plain loop, which shares no code with the engine."""
+    stock, total, due = 0.0, 0.0, {}
+    for period, (units, lead, demand) in enumerate(
+        zip(orders, instance.leads, instance.demands, strict=True)
+    ):
+        if math.isfinite(lead):
+            due[period + lead] = due.get(period + lead, 0) + units
+        stock += due.get(period, 0)
+        sold = min(stock, demand)
+        stock -= sold
+        total += instance.margin * sold - instance.holding * stock
+    return total
+
+
+def instance_score(instance, orders):
+    return max(0, instance_profit(instance, orders) / (instance.margin * sum(instance.demands)))
+
+
+def submit(folder, instance, orders):
+    """Write an instance's orders in the benchmark's official form."""
+    (folder / instance.path).mkdir(parents=True, exist_ok=True)
+    with (folder / instance.path / "results.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("period", "order_quantity"), *enumerate(orders, 1)])
+
+
+def column_scores(columns, policy, folder):
+    """The mean score of each column, of all instances, and of those with a fixed lead time."""
+    each = {}
+    for (kind, lead), (instances, sim) in columns.items():
+        played = list(zip(instances, play(sim, instances, lead, policy), strict=True))
+        each[kind, lead] = [instance_score(instance, orders) for instance, orders in played]
+        for instance, orders in played:
+            submit(folder, instance, orders)
+    fixed = [value for (_, lead), values in each.items() if lead != "stochastic" for value in values]
+    every = [value for values in each.values() for value in values]
+    return [statistics.mean(values) for values in (*each.values(), every, fixed)]
+
+
+def inventorybench_table(options, out):
+    columns = {}
+    for kind, lead in COLUMNS:
+        instances = read_instances(options.folder, kind, lead)
+        columns[kind, lead] = instances, batch_of(instances, lead)
+    runs = trainings(generated_splits(), options.seeds, seconds=options.seconds)
+    trained = [column_scores(columns, run.policy, out / f"seed-{seed}") for seed, run in enumerate(runs)]
+    built_in = {name: column_scores(columns, name, out / name) for name in ("learned", "heuristic")}
+    print(f"Each training took {cpu_seconds(runs)} s of CPU. The orders are in {out}.")
+    names = [*(f"{kind}, {lead}" for kind, lead in COLUMNS), "all", "fixed lead times"]
+    published = [*(f"{figure:.3f}" for figure in BEST_PUBLISHED), ""]
+    return [
+        {
+            "instances, lead time": name,
+            "best published": published[index],
+            "trained": median_and_range([scores[index] for scores in trained], ".3f"),
+            **{f"`{policy}`": f"{scores[index]:.3f}" for policy, scores in built_in.items()},
+        }
+        for index, name in enumerate(names)
+    ]
+
+
+def main():
+    tables = {"vn2": vn2_table, "inventorybench": inventorybench_table}
+    parser = argument_parser(__doc__)
+    parser.add_argument("benchmark", choices=tables)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="how many trainings (default %(default)s)")
+    parser.add_argument("--generations", type=int, default=1_500, help="on VN2 (default %(default)s)")
+    parser.add_argument("--seconds", type=float, default=30, help="for InventoryBench (default %(default)s)")
+    parser.add_argument("--out", type=Path, help="the folder to write to (default build/BENCHMARK)")
+    options = parser.parse_args()
+    rows = tables[options.benchmark](options, options.out or Path("build", options.benchmark))
+    publish(options.benchmark, rows, options.docs)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,6 +21,7 @@ import pydantic_core
 from websockets.asyncio.client import connect
 
 import fashionsim
+from bench.results import markdown
 from tests.live_server import live_server
 
 SEED = 0
@@ -30,6 +31,7 @@ Transport = Callable[[], contextlib.AbstractAsyncContextManager[Send]]
 
 
 def record(task: str, passing: bool = False) -> list[dict[str, Any]]:
+    """The actions of one episode of the heuristic, or of passes, as JSON."""
     env = fashionsim.make(task)
     observation, actions = env.reset(seed=SEED), []
     play = env.player("heuristic")
@@ -82,7 +84,7 @@ async def over_http(url: str) -> AsyncIterator[Send]:
 
 
 async def replay(transport: Transport, actions: list[dict[str, Any]], seconds: float) -> list[float]:
-    """Whole episodes for at least `seconds`. Returns each step's latency."""
+    """Replay whole episodes for at least `seconds`, and return each step's latency."""
     latencies: list[float] = []
     async with transport() as send:
         deadline = time.perf_counter() + seconds
@@ -99,7 +101,7 @@ async def replay(transport: Transport, actions: list[dict[str, Any]], seconds: f
 
 @contextlib.asynccontextmanager
 async def live_runner(url: str, policy: str) -> AsyncIterator[None]:
-    """Keeps one other session playing `policy` with no pause."""
+    """Keep one other session playing `policy` with no pause."""
     async with httpx.AsyncClient(base_url=url, params={"session": "runner"}, timeout=600) as client:
 
         async def episode() -> None:
@@ -120,28 +122,46 @@ async def live_runner(url: str, policy: str) -> AsyncIterator[None]:
             runner.cancel()
 
 
-async def race(url: str, task: str, seconds: float, sessions: int, policy: str) -> None:
-    async def row(label: str, transport: Transport, clients: int = 1, passing: bool = False) -> None:
+async def measure(
+    url: str, task: str, seconds: float, sessions: int, policy: str, with_in_process: bool
+) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+
+    async def add_row(label: str, transport: Transport, clients: int = 1, passing: bool = False) -> None:
         actions = record(task, passing)
         await replay(transport, actions, 0)
         started = time.perf_counter()
         played = await asyncio.gather(*(replay(transport, actions, seconds) for _ in range(clients)))
         elapsed, latencies = time.perf_counter() - started, np.concatenate(played)
-        percentiles = "".join(f"{ms:9.2f}" for ms in np.percentile(latencies * 1000, [50, 90, 99, 100]))
-        print(f"{label:<38}{len(latencies) / elapsed:9,.0f}{percentiles}", flush=True)
+        middle, slow = np.percentile(latencies * 1000, [50, 99])
+        rows.append(
+            {"client": label, "steps/s": len(latencies) / elapsed, "p50, ms": middle, "p99, ms": slow}
+        )
 
-    print(
-        f"{task:<38}" + "".join(f"{name:>9}" for name in ("steps/s", "p50 ms", "p90 ms", "p99 ms", "max ms"))
-    )
-    await row("in process", lambda: in_process(task))
-    await row("WebSocket, 1 session", lambda: over_websocket(url))
-    await row("WebSocket, unchanged=omit", lambda: over_websocket(url, "unchanged=omit"))
-    await row(f"WebSocket, {sessions} sessions", lambda: over_websocket(url), sessions)
-    await row("WebSocket, 1 session, passing", lambda: over_websocket(url), passing=True)
-    await row("typed client, 1 session", lambda: over_typed_client(url))
-    await row("HTTP, 1 session", lambda: over_http(url))
+    if with_in_process:
+        await add_row("In process", lambda: in_process(task))
+    await add_row("WebSocket", lambda: over_websocket(url))
+    await add_row("WebSocket, `unchanged=omit`", lambda: over_websocket(url, "unchanged=omit"))
+    await add_row(f"WebSocket, {sessions} sessions", lambda: over_websocket(url), sessions)
+    await add_row("WebSocket, `pass`", lambda: over_websocket(url), passing=True)
+    await add_row("`RemoteEnv`", lambda: over_typed_client(url))
+    await add_row("HTTP", lambda: over_http(url))
     async with live_runner(url, policy):
-        await row(f"WebSocket, beside a live {policy}", lambda: over_websocket(url))
+        await add_row(f"WebSocket, beside `{policy}`", lambda: over_websocket(url))
+    return rows
+
+
+def transports(
+    task: str = "kirana",
+    seconds: float = 2.0,
+    sessions: int = 16,
+    policy: str | None = None,
+    with_in_process: bool = False,
+) -> list[dict[str, Any]]:
+    """Start a server, and return a row for each way of reaching it."""
+    policy = policy or ("planner" if "planner" in fashionsim.describe(task).policies else "heuristic")
+    with live_server("--task", task) as url:
+        return asyncio.run(measure(url, task, seconds, sessions, policy, with_in_process))
 
 
 def main() -> None:
@@ -149,12 +169,10 @@ def main() -> None:
     parser.add_argument("--task", default="kirana")
     parser.add_argument("--seconds", type=float, default=3.0, help="for each row")
     parser.add_argument("--sessions", type=int, default=16)
-    parser.add_argument("--policy", help="of the live runner; the planner, where the task has it")
-    options = parser.parse_args()
-    policies = fashionsim.describe(options.task).policies
-    policy = options.policy or ("planner" if "planner" in policies else "heuristic")
-    with live_server("--task", options.task) as url:
-        asyncio.run(race(url, options.task, options.seconds, options.sessions, policy))
+    parser.add_argument(
+        "--policy", help="that another session plays; by default the planner, if there is one"
+    )
+    print(markdown(transports(**vars(parser.parse_args()), with_in_process=True)))
 
 
 if __name__ == "__main__":
