@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import tomli_w
+import tomlkit
 
 import fashionsim
 from bench import generated_shops
@@ -57,7 +57,7 @@ def write_folder(folder, settings, **tables):
     """Write a history folder. Each keyword is a file's list of rows, and a missing cell is left blank."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "scenario.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
+    (folder / "scenario.toml").write_text(tomlkit.dumps(settings), encoding="utf-8")
     for name, rows in tables.items():
         with (folder / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, dict.fromkeys(column for row in rows for column in row))
