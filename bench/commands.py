@@ -31,6 +31,15 @@ from fashionsim.audit.merchant.report import audit_exports
 _LINES, _PRODUCTS, _DAYS, _LINES_PER_ORDER = 541_909, 4_000, 374, 20
 EXPORT_MEGABYTES = 15
 """The largest product file that Shopify imports."""
+# A process's peak memory starts at its parent's size, so a small process runs the command and measures it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(status)
+"""
 
 
 def start_up():
@@ -86,13 +95,11 @@ def repeat_export(source: Path, path: Path, times: int) -> None:
 def run_import(export: Path, folder: Path) -> Import:
     """Run `fashionsim new --sales` as a process of its own."""
     command = [sys.executable, "-m", "fashionsim", "new", "--sales", str(export), str(folder)]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{export} was not imported")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Import(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *command], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{export} was not imported: {done.stderr}")
+    seconds, cpu_seconds, peak = map(float, done.stdout.split())
+    return Import(seconds, cpu_seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def import_both_sizes(source: Path | None = None, lines: int = _LINES) -> tuple[Import, Import]:
