@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from fashionsim.core import engines
 from fashionsim.core.environment import ActionT, Environment, ObservationT, headline_of
 from fashionsim.core.validation import Mistake, Place
+from fashionsim.core.wording import counted as counted
 
 EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
 
@@ -80,10 +81,6 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
 def commentator_for(env: Environment[Any, Any], opening: Any) -> Commentator[Any, Any, Any]:
     engine = engines.find(lambda engine: engine.name == env.task.environment)
     return ((engine and engine.part("commentator")) or Commentator)(env, opening)
-
-
-def counted(amount: float, noun: str) -> str:
-    return f"{amount:,.10g} {noun}{'s' * (amount != 1)}"
 
 
 def headed(heading: str, names: Sequence[str], tone: Any = "plain", then: str = "") -> list[News]:

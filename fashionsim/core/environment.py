@@ -1,9 +1,7 @@
 """The typed, one-episode contract. The server, the agent and the adapters know environments only by it."""
 
-import contextlib
 import contextvars
 import functools
-import operator
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -12,9 +10,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from fashionsim.compact import LEAST_TOKENS, CountTokens, Part, Prose, fit
-from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
-
-MAX_SEED = 2**63 - 1
+from fashionsim.core.errors import InvalidAction, NoEpisode
+from fashionsim.core.validation import MAX_SEED as MAX_SEED
+from fashionsim.core.validation import checked_seed as checked_seed
+from fashionsim.core.validation import whole_number as whole_number
 
 _being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
 
@@ -221,17 +220,6 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
 def headline_of(figures: Collection[str]) -> str:
     """The figure that ranks policies: profit for a shop, and score for an audit."""
     return next((name for name in ("profit", "score") if name in figures), "return")
-
-
-def checked_seed(seed: Any, name: str = "seed") -> int:
-    return whole_number(name, seed, MAX_SEED, least=0)
-
-
-def whole_number(name: str, value: Any, most: int = 2**31 - 1, least: int = 1) -> int:
-    with contextlib.suppress(TypeError):
-        if not isinstance(value, bool) and least <= operator.index(value) <= most:
-            return operator.index(value)
-    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
 def explain(error: ValidationError, limit: int = 10) -> str:

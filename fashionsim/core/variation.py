@@ -6,8 +6,8 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
-from fashionsim.core.environment import checked_seed
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import checked_seed
 
 MAX_STRENGTH = 4
 """Costs then move by up to 80%, and so stay above nothing."""
