@@ -15,6 +15,7 @@ import numpy as np
 
 import fashionsim
 from fashionsim.core.tasks import syllabus
+from fashionsim.forecasting.data import NEVER
 from fashionsim.history.scenario import Counts, OneOffs, Products, Scenario, Settings, with_episodes
 from fashionsim.importing.retailer import task_from_spreadsheet
 from fashionsim.multichannel import scenario as multichannel
@@ -175,8 +176,12 @@ def history_scenario(name, sales, launched, groups, terms, settings, empty_on=()
         category=tuple(map(str, groups.category)),
         location=tuple(map(str, groups.location)),
         supplier=("",) * count,
+        **dict.fromkeys(("style", "size", "colour"), ("",) * count),
         launched=launched,
+        ends=np.full(count, NEVER),
+        ends_assumed=np.zeros(count, bool),
         like=np.full(count, -1),
+        like_style=np.zeros(count, bool),
         reorder_point=blank,
         order_up_to=blank,
         cost_assumed=np.zeros(count, bool),

@@ -1,19 +1,18 @@
-"""What loads, but is probably not meant or limits what the shop's history can show."""
+"""Warnings about a shop that loads, but has a likely mistake or a history too thin to show much."""
 
 import datetime
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core.errors import did_you_mean, quoted
+from fashionsim.core.wording import counted, first_lines, listed
 from fashionsim.history.scenario import Floats, Ints, Scenario
-from fashionsim.history.tables import several, some
 
 _WARNINGS_OF_A_KIND = 10
 _FALSE_ALARMS = 0.01
-"""The chance that luck alone gets any product warned of for a run of zeros."""
+"""The probability that chance alone gets any product a warning about a run of zeros."""
 _LEAST_GAP_DAYS = 28
 
 
@@ -29,10 +28,7 @@ def scenario_warnings(scenario: Scenario) -> list[str]:
         _silent_stretches,
         _runs_of_zeros,
     ):
-        warnings = kind(scenario)
-        found += islice(warnings, _WARNINGS_OF_A_KIND)
-        if more := sum(1 for _ in warnings):
-            found.append(f"and {more:,} more like that")
+        found += first_lines(list(kind(scenario)), _WARNINGS_OF_A_KIND, "more like that")
     return found
 
 
@@ -41,7 +37,7 @@ def _calendar(scenario: Scenario) -> Iterator[str]:
     held_out, least = len(scenario.sales) - scenario.test_start, scenario.least_test_periods
     if held_out < least:
         yield (
-            f"the test is {several(held_out, settings.period)} long, and needs {least:,} to tell policies"
+            f"the test is {counted(held_out, settings.period)} long, and needs {least:,} to tell policies"
             f" apart at these lead times: a history of {2 * least:,} would do"
         )
     if settings.test_from not in (None, first_held_out):
@@ -71,7 +67,7 @@ def _terms(scenario: Scenario) -> Iterator[str]:
     }
     for what, where in found.items():
         if where.any():
-            yield f"{what}, for {some([products.ids[place] for place in np.flatnonzero(where)])}"
+            yield f"{what}, for {listed((products.ids[place] for place in np.flatnonzero(where)), 3)}"
 
 
 def _suppliers(scenario: Scenario) -> Iterator[str]:
@@ -82,7 +78,7 @@ def _suppliers(scenario: Scenario) -> Iterator[str]:
 
 
 def _opens_an_episode(scenario: Scenario) -> NDArray[np.bool_]:
-    """For each row of the counts."""
+    """Whether an episode can start on the date of each row of the counts."""
     period, midweek = np.divmod(scenario.counts.day, scenario.period_days)
     return np.asarray((midweek == 0) & (period >= 0) & (period <= scenario.test_start))
 
@@ -102,7 +98,7 @@ def _unused_counts(scenario: Scenario) -> Iterator[str]:
     for what, where in found.items():
         if days := np.unique(rows.day[where]).tolist():
             dates = [str(scenario.first_date + datetime.timedelta(day)) for day in days]
-            yield f"stock.csv: the counts of {some(dates)} {what}"
+            yield f"stock.csv: the counts of {listed(dates, 3)} {what}"
 
 
 def _partial_counts(scenario: Scenario) -> Iterator[str]:
@@ -113,13 +109,13 @@ def _partial_counts(scenario: Scenario) -> Iterator[str]:
         uncounted[rows.product[(rows.day == day) & ~rows.on_order]] = False
         if missing := [products.ids[place] for place in np.flatnonzero(uncounted)]:
             yield (
-                f"stock.csv: {scenario.date_of(period)} has no count of {several(len(missing), 'product')}"
-                f" ({some(missing)}), so an episode that starts then has none of them on the shelf"
+                f"stock.csv: {scenario.date_of(period)} has no count of {counted(len(missing), 'product')}"
+                f" ({listed(missing, 3)}), so an episode that starts then has none of them on the shelf"
             )
 
 
 def _silent_stretches(scenario: Scenario) -> Iterator[str]:
-    """A mistyped year shows as one, and so does a missing export."""
+    """Long stretches without any sale, which is how a mistyped year or a missing export shows."""
     trading = np.r_[-1, np.flatnonzero(scenario.sales.any(axis=1)), len(scenario.sales)]
     for at in np.flatnonzero((np.diff(trading) - 1) * scenario.period_days >= _LEAST_GAP_DAYS):
         first, last = scenario.date_of(int(trading[at]) + 1), scenario.date_of(int(trading[at + 1]) - 1)
@@ -131,8 +127,12 @@ def _runs_of_zeros(scenario: Scenario) -> Iterator[str]:
         return
     sales, products = scenario.sales, scenario.products
     trading = np.flatnonzero(sales.any(axis=1))  # a day on which the shop was shut says nothing
-    longest, last = _longest_runs(sales, trading, products.launched)
-    others = len(trading) - np.searchsorted(trading, products.launched) - longest
+    longest, last = _longest_runs(sales, trading, products.launched, products.ends)
+    others = (
+        np.searchsorted(trading, products.ends, "right")
+        - np.searchsorted(trading, products.launched)
+        - longest
+    )
     # Counted with one blank period more, so that a short record proves little.
     blank_share = 1 - np.count_nonzero(sales, axis=0) / (others + 2) - 1 / (others + 2)
     chance = (others + 1) * blank_share ** longest.astype(np.float64)
@@ -147,11 +147,11 @@ def _runs_of_zeros(scenario: Scenario) -> Iterator[str]:
         )
 
 
-def _longest_runs(sales: Floats, trading: Ints, launched: Ints) -> tuple[Ints, Ints]:
-    """Each product's longest run of zeros over the trading periods, and the index of its last."""
+def _longest_runs(sales: Floats, trading: Ints, launched: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Each product's longest run of zeros while on sale in an open shop, and where that run ends."""
     run, longest, last = np.zeros((3, sales.shape[1]), np.int64)
     for index, period in enumerate(trading):
-        run = (run + 1) * ((sales[period] == 0) & (period >= launched))
+        run = (run + 1) * ((sales[period] == 0) & (period >= launched) & (period <= ends))
         last[run > longest] = index
         longest = np.maximum(longest, run)
     return longest, last

@@ -13,8 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core.errors import InputError, Problems
+from fashionsim.core.loading import files_stamp, read_settings
+from fashionsim.core.validation import validate
+from fashionsim.core.wording import counted
+from fashionsim.forecasting.data import NEVER, ExternalForecasts, Plans
 from fashionsim.history import limits
-from fashionsim.history.engine import ENGINE, TABLES, file_stamp, table_paths
+from fashionsim.history.engine import ENGINE, TABLES, table_paths
+from fashionsim.history.plans import check_plans_size, read_forecasts, read_plans
 from fashionsim.history.scenario import (
     Counts,
     Floats,
@@ -36,29 +41,25 @@ from fashionsim.history.tables import (
     read_products,
     read_sales,
     read_stock,
-    several,
 )
 from fashionsim.io.files import (
     SETTINGS_FILE,
     SUFFIXES,
     list_folder,
     only_file,
-    settings_path,
     table_files,
     task_folder,
 )
-from fashionsim.io.toml import read_toml, validate
 from fashionsim.io.transactions import read_folder
 
-# -- From dated sales to days or weeks, with an estimate of demand where the shelf was empty.
+_DAYS_A_YEAR = 365
+_DEFAULTS_FOR_PRODUCTS = ("lead_time", "holding_rate", "suppliers")
+_SMOOTHING = {1: 1 / 14, 7: 0.4}
+"""The weight of a day or a week in the running mean that stands in for demand during a stock-out."""
 
 
-_LEAST_SHARE = {1: 1 / 14, 7: 0.4}
-"""By which a period moves the running mean, for a day and for a week."""
-
-
-class Periods(NamedTuple):
-    """As in `Scenario`."""
+class _Periods(NamedTuple):
+    """The history's tables by day or by week, as in `Scenario`."""
 
     sales: Floats
     demand: Floats
@@ -67,7 +68,7 @@ class Periods(NamedTuple):
     notes: tuple[str, ...]
 
 
-def by_period(sales: Sales, period_days: int, list_prices: Floats, launched: Ints) -> Periods:
+def _by_period(sales: Sales, period_days: int, list_prices: Floats, launched: Ints) -> _Periods:
     offsets = sales.days - sales.days[0]
     # Dates a whole number of weeks apart are weekly totals, so the last one is a full week.
     days = int(offsets[-1]) + (1 if (offsets % period_days).any() else period_days)
@@ -96,17 +97,17 @@ def by_period(sales: Sales, period_days: int, list_prices: Floats, launched: Int
         if period_days > 1 and prices is not sales.prices:
             # The days without a sale must not hide that the others had one price.
             sold_at = gather(np.where(sales.units > 0, sales.prices, 0.0), np.maximum, 0.0)
-            takings = gather(sales.units * sales.prices, np.add, 0.0)
-            prices = mean_prices(takings, units, np.where(units > 0, sold_at, prices))
+            revenue = gather(sales.units * sales.prices, np.add, 0.0)
+            prices = mean_prices(revenue, units, np.where(units > 0, sold_at, prices))
     if sales.in_stock is not None:
         in_stock = gather(sales.in_stock, np.logical_and, True)
         unknown = ~in_stock & (np.arange(count)[:, None] >= launched)
         if unknown.any():
-            demand = _estimate(units, in_stock, launched, _LEAST_SHARE[period_days])
-            periods = several(unknown.sum(), f"out-of-stock {'week' if period_days > 1 else 'day'}")
-            products = several(unknown.any(axis=0).sum(), "product")
+            demand = _estimate(units, in_stock, launched, _SMOOTHING[period_days])
+            periods = counted(unknown.sum(), f"out-of-stock {'week' if period_days > 1 else 'day'}")
+            products = counted(unknown.any(axis=0).sum(), "product")
             notes.append(f"demand is estimated from earlier sales for {periods} of {products}")
-    return Periods(units, demand, in_stock, prices, tuple(notes))
+    return _Periods(units, demand, in_stock, prices, tuple(notes))
 
 
 def _check_size(sales: Sales, count: int) -> None:
@@ -121,38 +122,36 @@ def _check_size(sales: Sales, count: int) -> None:
         )
 
 
-def _estimate(sales: Floats, in_stock: NDArray[np.bool_], launched: Ints, least_share: float) -> Floats:
-    """Out of stock, a running mean of the earlier in-stock periods, or what did sell if that is more."""
+def _estimate(sales: Floats, in_stock: NDArray[np.bool_], launched: Ints, smoothing: float) -> Floats:
+    """Demand in a stock-out is a running mean of earlier in-stock periods, or the sales if more."""
     demand = sales.copy()
     mean, seen = np.zeros(sales.shape[1]), np.zeros(sales.shape[1])
     for period, (sold, stocked) in enumerate(zip(sales, in_stock, strict=True)):
         np.maximum(sold, mean, out=demand[period], where=~stocked)
         known = stocked & (period >= launched)
         seen += known
-        mean += known * np.maximum(1 / np.maximum(seen, 1), least_share) * (sold - mean)
+        mean += known * np.maximum(1 / np.maximum(seen, 1), smoothing) * (sold - mean)
     return demand
-
-
-# -- A folder's three tables in memory, and the `Scenario` that they make under any settings.
-
-
-_DAYS_A_YEAR = 365
 
 
 @dataclass
 class Records:
+    """A folder's tables in memory, which make a `Scenario` under any settings."""
+
     name: str
     catalog: Catalog
     sales: Sales
     stock: Stock
+    plans: Plans
+    external: ExternalForecasts
     notes: list[str]
-    _by_period: dict[str, Scenario] = field(default_factory=dict)
+    _scenarios: dict[str, Scenario] = field(default_factory=dict)
 
     def scenario(self, settings: Settings) -> Scenario:
-        """With no episodes chosen yet. Scenarios of one period share their history."""
-        if settings.period not in self._by_period:
-            self._by_period[settings.period] = self._scenario(settings)
-        return with_defaults(self._by_period[settings.period], settings)
+        """A scenario whose episodes are yet to be chosen. Scenarios of one period share their tables."""
+        if settings.period not in self._scenarios:
+            self._scenarios[settings.period] = self._scenario(settings)
+        return with_defaults(self._scenarios[settings.period], settings)
 
     def _scenario(self, settings: Settings) -> Scenario:
         first_day, days = int(self.sales.days[0]), settings.period_days
@@ -163,12 +162,18 @@ class Records:
         def filled(column: str, blank: float = math.nan) -> Floats:
             return np.nan_to_num(np.array(listed[column], np.float64), nan=blank)
 
+        ends = np.array(listed["ends"], np.int64)
+        likes = [self.catalog.likes.get(place, (LEFT_OUT, False)) for place in range(len(ends))]
+        check_plans_size(self.plans, "plans.csv", days)
         products = Products(
             ids=listed["product"],
             name=tuple(listing.name or listing.product for listing in self.catalog.stocked),
             category=listed["category"],
             location=listed["location"],
             supplier=listed["supplier"],
+            style=listed["style"],
+            size=listed["size"],
+            colour=listed["colour"],
             price=filled("price"),
             cost=filled("cost"),
             lead_time=np.zeros(0, np.int64),  # this and holding_cost come from `with_defaults`
@@ -179,12 +184,15 @@ class Records:
             minimum=filled("minimum", 0),
             shelf_life=_periods(filled("shelf_life", 0), days),
             launched=np.maximum(np.array(listed["launched"], np.int64) - first_day, 0) // days,
-            like=np.array([self.catalog.places.get(like, LEFT_OUT) for like in listed["like"]], np.int64),
+            ends=np.where(ends == NO_DAY, NEVER, (ends - first_day) // days),
+            ends_assumed=np.array(listed["ends_assumed"], np.bool_) & (ends != NO_DAY),
+            like=np.array([place for place, _ in likes], np.int64),
+            like_style=np.array([whole_style for _, whole_style in likes], np.bool_),
             reorder_point=filled("reorder_point"),
             order_up_to=filled("order_up_to"),
             cost_assumed=np.array(listed["cost_assumed"], np.bool_),
         )
-        history = by_period(self.sales, days, products.price, products.launched)
+        history = _by_period(self.sales, days, products.price, products.launched)
         day, product, due = np.array(list(self.stock), np.int64).reshape(-1, 3).T.copy()
         units, on_order = np.array(list(self.stock.values()), np.float64), due != NO_DAY
         counts = Counts(day - first_day, product, units, on_order, np.where(on_order, due - first_day, 0))
@@ -206,11 +214,19 @@ class Records:
             horizon=0,
             notes=(*self.notes, *history.notes),
             own_terms=own_terms,
+            plans=self.plans._replace(
+                first_day=self.plans.first_day - first_day, last_day=self.plans.last_day - first_day
+            ),
+            external=self.external._replace(
+                first_day=self.external.first_day - first_day,
+                made_day=np.where(self.external.made_day == NEVER, NEVER, self.external.made_day - first_day),
+                days=np.where(self.external.days > 0, self.external.days, days),
+            ),
         )
 
 
 def read_records(folder: Path, name: str) -> Records:
-    """Raises `InputError` with the problems of all three tables."""
+    """Raises `InputError` with the problems of all the tables."""
     entries, problems = list_folder(folder), Problems()
     catalog, sales, stock, notes = Catalog(), None, Stock(), list[str]()
     with problems.collect():
@@ -221,13 +237,22 @@ def read_records(folder: Path, name: str) -> Records:
         if table_files("stock", entries):
             days = sales.days.tolist() if sales else []
             stock = read_stock(only_file(folder, "stock", entries, TABLES), catalog, days, problems, notes)
+    plans, external = Plans(), ExternalForecasts()
+    with problems.collect():
+        if table_files("plans", entries):
+            plans = read_plans(only_file(folder, "plans", entries, TABLES), catalog, problems, notes)
+    with problems.collect():
+        if table_files("forecasts", entries):
+            external = read_forecasts(
+                only_file(folder, "forecasts", entries, TABLES), catalog, problems, notes
+            )
     problems.raise_any()
     assert sales is not None
-    return Records(name, catalog, sales, stock, notes)
+    return Records(name, catalog, sales, stock, plans, external, notes)
 
 
 def with_defaults(scenario: Scenario, settings: Settings) -> Scenario:
-    """With these settings' lead time and holding cost for the products that give none."""
+    """The scenario with these settings' lead time and holding cost for the products that give none."""
     products, own, days = scenario.products, scenario.own_terms, settings.period_days
     assert own is not None
     leads = {
@@ -253,15 +278,12 @@ def _freeze(parts: Iterable[object]) -> None:
             part.flags.writeable = False
 
 
-_DEFAULTS_FOR_PRODUCTS = ("lead_time", "holding_rate", "suppliers")
-
-
 def scenario_folder(task: object) -> Path | None:
     """Where a task's files are; None for a scenario in memory."""
     return None if isinstance(task, Scenario) else task_folder(task, ENGINE.bundled, "shop")
 
 
-def load_scenario(task: object, /, **keywords: Any) -> Scenario:
+def load_scenario(task: object, /, **keywords: object) -> Scenario:
     """A bundled shop, a folder or a loaded `Scenario`, with keywords overriding its settings.
 
     Raises `InputError` with every problem found.
@@ -273,19 +295,26 @@ def load_scenario(task: object, /, **keywords: Any) -> Scenario:
     return read_folder(folder, lambda: _load(folder, keywords, _cached_records))
 
 
+def load_together(task: object, *variants: Mapping[str, object]) -> list[Scenario]:
+    """The task under each set of keywords, all from one state of its files even if an update is running."""
+    folder = scenario_folder(task)
+    if folder is None:
+        return [load_scenario(task, **keywords) for keywords in variants]
+    return read_folder(folder, lambda: [_load(folder, keywords, _cached_records) for keywords in variants])
+
+
 def load_unsaved(folder: Path) -> Scenario:
     """A folder of drafts, as `check` would load it. Its tables are not kept in memory for another load."""
     keywords = {} if written_split(folder) else {"split": "test"}
     return _load(folder, keywords, lambda folder: read_records(folder, str(folder)))
 
 
-def _load(folder: Path, keywords: Mapping[str, Any], read: Callable[[Path], Records]) -> Scenario:
-    entries, problems = list_folder(folder), Problems()
+def _load(folder: Path, keywords: Mapping[str, object], read: Callable[[Path], Records]) -> Scenario:
+    problems = Problems()
     settings = records = None
     with problems.collect():
-        path = settings_path(folder, entries)
-        written = read_toml(path) if path else {}
-        settings = validate(Settings, {**written, **keywords}, str(path or ""), keywords)
+        written, source = read_settings(folder)
+        settings = validate(Settings, {**written, **keywords}, source, keywords)
     with problems.collect():
         records = read(folder)
     problems.raise_any()
@@ -303,10 +332,10 @@ def scenario_files(task: object) -> list[Path]:
     return [folder / entries.get(name, name) for name in names]
 
 
-def scenario_stamp(task: object) -> Hashable:
+def scenario_stamp(task: object, /, **keywords: object) -> Hashable:
     """Changes when the task's files do. It never raises: loading says why. Take it before loading."""
     try:
-        return tuple(map(file_stamp, scenario_files(task)))
+        return files_stamp(scenario_files(task))
     except InputError as error:
         return str(error)
 
@@ -318,15 +347,10 @@ def written_split(task: object) -> str | None:
         if folder is None:
             assert isinstance(task, Scenario)
             return task.settings.split if "split" in task.settings.model_fields_set else None
-        split = read_folder(folder, lambda: _written_settings(folder)).get("split")
+        split = read_folder(folder, lambda: read_settings(folder)[0]).get("split")
     except InputError:
         return None
     return None if split is None else str(split)
-
-
-def _written_settings(folder: Path) -> dict[str, Any]:
-    path = settings_path(folder, list_folder(folder))
-    return read_toml(path) if path else {}
 
 
 def _cached_records(folder: Path) -> Records:
@@ -343,10 +367,10 @@ def _records(folder: Path, home: Path, stamp: Hashable) -> Records:
 
 
 def _tables_stamp(folder: Path) -> Hashable:
-    return tuple(map(file_stamp, table_paths(folder, list_folder(folder))))
+    return files_stamp(table_paths(folder, list_folder(folder)))
 
 
-def _with_keywords(scenario: Scenario, keywords: Mapping[str, Any]) -> Scenario:
+def _with_keywords(scenario: Scenario, keywords: Mapping[str, object]) -> Scenario:
     before = scenario.settings
     settings = validate(
         Settings, {**before.model_dump(exclude_unset=True), **keywords}, scenario.name, keywords

@@ -13,12 +13,15 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import NotAFlag, only_format
+from fashionsim.forecasting.data import ExternalForecasts, Plans, ShopData
 from fashionsim.history import limits
 
-# -- The keys of a shop's `scenario.toml`, which are also keywords of `make` and `make_batch`.
-
-
 FORMAT_VERSION = 1
+_HORIZON_DAYS = 13 * 7
+_WARM_UP_DAYS = 4 * 7
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
 
 _LeadDays = Annotated[float, NotAFlag, Field(ge=0, le=limits.MAX_LEAD_DAYS)]
 _Share = Annotated[float, NotAFlag, Field(ge=0, le=1)]
@@ -34,7 +37,10 @@ class Supplier(_Keys):
 
 
 class Settings(_Keys):
-    """Lead times are in days. `order_every`, `lead_spread` and `horizon` are in periods."""
+    """The keys of `scenario.toml`, which are also keywords of `make` and `make_batch`.
+
+    Lead times are in days. `order_every`, `lead_spread` and `horizon` are in periods.
+    """
 
     format_version: Annotated[int, NotAFlag, only_format(FORMAT_VERSION)] = FORMAT_VERSION
     description: str = "A shop of your own, replayed from its sales."
@@ -51,6 +57,7 @@ class Settings(_Keys):
     sees_lost_orders: bool = False
     sees_lost_sales: bool = False
     salvage_fraction: _Share = 1.0
+    clearance_value: _Share = 0.3
     split: Literal["train", "test"] = "train"
     horizon: Annotated[int, NotAFlag, Field(ge=1, le=limits.MAX_DAYS)] | None = None
 
@@ -70,13 +77,6 @@ class Settings(_Keys):
         return value.date() if isinstance(value, datetime.datetime) else value
 
 
-# -- A shop's folder in memory. `loader.py` checks it; nothing after it does.
-
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-
-
 class Products(NamedTuple):
     """The stocked products in file order, a column each, with defaults filled in. Times are in periods."""
 
@@ -85,6 +85,9 @@ class Products(NamedTuple):
     category: tuple[str, ...]
     location: tuple[str, ...]
     supplier: tuple[str, ...]
+    style: tuple[str, ...]
+    size: tuple[str, ...]
+    colour: tuple[str, ...]
     price: Floats
     cost: Floats
     lead_time: Ints
@@ -93,11 +96,14 @@ class Products(NamedTuple):
     backorder_cost: Floats  # NaN where customers do not wait
     pack: Floats
     minimum: Floats
-    shelf_life: Ints  # 0 where it keeps
+    shelf_life: Ints  # 0 where it does not perish
     launched: Ints  # 0 if it was on sale from the first date; may lie past the last
-    like: Ints  # a product's place, or -1
+    ends: Ints  # the last period on sale, or `forecasting.data.NEVER`
+    ends_assumed: NDArray[np.bool_]  # where the importer worked the end out, so that it was not known ahead
+    like: Ints  # a product's index, or -1
+    like_style: NDArray[np.bool_]  # where `like` named a style that has no variant of this size
     reorder_point: Floats  # NaN where not given
-    order_up_to: Floats  # likewise
+    order_up_to: Floats  # NaN where not given
     cost_assumed: NDArray[np.bool_]  # where the cost is a guess
 
 
@@ -112,7 +118,7 @@ class Counts(NamedTuple):
 
 
 class OneOffs(NamedTuple):
-    """The rows of `sales.csv` that are no demand, a column each."""
+    """The rows of `sales.csv` that are marked as one-off sales and so are not demand, a column each."""
 
     day: Ints
     product: Ints
@@ -120,7 +126,7 @@ class OneOffs(NamedTuple):
 
 
 class OwnTerms(NamedTuple):
-    """What each product gave for itself, or NaN, so that other defaults can be filled in."""
+    """The terms given in each product's own row, or NaN, so that other defaults can be filled in later."""
 
     lead_days: Floats
     holding_cost: Floats
@@ -128,6 +134,8 @@ class OwnTerms(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scenario:
+    """A shop's folder in memory. `loader.py` checks it, and nothing after that does."""
+
     environment: ClassVar[str] = "history"
 
     name: str
@@ -156,6 +164,8 @@ class Scenario:
     own_terms: OwnTerms | None = None
     varied_from: Path | None = None
     """The folder whose sales a varied shop has."""
+    plans: Plans = Plans()  # noqa: RUF009 (it is immutable)
+    external: ExternalForecasts = ExternalForecasts()  # noqa: RUF009
 
     @property
     def period_days(self) -> int:
@@ -169,16 +179,42 @@ class Scenario:
     def date_of(self, period: int) -> datetime.date:
         return self.first_date + datetime.timedelta(days=period * self.period_days)
 
-
-# -- Which periods are held out, and where an episode may start.
-
-
-_HORIZON_DAYS = 13 * 7
-_WARM_UP_DAYS = 4 * 7
+    def shop_data(self) -> ShopData:
+        """The whole history, as the demand model takes it."""
+        products, counts = self.products, self.counts
+        empty = ~counts.on_order & (counts.units == 0)
+        data = ShopData.of(
+            self.first_date,
+            self.period_days,
+            self.sales,
+            prices=self.prices,
+            in_stock=self.in_stock,
+            list_price=products.price,
+            style=products.style,
+            colour=products.colour,
+            category=products.category,
+            name=products.name,
+            location=products.location,
+            launched=products.launched,
+            ends=products.ends,
+            # A count is known from the first period that starts on or after its day.
+            empty_counts=(-(-counts.day[empty] // self.period_days), counts.product[empty]),
+        )
+        return replace(
+            data,
+            ends_assumed=products.ends_assumed,
+            like=products.like,
+            like_style=products.like_style,
+            plans=self.plans,
+            external=self.external,
+        )
 
 
 def with_episodes(scenario: Scenario, test_start: int | None = None) -> Scenario:
-    """With `test_start`, `starts` and `horizon` as its settings ask. Raises `InputError`."""
+    """The scenario with `test_start`, `starts` and `horizon` as its settings ask. Raises `InputError`.
+
+    Training episodes last 13 weeks by default, and leave the first four weeks as a warm-up.
+    """
     start = _test_start(scenario) if test_start is None else test_start
     settings, days = scenario.settings, scenario.period_days
     if settings.split == "test":
@@ -201,6 +237,7 @@ def with_episodes(scenario: Scenario, test_start: int | None = None) -> Scenario
 
 
 def _test_start(scenario: Scenario) -> int:
+    """By default the test is the last fifth, grown to `least_test_periods` but to no more than half."""
     periods, chosen = len(scenario.sales), scenario.settings.test_from
     if chosen is None:
         return periods - max(math.ceil(periods / 5), min(scenario.least_test_periods, periods // 2))

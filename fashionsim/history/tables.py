@@ -1,12 +1,12 @@
-"""Reading a shop's three tables: `products.csv`, `stock.csv` and `sales.csv`."""
+"""Reading `products.csv`, `stock.csv` and `sales.csv` as they are written: in days, and with no defaults."""
 
 import datetime
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,16 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core.errors import InputError, Problems, did_you_mean, quoted
+from fashionsim.core.wording import counted, listed
+from fashionsim.forecasting.data import label_key, size_key
 from fashionsim.history import limits
 from fashionsim.history.scenario import Floats, Ints, OneOffs
 from fashionsim.io.streams import ColumnReader, Rows, Stream, stream_table
 from fashionsim.io.tables import Column, Header, TableRow, fold, read_table
 
-# -- The kinds of cell that a shop's three tables share.
-
-
 NO_DAY = 0
-"""For a blank or wrong date. Real ones are `date.toordinal()`."""
+"""Stands for a blank or wrong date. Real days are `date.toordinal()`."""
+LEFT_OUT = -1
+"""Stands for the index of a product that is not stocked, or not known."""
+_TOTALS = ("total", "totals", "grandtotal")
+_SUGGESTIONS = 10
+"""How many unknown products get a suggested spelling. Each suggestion searches much of the catalog."""
+_BLANK = -1.0
 
 
 def day_cell(row: TableRow, column: str, *, required: bool = False) -> int:
@@ -37,7 +42,7 @@ def day_cell(row: TableRow, column: str, *, required: bool = False) -> int:
 
 
 def label_cell(row: TableRow, column: str, *, required: bool = False) -> str:
-    """With plain single spaces, so that a pasted non-breaking one does not make a second product."""
+    """The text with plain single spaces, so that a pasted non-breaking one does not make a second product."""
     text = " ".join(row.identifier(column, required=required).split())
     if len(text) > limits.MAX_NAME:
         row.complain(column, f"is longer than {limits.MAX_NAME} characters")
@@ -45,7 +50,7 @@ def label_cell(row: TableRow, column: str, *, required: bool = False) -> str:
 
 
 def money_cell(row: TableRow, column: str, *, required: bool = False) -> float:
-    """NaN for a blank."""
+    """A sum of money for one unit, or NaN for a blank."""
     value = (row.number if required else row.optional_number)(column, 0, limits.MAX_PRICE)
     return math.nan if value is None else value
 
@@ -53,21 +58,11 @@ def money_cell(row: TableRow, column: str, *, required: bool = False) -> float:
 def count_cell(
     row: TableRow, column: str, low: float = 0, high: float = limits.MAX_UNITS, *, blank: float = math.nan
 ) -> float:
-    """Units or days."""
+    """A number of units or days."""
     value = row.optional_number(column, low, high)
     if value is not None and row.shows(column) == "money":
         row.complain(column, f"{quoted(row.text(column))} is shown as money, and this column counts")
     return blank if value is None else value
-
-
-# -- `products.csv` and `stock.csv`, as they are written: in days, and with no defaults.
-
-
-LEFT_OUT = -1
-"""The place of a product that is not stocked, or not known."""
-_TOTALS = ("total", "totals", "grandtotal")
-_SUGGESTIONS = 10
-"""Each one searches much of the catalog."""
 
 
 class Listing(NamedTuple):
@@ -80,6 +75,9 @@ class Listing(NamedTuple):
     category: str = ""
     location: str = ""
     supplier: str = ""
+    style: str = ""
+    size: str = ""
+    colour: str = ""
     lead_time: float = math.nan
     holding_cost: float = math.nan
     shortage_cost: float = math.nan
@@ -88,25 +86,32 @@ class Listing(NamedTuple):
     minimum: float = math.nan
     shelf_life: float = math.nan
     launched: int = NO_DAY
+    ends: int = NO_DAY
     like: str = ""
     stocked: bool = True
     reorder_point: float = math.nan
     order_up_to: float = math.nan
     cost_assumed: bool = False
     price_assumed: bool = False
+    ends_assumed: bool = False
 
 
 OPTIONAL_CELLS: dict[str, Callable[[TableRow, str], Any]] = {
-    **dict.fromkeys(("name", "category", "location", "supplier", "like"), label_cell),
+    **dict.fromkeys(
+        ("name", "category", "location", "supplier", "style", "size", "colour", "like"), label_cell
+    ),
     **dict.fromkeys(("holding_cost", "shortage_cost", "backorder_cost"), money_cell),
     **dict.fromkeys(("minimum", "reorder_point", "order_up_to"), count_cell),
     "lead_time": partial(count_cell, high=limits.MAX_LEAD_DAYS),
     "shelf_life": partial(count_cell, high=limits.MAX_DAYS),
     "pack": partial(count_cell, low=limits.MIN_PACK),
-    "launched": day_cell,
-    **dict.fromkeys(("cost_assumed", "price_assumed"), partial(TableRow.flag, blank=False)),
+    **dict.fromkeys(("launched", "ends"), day_cell),
+    **dict.fromkeys(("cost_assumed", "price_assumed", "ends_assumed"), partial(TableRow.flag, blank=False)),
 }
-PRODUCT_COLUMNS = [Column(name, required=name in ("product", "price", "cost")) for name in Listing._fields]
+PRODUCT_COLUMNS = [
+    Column(name, ("color",) * (name == "colour"), required=name in ("product", "price", "cost"))
+    for name in Listing._fields
+]
 STOCK_COLUMNS = [
     *(Column(name) for name in ("date", "product", "units")),
     *(Column(name, required=False) for name in ("due", "name")),  # a name only helps whoever counts
@@ -115,23 +120,32 @@ STOCK_COLUMNS = [
 
 @dataclass
 class Catalog:
-    """Empty, and so silent about other files' products, if its own file could not be read."""
+    """The rows of `products.csv`. It is empty if that could not be read, and then rejects no product."""
 
     file: str = ""
     stocked: list[Listing] = field(default_factory=list)
+    unstocked: list[Listing] = field(default_factory=list)
     places: dict[str, int] = field(default_factory=dict)
     """Each id's index in `stocked`, or `LEFT_OUT`."""
+    likes: dict[int, tuple[int, bool]] = field(default_factory=dict)
+    """For each product with a `like`, the product that it follows and whether that stands for its style."""
     _unknown: set[tuple[str, str]] = field(default_factory=set)
 
     def place(self, row: TableRow, column: str) -> int:
-        """Of the product that a cell names. An unknown one is complained of once in each file."""
+        """The index of the product that a cell names. An unknown one is reported once in each file."""
         product = label_cell(row, column, required=True)
-        key = (row.table.name, product)
-        if product and self.places and product not in self.places and key not in self._unknown:
-            self._unknown.add(key)
-            near = islice(self.places, 10_000 if len(self._unknown) <= _SUGGESTIONS else 0)
-            row.complain(column, f"{quoted(product)} is not in {self.file}{did_you_mean(product, near)}")
+        if product and self.places and product not in self.places:
+            self.reject(row, column, "is not in")
         return self.places.get(product, LEFT_OUT)
+
+    def reject(self, row: TableRow, column: str, cause: str, also_known: Iterable[str] = ()) -> None:
+        """Report a name that the catalog lacks, once for each file, with the nearest that it has."""
+        name = label_cell(row, column)
+        if (row.table.name, name) not in self._unknown:
+            self._unknown.add((row.table.name, name))
+            known = chain(filter(None, dict.fromkeys(also_known)), self.places)
+            near = islice(known, 10_000 if len(self._unknown) <= _SUGGESTIONS else 0)
+            row.complain(column, f"{quoted(name)} {cause} {self.file}{did_you_mean(name, near)}")
 
 
 def read_products(path: Path, problems: Problems, notes: list[str]) -> Catalog:
@@ -156,37 +170,65 @@ def read_products(path: Path, problems: Problems, notes: list[str]) -> Catalog:
             catalog.stocked.append(listing)
         else:
             catalog.places[product] = LEFT_OUT
+            catalog.unstocked.append(listing)
     if not catalog.stocked:
         raise InputError(f"{path}: has no {'stocked ' * bool(listings)}products under its header")
     if left_out := [listing.product for listing in listings if not listing.stocked]:
-        notes.append(f"{path.name}: left out, as not stocked: {some(left_out)}")
+        notes.append(f"{path.name}: left out, as not stocked: {listed(left_out, 3)}")
     if guessed := [listing.product for listing in catalog.stocked if listing.cost_assumed]:
         notes.append(
             f"{path.name}: the cost is assumed, and so is the profit, for {len(guessed):,} of"
-            f" {several(len(catalog.stocked), 'product')} ({some(guessed)}): enter the real cost, and clear"
-            " cost_assumed"
+            f" {counted(len(catalog.stocked), 'product')} ({listed(guessed, 3)}): enter the real cost,"
+            " and clear cost_assumed"
         )
     if unpriced := [listing.product for listing in catalog.stocked if listing.price_assumed]:
         notes.append(
             f"{path.name}: the price is a stand-in, so the profit is not real money, for {len(unpriced):,} of"
-            f" {several(len(catalog.stocked), 'product')} ({some(unpriced)}): enter the real price, and clear"
-            " price_assumed"
+            f" {counted(len(catalog.stocked), 'product')} ({listed(unpriced, 3)}): enter the real price,"
+            " and clear price_assumed"
         )
-    unmatched = []
-    for row, listing in zip(table.rows, listings, strict=True):
-        if listing.like and listing.stocked:
-            if listing.like == listing.product:
-                row.complain("like", "names the product itself: name another, or leave it blank")
-            elif catalog.place(row, "like") == LEFT_OUT:
-                unmatched.append(listing.product)
+    _resolve_likes(catalog, dict(zip((listing.product for listing in listings), table.rows, strict=True)))
+    unmatched = [
+        each.product for at, each in enumerate(catalog.stocked) if each.like and at not in catalog.likes
+    ]
     if unmatched:
-        notes.append(f"{path.name}: `like` names a product that is not stocked, for {some(unmatched)}")
+        notes.append(f"{path.name}: `like` names a product that is not stocked, for {listed(unmatched, 3)}")
     notes += unused_columns(path, table.unused)
     return catalog
 
 
+def _resolve_likes(catalog: Catalog, rows: dict[str, TableRow]) -> None:
+    """A `like` names a product, or else a style, whose variant of the same size is then followed."""
+    variants: dict[str, list[Listing]] = defaultdict(list)
+    for listing in (*catalog.stocked, *catalog.unstocked):
+        variants[label_key(listing.style)] += [listing] * listing.stocked
+    for place, listing in enumerate(catalog.stocked):
+        if not listing.like:
+            continue
+        row, style = rows[listing.product], label_key(listing.like)
+        if listing.like == listing.product:
+            row.complain("like", "names the product itself: name another, or leave it blank")
+        elif listing.like in catalog.places:
+            if catalog.places[listing.like] != LEFT_OUT:
+                catalog.likes[place] = catalog.places[listing.like], False
+        elif style == label_key(listing.style):
+            row.complain("like", "names the product's own style: name another, or leave it blank")
+        elif style not in variants:
+            catalog.reject(
+                row, "like", "is neither a product nor a style in", (each.style for each in catalog.stocked)
+            )
+        elif variants[style]:
+            nearest = max(variants[style], key=partial(_resemblance, listing))
+            catalog.likes[place] = catalog.places[nearest.product], not _resemblance(listing, nearest)[0]
+
+
+def _resemblance(one: Listing, other: Listing) -> tuple[bool, bool, bool]:
+    same_colour = label_key(one.colour) == label_key(other.colour)
+    return size_key(one.size) == size_key(other.size), one.location == other.location, same_colour
+
+
 def _ends_in_a_total(listings: list[Listing]) -> bool:
-    """By its sum as well as its name, since a toothpaste may be called Total."""
+    """A total is recognised by its sum as well as its name, since a toothpaste may be called Total."""
     if len(listings) < 3 or fold(listings[-1].product) not in _TOTALS:
         return False
     prices = [listing.price for listing in listings if not math.isnan(listing.price)]
@@ -204,11 +246,13 @@ def _listing(row: TableRow) -> Listing:
     )
     if listing.shelf_life == 0:
         row.complain("shelf_life", "must be above 0: leave it blank for a product that keeps")
+    if NO_DAY < listing.ends < listing.launched:
+        row.complain("ends", "is before the date under launched")
     return listing
 
 
 Stock = dict[tuple[int, int, int], float]
-"""Units by day, product's place and due day, which is `NO_DAY` for what is on the shelf."""
+"""Units by day, product's index and due day, which is `NO_DAY` for what is on the shelf."""
 
 
 def next_morning(days: Sequence[int], period_days: int) -> datetime.date:
@@ -265,7 +309,7 @@ def read_stock(
 
 
 def unused_columns(path: Path, headings: list[str]) -> list[str]:
-    return [f"{path.name}: columns that are not used: {some(headings, 10)}"] if headings else []
+    return [f"{path.name}: columns that are not used: {listed(headings, 10)}"] if headings else []
 
 
 def several(count: float, thing: str) -> str:
@@ -278,18 +322,14 @@ def some(names: list[str], most: int = 3) -> str:
     return ", ".join(map(quoted, names[:most])) + more
 
 
-# -- `sales.csv`, added up by date and product as it streams past.
-
-
 SALES_COLUMNS = [
     *(Column(name) for name in ("date", "product", "units")),
     *(Column(name, required=False) for name in ("price", "in_stock", "one_off")),
 ]
-_BLANK = -1.0
 
 
 class Sales(NamedTuple):
-    """(dates, products), for only the dates that the file has."""
+    """`sales.csv` added up into tables of (dates, products), for only the dates that the file has."""
 
     file: str
     days: Ints
@@ -308,32 +348,32 @@ def read_sales(path: Path, catalog: Catalog, problems: Problems, notes: list[str
         max_rows=limits.MAX_SALES_ROWS,
         problems=problems,
     )
-    ledger, count = _Ledger(stream, catalog), 0
+    totals, count = _SalesTotals(stream, catalog), 0
     for rows in stream:
-        ledger.enter(rows)
+        totals.add(rows)
         count += len(rows)
     if not count:
         raise InputError(f"{path}: has no sales under its header")
-    sales = ledger.close()
+    sales = totals.close()
     if one_offs := len(sales.one_offs.day):
-        notes.append(f"{path.name}: left out, as not demand: {several(one_offs, 'one-off row')}")
-    if early := [catalog.stocked[place].product for place in np.flatnonzero(ledger.sold_early)]:
-        notes.append(f"{path.name}: sales from before `launched` are left out, for {some(early)}")
+        notes.append(f"{path.name}: left out, as not demand: {counted(one_offs, 'one-off row')}")
+    if early := [catalog.stocked[place].product for place in np.flatnonzero(totals.sold_early)]:
+        notes.append(f"{path.name}: sales from before `launched` are left out, for {listed(early, 3)}")
     notes += unused_columns(path, stream.unused)
     return sales
 
 
-def mean_prices(takings: Floats, units: Floats, highest: Floats) -> Floats:
-    """Weighted by units, in place of `takings`. `highest` stands where nothing sold, or all at one price."""
-    for money, sold, price in zip(takings, units, highest, strict=True):
+def mean_prices(revenue: Floats, units: Floats, highest: Floats) -> Floats:
+    """Overwrites `revenue` with the mean price. `highest` is kept where nothing sold, or all at one price."""
+    for money, sold, price in zip(revenue, units, highest, strict=True):
         mixed = money < sold * price * (1 - 1e-12)
         np.divide(money, sold, out=money, where=mixed)
         np.copyto(money, price, where=~mixed)
-    return takings
+    return revenue
 
 
-class _Ledger:
-    """A line for each date, in the order met, and a column for each stocked product."""
+class _SalesTotals:
+    """Adds up `sales.csv` as it streams past, with a line for each date met and a column for each product."""
 
     def __init__(self, stream: Stream, catalog: Catalog) -> None:
         self._stream = stream
@@ -342,12 +382,12 @@ class _Ledger:
         self._launched = np.array([listing.launched for listing in catalog.stocked], np.int64)
         self._lines: dict[int, int] = {}
         self._days = np.zeros(0, np.int64)
-        self._books: dict[str, NDArray[Any]] = {"units": np.zeros(0)}
+        self._tables: dict[str, NDArray[Any]] = {"units": np.zeros(0)}
         if "price" in stream.headings:
-            self._books |= {"takings": np.zeros(0), "highest": np.zeros(0), "priced": np.zeros(0, np.bool_)}
+            self._tables |= {"revenue": np.zeros(0), "highest": np.zeros(0), "priced": np.zeros(0, np.bool_)}
         if "in_stock" in stream.headings:
-            self._books["out"] = np.zeros(0, np.bool_)
-        self._ends: list[tuple[int, TableRow]] = []
+            self._tables["out"] = np.zeros(0, np.bool_)
+        self._extremes: list[tuple[int, TableRow]] = []
         readers = {
             "date": (self._line, np.int64),
             "product": (lambda row: catalog.place(row, "product"), np.int64),
@@ -360,7 +400,7 @@ class _Ledger:
         self._one_offs = [(self._days, self._days, np.zeros(0))]
         self.sold_early = np.zeros(len(catalog.stocked), np.bool_)
 
-    def enter(self, rows: Rows) -> None:
+    def add(self, rows: Rows) -> None:
         read = {name: reader.read(rows) for name, reader in self._readers.items()}
         blank = read["units"] == _BLANK
         for index in np.flatnonzero(blank & read.get("in_stock", True)):
@@ -370,44 +410,44 @@ class _Ledger:
             return
         if not (kept := (read["product"] != LEFT_OUT) & (read["date"] >= 0)).all():
             read = {name: column[kept] for name, column in read.items()}
-        self._make_room()
+        self._grow()
         line, place, units = read["date"], read["product"], read["units"]
         at = line * len(self._list_prices) + place
         if "in_stock" in read:
-            self._books["out"][at[~read["in_stock"]]] = True
+            self._tables["out"][at[~read["in_stock"]]] = True
         one_off = read.get("one_off", np.False_)
         early = self._days[line] < self._launched[place]
         if one_off.any():
             self._one_offs.append((self._days[line[one_off]], place[one_off], units[one_off]))
         self.sold_early[place[early & ~one_off & (units > 0)]] = True
         counted = ~(early | one_off)
-        np.add.at(self._books["units"], at[counted], units[counted])
+        np.add.at(self._tables["units"], at[counted], units[counted])
         if "price" in read:
             price = np.where(np.isnan(read["price"]), self._list_prices[place], read["price"])
-            np.add.at(self._books["takings"], at[counted], (units * price)[counted])
-            np.maximum.at(self._books["highest"], at[counted], price[counted])
-            self._books["priced"][at[counted]] = True
+            np.add.at(self._tables["revenue"], at[counted], (units * price)[counted])
+            np.maximum.at(self._tables["highest"], at[counted], price[counted])
+            self._tables["priced"][at[counted]] = True
 
     def close(self) -> Sales:
         days, products = np.array(list(self._lines), np.int64), len(self._list_prices)
         order = np.argsort(days)
-        self._make_room()
+        self._grow()
 
-        def book(name: str) -> NDArray[Any]:
-            return self._books.pop(name)[: len(days) * products].reshape(len(days), products)[order]
+        def finished(name: str) -> NDArray[Any]:
+            return self._tables.pop(name)[: len(days) * products].reshape(len(days), products)[order]
 
-        units, prices = book("units"), None
+        units, prices = finished("units"), None
         for line, place in np.argwhere(units > limits.MAX_UNITS)[:10]:
             product, date = self._catalog.stocked[place].product, datetime.date.fromordinal(days[order[line]])
             self._stream.problems.add(
                 f"{self._stream.name}: the rows of {quoted(product)} on {date} add up to more than the limit"
                 f" of {limits.MAX_UNITS:,.0f} units"
             )
-        if "takings" in self._books:
-            highest = book("highest")
-            np.copyto(highest, self._list_prices, where=~book("priced"))
-            prices = mean_prices(book("takings"), units, highest)
-        in_stock = ~book("out") if "out" in self._books else None
+        if "revenue" in self._tables:
+            highest = finished("highest")
+            np.copyto(highest, self._list_prices, where=~finished("priced"))
+            prices = mean_prices(finished("revenue"), units, highest)
+        in_stock = ~finished("out") if "out" in self._tables else None
         one_offs = OneOffs._make(map(np.concatenate, zip(*self._one_offs, strict=True)))
         return Sales(self._stream.name, days[order], units, prices, in_stock, one_offs)
 
@@ -421,8 +461,8 @@ class _Ledger:
         return self._lines[day]
 
     def _check_size(self, day: int, row: TableRow) -> None:
-        ends = sorted([*self._ends, (day, row)], key=lambda end: end[0])
-        (first, first_row), (last, last_row) = self._ends = [ends[0], ends[-1]]
+        ends = sorted([*self._extremes, (day, row)], key=lambda end: end[0])
+        (first, first_row), (last, last_row) = self._extremes = [ends[0], ends[-1]]
         if last - first >= limits.MAX_DAYS:
             raise InputError(
                 f"{self._stream.name}: from {quoted(first_row.text('date'))} on row {first_row.line} to"
@@ -436,10 +476,10 @@ class _Ledger:
                 " weekly totals"
             )
 
-    def _make_room(self) -> None:
+    def _grow(self) -> None:
         if len(self._days) < len(self._lines):
             self._days = np.fromiter(self._lines, np.int64, len(self._lines))
         needed = len(self._lines) * len(self._list_prices)
-        for book in self._books.values():
-            if len(book) < needed:
-                book.resize(needed + needed // 8, refcheck=False)
+        for table in self._tables.values():
+            if len(table) < needed:
+                table.resize(needed + needed // 8, refcheck=False)

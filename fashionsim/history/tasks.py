@@ -1,4 +1,4 @@
-"""History tasks, as `fashionsim.core.tasks` asks for them."""
+"""The history engine's `Family`: making, checking, varying, copying and splitting a shop."""
 
 import dataclasses
 import datetime
@@ -14,8 +14,10 @@ import tomli_w
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, Problems
-from fashionsim.core.tasks import DataSplits, copy_folder, write_folder
+from fashionsim.core.loading import copy_folder, write_folder
+from fashionsim.core.tasks import DataSplits
 from fashionsim.core.variation import VariationRng
+from fashionsim.core.wording import counted
 from fashionsim.history import limits
 from fashionsim.history.batch import HistoryBatch, describe_scenario
 from fashionsim.history.checks import scenario_warnings
@@ -29,17 +31,20 @@ from fashionsim.history.loader import (
     written_split,
 )
 from fashionsim.history.scenario import Scenario, with_episodes
-from fashionsim.history.tables import LEFT_OUT, NO_DAY, Listing, read_products, several
+from fashionsim.history.tables import Listing, read_products
 from fashionsim.io.files import SETTINGS_FILE, list_folder, only_file, table_files
 from fashionsim.io.saving import copy_file, write_text
 from fashionsim.io.table_writing import write_table
 from fashionsim.io.transactions import read_folder
 
-# -- A varied history, as a folder that loads to the same figures.
+_COST_VARIATION = 0.2
+_MOST_VALIDATION_DAYS = 13 * 7
+_LEAST_VALIDATION_WAITS = 1.5
+"""Validation lasts at least so many lead times and order cycles, or no order would come in time."""
 
 
-def write_history(scenario: Scenario, folder: Path) -> None:
-    """Its sales and counts are copied from the shop that it was varied from."""
+def _write_history(scenario: Scenario, folder: Path) -> None:
+    """Write a varied shop as a folder that loads to the same figures. Its sales are copied."""
     home = scenario.varied_from
     if home is None:
         raise InputError("this task is only in memory, and has no files to copy")
@@ -52,7 +57,7 @@ def _write_from(home: Path, scenario: Scenario, folder: Path) -> None:
     problems.raise_any()
     if tuple(listing.product for listing in catalog.stocked) != products.ids:
         raise InputError(f"{home} has other products than when {scenario.name} was made from it")
-    for name in (*table_files("sales", entries), *table_files("stock", entries)):
+    for name in (name for stem in TABLES if stem != "products" for name in table_files(stem, entries)):
         copy_file(home / name, folder / Path(name).name)
 
     terms = zip(products.cost, products.holding_cost, products.lead_time * scenario.period_days, strict=True)
@@ -60,8 +65,7 @@ def _write_from(home: Path, scenario: Scenario, folder: Path) -> None:
         listing._replace(cost=float(cost), holding_cost=float(holding), lead_time=float(lead))
         for listing, (cost, holding, lead) in zip(catalog.stocked, terms, strict=True)
     ]
-    unstocked = (product for product, place in catalog.places.items() if place == LEFT_OUT)
-    rows = [*map(_cells, listings), *({"product": product, "stocked": False} for product in unstocked)]
+    rows = [*map(_cells, listings), *map(_cells, catalog.unstocked)]
     used = set().union(*rows)
     columns = [name for name in Listing._fields if name in used]
     write_table(folder / "products.csv", columns, ([*map(row.get, columns)] for row in rows), exact=True)
@@ -73,31 +77,26 @@ def _write_from(home: Path, scenario: Scenario, folder: Path) -> None:
 
 
 def _cells(listing: Listing) -> dict[str, Any]:
-    """Those that say more than a blank would."""
+    """The cells of a row that differ from a blank."""
     cells = {
         name: value
         for name, value in listing._asdict().items()
         if value != Listing._field_defaults.get(name) and not (isinstance(value, float) and math.isnan(value))
     }
-    if listing.launched != NO_DAY:
-        cells["launched"] = datetime.date.fromordinal(listing.launched)
+    for column in cells.keys() & {"launched", "ends"}:
+        cells[column] = datetime.date.fromordinal(cells[column])
     return cells
 
 
-# -- Which of a shop's dates are practised on, which choose among the weights, and which are left to test.
+def syllabus(task: object, all_dates: bool, **settings: object) -> DataSplits:
+    """Split a shop's dates into training, validation and test.
 
-
-_MOST_VALIDATION_DAYS = 13 * 7
-_LEAST_WAITS = 1.5
-"""Of validation, or no order would come in time to count."""
-
-
-def syllabus(task: Any, all_dates: bool, **settings: Any) -> DataSplits:
-    """Dates that may not be used are cut off before anything plays. The last of the rest validate."""
+    The test's dates are cut off the first two before anything plays, unless `all_dates` is given.
+    """
     shop = load_scenario(task, **settings | {"split": "test"})
     end, cycle = len(shop.sales) if all_dates else shop.test_start, shop.settings.order_every
-    wait = math.ceil(np.median(shop.products.lead_time)) + cycle  # until an order has told
-    least = _whole_cycles(_LEAST_WAITS * wait, cycle)
+    wait = math.ceil(np.median(shop.products.lead_time)) + cycle  # until an order has had its effect
+    least = _whole_cycles(_LEAST_VALIDATION_WAITS * wait, cycle)
     if end <= least + wait:
         raise InputError(_too_short(shop, end, least + wait + 1))
     usual = max(
@@ -109,8 +108,8 @@ def syllabus(task: Any, all_dates: bool, **settings: Any) -> DataSplits:
     known = dataclasses.replace(shop, **cut)
     horizon = shop.settings.horizon and min(shop.settings.horizon, start)
     return DataSplits(
-        practice=_with(known, start, split="train", horizon=horizon),
-        validation=_with(known, start),
+        practice=_with_split(known, start, split="train", horizon=horizon),
+        validation=_with_split(known, start),
         test=None if all_dates else shop,
         dates=(shop.first_date, shop.date_of(end) - datetime.timedelta(days=1)),
         start="learned",
@@ -118,45 +117,42 @@ def syllabus(task: Any, all_dates: bool, **settings: Any) -> DataSplits:
 
 
 def _whole_cycles(periods: float, cycle: int) -> int:
-    """So that validation starts on an order day, as the test does."""
+    """Rounds up, so that validation starts on an order day, as the test does."""
     return math.ceil(periods / cycle) * cycle
 
 
 def _too_short(shop: Scenario, periods: int, needed: int) -> str:
     return (
-        f"{shop.name}: has too little history to train on: {several(periods, shop.settings.period)}"
+        f"{shop.name}: has too little history to train on: {counted(periods, shop.settings.period)}"
         f"{' before the test' * (periods < len(shop.sales))}, and with these lead times it needs {needed:,}."
         f"{' --all uses the test too, which would do.' * (len(shop.sales) >= needed)}"
         " The built-in policy `learned` needs none"
     )
 
 
-def _with(shop: Scenario, test_start: int, **settings: Any) -> Scenario:
+def _with_split(shop: Scenario, test_start: int, **settings: object) -> Scenario:
     return with_episodes(
         dataclasses.replace(shop, settings=shop.settings.model_copy(update=settings)), test_start
     )
 
 
-_COST_SPREAD = 0.2
-
-
-def describe(task: Any, **settings: Any) -> TaskInfo:
+def describe(task: object, **settings: object) -> TaskInfo:
     return describe_scenario(load_scenario(task, **settings))
 
 
-def make(task: Any, **settings: Any) -> HistoryEnvironment:
+def make(task: object, **settings: object) -> HistoryEnvironment:
     env = HistoryEnvironment(task, **settings)
     _warn_of_an_unused_horizon(env.sim.scenarios, settings)
     return env
 
 
-def make_batch(tasks: Sequence[Any], options: dict[str, Any], **settings: Any) -> HistoryBatch:
+def make_batch(tasks: Sequence[object], options: dict[str, Any], **settings: object) -> HistoryBatch:
     shops = [load_scenario(task, **settings) for task in tasks]
     _warn_of_an_unused_horizon(shops, settings)
     return HistoryBatch(shops, **options)
 
 
-def _warn_of_an_unused_horizon(shops: Sequence[Scenario], settings: Mapping[str, Any]) -> None:
+def _warn_of_an_unused_horizon(shops: Sequence[Scenario], settings: Mapping[str, object]) -> None:
     if settings.get("horizon") and any(shop.horizon != shop.settings.horizon for shop in shops):
         warnings.warn(
             "horizon is the length of a training episode, and a history's test is always played whole:"
@@ -165,15 +161,15 @@ def _warn_of_an_unused_horizon(shops: Sequence[Scenario], settings: Mapping[str,
         )
 
 
-def held_out(task: Any) -> dict[str, Any]:
+def held_out(task: object) -> dict[str, Any]:
     return {} if written_split(task) else {"split": "test"}
 
 
-def vary(task: Any, seed: int, strength: float = 1.0) -> Scenario:
+def vary(task: object, seed: int, strength: float = 1.0) -> Scenario:
     """The sales stay as they happened. Each product's cost and lead time are redrawn."""
-    scenario, dice, folder = load_scenario(task), VariationRng(seed, strength), scenario_folder(task)
+    scenario, rng, folder = load_scenario(task), VariationRng(seed, strength), scenario_folder(task)
     products = scenario.products
-    factors, shifts = zip(*((dice.factor(_COST_SPREAD), dice.periods()) for _ in products.ids), strict=True)
+    factors, shifts = zip(*((rng.factor(_COST_VARIATION), rng.periods()) for _ in products.ids), strict=True)
     redrawn = products._replace(
         cost=products.cost * factors,
         holding_cost=products.holding_cost * factors,
@@ -181,21 +177,21 @@ def vary(task: Any, seed: int, strength: float = 1.0) -> Scenario:
     )
     home = folder.absolute() if folder else scenario.varied_from
     return dataclasses.replace(
-        scenario, name=dice.name(scenario.name), products=redrawn, own_terms=None, varied_from=home
+        scenario, name=rng.name(scenario.name), products=redrawn, own_terms=None, varied_from=home
     )
 
 
-def check(task: Any) -> list[str]:
+def check(task: object) -> list[str]:
     return scenario_warnings(load_scenario(task, **held_out(task)))
 
 
-def files(task: Any) -> list[Path]:
+def files(task: object) -> list[Path]:
     return scenario_files(task)
 
 
-def copy(task: Any, destination: Path) -> None:
+def copy(task: object, destination: Path) -> None:
     if isinstance(task, Scenario):
-        write_folder(functools.partial(write_history, task), load_unsaved, destination)
+        write_folder(functools.partial(_write_history, task), load_unsaved, destination)
     else:
         load_scenario(task, **held_out(task))  # a copy of what cannot be read could not be read either
         copy_folder(scenario_folder(task), destination)

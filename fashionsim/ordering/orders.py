@@ -9,7 +9,7 @@ NOT_WORTH_IT = "low, but not worth ordering"
 
 
 class Line(NamedTuple):
-    """One product. What needs a count is None without one."""
+    """One product's line. The fields that depend on a stock count are None without one."""
 
     product: str
     name: str
@@ -17,7 +17,7 @@ class Line(NamedTuple):
     supplier: str
     quantity: float | None
     cost: float
-    """Of the whole line."""
+    """The cost of the whole line."""
     unit_cost: float
     cost_assumed: bool
     stock: float | None
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     forecast: float
     """Units a day."""
     runs_out: datetime.date | None
-    """Without this order. None if not within two years."""
+    """When the stock runs out without this order, or None if it lasts over two years."""
     cut: float
     """Units that the budget took off."""
     reason: str
@@ -62,7 +62,7 @@ class Advice:
 
     @cached_property
     def purchase_orders(self) -> list[PurchaseOrder]:
-        """By supplier, each with the lines that run out soonest first."""
+        """An order for each supplier, with the lines that run out soonest first."""
         ordered: dict[str, list[Line]] = {}
         for line in sorted(self.lines, key=lambda line: (line.runs_out or datetime.date.max, -line.cost)):
             if line.quantity:
@@ -77,17 +77,17 @@ class Advice:
 
     @property
     def uncounted(self) -> list[Line]:
-        """Those that sell most first."""
+        """The products without a count, best sellers first."""
         return sorted((line for line in self.lines if line.quantity is None), key=lambda line: -line.forecast)
 
     @property
     def cut_out(self) -> list[Line]:
-        """Wanted, and wholly cut by the budget."""
+        """The lines that the policy wanted and the budget removed whole."""
         return [line for line in self.lines if line.cut and not line.quantity]
 
     @property
     def left_low(self) -> list[Line]:
-        """Running out, and not wanted by the policy. Those that sell most first."""
+        """The products that are running out but that the policy does not order, best sellers first."""
         low = (line for line in self.lines if line.reason.startswith(NOT_WORTH_IT))
         return sorted(low, key=lambda line: -line.forecast)
 

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from pytest import approx
 
 from fashionsim.core.errors import InputError
+from fashionsim.forecasting.data import NEVER
 from fashionsim.history import limits, loader
 from fashionsim.history.checks import scenario_warnings
 from fashionsim.history.engine import is_history
@@ -53,6 +54,9 @@ def test_the_stored_folder_loads_to_what_it_says():
         "category": ("Bread", "Bread", "Hardware"),
         "location": ("High Street", "High Street", "Warehouse"),
         "supplier": ("Mill", "Mill", ""),
+        **dict.fromkeys(("style", "size", "colour"), ("",) * 3),
+        "ends": [NEVER] * 3,
+        **dict.fromkeys(("ends_assumed", "like_style"), (False,) * 3),
         "price": [2.5, 3, 20],
         "cost": [1, 1.46, 8],
         "lead_time": [2, 1, 10],
@@ -82,10 +86,13 @@ def test_the_stored_folder_loads_to_what_it_says():
     assert list(zip(*scenario.counts, strict=True)) == counts
     assert (scenario.first_date, scenario.test_start, scenario.horizon) == (FIRST, 14, 7)
     assert scenario.starts == range(7, 8)
-    assert scenario.settings.model_fields_set == set(type(scenario.settings).model_fields) - {"currency"}
+    assert scenario.settings.model_fields_set == set(type(scenario.settings).model_fields) - {
+        "currency",
+        "clearance_value",
+    }
     assert scenario.settings.suppliers["Mill"].minimum_value == 50
     assert len(scenario.notes) == 4
-    arrays = (*scenario.products[5:], *scenario.counts, scenario.sales, scenario.demand, scenario.prices)
+    arrays = (*scenario.products[8:], *scenario.counts, scenario.sales, scenario.demand, scenario.prices)
     assert not any(array.flags.writeable for array in (*arrays, scenario.in_stock))
 
 
@@ -223,13 +230,13 @@ def test_every_problem_of_every_file_comes_at_once(tmp_path):
         scenario="lead_tim = 3\ntest_from = 5",
     )
     assert sorted(refusal(tmp_path, reliability=2)) == [
-        "keyword reliability: should be less than or equal to 1, not 2",
+        "keyword reliability: must be at most 1, not 2",
         "products.csv, row 2, column cost: is blank, and needs a number",
         "products.csv, row 2, column pack: must be at least 0.001, not 0",
         "products.csv, row 2, column shelf_life: must be above 0: leave it blank for a product that keeps",
         "products.csv, row 3, column product: 'mug' is already on row 2",
         "products.csv, row 4, column like: names the product itself: name another, or leave it blank",
-        "products.csv, row 5, column like: 'hat' is not in products.csv",
+        "products.csv, row 5, column like: 'hat' is neither a product nor a style in products.csv",
         "sales.csv, row 2, column product: 'mugg' is not in products.csv (did you mean 'mug'?)",
         "sales.csv, row 3, column date: 'soon' is not a date: write it as YYYY-MM-DD",
         "sales.csv, row 3, column units: must be at least 0, not -2",
@@ -277,10 +284,10 @@ def test_a_history_past_a_limit_is_refused(tmp_path, monkeypatch, limit, sales):
 
 def test_warnings_name_what_is_probably_not_meant(tmp_path):
     sales = daily([3] * 20 + [0] * 10 + [3] * 20) + daily([2] * 50, "b") + f"{on(99)},b,1\n"
-    products = "product,price,cost,supplier,colour\na,3,1,Mill,\nb,1,2,,\nc,2,1,,\n"
+    products = "product,price,cost,supplier,shade\na,3,1,Mill,\nb,1,2,,\nc,2,1,,\n"
     shop(tmp_path, "date,product,units\n" + sales, products, scenario="lead_time = 60\n[suppliers.Mil]")
     expected = (
-        "columns that are not used: 'colour'",
+        "columns that are not used: 'shade'",
         "the test is 50 days long, and needs 153",
         "price is below cost, for 'b'",
         "no sale in the whole history, for 'c'",

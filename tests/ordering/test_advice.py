@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import fashionsim
 from fashionsim import InputError, advise
 from fashionsim.cli import main
-from fashionsim.ordering.budget import Wishes, _return_of, afford
+from fashionsim.ordering.budget import WantedOrder, _return_of, afford
 from tests.training.small import any_policy
 
 FIRST, DAYS = datetime.date(2024, 1, 1), 70
@@ -156,23 +156,23 @@ class TestBudget:
         rng = np.random.default_rng(seed)
         least = rng.integers(1, 4, 6).astype(float)
         packs = (least + rng.integers(0, 9, 6)) * (rng.random(6) < 0.8)
-        wishes = Wishes(
+        order = WantedOrder(
             packs, least, rng.choice([1.0, 6.0], 6), *rng.uniform(0.5, 9, (3, 6)), *rng.uniform(3, 20, (2, 6))
         )
-        bill = wishes.pack * wishes.cost
+        bill = order.pack * order.cost
         budget, kept = share * (packs @ bill), np.zeros(6)
         for _ in itertools.count():
             more = np.where(kept > 0, 1, least)
             fits = (kept < packs) & (kept @ bill + more * bill <= budget)
             if not fits.any():
                 break
-            best = np.where(fits, _return_of(wishes, kept + more), -1).argmax()
+            best = np.where(fits, _return_of(order, kept + more), -1).argmax()
             kept[best] += more[best]
-        assert afford(wishes, budget).tolist() == kept.tolist()
+        assert afford(order, budget).tolist() == kept.tolist()
 
     def test_a_billion_packs_and_products_that_earn_alike_take_no_time(self):
         same = np.ones(3)
-        kept = afford(Wishes(1e9 * same, same, same, same, same, 0 * same, 1e12 * same, same), 1.5e9)
+        kept = afford(WantedOrder(1e9 * same, same, same, same, same, 0 * same, 1e12 * same, same), 1.5e9)
         assert kept.sum() == 1.5e9
 
     @pytest.mark.parametrize("budget", ["-1", "nan", "inf"])
