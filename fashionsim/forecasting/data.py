@@ -7,7 +7,7 @@ Tables are (periods, products). A period is a day or a week, counted from the sh
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fashionsim.io.tables import fold
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Table = NDArray[np.float32]
 """The model's own large tables are in single precision, which halves their memory."""
