@@ -45,7 +45,7 @@ def file_stamp(path: FilePath, max_hashed_bytes: int = MB) -> Hashable:
             return identity
         if time.time() - max(status.st_mtime, status.st_ctime) < _CLOCK_RESOLUTION:
             return _digest(path)
-        return _cached_digest(path, identity)
+        return _cached_digest(os.fspath(path), identity)
     except (OSError, ValueError):
         return None
 
@@ -60,7 +60,7 @@ def _digest(path: FilePath) -> bytes:
 
 
 @functools.lru_cache(maxsize=256)
-def _cached_digest(path: FilePath, identity: Hashable) -> bytes:
+def _cached_digest(path: str, identity: Hashable) -> bytes:
     return _digest(path)
 
 
