@@ -17,22 +17,22 @@ from pydantic import BaseModel, ConfigDict
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from fashionsim.core import engines
-from fashionsim.core.environment import Observation, ObservationT, State, TaskInfo, checked_seed, whole_number
+from fashionsim.core.environment import Observation, ObservationT, State, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
-from fashionsim.core.validation import checked_flag
+from fashionsim.core.validation import checked_flag, checked_seed, whole_number
 
 if TYPE_CHECKING:
     from fashionsim import AuditObservation, HistoryObservation, RetailObservation, StoreObservation  # noqa: F401
 
 T = TypeVar("T")
 Action = BaseModel | Mapping[str, Any]
-_Talk = Generator[dict[str, Any], Any, T]
-"""One call, free of I/O: it yields each message and is sent the reply's data."""
+_Call = Generator[dict[str, Any], Any, T]
+"""A client call without I/O, shared by both modes: it yields each message and is sent the reply's data."""
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_LOST = (ConnectionError, TimeoutError)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
-_GOODBYE = '{"type": "close", "end_session": true}'
+_RETRIED_ERRORS = (ConnectionError, TimeoutError)
+_FIRST_PAUSE, _MAX_PAUSE = 0.1, 10.0
+_END_SESSION = '{"type": "close", "end_session": true}'
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class StepResult(Generic[ObservationT]):
     metadata: dict[str, Any]
 
 
-class _OtherObservation(Observation):
-    """From an environment that the server has and this package does not."""
+class _UnknownObservation(Observation):
+    """An observation of an environment that the server has and this installation does not."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -105,7 +105,7 @@ class RemoteEnv(Generic[ObservationT]):
         self.task: TaskInfo | None = None
         """The task of the last reset."""
         self.held_out_settings: dict[str, Any] = {}
-        """What `held_out` changes in that task, if anything."""
+        """The settings that `held_out` changes in that task, if any."""
         self._task_name, self._held_out, self.timeout = task_name, checked_flag("held_out", held_out), timeout
         self._retries = whole_number("retries", retries, least=0)
         self._url = _socket_url(base_url, uuid.uuid4().hex if self._retries else None)
@@ -119,49 +119,49 @@ class RemoteEnv(Generic[ObservationT]):
         }
         self._socket: websockets.sync.client.ClientConnection | None = None
         self._async_socket: websockets.asyncio.client.ClientConnection | None = None
-        self._async_turn: asyncio.Lock | None = None
+        self._async_lock: asyncio.Lock | None = None
         self._closing = contextlib.ExitStack()
-        self._began = False
+        self._has_reset = False
         self._steps = 0
         self._tables: dict[str, list[Any]] = {}
-        """The last observation's, which the server does not send again while they stay the same."""
+        """The last observation's tables, which the server does not send again while they are unchanged."""
 
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, task_name: str | None = None
     ) -> StepResult[ObservationT]:
         """Start an episode; with no seed and no task, the next one of the current seed."""
-        return self._hold(self._reset(seed, episode_id, task_name))
+        return self._run(self._reset(seed, episode_id, task_name))
 
     def step(self, action: Action) -> StepResult[ObservationT]:
-        return self._hold(self._step(action))
+        return self._run(self._step(action))
 
     def state(self) -> State:
-        """Whatever else the server shows, such as hidden state, comes as further attributes."""
-        return self._hold(self._state())
+        """The episode's state. Any further fields that the server shows become attributes."""
+        return self._run(self._state())
 
     def grade(self) -> dict[str, Any]:
-        return self._hold(self._ask("grade"))
+        return self._run(self._request("grade"))
 
     def tasks(self) -> list[TaskInfo]:
-        return self._hold(self._tasks())
+        return self._run(self._tasks())
 
     def example_action(self) -> dict[str, Any]:
-        return self._hold(self._ask("example", "example_action"))
+        return self._run(self._request("example", "example_action"))
 
     def pass_action(self) -> dict[str, Any]:
-        return self._hold(self._ask("example", "pass_action"))
+        return self._run(self._request("example", "pass_action"))
 
     def action_schema(self) -> dict[str, Any]:
-        """Of the task of the last reset."""
-        return self._hold(self._ask("schema", "action"))
+        """The JSON Schema of the action, for the task of the last reset."""
+        return self._run(self._request("schema", "action"))
 
     def close(self) -> None:
         """End a blocking client's session."""
         if self._socket is not None and self._retries:
             with contextlib.suppress(ConnectionClosed):
-                self._socket.send(_GOODBYE)
-        self._began = False
-        self._hang_up()
+                self._socket.send(_END_SESSION)
+        self._has_reset = False
+        self._disconnect()
 
     def __enter__(self) -> Self:
         self._connect()
@@ -172,27 +172,27 @@ class RemoteEnv(Generic[ObservationT]):
 
     async def __aenter__(self) -> AsyncEnv[ObservationT]:
         await self._connect_async()
-        self._async_turn = asyncio.Lock()
+        self._async_lock = asyncio.Lock()
         return cast(AsyncEnv[ObservationT], self)
 
     async def __aexit__(self, *exception: object) -> None:
-        self._async_turn = None
+        self._async_lock = None
         await self._close_async()
 
     def _reset(
         self, seed: int | None, episode_id: str | None, task_name: str | None
-    ) -> _Talk[StepResult[ObservationT]]:
+    ) -> _Call[StepResult[ObservationT]]:
         options = {"seed": None if seed is None else checked_seed(seed), "episode_id": episode_id}
         task, settings = self.task, self.held_out_settings
-        if task_name is not None or not self._began:
+        if task_name is not None or not self._has_reset:
             name = self._task_name if task_name is None else task_name
             listing = self._choose((yield from self._listings()), name)
-            task, settings = TaskInfo.model_validate(listing), listing.get("held_out_settings", {})
+            task, settings = TaskInfo.model_validate(listing), listing["held_out_settings"]
             options["task_name"] = task.name
-        if self._held_out and settings:  # An older server has no such task, and refuses the field.
+        if self._held_out:
             options["held_out"] = True
         data = yield {"type": "reset", "data": options}
-        self.task, self._task_name, self._began = task, task.name if task else None, True
+        self.task, self._task_name, self._has_reset = task, task.name if task else None, True
         self.held_out_settings, self._steps = settings, 0
         return self._result(data)
 
@@ -201,48 +201,49 @@ class RemoteEnv(Generic[ObservationT]):
         for task in playable:
             if name in (None, task["name"]):
                 return task
-        for task in playable:  # The server judges what follows the `~`.
+        for task in playable:  # The server validates what follows the `~`.
             if str(name).rpartition("~")[0] == task["name"]:
                 return task | {"name": name}
         names = ", ".join(task["name"] for task in playable)
         raise InputError(f"{self.base_url} has no task {name!r} for {type(self).__name__}: choose {names}")
 
-    def _step(self, action: Action) -> _Talk[StepResult[ObservationT]]:
-        place = {"expected_step": self._steps} if self._retries else {}
-        data = yield {"type": "step", "data": action, **place}
+    def _step(self, action: Action) -> _Call[StepResult[ObservationT]]:
+        guard = {"expected_step": self._steps} if self._retries else {}
+        data = yield {"type": "step", "data": action, **guard}
         self._steps += 1
         return self._result(data)
 
-    def _state(self) -> _Talk[State]:
+    def _state(self) -> _Call[State]:
         return _ServedState.model_validate((yield {"type": "state"}))
 
-    def _tasks(self) -> _Talk[list[TaskInfo]]:
+    def _tasks(self) -> _Call[list[TaskInfo]]:
         return [TaskInfo.model_validate(task) for task in (yield from self._listings())]
 
-    def _listings(self) -> _Talk[list[dict[str, Any]]]:
+    def _listings(self) -> _Call[list[dict[str, Any]]]:
         return list((yield {"type": "tasks", "data": {"held_out": self._held_out}}))
 
-    def _ask(self, kind: str, part: str | None = None) -> _Talk[dict[str, Any]]:
+    def _request(self, kind: str, part: str | None = None) -> _Call[dict[str, Any]]:
         data = yield {"type": kind}
         return dict(data[part] if part else data)
 
     def _result(self, data: dict[str, Any]) -> StepResult[ObservationT]:
         name = self.task.environment if self.task else ""
         engine = engines.find(lambda engine: engine.name == name)
-        model: Any = (engine and engine.part("observation")) or _OtherObservation
+        model: Any = (engine and engine.part("observation")) or _UnknownObservation
         fields = data["observation"] | {name: self._tables[name] for name in data.get("unchanged", ())}
         observation = model.model_validate(fields | {key: data[key] for key in ("reward", "done")})
         self._tables = {name: list(rows) for name, rows in observation if type(rows) is list}
         return StepResult(observation, data["reward"], data["done"], data["metadata"])
 
-    def _hold(self, talk: _Talk[T]) -> T:
-        if self._async_turn is not None:
-            return cast(T, self._hold_async(talk, self._async_turn))
+    def _run(self, call: _Call[T]) -> T:
+        """Drive a call over the socket. Inside `async with`, it returns a coroutine that does so."""
+        if self._async_lock is not None:
+            return cast(T, self._run_async(call, self._async_lock))
         data = None
         try:
             while True:
-                message = talk.send(data)
-                data = _read(message, self._exchange(_write(message)))
+                message = call.send(data)
+                data = _decode(message, self._exchange(_encode(message)))
         except StopIteration as end:
             return cast(T, end.value)
         except (InvalidAction, InputError):
@@ -251,13 +252,13 @@ class RemoteEnv(Generic[ObservationT]):
             self.close()  # A reply may still be on its way, and would be taken for the next one.
             raise
 
-    async def _hold_async(self, talk: _Talk[T], turn: asyncio.Lock) -> T:
-        async with turn:
+    async def _run_async(self, call: _Call[T], lock: asyncio.Lock) -> T:
+        async with lock:
             data = None
             try:
                 while True:
-                    message = talk.send(data)
-                    data = _read(message, await self._exchange_async(_write(message)))
+                    message = call.send(data)
+                    data = _decode(message, await self._exchange_async(_encode(message)))
             except StopIteration as end:
                 return cast(T, end.value)
             except (InvalidAction, InputError):
@@ -267,39 +268,40 @@ class RemoteEnv(Generic[ObservationT]):
                 raise
 
     def _exchange(self, text: str) -> str | bytes:
-        for pause in self._pauses():
+        for pause in self._backoff():
             try:
                 return self._send(text)
-            except _LOST:
-                self._hang_up()
+            except _RETRIED_ERRORS:
+                self._disconnect()
                 time.sleep(pause)
         return self._send(text)
 
     async def _exchange_async(self, text: str) -> str | bytes:
-        for pause in self._pauses():
+        for pause in self._backoff():
             try:
                 return await self._send_async(text)
-            except _LOST:
-                await self._hang_up_async()
+            except _RETRIED_ERRORS:
+                await self._disconnect_async()
                 await asyncio.sleep(pause)
         return await self._send_async(text)
 
-    def _pauses(self) -> Iterator[float]:
+    def _backoff(self) -> Iterator[float]:
+        """The pause before each retry, in seconds, which doubles up to a limit."""
         pause = _FIRST_PAUSE
         for _ in range(self._retries):
             yield pause
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            pause = min(2 * pause, _MAX_PAUSE)
 
     def _send(self, text: str) -> str | bytes:
         socket = self._connect()
-        with self._reaching():
-            with contextlib.suppress(ConnectionClosed):  # The server says why before it hangs up.
+        with self._connection_errors():
+            with contextlib.suppress(ConnectionClosed):  # The server says why before it disconnects.
                 socket.send(text)
             return socket.recv(self.timeout)
 
     async def _send_async(self, text: str) -> str | bytes:
         socket = await self._connect_async()
-        with self._reaching():
+        with self._connection_errors():
             with contextlib.suppress(ConnectionClosed):
                 await socket.send(text)
             async with asyncio.timeout(self.timeout):
@@ -307,35 +309,36 @@ class RemoteEnv(Generic[ObservationT]):
 
     def _connect(self) -> websockets.sync.client.ClientConnection:
         if self._socket is None:
-            with self._reaching():
+            with self._connection_errors():
                 connection = websockets.sync.client.connect(self._url, **self._options)
                 self._socket = self._closing.enter_context(connection)
         return self._socket
 
     async def _connect_async(self) -> websockets.asyncio.client.ClientConnection:
         if self._async_socket is None:
-            with self._reaching():
+            with self._connection_errors():
                 self._async_socket = await websockets.asyncio.client.connect(self._url, **self._options)
         return self._async_socket
 
     async def _close_async(self) -> None:
-        self._began = False
+        self._has_reset = False
         if self._async_socket is not None and self._retries:
             with contextlib.suppress(ConnectionClosed):
-                await self._async_socket.send(_GOODBYE)
-        await self._hang_up_async()
+                await self._async_socket.send(_END_SESSION)
+        await self._disconnect_async()
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         self._socket = None
         self._closing.close()
 
-    async def _hang_up_async(self) -> None:
+    async def _disconnect_async(self) -> None:
         socket, self._async_socket = self._async_socket, None
         if socket is not None:
             await socket.close()
 
     @contextlib.contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connection_errors(self) -> Iterator[None]:
+        """Turn the socket's errors into a `ConnectionError` or `TimeoutError` that names the server."""
         try:
             yield
         except TimeoutError:
@@ -385,14 +388,14 @@ def _socket_url(base_url: str, session: str | None) -> str:
     raise InputError(f"{base_url!r} is not a server's address, such as http://localhost:8000")
 
 
-def _write(message: dict[str, Any]) -> str:
+def _encode(message: dict[str, Any]) -> str:
     try:
-        return json.dumps(message, default=_plain)
+        return json.dumps(message, default=_to_json_value)
     except (TypeError, ValueError) as error:
         raise InvalidAction(f"it cannot be sent as JSON: {error}") from None
 
 
-def _plain(value: Any) -> Any:
+def _to_json_value(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if isinstance(value, Mapping):
@@ -402,7 +405,8 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _read(message: dict[str, Any], text: str | bytes) -> Any:
+def _decode(message: dict[str, Any], text: str | bytes) -> Any:
+    """The data of the reply to `message`. An error reply raises what the same mistake would in process."""
     reply = pydantic_core.from_json(text)
     if reply["type"] != "error":
         return reply["data"]

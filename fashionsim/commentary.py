@@ -9,19 +9,20 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from fashionsim.core import engines
-from fashionsim.core.environment import ActionT, Environment, ObservationT, headline_of
+from fashionsim.core.environment import ActionT, Environment, Observation, ObservationT, headline_of
 from fashionsim.core.validation import Mistake, Place
+from fashionsim.core.wording import MAX_NAMED, and_more
 from fashionsim.core.wording import counted as counted
 
 EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
 
-MOST_NAMED = 5
+Tone = Literal["plain", "good", "bad"]
 DUE_TOO_LATE, MAY_BE_LATE = "Due too late to sell", "May come too late to sell"
 
 
 class News(BaseModel):
     text: str
-    tone: Literal["plain", "good", "bad"] = "plain"
+    tone: Tone = "plain"
 
 
 class Account(BaseModel):
@@ -39,7 +40,7 @@ class Entry(BaseModel):
 
 
 class Quote(BaseModel):
-    """What can be said of an action before it is played. It never draws on the episode's luck."""
+    """What can be said of an action before it is played. It never uses the episode's random draws."""
 
     mistakes: list[Mistake] = Field(default=[], description="With any, the rest is left blank.")
     entries: list[Entry] = []
@@ -62,11 +63,11 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
         return f"Make the {self.figure()} as high as you can in {counted(self.env.task.max_steps, 'step')}."
 
     def standing(self, now: ObservationT) -> float:
-        """That figure so far."""
+        """The value of that figure so far."""
         return self.env.totals()[self.figure()]
 
     def account(self, before: ObservationT, action: ActionT, after: ObservationT) -> Account:
-        """Asked once after each step."""
+        """What a step did. It is called once after each step."""
         return Account()
 
     def details(self, now: ObservationT) -> dict[str, Any]:
@@ -74,20 +75,19 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
         return {}
 
     def quote(self, action: ActionT, now: ObservationT) -> Quote:
-        """It must leave the episode as it is."""
+        """What an action would cost. It must leave the episode unchanged."""
         return Quote()
 
 
-def commentator_for(env: Environment[Any, Any], opening: Any) -> Commentator[Any, Any, Any]:
+def commentator_for(env: Environment[Any, Any], opening: Observation) -> Commentator[Any, Any, Any]:
     engine = engines.find(lambda engine: engine.name == env.task.environment)
     return ((engine and engine.part("commentator")) or Commentator)(env, opening)
 
 
-def headed(heading: str, names: Sequence[str], tone: Any = "plain", then: str = "") -> list[News]:
+def headed(heading: str, names: Sequence[str], tone: Tone = "plain", then: str = "") -> list[News]:
     """One piece of news about the first few of `names`, or none if there are none."""
-    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-    between = "; " if any(", " in name for name in names[:MOST_NAMED]) else ", "
-    text = f"{heading}: {between.join(names[:MOST_NAMED])}{more}. {then}".rstrip()
+    separator = "; " if any(", " in name for name in names[:MAX_NAMED]) else ", "
+    text = f"{heading}: {and_more(names, separator=separator)}. {then}".rstrip()
     return [News(text=text, tone=tone)] if names else []
 
 
@@ -98,14 +98,17 @@ def with_amounts(units: Iterable[tuple[str, float]]) -> list[str]:
 
 
 def late_note(periods_left: int, promised: float, at_worst: float) -> str:
-    """For an order that first sells after that many periods. `periods_left` includes the current one."""
+    """The note for an order that can first sell after `promised` periods, or `at_worst` if delayed.
+
+    `periods_left` includes the current period. The note is empty for an order that comes in time.
+    """
     if promised >= periods_left:
         return DUE_TOO_LATE
     return MAY_BE_LATE if at_worst >= periods_left else ""
 
 
 def late_warning(notes: Iterable[tuple[str, str]], periods_left: int, period: str) -> str:
-    """From each name and its note, which is empty if it is in time. With none late, it is empty."""
+    """A warning made from each product's name and its `late_note`, or "" if none is late."""
     names: dict[str, dict[str, None]] = {}
     for name, note in notes:
         if note:
@@ -115,6 +118,6 @@ def late_warning(notes: Iterable[tuple[str, str]], periods_left: int, period: st
 
 
 def worth_a_line(lines: dict[str, float]) -> dict[str, float]:
-    """Those that are more than rounding."""
-    dust = 1e-9 * max(1.0, *map(abs, lines.values()))
-    return {label: amount for label, amount in lines.items() if abs(amount) > dust}
+    """The lines whose amounts are larger than rounding error."""
+    epsilon = 1e-9 * max(1.0, *map(abs, lines.values()))
+    return {label: amount for label, amount in lines.items() if abs(amount) > epsilon}

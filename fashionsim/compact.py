@@ -1,4 +1,8 @@
-"""Fitting an observation's text into a budget of tokens, and saying what did not fit."""
+"""Fitting an observation's text into a budget of tokens, and saying what did not fit.
+
+Rules are never cut. Prose loses its middle, and a table loses its last rows, so each engine sorts its rows
+with the most urgent first. Without a tokenizer, tokens are counted by an upper estimate.
+"""
 
 import json
 import numbers
@@ -10,27 +14,27 @@ from fashionsim.core.errors import InputError
 
 CountTokens = Callable[[str], int]
 Told = dict[tuple[str, str], str]
-"""What a reader has seen, by row and column."""
+"""The cells that the reader has already seen, by row name and column."""
 
 LEAST_TOKENS = 64
 
 _TOKEN = re.compile(r"[A-Za-z]{1,4}| (?=\d)|[^ ]")
-_LONGEST_TOKEN = 16
-"""In characters, on average. It bounds the text that is counted, however large the shop."""
+_MAX_CHARS_PER_TOKEN = 16
+"""An upper bound on the average. It limits the text that is counted, however large the shop."""
 
 
 def rough_tokens(text: str) -> int:
-    """Each digit and sign counts as one, and so do four letters."""
+    """A token count in which each digit and sign is one token, and so is each run of up to four letters."""
     return len(_TOKEN.findall(text))
 
 
 def estimate_tokens(text: str) -> int:
-    """A high estimate. A tokenizer made for English may spend one on each byte of another script."""
+    """An upper estimate. A tokenizer made for English may spend a token on each byte of another script."""
     return rough_tokens(text) + len(text.encode(errors="replace")) - len(text)
 
 
 def cell(value: object) -> str:
-    """Text is quoted if it would break a table."""
+    """A table's cell as text. A string is quoted if it would break the table."""
     if not isinstance(value, str):
         return f"{value:.10g}"
     return value if value.isprintable() and "|" not in value else json.dumps(value, ensure_ascii=False)
@@ -42,9 +46,10 @@ class Prose:
 
     text: str
     share: float = 1.0
-    """Of the room, against the other parts that do not fit whole."""
+    """Its weight in dividing the room among the parts that do not fit whole."""
 
-    def within(self, room: int, told: Told) -> tuple[str, Told]:
+    def within(self, room: int, seen: Told) -> tuple[str, Told]:
+        """The text in about `room` characters, and the cells that it newly shows, which are none."""
         cut = len(self.text) - room
         note = f"[{cut:,} characters left out]"
         if cut <= len(note):
@@ -60,23 +65,24 @@ class Listing:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
-    """The most pressing first. Each starts with its name."""
+    """Sorted with the most urgent first. Each starts with its name."""
     rest: str | Callable[[int], str]
     """What the rows left out are like, or how to see them. A function is given the number shown."""
     steady: int = 0
-    """So many last columns seldom change, and a reader who has seen them is not told again."""
+    """How many of the last columns seldom change. Their cells are shown again only when they do."""
     share: float = 1.0
 
-    def within(self, room: int, told: Told) -> tuple[str, Told]:
+    def within(self, room: int, seen: Told) -> tuple[str, Told]:
+        """The rows that fit in `room` characters, and the steady cells that they show."""
         shown: list[list[str]] = []
-        news: Told = {}
-        spared = False
+        newly_seen: Told = {}
+        omitted = False
         for row in self.rows:
             cells = [cell(value) for value in row]
             steady = {at: (cells[0], self.columns[at]) for at in range(len(cells) - self.steady, len(cells))}
             for at, key in steady.items():
-                if told.get(key):
-                    spared, cells[at] = True, "" if told[key] == cells[at] else cells[at] or "none"
+                if seen.get(key):
+                    omitted, cells[at] = True, "" if seen[key] == cells[at] else cells[at] or "none"
             length = sum(len(each) + 1 for each in cells if each)
             if length > room:
                 if not shown and room > len(cells[0]):
@@ -84,15 +90,15 @@ class Listing:
                 break
             room -= length
             shown.append(cells)
-            news |= {key: cell(row[at]) for at, key in steady.items()}
-        return "\n".join([*self._table(shown, spared), *self._left_out(len(shown))]), news
+            newly_seen |= {key: cell(row[at]) for at, key in steady.items()}
+        return "\n".join([*self._table(shown, omitted), *self._left_out(len(shown))]), newly_seen
 
-    def _table(self, shown: list[list[str]], spared: bool) -> list[str]:
+    def _table(self, shown: list[list[str]], omitted: bool) -> list[str]:
         if not shown:
             return [] if self.rows else [f"{self.title}: none"]
         filled = [at for at in range(len(self.columns)) if any(cells[at] for cells in shown)]
         legend = "|".join(self.columns[at] for at in filled)
-        if spared:
+        if omitted:
             legend += f"; {self.columns[-self.steady]} and later terms are as last shown, unless given"
         lines = ("|".join(cells[at] for at in filled).rstrip("|") for cells in shown)
         return [f"{self.title} ({legend}):", *lines]
@@ -105,7 +111,7 @@ class Listing:
 
 
 def _clipped(cells: list[str], room: int) -> list[str]:
-    """One long row must not hide its whole table."""
+    """Shorten a row's cells, so that one long row does not hide its whole table."""
     most = max(room // len(cells), 12)
     return [cells[0], *(Prose(each).within(most, {})[0] for each in cells[1:])]
 
@@ -115,34 +121,34 @@ Part = str | Prose | Listing
 
 
 def fit(
-    parts: Sequence[Part], tokens: int, count: CountTokens | None = None, told: Told | None = None
+    parts: Sequence[Part], tokens: int, count: CountTokens | None = None, seen: Told | None = None
 ) -> str:
-    """As much of `parts` as `tokens` hold. `told` gains what the text tells."""
-    count, told = count or estimate_tokens, {} if told is None else told
+    """As much of `parts` as fits in `tokens`, found by bisection. `seen` gains the cells that are shown."""
+    count, seen = count or estimate_tokens, {} if seen is None else seen
 
-    def written(room: int) -> tuple[str, Told]:
+    def render(room: int) -> tuple[str, Told]:
         pieces = [
-            (part, {}) if isinstance(part, str) else part.within(int(room * part.share), told)
+            (part, {}) if isinstance(part, str) else part.within(int(room * part.share), seen)
             for part in parts
         ]
-        news = {key: value for _, each in pieces for key, value in each.items()}
-        return "\n".join(text for text, _ in pieces if text), news
+        newly_seen = {key: value for _, each in pieces for key, value in each.items()}
+        return "\n".join(text for text, _ in pieces if text), newly_seen
 
-    if not isinstance(counted := count(""), numbers.Real):
-        raise InputError(f"count_tokens must return a number of tokens, not a {type(counted).__name__}")
+    if not isinstance(trial_count := count(""), numbers.Real):
+        raise InputError(f"count_tokens must return a number of tokens, not a {type(trial_count).__name__}")
     least_share = min((part.share for part in parts if not isinstance(part, str)), default=1.0)
-    fits, too_much = 0, int(_LONGEST_TOKEN * tokens / least_share)
-    best = written(too_much)
+    fits, too_large = 0, int(_MAX_CHARS_PER_TOKEN * tokens / least_share)
+    best = render(too_large)
     if count(best[0]) > tokens:
-        best = written(0)
+        best = render(0)
         if (needed := count(best[0])) > tokens:
             raise InputError(f"this view needs at least {needed:,} tokens, and has {tokens:,}")
-        while too_much - fits > 1:
-            room = (fits + too_much) // 2
-            trial = written(room)
+        while too_large - fits > 1:
+            room = (fits + too_large) // 2
+            trial = render(room)
             if count(trial[0]) <= tokens:
                 fits, best = room, trial
             else:
-                too_much = room
-    told |= best[1]
+                too_large = room
+    seen |= best[1]
     return best[0]

@@ -5,25 +5,25 @@ an action's fields become the arguments, and what is nested in them is spelled o
 """
 
 import functools
-import inspect
 import json
 import keyword
 import operator
 from collections.abc import Callable, Mapping
+from inspect import Parameter, Signature
 from typing import Any, Literal, NamedTuple
 
 Schema = dict[str, Any]
 
 _SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool}
-_LONGEST_SHAPE = 300
-_DEEPEST = 5
-"""A schema may refer to itself."""
+_MAX_SHAPE_CHARS = 300
+_MAX_DEPTH = 5
+"""Bounds the expansion of references, since a schema may refer to itself."""
 
 
 class Argument(NamedTuple):
     hint: Any
     schema: Schema
-    """What Transformers makes of the hint."""
+    """The JSON Schema that Transformers derives from the hint."""
     description: str
     required: bool = False
 
@@ -34,7 +34,7 @@ class Tool(NamedTuple):
     arguments: Mapping[str, Argument]
 
     def schema(self) -> Schema:
-        """As a chat template takes it."""
+        """The tool's definition, as a chat template takes it."""
         properties = {
             name: each.schema | {"description": each.description} for name, each in self.arguments.items()
         }
@@ -46,23 +46,32 @@ class Tool(NamedTuple):
             "function": {"name": self.name, "description": self.description, "parameters": parameters},
         }
 
-    def dressing(self, method: Callable[..., str]) -> Callable[..., str]:
-        """`method` under this signature. It still gets any arguments, so that it can reject them itself."""
+    def wrap(self, method: Callable[..., str]) -> Callable[..., str]:
+        """`method` with this tool's signature.
 
-        def dressed(holder: object, /, *values: Any, **named: Any) -> str:
-            return method(holder, *values, **named)
+        It still receives any arguments, so that it can reject them.
+        """
 
-        own = inspect.Parameter
+        def wrapper(instance: object, /, *values: Any, **named: Any) -> str:
+            return method(instance, *values, **named)
+
         parameters = [
-            own(name, own.KEYWORD_ONLY, annotation=each.hint, default=own.empty if each.required else None)
+            Parameter(
+                name,
+                Parameter.KEYWORD_ONLY,
+                annotation=each.hint,
+                default=Parameter.empty if each.required else None,
+            )
             for name, each in self.arguments.items()
         ]
         lines = [f"    {name}: {each.description}" for name, each in self.arguments.items()]
-        dressed.__name__ = dressed.__qualname__ = self.name
-        dressed.__doc__ = "\n".join([self.description, *(["", "Args:", *lines] if lines else [])])
-        dressed.__annotations__ = {name: each.hint for name, each in self.arguments.items()}
-        vars(dressed)["__signature__"] = inspect.Signature([own("self", own.POSITIONAL_ONLY), *parameters])
-        return dressed
+        wrapper.__name__ = wrapper.__qualname__ = self.name
+        wrapper.__doc__ = "\n".join([self.description, *(["", "Args:", *lines] if lines else [])])
+        wrapper.__annotations__ = {name: each.hint for name, each in self.arguments.items()}
+        vars(wrapper)["__signature__"] = Signature(
+            [Parameter("self", Parameter.POSITIONAL_ONLY), *parameters]
+        )
+        return wrapper
 
 
 def fields_of(action: Schema) -> dict[str, Argument]:
@@ -82,38 +91,39 @@ def fields_of(action: Schema) -> dict[str, Argument]:
         description = _described(name, field | {"description": forms[0].get("description", "")})
         if len(kinds) == len(forms) > 1 and all("const" in form for form in forms):
             description = " ".join(_kind_in_words(name, kind) for kind in kinds)
-        # A union's tag has a default in each kind, and yet nothing can be read without it.
+        # A union's tag has a default in each branch, but an action cannot be parsed without it.
         required = name == schema.get("discriminator", {}).get("propertyName") or all(
             name in kind.get("required", ()) for kind in kinds
         )
-        arguments[name] = Argument(*_typed(field), _one_line(description), required)
+        arguments[name] = Argument(*_type_hint(field), _one_line(description), required)
     return arguments
 
 
-def whole(actions: Mapping[str, Schema]) -> dict[str, Argument]:
-    """One argument, `action`, which is any of these by their environments' names."""
+def single_argument(actions: Mapping[str, Schema]) -> dict[str, Argument]:
+    """One argument, `action`, that takes any of these actions. They are keyed by environment."""
     resolved = {name: _resolved(each, each.get("$defs", {})) for name, each in actions.items()}
-    shapes = " ".join(f"For {name}: {_shape(each, deepest=2)}." for name, each in resolved.items())
+    shapes = " ".join(f"For {name}: {_shape(each, depth_left=2)}." for name, each in resolved.items())
     description = _one_line(f"One action, as the rules describe it (? is optional). {shapes}")
     objects = all(form.get("type") == "object" for each in resolved.values() for form in _branches(each))
-    hint, schema = (dict, {"type": "object"}) if objects else _typed({"anyOf": list(resolved.values())})
+    hint, schema = (dict, {"type": "object"}) if objects else _type_hint({"anyOf": list(resolved.values())})
     return {"action": Argument(hint, schema, description, required=True)}
 
 
 def _resolved(schema: Any, definitions: Schema, depth: int = 0) -> Any:
+    """The schema with its references inlined."""
     if isinstance(schema, list):
         return [_resolved(each, definitions, depth) for each in schema]
     if not isinstance(schema, dict):
         return schema
     if isinstance(reference := schema.get("$ref"), str):
-        target = definitions.get(reference.rpartition("/")[2], {}) if depth < _DEEPEST else {}
+        target = definitions.get(reference.rpartition("/")[2], {}) if depth < _MAX_DEPTH else {}
         beside = {key: value for key, value in schema.items() if key != "$ref"}
         return _resolved(target | beside, definitions, depth + 1)
     return {key: _resolved(value, definitions, depth) for key, value in schema.items() if key != "$defs"}
 
 
 def _branches(schema: Any) -> list[Schema]:
-    """The forms that a value may take. Null is not one: such a field is left out."""
+    """The alternatives that a value may take. Null is not one, since such a field is left out."""
     if not isinstance(schema, dict):
         return [{}]
     if "properties" not in schema and (forms := schema.get("oneOf") or schema.get("anyOf")):
@@ -127,8 +137,8 @@ def _choices(forms: list[Schema]) -> list[Any]:
     return list(dict.fromkeys(each for form in forms for each in form.get("enum") or [form["const"]]))
 
 
-def _typed(schema: Any) -> tuple[Any, Schema]:
-    """The nearest hint that Transformers can read, and its reading."""
+def _type_hint(schema: Any) -> tuple[Any, Schema]:
+    """The nearest type hint that Transformers can read, and the schema that it derives from that hint."""
     forms = _branches(schema)
     types = sorted({str(form.get("type")) for form in forms})
     if types in (["string"], ["integer"]) and (choices := _choices(forms)):
@@ -137,7 +147,7 @@ def _typed(schema: Any) -> tuple[Any, Schema]:
         hint = functools.reduce(operator.or_, (_SCALARS[name] for name in types))
         return hint, {"type": types if len(types) > 1 else types[0]}
     if types == ["array"]:
-        hint, inner = _typed({"anyOf": [form.get("items", {}) for form in forms]})
+        hint, inner = _type_hint({"anyOf": [form.get("items", {}) for form in forms]})
         return (list[hint], {"type": "array", "items": inner}) if inner else (list, {"type": "array"})  # type: ignore[valid-type]
     if types == ["object"]:
         values = [
@@ -145,7 +155,7 @@ def _typed(schema: Any) -> tuple[Any, Schema]:
             for form in forms
             for value in form.get("properties", {}).values() or [form.get("additionalProperties", {})]
         ]
-        hint, inner = _typed({"anyOf": [_without_choices(form) for form in _branches({"anyOf": values})]})
+        hint, inner = _type_hint({"anyOf": [_without_choices(form) for form in _branches({"anyOf": values})]})
         if inner:
             return dict[str, hint], {"type": "object", "additionalProperties": inner}  # type: ignore[valid-type]
         return dict, {"type": "object"}
@@ -156,35 +166,39 @@ def _without_choices(form: Schema) -> Schema:
     return {key: value for key, value in form.items() if key not in ("const", "enum")}
 
 
-def _shape(schema: Any, deepest: int = _DEEPEST) -> str:
-    """Such as `[{"product": string, "seller": "A"|"B"}]`."""
+def _shape(schema: Any, depth_left: int = _MAX_DEPTH) -> str:
+    """A short description of a schema, such as `[{"product": string, "seller": "A"|"B"}]`."""
     forms = _branches(schema)
     if choices := _choices(forms):
         return "|".join(json.dumps(each, ensure_ascii=False) for each in choices)
-    return " or ".join(dict.fromkeys(_form(form, deepest) for form in forms)) or "null"
+    return " or ".join(dict.fromkeys(_form(form, depth_left) for form in forms)) or "null"
 
 
-def _form(form: Schema, deepest: int) -> str:
+def _form(form: Schema, depth_left: int) -> str:
     if isinstance(form.get("items"), dict):
         many = len(_branches(form["items"])) > 1 and not _choices(_branches(form["items"]))
-        return "[object, ...]" if many and deepest < _DEEPEST else f"[{_shape(form['items'], deepest)}, ...]"
-    if "properties" in form and deepest:
+        return (
+            "[object, ...]"
+            if many and depth_left < _MAX_DEPTH
+            else f"[{_shape(form['items'], depth_left)}, ...]"
+        )
+    if "properties" in form and depth_left:
         fields = (
             f'"{name}"{"?" * (name not in form.get("required", ()) and "const" not in field)}: '
-            + _shape(field, deepest - 1)
+            + _shape(field, depth_left - 1)
             for name, field in form["properties"].items()
         )
         return f"{{{', '.join(fields)}}}"
     if isinstance(values := form.get("additionalProperties"), dict) and values:
-        return f"{{name: {_shape(values, deepest)}, ...}}"
+        return f"{{name: {_shape(values, depth_left)}, ...}}"
     return str(form.get("type", "any JSON"))
 
 
 def _described(name: str, field: Schema) -> str:
-    """Transformers refuses an argument with no description."""
+    """An argument's description, which is never empty because Transformers would refuse that."""
     shape = "" if all(str(form.get("type")) in _SCALARS for form in _branches(field)) else _shape(field)
-    if len(shape) > _LONGEST_SHAPE:
-        shape = _shape(field, deepest=1)
+    if len(shape) > _MAX_SHAPE_CHARS:
+        shape = _shape(field, depth_left=1)
     return f"{shape} {field['description']}".strip() or f"The {name.replace('_', ' ')}."
 
 
@@ -194,6 +208,6 @@ def _kind_in_words(tag: str, kind: Schema) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Or Transformers would read a heading of the docstring into it."""
+    """The text on one line, without words that Transformers would take for a docstring's heading."""
     text = " ".join(text.split())
     return text.replace("Returns:", "Returns").replace("Raises:", "Raises")

@@ -1,36 +1,37 @@
-"""A few turns of an episode: what the model is told, what it may do, and what that earns."""
+"""A tool-calling rollout over a window of an episode's steps: its prompts, its turns and its reward."""
 
 import copy
 import json
 import math
-import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
 from fashionsim.compact import CountTokens, Part, Prose, Told, fit
-from fashionsim.core.environment import Environment, Observation, headline_of, whole_number
+from fashionsim.core.environment import Environment, Observation, headline_of
 from fashionsim.core.errors import InputError, InvalidAction
+from fashionsim.core.validation import is_number, whole_number
+from fashionsim.core.wording import plural
 from fashionsim.policies.lookup import PolicyLike, name_of
 
 OVER = "No steps are left. Make no more tool calls."
 LEAST_VIEW = 256
-"""Tokens, which hold a step's headlines and a few rows."""
+"""The smallest token budget, which holds a step's headlines and a few rows."""
 
 
 @dataclass(frozen=True)
-class Terms:
-    """How a window is shown and paid, whatever its task.
+class RolloutConfig:
+    """How a rollout is shown to the model and rewarded, whatever its task.
 
     Args:
         continuation: The policy that plays on after the last turn. Left out, every later step passes.
-        max_rejections: So many rejected calls forfeit the turns that are left. A call that the model puts
-            right in the same turn no longer counts.
-        forfeit_cost: Taken off the reward when that happens.
-        rejection_cost: Taken off for each rejected call that counts.
-        failure_cost: Taken off for each action that the rules let fail, which uses up its turn.
+        max_rejections: This many rejected calls forfeit the remaining turns. A call that the model
+            corrects in the same turn no longer counts.
+        forfeit_cost: Subtracted from the reward when that happens.
+        rejection_cost: Subtracted for each rejected call that counts.
+        failure_cost: Subtracted for each action that the rules let fail, which uses up its turn.
         opening_tokens: The budget of the rules and the first view. Left out, the view is whole.
-        step_tokens: Likewise for each tool's answer.
-        count_tokens: Counts the tokens of a text. Left out, a high estimate does.
+        step_tokens: The budget of each tool's answer. Left out, the answer is whole.
+        count_tokens: Counts the tokens of a text. Left out, an upper estimate is used.
     """
 
     continuation: PolicyLike | None = None
@@ -49,14 +50,14 @@ class Terms:
                 whole_number(name, tokens, least=LEAST_VIEW)
         for name in ("forfeit_cost", "rejection_cost", "failure_cost"):
             cost = getattr(self, name)
-            if isinstance(cost, bool) or not (isinstance(cost, numbers.Real) and 0 <= float(cost) < math.inf):
+            if not (is_number(cost) and 0 <= float(cost) < math.inf):
                 raise InputError(f"{name} must be a number, 0 or more, not {cost!r}")
         if self.count_tokens is not None and not callable(self.count_tokens):
             raise InputError("count_tokens must be a function from a text to its number of tokens")
 
 
-class Window:
-    """It takes over `env`, whose latest observation is `observation`. `worth` is the scale of profit."""
+class ToolRollout:
+    """Takes over `env`, whose latest observation is `observation`. Profit is divided by `worth`."""
 
     def __init__(
         self,
@@ -64,31 +65,36 @@ class Window:
         observation: Observation,
         turns: int | None,
         worth: float,
-        terms: Terms,
+        config: RolloutConfig,
     ) -> None:
-        self.env, self.observation, self._terms, self._worth = env, observation, terms, max(worth, 1.0)
-        self._in_episode = 0 if observation.done else env.task.max_steps - env.state.step_count
-        self.turns = self.turns_left = min(turns or self._in_episode, self._in_episode)
-        self._figure = headline_of(env.totals())
+        self.env, self.observation, self._config, self._reward_scale = (
+            env,
+            observation,
+            config,
+            max(worth, 1.0),
+        )
+        self._steps_left = 0 if observation.done else env.task.max_steps - env.state.step_count
+        self.turns = self.turns_left = min(turns or self._steps_left, self._steps_left)
+        self._metric = headline_of(env.totals())
         self._ends_at = env.state.step_count + self.turns
         self._failures = self._rejections = self._rejections_before_this_turn = 0
-        self._told: Told = {}
+        self._already_shown: Told = {}
 
     def opening(self, call: str) -> str:
-        """The rules, the terms and the first view. `call` says how an action is passed to `act`."""
-        terms = self._terms_in_words(call)
-        unpaid = self.observation.reward_sentences()
+        """The rules, the first view and the instructions. `call` says how to pass an action to `act`."""
+        instructions = self._instructions(call)
+        reward_rules = self.observation.reward_sentences()
 
-        def paid_for(text: str) -> str:
-            for sentence in unpaid:
+        def without_reward_rules(text: str) -> str:
+            for sentence in reward_rules:
                 text = text.replace(sentence, "", 1)
             return text
 
-        if (tokens := self._terms.opening_tokens) is None:
-            return f"{paid_for(self.observation.to_text(catalog=True))}\n{terms}"
-        parts = [*self.observation.text_parts(catalog=True), terms]
+        if (tokens := self._config.opening_tokens) is None:
+            return f"{without_reward_rules(self.observation.to_text(catalog=True))}\n{instructions}"
+        parts = [*self.observation.text_parts(catalog=True), instructions]
         try:
-            return paid_for(self._fitted(parts, tokens))
+            return without_reward_rules(self._fitted(parts, tokens))
         except InputError as error:
             raise InputError(
                 f"opening_tokens is too few for the rules of {self.env.task.name}: {error}"
@@ -109,53 +115,55 @@ class Window:
             self._rejections = self._rejections_before_this_turn
         self._rejections_before_this_turn = self._rejections
         self.turns_left = 0 if self.observation.done else self.turns_left - 1
-        if self._terms.step_tokens is None:
-            return self._answer([self.observation.to_text(catalog=False)])
-        return self._answer(self.observation.text_parts(catalog=False))
+        if self._config.step_tokens is None:
+            return self._tool_result([self.observation.to_text(catalog=False)])
+        return self._tool_result(self.observation.text_parts(catalog=False))
 
     def reject(self, cause: str) -> str:
         if not self.turns_left:
             return OVER
         self._rejections += 1
-        if self._rejections >= self._terms.max_rejections:
+        if self._rejections >= self._config.max_rejections:
             self.turns_left = 0
         text = f"Rejected, and no time passed: {cause}"
-        return self._answer([text if self._terms.step_tokens is None else Prose(text)])
+        return self._tool_result([text if self._config.step_tokens is None else Prose(text)])
 
     def gain_over(self, baseline: float) -> float:
-        """The reward, where `baseline` was the `outcome` as the window opened."""
-        return (self.outcome() - baseline) / self._worth - self._charges()
+        """The reward: the scaled gain over `baseline`, which was the `outcome` at the start, less
+        penalties.
+        """
+        return (self.outcome() - baseline) / self._reward_scale - self._penalties()
 
     def outcome(self) -> float:
         """The final figure if the model does no more: its turns pass, and the continuation plays on."""
-        if self._terms.continuation is None:
-            return self._passed_until(math.inf)[0].totals()[self._figure]
-        twin, observation = self._passed_until(self._ends_at)
-        continued = twin.play_out(self._terms.continuation, observation)[self._figure]
-        if self._figure != "score":
+        if self._config.continuation is None:
+            return self._pass_until(math.inf)[0].totals()[self._metric]
+        clone, observation = self._pass_until(self._ends_at)
+        continued = clone.play_out(self._config.continuation, observation)[self._metric]
+        if self._metric != "score":
             return continued
         # A score has a ceiling, which a good continuation reaches whatever the model did.
-        return (continued + self._passed_until(math.inf)[0].totals()[self._figure]) / 2
+        return (continued + self._pass_until(math.inf)[0].totals()[self._metric]) / 2
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), env=copy.copy(self.env), _told=dict(self._told))
-        return twin
+        clone = object.__new__(type(self))
+        vars(clone).update(vars(self), env=copy.copy(self.env), _already_shown=dict(self._already_shown))
+        return clone
 
-    def _charges(self) -> float:
-        terms = self._terms
-        forfeit = terms.forfeit_cost if self._rejections >= terms.max_rejections else 0.0
-        return forfeit + terms.rejection_cost * self._rejections + terms.failure_cost * self._failures
+    def _penalties(self) -> float:
+        config = self._config
+        forfeit = config.forfeit_cost if self._rejections >= config.max_rejections else 0.0
+        return forfeit + config.rejection_cost * self._rejections + config.failure_cost * self._failures
 
-    def _passed_until(self, step: float) -> tuple[Environment[Any, Any], Observation]:
-        twin, observation = self.env.clone(), self.observation
-        while not observation.done and twin.state.step_count < step:
-            observation = twin.step(twin.pass_action())
-        return twin, observation
+    def _pass_until(self, step: float) -> tuple[Environment[Any, Any], Observation]:
+        clone, observation = self.env.clone(), self.observation
+        while not observation.done and clone.state.step_count < step:
+            observation = clone.step(clone.pass_action())
+        return clone, observation
 
-    def _answer(self, parts: list[Part]) -> str:
+    def _tool_result(self, parts: list[Part]) -> str:
         ending = [] if self.turns_left else [OVER]
-        if (tokens := self._terms.step_tokens) is None:
+        if (tokens := self._config.step_tokens) is None:
             return "\n".join(map(str, [*parts, *ending]))
         try:
             return self._fitted([*parts, *ending], tokens)
@@ -163,39 +171,39 @@ class Window:
             return self._fitted([Prose(self.observation.to_text(catalog=False)), *ending], tokens)
 
     def _fitted(self, parts: list[Part], tokens: int) -> str:
-        return fit(parts, tokens, self._terms.count_tokens, self._told)
+        return fit(parts, tokens, self._config.count_tokens, self._already_shown)
 
-    def _terms_in_words(self, call: str) -> str:
-        terms, later = self._terms, self._in_episode - self.turns
+    def _instructions(self, call: str) -> str:
+        config, later = self._config, self._steps_left - self.turns
         turns = (
-            f"You have {self.turns} turn{'s' * (self.turns != 1)} of one step each. "
+            f"You have {self.turns} {plural(self.turns, 'turn')} of one step each. "
             f"In a turn, call `act` {call}, or `wait`. Turns that you do not take pass."
         )
         reward = (
-            f"Your only reward is how much your turns add to the episode's final {self._figure}, over waiting"
+            f"Your only reward is how much your turns add to the episode's final {self._metric}, over waiting"
         )
-        if self._worth != 1:
-            reward += f", divided by {self._worth:,.0f}"
-        steps = f"the {later} later step{'s' * (later != 1)}"
+        if self._reward_scale != 1:
+            reward += f", divided by {self._reward_scale:,.0f}"
+        steps = f"the {later} later {plural(later, 'step')}"
         if not later:
             after = "The episode ends with your last turn."
-        elif terms.continuation is None:
+        elif config.continuation is None:
             after = f"Nothing is done in {steps}."
         else:
-            after = f"The policy {name_of(terms.continuation)!r} plays {steps}."
-            if self._figure == "score":
+            after = f"The policy {name_of(config.continuation)!r} plays {steps}."
+            if self._metric == "score":
                 reward += ": the mean of that with the policy's help and without it"
-        return f"{turns} {after}\n{reward}. {_charges_in_words(terms)}"
+        return f"{turns} {after}\n{reward}. {_penalties_in_words(config)}"
 
 
-def _charges_in_words(terms: Terms) -> str:
+def _penalties_in_words(config: RolloutConfig) -> str:
     text = "A rejected call takes no turn, and counts against you until you put it right: "
-    if terms.rejection_cost:
-        text += f"each costs {terms.rejection_cost:g}, and "
-    text += f"reaching {terms.max_rejections} ends your turns"
-    text += f" and costs {terms.forfeit_cost:g}." if terms.forfeit_cost else "."
-    if terms.failure_cost:
-        text += f" An action that fails or is skipped costs {terms.failure_cost:g}."
+    if config.rejection_cost:
+        text += f"each costs {config.rejection_cost:g}, and "
+    text += f"reaching {config.max_rejections} ends your turns"
+    text += f" and costs {config.forfeit_cost:g}." if config.forfeit_cost else "."
+    if config.failure_cost:
+        text += f" An action that fails or is skipped costs {config.failure_cost:g}."
     return text
 
 

@@ -1,4 +1,4 @@
-"""One way to play an episode, be it in process or on a server."""
+"""Handles: one interface to an environment, whether it runs in process or on a server."""
 
 import contextlib
 import math
@@ -31,18 +31,18 @@ class LocalHandle:
         return observation
 
     def pass_action(self) -> dict[str, Any]:
-        return plain(self.env.pass_action())
+        return action_json(self.env.pass_action())
 
     def figures(self) -> dict[str, float]:
         return _numbers(self.env.grade())
 
     def close(self) -> None:
-        """Nothing is held."""
+        """An in-process environment holds nothing to release."""
 
 
 class RemoteHandle:
     def __init__(self, task: tasks.Task, settings: Mapping[str, Any], url: str, held_out: bool) -> None:
-        """A server offers each task in two ways: as it is, and held out."""
+        """A server offers each task with its default or its held-out settings, and no others."""
         held_out = settings != _TRAINING if settings else held_out
         self._client: RemoteEnv[Observation] = RemoteEnv(url, source_of(task), held_out=held_out)
         with contextlib.ExitStack() as on_failure:
@@ -78,18 +78,19 @@ EnvHandle = LocalHandle | RemoteHandle
 def open_handle(
     task: tasks.Task, settings: Mapping[str, Any], env_url: str | None, held_out: bool = False
 ) -> EnvHandle:
-    """With `held_out`, `settings` are laid over the task's held-out ones. The seat's are the result."""
+    """Open a task here or at `env_url`. With `held_out`, `settings` override the task's held-out settings."""
     return (
         RemoteHandle(task, settings, env_url, held_out) if env_url else LocalHandle(task, settings, held_out)
     )
 
 
 def source_of(task: tasks.Task) -> str:
-    """What finds the task again. One that lives only in memory has nothing of the kind."""
+    """The name or path that finds the task again, which is empty for a task that is only in memory."""
     return os.fspath(task) if isinstance(task, str | os.PathLike) else ""
 
 
-def plain(action: BaseModel) -> dict[str, Any]:
+def action_json(action: BaseModel) -> dict[str, Any]:
+    """An action as JSON, without its null fields."""
     return _without_blanks(action.model_dump(mode="json"))
 
 
@@ -98,7 +99,7 @@ def _without_blanks(action: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _numbers(grade: Mapping[str, Any]) -> dict[str, float]:
-    """The grade holds the episode's totals, and unlike them is served too."""
+    """The finite numbers of a grade. A grade includes the episode's totals, which a server does not send."""
     return {
         name: float(value)
         for name, value in grade.items()

@@ -1,4 +1,7 @@
-"""One step: ask the model, and go back to it with the cause until its action is accepted."""
+"""The language-model agent.
+
+Each step asks the model, and returns errors to it until an action is accepted.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,23 +10,25 @@ from fashionsim.agent import prompts
 from fashionsim.agent.endpoint import Completion, Endpoint, Guard, PromptTooLong
 from fashionsim.agent.handles import EnvHandle
 from fashionsim.agent.playbook import Playbook
-from fashionsim.agent.prompts import action_in
+from fashionsim.agent.prompts import parse_reply
 from fashionsim.agent.transcript import Attempt, Step
 from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 
 CONTEXT, MAX_TOKENS, CORRECTIONS = 16_384, 2048, 2
-_MOST_CAUSE = 800
+_MAX_ERROR_CHARS = 800
 
 
 class Turn(NamedTuple):
+    """A step's record for the transcript, and the observation that followed it."""
+
     step: Step
     after: Observation
 
 
-def turn(past: Sequence[Step], before: Observation, after: Observation, **how: Any) -> Turn:
+def make_turn(past: Sequence[Step], before: Observation, after: Observation, **fields: Any) -> Turn:
     text = before.to_text(catalog=not past)
-    return Turn(Step(step=len(past), observation=text, reward=after.reward, done=after.done, **how), after)
+    return Turn(Step(step=len(past), observation=text, reward=after.reward, done=after.done, **fields), after)
 
 
 class Agent:
@@ -72,36 +77,40 @@ class Agent:
             "playbook": playbook.fingerprint if playbook else None,
             "guard_model": guard_model or None,
         }
-        """Whatever changes its play, which a resumed run must match."""
+        """Everything that affects its play, which a resumed run must match."""
 
-    def take_turn(self, seat: EnvHandle, instructions: str, past: Sequence[Step], obs: Observation) -> Turn:
+    def take_turn(self, handle: EnvHandle, instructions: str, past: Sequence[Step], obs: Observation) -> Turn:
         found = self._playbook.notes_for(obs) if self._playbook else []
-        notes = [note for note in found if not (self._guard and self._guard.against_note(note))]
+        notes = [note for note in found if not (self._guard and self._guard.screen_note(note))]
         now = prompts.with_notes(obs.to_text(catalog=not past), notes)
         attempts: list[Attempt] = []
-        how: dict[str, Any] = {"notes": notes, "blocked_notes": len(found) - len(notes), "attempts": attempts}
+        fields: dict[str, Any] = {
+            "notes": notes,
+            "blocked_notes": len(found) - len(notes),
+            "attempts": attempts,
+        }
         retry: list[prompts.Message] = []
         # Kept in the transcript, so that neither a resume nor another episode changes a prompt.
         budget = past[-1].shortened_to or self._budget if past else self._budget
         for tries_left in reversed(range(self._corrections + 1)):
-            reply, budget = self._ask(prompts.ever_shorter(instructions, past, now, budget, retry))
-            how["shortened_to"] = budget if budget < self._budget else None
+            reply, budget = self._ask(prompts.shrinking_conversations(instructions, past, now, budget, retry))
+            fields["shortened_to"] = budget if budget < self._budget else None
             attempts.append(attempt := self._screened(reply))
             if not attempt.blocked:
                 try:
-                    action = action_in(reply.text)
-                    return turn(past, obs, seat.step(action), action=action, **how)
+                    action = parse_reply(reply.text)
+                    return make_turn(past, obs, handle.step(action), action=action, **fields)
                 except NoEpisode:
                     raise
                 except InvalidAction as error:
                     cut = f" (the reply was cut off at {self._max_tokens} tokens)" if reply.cut_off else ""
-                    attempt.error = str(error)[:_MOST_CAUSE] + cut
+                    attempt.error = str(error)[:_MAX_ERROR_CHARS] + cut
             retry = prompts.correction(attempt.reply, attempt.error or "", tries_left)
-        action = seat.pass_action()
-        return turn(past, obs, seat.step(action), action=action, forced_pass=True, **how)
+        action = handle.pass_action()
+        return make_turn(past, obs, handle.step(action), action=action, forced_pass=True, **fields)
 
     def _ask(self, conversations: Iterable[tuple[list[prompts.Message], int]]) -> tuple[Completion, int]:
-        """The reply to the first that the model can hold, and that one's budget."""
+        """The reply to the first conversation that fits the model's context, and that one's token budget."""
         for messages, budget in conversations:
             try:
                 reply = self._endpoint.complete(self.model, messages, self._max_tokens, self._temperature)
@@ -116,7 +125,7 @@ class Agent:
         attempt = Attempt(
             reply=reply.text, prompt_tokens=reply.prompt_tokens, reply_tokens=reply.reply_tokens
         )
-        if self._guard and reply.text.strip() and (objection := self._guard.against_reply(reply.text)):
+        if self._guard and reply.text.strip() and (objection := self._guard.screen_reply(reply.text)):
             attempt.reply, attempt.blocked = "(withheld)", True
             attempt.error = f"the safety screen blocked the reply ({objection})"
         return attempt

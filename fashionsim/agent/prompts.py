@@ -1,4 +1,7 @@
-"""What the model is shown, and finding the action in its reply."""
+"""Building the model's prompt within a token budget, and parsing the action from its reply.
+
+The prompt always has the opening observation, with its rules, and then as many recent steps as fit.
+"""
 
 import functools
 import json
@@ -11,9 +14,6 @@ import pydantic_core
 from fashionsim.agent.transcript import Step
 from fashionsim.compact import rough_tokens
 from fashionsim.core.errors import InvalidAction
-
-# -- What the model is shown: the opening for good, then as many recent steps as fit.
-
 
 Message = dict[str, str]
 
@@ -39,39 +39,41 @@ def with_notes(observation: str, notes: Sequence[str]) -> str:
 
 def correction(reply: str, cause: str, tries_left: int) -> list[Message]:
     complaint = f"Rejected, and nothing changed: {cause}\nSend one JSON action. Tries left: {tries_left}."
-    return [said("assistant", reply.strip() or "(nothing)"), said("user", complaint)]
+    return [chat_message("assistant", reply.strip() or "(nothing)"), chat_message("user", complaint)]
 
 
-def said(role: str, content: str) -> Message:
+def chat_message(role: str, content: str) -> Message:
     return {"role": role, "content": content}
 
 
 def conversation(
     instructions: str, past: Sequence[Step], now: str, budget: int, retry: Sequence[Message] = ()
 ) -> list[Message]:
-    """Messages of about `budget` tokens at most. Only past steps give way, oldest first.
+    """The messages for one step, in about `budget` tokens. Only past steps are dropped, oldest first.
 
-    Roles alternate, as some chat templates insist, and the opening leads, so that servers can cache it.
+    Roles alternate, as some chat templates require. The opening comes first, so that servers can cache the
+    prefix.
     """
     opening = [past[0].observation, LEFT_OUT] if past else []
     room = budget - sum(map(tokens_in, [instructions, *opening, now, *(each["content"] for each in retry)]))
-    recent = [said("user", now)]
+    recent = [chat_message("user", now)]
     for step in reversed(past):
         action = as_json(step.action)
         room -= tokens_in(action) + (0 if step is past[0] else tokens_in(step.observation))
         if room < 0:
-            recent[0] = said("user", "\n\n".join([*opening, recent[0]["content"]]))
+            recent[0] = chat_message("user", "\n\n".join([*opening, recent[0]["content"]]))
             break
-        recent[:0] = [said("user", step.observation), said("assistant", action)]
-    return [said("system", instructions), *recent, *retry]
+        recent[:0] = [chat_message("user", step.observation), chat_message("assistant", action)]
+    return [chat_message("system", instructions), *recent, *retry]
 
 
-def ever_shorter(
+def shrinking_conversations(
     instructions: str, past: Sequence[Step], now: str, budget: int, retry: Sequence[Message]
 ) -> Iterator[tuple[list[Message], int]]:
-    """The conversation and its budget, then shorter ones for a model that cannot hold it.
+    """The conversation and its budget, and then shorter ones for when it overflows the context.
 
-    Past steps go first, then a rejected reply, and last the end of the opening, whose start has the rules.
+    Past steps are dropped first, a quarter of the prompt at a time. Then goes a rejected reply, and last up
+    to three quarters of the opening, from its end, since its start has the rules.
     """
     messages = conversation(instructions, past, now, budget, retry)
     yield messages, budget
@@ -83,7 +85,7 @@ def ever_shorter(
         messages, budget = shorter, less
         yield messages, budget
     if retry:
-        retry = [said("assistant", "(left out)"), *retry[1:]]
+        retry = [chat_message("assistant", "(left out)"), *retry[1:]]
         yield conversation(instructions, past, now, 0, retry), budget
     for quarters in (3, 2, 1) if past else ():
         lines = past[0].observation.splitlines()
@@ -97,18 +99,15 @@ def _size(messages: Sequence[Message]) -> int:
 
 @functools.lru_cache(maxsize=1024)
 def tokens_in(message: str) -> int:
-    """A high estimate, as the model's tokenizer is unknown."""
+    """An upper estimate of a message's tokens, since the model's tokenizer is unknown."""
     return rough_tokens(message) + _TOKENS_PER_MESSAGE
-
-
-# -- Finding the action in what a model wrote.
 
 
 _OPENING = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|\Z)""")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
 
 
-def action_in(reply: str) -> dict[str, Any]:
+def parse_reply(reply: str) -> dict[str, Any]:
     """The last JSON object after any `<think>` block; one in a code fence wins over those in prose."""
     answer = reply.rpartition("</think>")[2].partition("<think>")[0]
     found = list(_objects(answer))
@@ -124,7 +123,10 @@ def action_in(reply: str) -> dict[str, Any]:
 
 
 def _objects(text: str) -> Iterator[tuple[str, bool]]:
-    """Outermost braces only: a piece of a broken or unfinished action must not be taken for the action."""
+    """Each outermost JSON object, and whether it is in a code fence.
+
+    Nested objects are skipped, so that a fragment of a broken action is never taken for the action.
+    """
     end, in_fence = 0, False
     while opening := _OPENING.search(text, end):
         start, depth = opening.start(), 0

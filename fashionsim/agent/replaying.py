@@ -1,4 +1,4 @@
-"""Reading a transcript back: to check its score, to resume it, or to train on it."""
+"""Replaying a transcript: to verify its score, to resume it, or to turn it into training examples."""
 
 import contextlib
 import math
@@ -7,47 +7,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from fashionsim.adapters.signatures import fields_of
-from fashionsim.adapters.tools import WAIT, act_tool, how_to_call, open_task, split_terms
-from fashionsim.adapters.window import Terms, Window
+from fashionsim.adapters.tools import WAIT, act_tool, how_to_call, open_task, split_config
+from fashionsim.adapters.window import RolloutConfig, ToolRollout
 from fashionsim.agent import prompts
-from fashionsim.agent.handles import EnvHandle, open_handle, plain
+from fashionsim.agent.handles import EnvHandle, action_json, open_handle
 from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from fashionsim.agent.transcript import Step, Transcript, read
-from fashionsim.core.environment import Observation, whole_number
+from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError, InvalidAction
 from fashionsim.core.tasks import Task
-from fashionsim.core.validation import checked_flag
+from fashionsim.core.validation import checked_flag, whole_number
 from fashionsim.core.versions import versioned_name
 
-# -- Play written out as a conversation of tool calls, word for word as `ToolEnvironment` would hold it.
-
-
 Message = dict[str, Any]
-
-
-def examples_of(
-    task: Task, seed: int, steps: Iterable[Step], max_steps: int | None, keywords: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """Every `max_steps` steps open a new conversation. `keywords` are as for `ToolEnvironment`."""
-    turns = None if max_steps is None else whole_number("max_steps", max_steps)
-    terms, settings = split_terms(Terms(), keywords)
-    env = open_task(task, settings)
-    observation, worth, schema = env.reset(seed), env.opening_worth(), env.action_schema()
-    tools, by_fields = [act_tool(schema).schema(), WAIT.schema()], bool(fields_of(schema))
-    window: Window | None = None
-    messages: list[Message] = []
-    for step in steps:
-        if window is None or not window.turns_left:
-            window = Window(env, window.observation if window else observation, turns, worth, terms)
-            messages = [{"role": "user", "content": window.opening(how_to_call(schema))}]
-        waits = plain(env.parse_action(step.action)) == plain(env.pass_action())
-        name = "wait" if waits else "act"
-        arguments = {} if waits else step.action if by_fields else {"action": step.action}
-        call = {"type": "function", "function": {"name": name, "arguments": arguments}}
-        reply = {"role": "assistant", "content": "", "tool_calls": [call]}
-        if not step.forced_pass:
-            yield {"prompt": messages, "completion": [reply], "tools": tools}
-        messages = [*messages, reply, {"role": "tool", "name": name, "content": window.act(step.action)}]
 
 
 def replay(
@@ -59,63 +31,65 @@ def replay(
     the task's files are, if they have moved.
     """
     transcript = read(path)
-    with _replayed(transcript, task, settings, env_url) as (seat, obs):
+    with _replayed(transcript, task, settings, env_url) as (handle, obs):
         if not obs.done:
             raise InputError(
                 f"{path} is unfinished, at step {len(transcript.steps)}: run its command again to resume it"
             )
-        return confirmed_figures(seat, transcript)
+        return confirmed_figures(handle, transcript)
 
 
 @contextlib.contextmanager
 def _replayed(
     transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
 ) -> Iterator[tuple[EnvHandle, Observation]]:
-    """A seat after the recorded steps, each of which has given its recorded reward."""
+    """A handle that has replayed the recorded steps, each of which gave its recorded reward."""
     path, header = transcript.path, transcript.header
     if not (source := task or header.source):
         raise InputError(f"{path} was played on a task held in memory: pass that task")
-    with contextlib.closing(open_handle(source, header.settings | settings, env_url)) as seat:
-        if seat.task.version != header.task_version:
+    with contextlib.closing(open_handle(source, header.settings | settings, env_url)) as handle:
+        if handle.task.version != header.task_version:
             raise InputError(
                 f"{path} was played on {versioned_name(header.task, header.task_version)},"
-                f" not {versioned_name(seat.task.name, seat.task.version)}"
+                f" not {versioned_name(handle.task.name, handle.task.version)}"
             )
-        obs = seat.reset(header.seed)
+        obs = handle.reset(header.seed)
         for step in transcript.steps:
-            obs = repeat(seat, transcript, step)
-        yield seat, obs
+            obs = replay_step(handle, transcript, step)
+        yield handle, obs
 
 
-def repeat(seat: EnvHandle, transcript: Transcript, step: Step) -> Observation:
+def replay_step(handle: EnvHandle, transcript: Transcript, step: Step) -> Observation:
+    """Take a recorded step again. Raises `InputError` if its outcome differs."""
     try:
-        obs = seat.step(step.action)
+        obs = handle.step(step.action)
     except InvalidAction as error:
-        raise diverged(transcript, f"the action of step {step.step} is rejected ({error})") from None
+        raise divergence_error(transcript, f"the action of step {step.step} is rejected ({error})") from None
     if obs.done != step.done or not _close(obs.reward or 0.0, step.reward or 0.0):
-        how = f"gives reward {obs.reward} and done {obs.done}, not {step.reward} and {step.done}"
-        raise diverged(transcript, f"step {step.step} {how}")
+        detail = f"gives reward {obs.reward} and done {obs.done}, not {step.reward} and {step.done}"
+        raise divergence_error(transcript, f"step {step.step} {detail}")
     return obs
 
 
-def confirmed_figures(seat: EnvHandle, transcript: Transcript) -> dict[str, float]:
-    figures = {"steps": float(len(transcript.steps))} | seat.figures()
+def confirmed_figures(handle: EnvHandle, transcript: Transcript) -> dict[str, float]:
+    """The episode's figures, checked against those that the transcript records."""
+    figures = {"steps": float(len(transcript.steps))} | handle.figures()
     for name, recorded in (transcript.ending.figures if transcript.ending else {}).items():
         if name in figures and not _close(figures[name], recorded):
-            raise diverged(transcript, f"{name} comes to {figures[name]}, not {recorded}")
+            raise divergence_error(transcript, f"{name} comes to {figures[name]}, not {recorded}")
     return figures
 
 
-def diverged(transcript: Transcript, how: str) -> InputError:
-    return InputError(f"{transcript.path} does not replay: {how}. The task or the transcript has changed")
+def divergence_error(transcript: Transcript, detail: str) -> InputError:
+    return InputError(f"{transcript.path} does not replay: {detail}. The task or the transcript has changed")
 
 
-def alike(ours: Any, theirs: Any) -> bool:
-    """Whether two actions are the same, but for rounding in their last digits."""
+def same_action(ours: object, theirs: object) -> bool:
+    """Whether two actions are equal, apart from rounding in their last digits."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return ours.keys() == theirs.keys() and all(alike(ours[key], theirs[key]) for key in ours)
+        return ours.keys() == theirs.keys() and all(same_action(ours[key], theirs[key]) for key in ours)
     if isinstance(ours, list) and isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(map(alike, ours, theirs))
+        return len(ours) == len(theirs) and all(map(same_action, ours, theirs))
     return (
         _close(ours, theirs)
         if isinstance(ours, float) and isinstance(theirs, float)
@@ -124,7 +98,7 @@ def alike(ours: Any, theirs: Any) -> bool:
 
 
 def _close(ours: float, theirs: float) -> bool:
-    """Another type of CPU may sum in another order."""
+    """Equal within rounding, since another type of CPU may sum in another order."""
     return math.isclose(ours, theirs, rel_tol=1e-7, abs_tol=1e-7)
 
 
@@ -136,11 +110,11 @@ def chat_examples(
     tool_calls: bool = False,
     task: Task | None = None,
     max_steps: int | None = None,
-    **terms: Any,
+    **config: Any,
 ) -> Iterator[dict[str, Any]]:
     """Each step as `{"prompt", "completion"}` messages, as an `Agent` of these settings would meet it.
 
-    With `tool_calls`, they are as `ToolEnvironment(task, **terms)` would hold them, in conversations of
+    With `tool_calls`, they are as `ToolEnvironment(task, **config)` would hold them, in conversations of
     `max_steps` turns, and `"tools"` has the schemas. That plays the episode again, so `task` says where its
     files are if they have moved. Forced passes are left out, as nobody chose them.
     """
@@ -150,13 +124,13 @@ def chat_examples(
             raise InputError(
                 "tool calls are sized by max_steps, opening_tokens and step_tokens, not by context"
             )
-        settings = split_terms(Terms(), terms)[1]
+        settings = split_config(RolloutConfig(), config)[1]
         with _replayed(transcript, task, settings, None):
-            keywords = transcript.header.settings | terms
+            keywords = transcript.header.settings | config
         source = task or transcript.header.source
-        yield from examples_of(source, transcript.header.seed, transcript.steps, max_steps, keywords)
+        yield from _tool_call_examples(source, transcript.header.seed, transcript.steps, max_steps, keywords)
         return
-    if given := [name for name, value in {"task": task, "max_steps": max_steps, **terms}.items() if value]:
+    if given := [name for name, value in {"task": task, "max_steps": max_steps, **config}.items() if value]:
         raise InputError(f"{', '.join(given)} can be given only with tool_calls=True")
     instructions, steps = transcript.header.instructions, transcript.steps
     for step in steps:
@@ -165,5 +139,33 @@ def chat_examples(
             budget = min(step.shortened_to or context, context - max_tokens)
             yield {
                 "prompt": prompts.conversation(instructions, steps[: step.step], now, budget),
-                "completion": [prompts.said("assistant", prompts.as_json(step.action))],
+                "completion": [prompts.chat_message("assistant", prompts.as_json(step.action))],
             }
+
+
+def _tool_call_examples(
+    task: Task, seed: int, steps: Iterable[Step], max_steps: int | None, keywords: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """The steps as tool calls, word for word as a `ToolEnvironment` with these `keywords` has them.
+
+    A new conversation starts every `max_steps` steps.
+    """
+    turns = None if max_steps is None else whole_number("max_steps", max_steps)
+    config, settings = split_config(RolloutConfig(), keywords)
+    env = open_task(task, settings)
+    observation, worth, schema = env.reset(seed), env.opening_worth(), env.action_schema()
+    tools, by_fields = [act_tool(schema).schema(), WAIT.schema()], bool(fields_of(schema))
+    rollout: ToolRollout | None = None
+    messages: list[Message] = []
+    for step in steps:
+        if rollout is None or not rollout.turns_left:
+            rollout = ToolRollout(env, rollout.observation if rollout else observation, turns, worth, config)
+            messages = [{"role": "user", "content": rollout.opening(how_to_call(schema))}]
+        waits = action_json(env.parse_action(step.action)) == action_json(env.pass_action())
+        name = "wait" if waits else "act"
+        arguments = {} if waits else step.action if by_fields else {"action": step.action}
+        call = {"type": "function", "function": {"name": name, "arguments": arguments}}
+        reply = {"role": "assistant", "content": "", "tool_calls": [call]}
+        if not step.forced_pass:
+            yield {"prompt": messages, "completion": [reply], "tools": tools}
+        messages = [*messages, reply, {"role": "tool", "name": name, "content": rollout.act(step.action)}]

@@ -1,4 +1,4 @@
-"""`play`: many episodes at once, beside the built-in policies on the same seeds."""
+"""`play`: run an agent's episodes concurrently, resume them from transcripts, and compare with baselines."""
 
 import contextlib
 import datetime
@@ -15,117 +15,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
-from fashionsim.agent.handles import EnvHandle, LocalHandle, open_handle, plain, source_of
-from fashionsim.agent.llm import Agent, Turn, turn
+from fashionsim.agent.handles import EnvHandle, LocalHandle, action_json, open_handle, source_of
+from fashionsim.agent.llm import Agent, Turn, make_turn
 from fashionsim.agent.prompts import instructions_for
-from fashionsim.agent.replaying import alike, confirmed_figures, diverged, repeat
+from fashionsim.agent.replaying import confirmed_figures, divergence_error, replay_step, same_action
 from fashionsim.agent.transcript import (
     START_AFRESH,
     Ending,
     Header,
-    Recording,
     Step,
-    earlier,
+    TranscriptWriter,
     read,
+    read_resumable,
     recording,
 )
 from fashionsim.core import tasks
-from fashionsim.core.environment import MAX_SEED, Observation, checked_seed
+from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError
 from fashionsim.core.references import user_errors
 from fashionsim.core.tasks import Task, held_out
+from fashionsim.core.validation import MAX_SEED, checked_seed
 from fashionsim.core.versions import former_names, listed_name
 from fashionsim.evaluation.compare import FIRST_SEED, Comparison, compare, leakage_warnings
 from fashionsim.evaluation.results import Result
 from fashionsim.io.saving import making
 from fashionsim.policies.lookup import find_policy, is_offered, is_play, is_policy_file
-
-# -- One episode, from wherever its transcript stops.
-
-
-class Episode(NamedTuple):
-    figures: dict[str, float]
-    counts: Counter[str]
-
-
-def play_episode(
-    seat: EnvHandle,
-    player: Agent | str,
-    recording: Recording,
-    stop: threading.Event,
-    stepped: Callable[[], None],
-) -> Episode | None:
-    """None if it was stopped before its end."""
-    transcript = recording.so_far
-    steps, resumed = transcript.steps, len(transcript.steps)
-    obs = seat.reset(transcript.header.seed)
-    policy = None if isinstance(player, Agent) else _Policy(seat, player)
-    try:
-        for step in steps:
-            if obs.to_text(catalog=step.step == 0) != step.observation:
-                raise diverged(transcript, f"step {step.step} shows another observation")
-            # A policy may have a memory, so it sits through the steps too.
-            if policy and not obs.done and not alike(policy.choose(obs), step.action):
-                raise InputError(
-                    f"{transcript.path}: policy {player!r} now acts otherwise at step {step.step}"
-                )
-            obs = repeat(seat, transcript, step)
-        if transcript.ending and not obs.done:
-            raise diverged(transcript, "its result comes before the episode's end")
-    except InputError as error:
-        raise InputError(f"{error}; {START_AFRESH}") from None
-    take_turn: Callable[[Sequence[Step], Observation], Turn]
-    if isinstance(player, Agent):
-        take_turn = functools.partial(player.take_turn, seat, transcript.header.instructions)
-    else:
-        assert policy is not None
-        take_turn = policy.take_turn
-    while not obs.done:
-        if stop.is_set():
-            return None
-        step, obs = take_turn(steps, obs)
-        recording.add(step)
-        steps.append(step)
-        stepped()
-    figures = confirmed_figures(seat, transcript)
-    if not transcript.ending:
-        recording.add(Ending(figures=figures))
-    return Episode(figures, Counter(resumed_steps=resumed, **_counts(steps)))
-
-
-class _Policy:
-    """A built-in policy or the user's function, in the model's place."""
-
-    def __init__(self, seat: EnvHandle, name: str) -> None:
-        assert isinstance(seat, LocalHandle)
-        self._seat, self._name = seat, name
-        with user_errors(name):
-            self._act = seat.env.player(name)
-
-    def choose(self, obs: Observation) -> dict[str, Any]:
-        with user_errors(self._name):
-            return plain(self._act(obs))
-
-    def take_turn(self, past: Sequence[Step], obs: Observation) -> Turn:
-        action = self.choose(obs)
-        with user_errors(self._name):
-            return turn(past, obs, self._seat.step(action), action=action)
-
-
-def _counts(steps: Sequence[Step]) -> dict[str, int]:
-    attempts = [attempt for step in steps for attempt in step.attempts]
-    return {
-        "replies": len(attempts),
-        "rejected_replies": sum(attempt.error is not None for attempt in attempts),
-        "forced_passes": sum(step.forced_pass for step in steps),
-        "shortened_steps": sum(step.shortened_to is not None for step in steps),
-        "steps_with_notes": sum(bool(step.notes) for step in steps),
-        "blocked_notes": sum(step.blocked_notes for step in steps),
-        "blocked_replies": sum(attempt.blocked for attempt in attempts),
-        "prompt_tokens": sum(attempt.prompt_tokens for attempt in attempts),
-        "reply_tokens": sum(attempt.reply_tokens for attempt in attempts),
-    }
-
 
 MAX_EPISODES, MAX_CONCURRENCY = 100_000, 256
 BASELINES = ("pass", "heuristic")
@@ -133,6 +47,8 @@ BASELINES = ("pass", "heuristic")
 
 @dataclass(frozen=True)
 class Report:
+    """What `play` returns."""
+
     result: Result
     """The player's episodes."""
     table: Comparison
@@ -180,27 +96,29 @@ def play(
         raise InputError("a policy plays in process, not on a server: leave out the server's URL")
     name = player.model if isinstance(player, Agent) else player
     with contextlib.ExitStack() as stack:
-        seats = [
+        handles = [
             stack.enter_context(contextlib.closing(open_handle(task, settings, env_url, held_out=True)))
             for _ in range(min(concurrency, episodes) if isinstance(player, Agent) else 1)
         ]
-        # Everything that can be refused is, before the first paid reply.
-        warnings = check_policy(seats[0], player) if isinstance(player, str) else ()
-        plan = _plan(Path(transcripts), header_for(seats[0], task, player), seeds)
+        # Every check comes before the first paid request.
+        warnings = _check_policy(handles[0], player) if isinstance(player, str) else ()
+        plan = _plan_transcripts(Path(transcripts), _header_for(handles[0], task, player), seeds)
         others = [policy for policy in baselines if policy != name]
         results: list[Result] = []
-        here = _seat_here(seats[0], task, seeds[0]) if others or not env_url else None
-        if others and here:
-            results += compare(task, others, episodes, seed, **seats[0].settings).results.values()
+        local = _local_handle(handles[0], task, seeds[0]) if others or not env_url else None
+        if others and local:
+            results += compare(task, others, episodes, seed, **handles[0].settings).results.values()
         stack.enter_context(making(Path(transcripts)))
         start = time.perf_counter()
-        played = _play_all(seats, player, plan, lambda *done: progress(name, *done) if progress else None)
+        played = _play_all(handles, player, plan, lambda *done: progress(name, *done) if progress else None)
     seconds, counts = time.perf_counter() - start, Counter[str]()
     for episode in played:
         counts.update(episode.counts)
-    result = Result.from_episodes(seats[0].task.name, name, seeds, [each.figures for each in played], seconds)
-    if here:
-        result = _by_product(result, here, list(plan))
+    result = Result.from_episodes(
+        handles[0].task.name, name, seeds, [each.figures for each in played], seconds
+    )
+    if local:
+        result = _with_product_sums(result, local, list(plan))
     result = replace(result, warnings=warnings)
     return Report(result, Comparison([*results, result]), dict(counts), list(plan))
 
@@ -213,120 +131,211 @@ def _seeds(episodes: int, first: int) -> range:
     return range(first, first + episodes)
 
 
-def check_policy(seat: EnvHandle, policy: str) -> tuple[str, ...]:
-    """Refuse a wrong policy before a transcript is named after it, and give a right one's warnings."""
-    assert isinstance(seat, LocalHandle)
-    sim = getattr(seat.env, "sim", None)
+def _check_policy(handle: EnvHandle, policy: str) -> tuple[str, ...]:
+    """Refuse an invalid policy before a transcript is named after it. Returns a valid one's warnings."""
+    assert isinstance(handle, LocalHandle)
+    sim = getattr(handle.env, "sim", None)
     if sim is not None and is_policy_file(policy):
         return leakage_warnings(policy, sim.policy(policy), [sim.replay])
     if sim is not None and is_play(policy):
         trial = sim.clone()
         trial.begin(0)
-        trial.policy(policy)(trial)  # only a task can say whether it has the play's products and ends
-    elif not is_offered(policy, seat.task.policies):
-        find_policy(policy, dict.fromkeys(seat.task.policies))
+        trial.policy(policy)(trial)  # This raises if the task lacks the play's products or ends.
+    elif not is_offered(policy, handle.task.policies):
+        find_policy(policy, dict.fromkeys(handle.task.policies))
     return ()
 
 
-def header_for(seat: EnvHandle, task: Task, player: Agent | str) -> Header:
+def _header_for(handle: EnvHandle, task: Task, player: Agent | str) -> Header:
     return Header(
-        task=seat.task.name,
-        task_version=seat.task.version,
+        task=handle.task.name,
+        task_version=handle.task.version,
         seed=0,
-        settings=json.loads(json.dumps(seat.settings, default=str)),
+        settings=json.loads(json.dumps(handle.settings, default=str)),
         player=player.model if isinstance(player, Agent) else player,
         player_settings=player.settings if isinstance(player, Agent) else {},
-        instructions=instructions_for(seat.pass_action()),
+        instructions=instructions_for(handle.pass_action()),
         source=source_of(task),
     )
 
 
-def stem_of(header: Header) -> str:
+def _file_stem(header: Header) -> str:
     return "-".join(
         re.sub(r"[^\w.-]+", "_", part[-30:]).lstrip(".-") for part in (header.task, header.player)
     )
 
 
-def _plan(folder: Path, header: Header, seeds: range) -> dict[Path, Header]:
+def _plan_transcripts(folder: Path, header: Header, seeds: range) -> dict[Path, Header]:
+    """The path and header of each episode's transcript. Raises if a file there is another run's."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: transcripts go to a folder, with a file for each episode")
     plan = {_path_for(folder, header, seed): header.model_copy(update={"seed": seed}) for seed in seeds}
     for path, wanted in plan.items():
-        earlier(path, wanted)
+        read_resumable(path, wanted)
     return plan
 
 
 def _path_for(folder: Path, header: Header, seed: int) -> Path:
-    """A transcript that was begun under a former name of the task is resumed where it lies."""
+    """The transcript's path. One that was begun under a former name of the task keeps that name."""
     for name in former_names(header.task, header.task_version):
-        path = folder / f"{stem_of(header.model_copy(update={'task': name}))}-{seed}.jsonl"
+        path = folder / f"{_file_stem(header.model_copy(update={'task': name}))}-{seed}.jsonl"
         with contextlib.suppress(InputError):
             if path.exists() and read(path).header.task == header.task:
                 return path
-    return folder / f"{stem_of(header)}-{seed}.jsonl"
+    return folder / f"{_file_stem(header)}-{seed}.jsonl"
 
 
-def _seat_here(seat: EnvHandle, task: Task, seed: int) -> LocalHandle | None:
-    """One in process for the same task. A server may have a task of its own under a bundled name."""
-    if isinstance(seat, LocalHandle):
-        return seat
-    if not listed_name(str(task).partition("~")[0]) or seat.settings.keys() - held_out(task).keys():
+def _local_handle(handle: EnvHandle, task: Task, seed: int) -> LocalHandle | None:
+    """An in-process handle on the same task, for the baselines, or None if there is none.
+
+    A server may have a task of its own under a bundled name, so an episode is played on both and compared.
+    """
+    if isinstance(handle, LocalHandle):
+        return handle
+    if not listed_name(str(task).partition("~")[0]) or handle.settings.keys() - held_out(task).keys():
         return None
-    twin = LocalHandle(task, seat.settings, held_out=True)
-    if twin.task != seat.task:
+    local = LocalHandle(task, handle.settings, held_out=True)
+    if local.task != handle.task:
         return None
-    ours, theirs = twin.reset(seed), seat.reset(seed)
+    ours, theirs = local.reset(seed), handle.reset(seed)
     while ours.to_text() == theirs.to_text() and not (ours.done or theirs.done):
-        ours, theirs = twin.step(twin.pass_action()), seat.step(twin.pass_action())
-    return twin if ours.done and ours.to_text() == theirs.to_text() else None
+        ours, theirs = local.step(local.pass_action()), handle.step(local.pass_action())
+    return local if ours.done and ours.to_text() == theirs.to_text() else None
 
 
-def _by_product(result: Result, seat: LocalHandle, transcripts: Sequence[Path]) -> Result:
-    """Where every episode meets the same sales, intervals come from the products, as the baselines' do."""
-    env: Any = seat.env
+def _with_product_sums(result: Result, handle: LocalHandle, transcripts: Sequence[Path]) -> Result:
+    """For a backtest, add the sums by product, so that intervals are bootstrapped as the baselines' are."""
+    env: Any = handle.env
     if not hasattr(env, "sim") or env.sim.replay is None:
         return result
     means: dict[str, Any] = {}
     for transcript in map(read, transcripts):
-        seat.reset(transcript.header.seed)
+        handle.reset(transcript.header.seed)
         for step in transcript.steps:
-            repeat(seat, transcript, step)
+            replay_step(handle, transcript, step)
         for name, sums in env.sim.product_sums().items():
             means[name] = means.get(name, 0.0) + sums[0] / len(transcripts)
     return replace(result, replay=env.sim.replay, product_sums=means)
 
 
+class _Episode(NamedTuple):
+    figures: dict[str, float]
+    counts: Counter[str]
+
+
+def _play_episode(
+    handle: EnvHandle,
+    player: Agent | str,
+    writer: TranscriptWriter,
+    stop: threading.Event,
+    stepped: Callable[[], None],
+) -> _Episode | None:
+    """Replay what the transcript holds, and play on to the end. Returns None if stopped before that."""
+    transcript = writer.transcript
+    steps, resumed = transcript.steps, len(transcript.steps)
+    obs = handle.reset(transcript.header.seed)
+    policy = None if isinstance(player, Agent) else _PolicyPlayer(handle, player)
+    try:
+        for step in steps:
+            if obs.to_text(catalog=step.step == 0) != step.observation:
+                raise divergence_error(transcript, f"step {step.step} shows another observation")
+            # A policy may keep state, so it is shown the replayed steps too.
+            if policy and not obs.done and not same_action(policy.choose(obs), step.action):
+                raise InputError(
+                    f"{transcript.path}: policy {player!r} now acts otherwise at step {step.step}"
+                )
+            obs = replay_step(handle, transcript, step)
+        if transcript.ending and not obs.done:
+            raise divergence_error(transcript, "its result comes before the episode's end")
+    except InputError as error:
+        raise InputError(f"{error}; {START_AFRESH}") from None
+    take_turn: Callable[[Sequence[Step], Observation], Turn]
+    if isinstance(player, Agent):
+        take_turn = functools.partial(player.take_turn, handle, transcript.header.instructions)
+    else:
+        assert policy is not None
+        take_turn = policy.take_turn
+    while not obs.done:
+        if stop.is_set():
+            return None
+        step, obs = take_turn(steps, obs)
+        writer.add(step)
+        steps.append(step)
+        stepped()
+    figures = confirmed_figures(handle, transcript)
+    if not transcript.ending:
+        writer.add(Ending(figures=figures))
+    return _Episode(figures, Counter(resumed_steps=resumed, **_counts(steps)))
+
+
+class _PolicyPlayer:
+    """A built-in policy or the user's function, playing in place of a model."""
+
+    def __init__(self, handle: EnvHandle, name: str) -> None:
+        assert isinstance(handle, LocalHandle)
+        self._handle, self._name = handle, name
+        with user_errors(name):
+            self._act = handle.env.player(name)
+
+    def choose(self, obs: Observation) -> dict[str, Any]:
+        with user_errors(self._name):
+            return action_json(self._act(obs))
+
+    def take_turn(self, past: Sequence[Step], obs: Observation) -> Turn:
+        action = self.choose(obs)
+        with user_errors(self._name):
+            return make_turn(past, obs, self._handle.step(action), action=action)
+
+
+def _counts(steps: Sequence[Step]) -> dict[str, int]:
+    attempts = [attempt for step in steps for attempt in step.attempts]
+    return {
+        "replies": len(attempts),
+        "rejected_replies": sum(attempt.error is not None for attempt in attempts),
+        "forced_passes": sum(step.forced_pass for step in steps),
+        "shortened_steps": sum(step.shortened_to is not None for step in steps),
+        "steps_with_notes": sum(bool(step.notes) for step in steps),
+        "blocked_notes": sum(step.blocked_notes for step in steps),
+        "blocked_replies": sum(attempt.blocked for attempt in attempts),
+        "prompt_tokens": sum(attempt.prompt_tokens for attempt in attempts),
+        "reply_tokens": sum(attempt.reply_tokens for attempt in attempts),
+    }
+
+
 def _play_all(
-    seats: Sequence[EnvHandle],
+    handles: Sequence[EnvHandle],
     player: Agent | str,
     plan: Mapping[Path, Header],
     report: Callable[[int, int], None],
-) -> list[Episode]:
-    """A thread for each seat. After a failure the others finish their step, which is paid for, and stop."""
+) -> list[_Episode]:
+    """Play the episodes on one thread for each handle.
+
+    After a failure, the other threads finish their current step, which is already paid for, and stop.
+    """
     waiting: queue.SimpleQueue[Path] = queue.SimpleQueue()
     for path in plan:
         waiting.put(path)
-    played: dict[Path, Episode] = {}
+    played: dict[Path, _Episode] = {}
     failures: list[BaseException] = []
-    stop, counting = threading.Event(), threading.Lock()
-    length, done = seats[0].task.max_steps, 0
+    stop, progress_lock = threading.Event(), threading.Lock()
+    length, done = handles[0].task.max_steps, 0
 
     def advance(steps: int = 1) -> None:
         nonlocal done
-        with counting:
+        with progress_lock:
             done += steps
             if steps:
                 report(done, length * len(plan))
 
-    def work(seat: EnvHandle) -> None:
+    def work(handle: EnvHandle) -> None:
         try:
             while not stop.is_set():
                 path = waiting.get_nowait()
-                with recording(path, plan[path]) as opened:
-                    advance(len(opened.so_far.steps))
-                    if episode := play_episode(seat, player, opened, stop, advance):
+                with recording(path, plan[path]) as writer:
+                    advance(len(writer.transcript.steps))
+                    if episode := _play_episode(handle, player, writer, stop, advance):
                         played[path] = episode
-                        advance(length - len(opened.so_far.steps))
+                        advance(length - len(writer.transcript.steps))
         except queue.Empty:
             pass
         except BaseException as error:
@@ -334,7 +343,7 @@ def _play_all(
             stop.set()
 
     # Daemons, so that Ctrl+C need not wait for a slow reply.
-    threads = [threading.Thread(target=work, args=(seat,), daemon=True) for seat in seats]
+    threads = [threading.Thread(target=work, args=(handle,), daemon=True) for handle in handles]
     try:
         for thread in threads:
             thread.start()
@@ -349,11 +358,8 @@ def _play_all(
     return [played[path] for path in plan]
 
 
-# -- One episode on a real business. It has no baselines, and no resuming, which takes steps again.
-
-
-class Live(Protocol):
-    """What a family's `connect` gives, besides an environment. Both lists grow as the episode goes on."""
+class LiveShop(Protocol):
+    """What a family's `connect` offers beyond `Environment`. Both lists grow as the episode goes on."""
 
     @property
     def edits(self) -> Sequence[object]: ...
@@ -364,10 +370,12 @@ class Live(Protocol):
 
 
 class LiveHandle(LocalHandle):
+    """A handle on a real shop. It remembers the shop's own failure, to tell it from a policy's."""
+
     def __init__(self, task: tasks.Task, settings: Mapping[str, Any]) -> None:
         self.settings = {"live": True, **settings}
         self.env = tasks.make(task, **self.settings)
-        self.task, self.live = self.env.task, cast(Live, self.env)
+        self.task, self.live = self.env.task, cast(LiveShop, self.env)
         self.failure: InputError | None = None
 
     def step(self, action: Mapping[str, Any]) -> Observation:
@@ -379,18 +387,21 @@ class LiveHandle(LocalHandle):
 
 
 def play_live(
-    seat: LiveHandle, player: Agent | str, transcripts: str | os.PathLike[str], stepped: Callable[[], None]
+    handle: LiveHandle, player: Agent | str, transcripts: str | os.PathLike[str], stepped: Callable[[], None]
 ) -> tuple[dict[str, float], Path]:
-    """The episode's figures, and its transcript."""
+    """Play one episode on a real shop, and return its figures and its transcript's path.
+
+    It has no baselines and cannot be resumed, since either would take steps on the shop again.
+    """
     if isinstance(player, str):
-        check_policy(seat, player)
-    header = header_for(seat, seat.task.name, player)
+        _check_policy(handle, player)
+    header = _header_for(handle, handle.task.name, player)
     started = datetime.datetime.now(datetime.UTC)
-    path = Path(transcripts, f"{stem_of(header)}-live-{started:%Y%m%dT%H%M%S%f}.jsonl")
+    path = Path(transcripts, f"{_file_stem(header)}-live-{started:%Y%m%dT%H%M%S%f}.jsonl")
     try:
-        with making(path.parent), recording(path, header) as opened:
-            episode = play_episode(seat, player, opened, threading.Event(), stepped)
+        with making(path.parent), recording(path, header) as writer:
+            episode = _play_episode(handle, player, writer, threading.Event(), stepped)
     except InputError as error:
-        raise seat.failure or error from None  # the business's failure is not the policy's
+        raise handle.failure or error from None  # A live shop's failure must not be blamed on the policy.
     assert episode is not None
     return episode.figures, path

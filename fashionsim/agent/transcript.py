@@ -1,4 +1,4 @@
-"""One episode as JSON Lines: a header, a line for each step, and the result."""
+"""Transcripts: one episode as JSON Lines, with a header, a line for each step, and the result."""
 
 import codecs
 import contextlib
@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from fashionsim.core.environment import explain
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import explain, is_invalid_json
 from fashionsim.core.versions import bundled_version, current_name
 from fashionsim.io.files import MB, read_bytes
 from fashionsim.io.saving import Log, appending
@@ -37,7 +37,7 @@ class Header(BaseModel):
     """The task's name or path as it was given. A resume need not match it, since files move."""
 
     def renamed(self) -> "Header":
-        """With today's name and version of a bundled task, of which a newer version may have come since."""
+        """The header with a bundled task's current name and version, in case it has been renamed since."""
         name = current_name(self.source, self.task_version)
         if name == self.source or self.task != self.source:
             return self
@@ -95,8 +95,8 @@ class Transcript:
     header: Header
     steps: list[Step] = field(default_factory=list)
     ending: Ending | None = None
-    sound_bytes: int = 0
-    """How much of the file is whole lines."""
+    intact_bytes: int = 0
+    """The length of the part of the file that holds whole lines."""
 
 
 def read(path: str | os.PathLike[str]) -> Transcript:
@@ -105,23 +105,22 @@ def read(path: str | os.PathLike[str]) -> Transcript:
 
 def _parse(path: Path, content: bytes) -> Transcript:
     first, *lines = content.splitlines(keepends=True) or [b""]
-    transcript = Transcript(path, _header(path, first), sound_bytes=len(first))
+    transcript = Transcript(path, _header(path, first), intact_bytes=len(first))
     for number, line in enumerate(lines, 2):
         if line.strip():
             try:
                 record = _RECORD.validate_json(line)
             except ValidationError as error:
-                if error.errors()[0]["type"] == "json_invalid" and number > len(lines):
-                    break  # torn by a crash, which costs only that step
-                cause = explain(error, 1).removeprefix("action: ")
-                raise InputError(f"{path}, line {number}: is damaged ({cause})") from None
+                if is_invalid_json(error) and number > len(lines):
+                    break  # A crash cut off the last line, which loses only that step.
+                raise InputError(f"{path}, line {number}: is damaged ({explain(error, 1)})") from None
             if isinstance(record, Step) and record.step == len(transcript.steps) and not transcript.ending:
                 transcript.steps.append(record)
             elif isinstance(record, Ending) and not transcript.ending:
                 transcript.ending = record
             else:
                 raise InputError(f"{path}, line {number}: is out of order; a transcript holds one episode")
-        transcript.sound_bytes += len(line)
+        transcript.intact_bytes += len(line)
     return transcript
 
 
@@ -136,18 +135,18 @@ def _header(path: Path, line: bytes) -> Header:
     raise InputError(f"{path}: has format version {version!r}, and this fashionsim reads {FORMAT_VERSION}")
 
 
-class Recording:
-    """A transcript that is open for more. `so_far` is what an earlier run left."""
+class TranscriptWriter:
+    """Appends records to a transcript's file. `transcript` is what an earlier run left there."""
 
-    def __init__(self, log: Log, so_far: Transcript) -> None:
-        self._log, self.so_far = log, so_far
+    def __init__(self, log: Log, transcript: Transcript) -> None:
+        self._log, self.transcript = log, transcript
 
     def add(self, record: Record) -> None:
         self._log.add(_line(record))
 
 
-def earlier(path: Path, header: Header) -> Transcript | None:
-    """What there is to resume. Raises `InputError` if the file is another run's."""
+def read_resumable(path: Path, header: Header) -> Transcript | None:
+    """The transcript to resume, if there is one. Raises `InputError` if the file is another run's."""
     content = read_bytes(path, MAX_BYTES) if path.exists() else b""
     if _line(header).startswith(content.rstrip(b"\0")):
         return None
@@ -158,14 +157,14 @@ def earlier(path: Path, header: Header) -> Transcript | None:
 
 
 @contextlib.contextmanager
-def recording(path: Path, header: Header) -> Iterator[Recording]:
+def recording(path: Path, header: Header) -> Iterator[TranscriptWriter]:
     with appending(path) as log:
-        so_far = earlier(path, header) or Transcript(path, header)
-        log.keep_lines(so_far.sound_bytes)
-        opened = Recording(log, so_far)
-        if not so_far.sound_bytes:
-            opened.add(header)
-        yield opened
+        transcript = read_resumable(path, header) or Transcript(path, header)
+        log.keep_lines(transcript.intact_bytes)
+        writer = TranscriptWriter(log, transcript)
+        if not transcript.intact_bytes:
+            writer.add(header)
+        yield writer
 
 
 def _line(record: Record) -> bytes:

@@ -54,7 +54,9 @@ def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COM
     try:
         return commands[name].model_validate(params)
     except ValidationError as error:
-        raise CommandError(f"{explain(error)}. Use {signature(name, commands)}") from None
+        raise CommandError(
+            f"{explain(error, whole='action', verbatim=True)}. Use {signature(name, commands)}"
+        ) from None
 
 
 def params_schema(name: str, commands: Commands = COMMANDS) -> dict[str, Any]:

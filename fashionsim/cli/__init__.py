@@ -11,7 +11,7 @@ COMMANDS = {
     "serve": "serve",
     "agent": "agent",
 }
-"""Each is the function of its name in a module of this package. It imports what is heavy when called."""
+"""The module of each command's function. A command imports its heavy dependencies only when called."""
 
 
 def main(args: Sequence[str] | None = None) -> int:

@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from fashionsim.agent import Agent, Playbook, Report
 
 
-# -- `fashionsim agent --live`.
-
-
 Live = Annotated[
     bool, typer.Option("--live", help="Play on the shop at SHOPIFY_STORE_URL: a dry run, without --apply.")
 ]
@@ -41,10 +38,10 @@ def _play_live(
     from fashionsim.agent.runs import LiveHandle, play_live
 
     check_outputs(settings.get("journal"))
-    seat, applied = LiveHandle(task, settings), settings.get("apply", False)
-    live, out, edits, notes = seat.live, sys.stderr if as_json else sys.stdout, 0, 0
+    handle, applied = LiveHandle(task, settings), settings.get("apply", False)
+    live, out, edits, notes = handle.live, sys.stderr if as_json else sys.stdout, 0, 0
 
-    def catch_up() -> None:
+    def print_new_edits() -> None:
         nonlocal edits, notes
         for note in live.notes[notes:]:
             say(f"note: {note}")
@@ -56,9 +53,9 @@ def _play_live(
     say("Reading the shop, which can take minutes.")
     try:
         with contextlib.redirect_stdout(sys.stderr):  # what a user's policy prints must not land in the JSON
-            figures, transcript = play_live(seat, player, transcripts, catch_up)
+            figures, transcript = play_live(handle, player, transcripts, print_new_edits)
     finally:
-        catch_up()
+        print_new_edits()
         if live.journal:
             say(f"To put things back: fashionsim undo {shlex.quote(str(live.journal))}")
     say(f"The transcript is {transcript}")
@@ -152,7 +149,7 @@ def agent(
     player = policy or Agent(
         model,
         Endpoint(api_base_url, api_key, **_given(timeout=timeout, retries=retries)),
-        playbook=_open(playbook, _given(embedding_model=embedding_model, rerank_model=rerank_model)),
+        playbook=_open_playbook(playbook, _given(embedding_model=embedding_model, rerank_model=rerank_model)),
         guard_model=guard_model,
         **_given(context=context, max_tokens=max_tokens, corrections=corrections, temperature=temperature),
     )
@@ -182,7 +179,7 @@ def agent(
     if as_json:
         show_json(report.to_json())
     else:
-        _show(report)
+        _show_report(report)
     for warning in report.table.warnings:
         say(warning)
 
@@ -191,7 +188,7 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _open(folder: Path | None, models: dict[str, str]) -> "Playbook | None":
+def _open_playbook(folder: Path | None, models: dict[str, str]) -> "Playbook | None":
     from fashionsim.agent import Playbook
 
     if folder is None:
@@ -203,7 +200,7 @@ def _open(folder: Path | None, models: dict[str, str]) -> "Playbook | None":
     return playbook
 
 
-def _show(report: "Report") -> None:
+def _show_report(report: "Report") -> None:
     from fashionsim.evaluation.summary import comparison_text
 
     show(comparison_text(report.table))

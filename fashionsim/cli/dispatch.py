@@ -1,4 +1,4 @@
-"""Running the command that was named, and putting its failure in words."""
+"""Running the named command, and turning its failure into messages and an exit status."""
 
 import importlib
 import os
@@ -50,14 +50,13 @@ def _options(
 
 def dispatch(commands: Mapping[str, str], args: Sequence[str] | None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a product's name may not fit the terminal's code page
-    words = sys.argv[1:] if args is None else args
+        # A product's name may not fit the terminal's code page.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if args is None else args
     try:
         with preserving_ctrl_c():
-            # A command does not wait for the others' modules.
-            app = build_app({name: commands[name] for name in words[:1] if name in commands} or commands)
+            # Only the named command's module is imported.
+            app = build_app({name: commands[name] for name in arguments[:1] if name in commands} or commands)
             status = app(args, prog_name="fashionsim", standalone_mode=False)
             sys.stdout.flush()
     except typer.Abort:
@@ -89,12 +88,12 @@ def _output_flushes() -> bool:
 
 
 def _drop_output() -> None:
-    """Or Python tries to write it again as it exits, and complains."""
+    """Discard unwritten output, which Python would otherwise try to flush again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _problems(error: Exception) -> Sequence[str]:
-    """What the user can put right. Nothing, if the error is a bug of ours."""
+    """A line for each thing that the user can fix. It is empty if the error is a bug of ours."""
     if isinstance(error, InputError):
         return error.problems
     if isinstance(error, InvalidAction):

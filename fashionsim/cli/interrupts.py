@@ -1,4 +1,4 @@
-"""Ctrl-C stays Ctrl-C, whatever the code that it lands in makes of it."""
+"""Making sure that Ctrl-C always ends a command as an interrupt."""
 
 import _thread
 import contextlib
@@ -6,12 +6,14 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 
 @contextlib.contextmanager
 def preserving_ctrl_c() -> Iterator[None]:
-    """An extension module's import turns it into an error of its own, and a callback swallows it."""
+    """Raise `KeyboardInterrupt` again where the interrupted code hid it.
+
+    An extension module's import turns it into an error of its own, and a callback swallows it.
+    """
     in_main = threading.current_thread() is threading.main_thread()
     if not (in_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
         yield
@@ -23,7 +25,7 @@ def preserving_ctrl_c() -> Iterator[None]:
         pressed.set()
         raise KeyboardInterrupt
 
-    def swallowed(unraisable: Any) -> None:
+    def swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
         if isinstance(unraisable.exc_value, KeyboardInterrupt):
             repeats.append(threading.Timer(0.01, _thread.interrupt_main))  # once the callback is over
             repeats[-1].start()

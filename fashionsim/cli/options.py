@@ -1,4 +1,8 @@
-"""What the commands share: their common arguments, and how they print."""
+"""What the commands share: their common arguments, and how they print.
+
+Results go to stdout, and messages and progress to stderr. Nothing here reads markup, and control characters
+are shown escaped, so that users' text stays text.
+"""
 
 import contextlib
 import glob
@@ -21,11 +25,6 @@ if TYPE_CHECKING:
     from fashionsim.evaluation.compare import Comparison
 
 
-# -- What the commands print: results on stdout, and messages and progress on stderr.
-#
-# Nothing here reads markup, and control characters are shown escaped, so users' text stays text.
-
-
 MISTAKE, INTERRUPTED = 2, 130
 """Exit statuses."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -38,12 +37,12 @@ def printable(text: str) -> str:
 
 
 def show(text: str = "") -> None:
-    """A result."""
+    """Print a result to stdout."""
     print(printable(text))
 
 
 def say(text: str) -> None:
-    """A message, which a pipe does not receive."""
+    """Print a message to stderr."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -57,9 +56,9 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str 
 
 @contextlib.contextmanager
 def progress_bar(unit: str | None = "episodes") -> Iterator[Callable[[str, int, int], None]]:
-    """Gives `report(label, done, total)`. A terminal gets a bar, and a log a line now and then.
+    """Yield `report(label, done, total)`, which draws a bar in a terminal and occasional lines in a log.
 
-    With no unit it shows the share that is done.
+    With no unit, it shows a percentage.
     """
     live = sys.stderr.isatty()
     pause = _SECONDS_BETWEEN_DRAWS if live else _SECONDS_BETWEEN_LINES
@@ -83,9 +82,6 @@ def progress_bar(unit: str | None = "episodes") -> Iterator[Callable[[str, int, 
     finally:
         if open_line:
             say("")
-
-
-# -- The arguments that the commands which play episodes share.
 
 
 Task = Annotated[str, typer.Argument(help="A bundled task's name, or the path of your own.")]
@@ -123,7 +119,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def split_policies(lists: Iterable[str]) -> list[str]:
-    """From `A,B`. A file's name may hold a comma if it stands alone, and no shell expands a `~` after one."""
+    """Split each `A,B` into names, and expand `~`, which no shell does after a comma.
+
+    The name of an existing policy file is kept whole, even if it has a comma.
+    """
     names: list[str] = []
     for given in lists:
         whole = is_policy_file(given) and os.path.isfile(given)  # noqa: PTH113 (Path raises on a long name)
@@ -132,12 +131,12 @@ def split_policies(lists: Iterable[str]) -> list[str]:
 
 
 def policy_files(*policies: str | None) -> list[str]:
-    """Those that no output may overwrite."""
+    """The policies that are files, which no output may overwrite."""
     return [policy for policy in policies if policy and is_policy_file(policy)]
 
 
 def split_group(group: str) -> tuple[str, list[str]]:
-    """From `NAME=A,B`. No shell expands a pattern after the `=`, so this does."""
+    """Split `NAME=A,B` into a name and its runs, and expand patterns, which no shell does after `=`."""
     name, _, listed = group.partition("=")
     if not name.strip() or not listed.strip():
         raise InputError(f"--group takes NAME=A,B,C, such as mine=run*.json, not {group!r}")

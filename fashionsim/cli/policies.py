@@ -94,7 +94,6 @@ def compare(
     from fashionsim.evaluation.results import NO_PRODUCTS
     from fashionsim.evaluation.runners import open_runner
     from fashionsim.evaluation.summary import comparison_text, warnings_of
-    from fashionsim.reports.output import check_outputs
 
     task, names = options.one_or_all(tasks), policies and options.split_policies(policies)
     grouped = [options.split_group(group) for group in groups or ()]
@@ -189,13 +188,13 @@ def train(
     all_dates: Annotated[
         bool, typer.Option("--all", help="For a history: use its test period too, as for advice.")
     ] = False,
-    seed: Annotated[int, typer.Option(metavar="S", help="Of the training's luck.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the training.")] = 0,
     threads: options.Threads = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster.")
     ] = None,
     lessons: Annotated[
-        int, typer.Option(metavar="N", help="In a generation. Each takes one core, so give a cluster more.")
+        int, typer.Option(metavar="N", help="Perturbation batches in a generation. Each takes one core.")
     ] = 8,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with the curve.")

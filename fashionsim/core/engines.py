@@ -1,4 +1,4 @@
-"""What an engine offers, and the register of them. It loads none of their code until that is asked for."""
+"""What an engine offers, and the registry of engines. An engine's code is imported only when it is needed."""
 
 import functools
 import importlib
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINTS = "fashionsim.engines"
 _BUILT_IN = ("store", "multichannel", "history", "audit")
-"""Each package's `engine` module registers it."""
+"""The `engine` module of each of these packages registers it."""
 
 
 class Claim(IntEnum):
@@ -32,27 +32,28 @@ class Claim(IntEnum):
 
 
 def files_ending(suffix: str) -> Callable[[Path], Claim]:
+    """A `claim` for an engine whose tasks are files with this suffix."""
     return lambda path: Claim.PERHAPS if path.suffix.lower() == suffix and not path.is_dir() else Claim.NO
 
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """A kind of business. Where a field names a module or a `module:attribute`, it may also be the thing."""
+    """A kind of business. A field that names a module or a `module:attribute` may also hold the object."""
 
     name: str
     family: object
     """Loads and plays its tasks: see `fashionsim.core.tasks.Family`."""
     bundled: Mapping[str, str] = field(default_factory=dict)
-    """The version of each task that it has by name. The first is its default."""
+    """The name and version of each of its bundled tasks. The first is its default."""
     numeric: bool = True
-    """Whether it has a batch, which brings the policies, dials, traces and planner."""
+    """Whether it has a batch engine, which flat actions, traces, training and the planner need."""
     claim: Callable[[Path], Claim] = lambda path: Claim.NO
     takes: str = ""
-    """The paths that it claims, in words."""
+    """A description of the paths that it claims, for messages."""
     file_names: tuple[str, ...] = ()
-    """In a folder of its own, the files that people mistake for the task."""
+    """The files of a task's folder, which people may give in place of the folder."""
     observation: "str | type[Observation] | None" = None
-    """Its `Observation`, as which a client reads a server's replies."""
+    """Its `Observation` class, with which a client parses a server's replies."""
     board: str | Path | None = None
     """The JavaScript module that draws it in the web page: a file of the server's, or the path of one."""
     grader: object = None
@@ -67,6 +68,7 @@ class Engine:
     """Its `fashionsim.batch.levers.Levers`, which tell `probe` more of its action than the table does."""
 
     def part(self, name: str) -> Any:
+        """The object that a field holds, imported first if the field names it."""
         found = getattr(self, name)
         return pkgutil.resolve_name(found) if isinstance(found, str) else found
 
@@ -76,7 +78,7 @@ _listeners: list[Callable[[Engine], None]] = []
 
 
 def register(engine: Engine) -> Engine:
-    """Make an engine's tasks known by name. It replaces an earlier one of its name, unless that is ours."""
+    """Make an engine's tasks known by name. It replaces an earlier engine of its name, unless built in."""
     others = [] if engine.name in _BUILT_IN else [each for each in known() if each.name != engine.name]
     if engine.name in _BUILT_IN and engine.family != f"fashionsim.{engine.name}.tasks":
         raise InputError(f"there is already an engine called {engine.name!r}: choose another name")
@@ -103,7 +105,7 @@ def built_in() -> tuple[Engine, ...]:
 
 @functools.cache
 def installed() -> tuple[Engine, ...]:
-    """Ours, and those that other packages name in an entry point."""
+    """The built-in engines, and those that other packages name in an entry point."""
     from importlib.metadata import entry_points  # slow, and a bundled task never needs it
 
     found = []
@@ -116,12 +118,12 @@ def installed() -> tuple[Engine, ...]:
 
 
 def known() -> list[Engine]:
-    """Ours, and any that have registered so far."""
+    """The built-in engines, and any others that have registered so far."""
     return [*built_in(), *(engine for engine in _registered.values() if engine.name not in _BUILT_IN)]
 
 
 def find(wanted: Callable[[Engine], bool]) -> Engine | None:
-    """The first such engine. Installed ones are loaded only if none of the known will do."""
+    """The first engine that matches. Entry points are loaded only if no known engine does."""
     return next(filter(wanted, known()), None) or next(filter(wanted, installed()), None)
 
 
@@ -141,7 +143,7 @@ def as_engine(given: object, name: str | None = None) -> Engine:
     open_ended = any(each.kind is each.VAR_KEYWORD for each in keywords.values())
     return Engine(
         name,
-        _Plain(given),
+        _ClassFamily(given),
         {name: "v0"},
         numeric=False,
         observation=given.observation_type,
@@ -150,8 +152,8 @@ def as_engine(given: object, name: str | None = None) -> Engine:
 
 
 @dataclass(frozen=True)
-class _Plain:
-    """The family of a class that takes its settings as keywords."""
+class _ClassFamily:
+    """The task family of a plain `Environment` class that takes its settings as keywords."""
 
     environment: "Callable[..., Environment[Any, Any]]"
 

@@ -13,6 +13,7 @@ from fashionsim.compact import LEAST_TOKENS, CountTokens, Part, Prose, fit
 from fashionsim.core.errors import InvalidAction, NoEpisode
 from fashionsim.core.validation import MAX_SEED as MAX_SEED
 from fashionsim.core.validation import checked_seed as checked_seed
+from fashionsim.core.validation import explain as explain
 from fashionsim.core.validation import whole_number as whole_number
 
 _being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
@@ -57,19 +58,21 @@ class Observation(BaseModel, ABC):
         return fit(self.text_parts(catalog), whole_number("tokens", tokens, least=LEAST_TOKENS), count_tokens)
 
     def text_parts(self, catalog: bool | None = None) -> list[Part]:
-        """What the compact view is made of. Unless an environment knows better, its text loses the middle."""
+        """The parts of the compact view. By default it is the whole text, which may lose its middle."""
         return [Prose(self.to_text(catalog=catalog))]
 
     def reward_sentences(self) -> list[str]:
-        """What the rules say of reward and score, word for word, for one who pays otherwise to take out."""
+        """The exact sentences of the rules on reward and score, for an adapter with its own reward to
+        remove.
+        """
         return []
 
     def action_failed(self) -> bool:
-        """Whether the rules let the last action fail, in whole or in part, and it used up its step."""
+        """Whether the last action failed under the rules, in whole or in part, and still used its step."""
         return False
 
     def questions(self) -> list[str]:
-        """The trouble that it shows, as questions for a playbook's notes. The rarest comes first."""
+        """The problems that the observation shows, as queries for a playbook. The rarest comes first."""
         return []
 
 
@@ -89,7 +92,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
     """One episode at a time, with typed actions and observations."""
 
     action_type: ClassVar[Any]
-    """A model, or a union of models."""
+    """A pydantic model, or a union of models."""
     observation_type: ClassVar[type[Observation]]
     state_type: ClassVar[type[State]] = State
 
@@ -126,7 +129,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
         try:
             parsed: ActionT = _adapter(cls).validate_python(action)
         except ValidationError as error:
-            raise InvalidAction(explain(error)) from None
+            raise InvalidAction(explain(error, whole="action")) from None
         return parsed
 
     @classmethod
@@ -149,7 +152,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
         return {}
 
     def opening_worth(self) -> float:
-        """What the business is worth, asked right after `reset`: the scale of its profit for a learner."""
+        """The business's net worth right after `reset`, by which a learner can normalize profit."""
         return 1.0
 
     def grade(self) -> dict[str, Any]:
@@ -178,18 +181,18 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
 
     def play_out(self, policy: Any, observation: ObservationT) -> dict[str, float]:
         """The totals of a clone that `policy` plays to the end, from the latest observation."""
-        twin = self.clone()
-        act = twin.player(policy)
+        duplicate = self.clone()
+        act = duplicate.player(policy)
         while not observation.done:
-            observation = twin.step(act(observation))
-        return twin.totals()
+            observation = duplicate.step(act(observation))
+        return duplicate.totals()
 
     @abstractmethod
     def clone(self) -> Self:
-        """An independent copy, which meets the same luck."""
+        """An independent copy, which gets the same random draws."""
 
     def __copy__(self) -> Self:
-        """A `clone`, except for one that itself begins with `copy.copy(self)`."""
+        """The same as `clone`. Within a `clone` that itself calls `copy.copy(self)`, it is a shallow copy."""
         if _being_copied.get() is self:
             return self._shallow_copy()
         before = _being_copied.set(self)
@@ -199,9 +202,9 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
             _being_copied.reset(before)
 
     def _shallow_copy(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     @abstractmethod
     def _begin(self, seed: int, episode: int) -> ObservationT: ...
@@ -220,22 +223,6 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
 def headline_of(figures: Collection[str]) -> str:
     """The figure that ranks policies: profit for a shop, and score for an audit."""
     return next((name for name in ("profit", "score") if name in figures), "return")
-
-
-def explain(error: ValidationError, limit: int = 10) -> str:
-    """Pydantic's findings on one line, each with the path of its field."""
-    found = error.errors(include_url=False, include_input=False)
-    lines = [
-        f"{'.'.join(str(part)[:60] for part in each['loc']) or 'action'}: {_plainly(each)[:300]}"
-        for each in found[:limit]
-    ]
-    return "; ".join(lines) + (f"; and {len(found) - limit} more" if len(found) > limit else "")
-
-
-def _plainly(finding: Mapping[str, Any]) -> str:
-    if finding["type"] == "union_tag_not_found":
-        return f"needs the field {finding['ctx']['discriminator']}, which says what kind of action it is"
-    return str(finding["msg"]).removeprefix("Value error, ")
 
 
 @functools.cache

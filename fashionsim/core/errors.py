@@ -1,10 +1,10 @@
-"""The errors that a caller can put right, and a collector that reports all of an input's at once."""
+"""The errors that a caller can fix, and a collector that reports all of an input's problems at once."""
 
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-# -- The errors that a caller can put right.
+MAX_LISTED = 200
 
 
 class InputError(ValueError):
@@ -33,14 +33,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" (did you mean {by_folded[nearest[0]]!r}?)" if nearest else ""
 
 
-# -- Everything that is wrong with an input, gathered so that it can be fixed in one go.
-
-
-MAX_LISTED = 200
-
-
 class Problems:
-    """One line for each problem. Past `MAX_LISTED` they are only counted."""
+    """Collects a line for each problem. Past `MAX_LISTED`, problems are only counted."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -68,6 +62,6 @@ class Problems:
 
 
 def quoted(value: object) -> str:
-    """A user's value for a message: on one line, and cut short."""
+    """A user's value for a message: quoted, on one line, and cut short if long."""
     shown = repr(value)
     return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"

@@ -15,7 +15,7 @@ from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
 
 @contextlib.contextmanager
 def user_errors(name: str) -> Iterator[None]:
-    """Whatever goes wrong under a user's policy becomes one line, with the place in their code."""
+    """Turn any error under a user's policy into a one-line `InputError` that names their file and line."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -28,12 +28,12 @@ def describe_user_error(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"it called sys.exit({'' if error.code is None else repr(error.code)[:400]})"
     kind = "" if isinstance(error, InputError | InvalidAction) else f"{type(error).__name__}: "
-    return kind + _gist(error)
+    return kind + _one_line(error)
 
 
-def _gist(error: BaseException) -> str:
+def _one_line(error: BaseException) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    if type(error).__module__.startswith("numba."):  # pages of it, with the cause and its place deep inside
+    if type(error).__module__.startswith("numba."):  # Numba buries the cause in pages of text.
         causes = lines[max((at + 1 for at, line in enumerate(lines) if "Failed in " in line), default=0) :]
         places = [line.rstrip(":") for line in causes if line.startswith('File "')]
         lines = causes[:1] + places[:1]
@@ -62,7 +62,7 @@ def is_reference(text: str) -> bool:
 
 
 def load_reference(reference: str, what: str) -> Any:
-    """`module:attribute` or `file.py:attribute`. `what` is for messages."""
+    """Import `module:attribute` or `file.py:attribute`. `what` names its role in messages."""
     location, _, name = reference.rpartition(":")
     folder, file = Path.cwd(), None
     if location.endswith(".py"):

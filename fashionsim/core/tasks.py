@@ -1,4 +1,4 @@
-"""From a task's name or path to the environment that plays it."""
+"""The task registry: from a task's name or path to the environment that plays it."""
 
 import datetime
 import inspect
@@ -34,8 +34,8 @@ BUNDLED = {task: engine.name for engine in engines.built_in() for task in engine
 """Each bundled task and its environment."""
 NUMERIC = tuple(engine.name for engine in engines.built_in() if engine.numeric)
 """The bundled environments that have a batch engine."""
-_LONGEST_NAME = 255
-"""As of a file. It bounds how often one name can vary a shop."""
+_MAX_NAME_CHARS = 255
+"""The usual limit of a file's name. It also bounds how many times one name can vary a shop."""
 
 
 @runtime_checkable
@@ -54,20 +54,20 @@ A name or a path may end as `fashion~3` does, for what `vary` gives. `fashion~0.
 
 
 class DataSplits(NamedTuple):
-    """What `train` plays of a task. Where all three are one, their seeds tell them apart."""
+    """A task's training, validation and test splits. Where all three are one task, their seeds differ."""
 
     practice: Task
     validation: Task
     test: Task | None
     settings: Mapping[str, Any] = MappingProxyType({})
     dates: tuple[datetime.date, ...] = ()
-    """The first and last of the real sales in the first two."""
+    """The first and last dates of the real sales in the training and validation splits."""
     start: str | None = None
-    """The policy that training starts from, unless it is told."""
+    """The policy that training starts from by default."""
 
 
 class Family(Protocol):
-    """An engine's `family`. It needs the first two, and a numeric one `make_batch`."""
+    """How an engine loads its tasks. It needs `describe` and `make`, and a numeric one `make_batch`."""
 
     def describe(self, task: Any, **settings: Any) -> TaskInfo: ...
     def make(self, task: Any, **settings: Any) -> Environment[Any, Any]: ...
@@ -76,19 +76,19 @@ class Family(Protocol):
     def copy(self, task: Any, destination: Path) -> None: ...
 
     def vary(self, task: Any, seed: int, strength: float = 1.0) -> LoadedTask:
-        """Another shop of the same shape. It may do without `strength`."""
+        """Another shop of the same shape. An engine may leave out the `strength` parameter."""
 
     def connect(self, task: Any, **settings: Any) -> Environment[Any, Any]:
         """The task on a real business, which it changes only if `apply` is true."""
 
     def files(self, task: Any) -> list[Path]:
-        """Those that the task is read from, and those that would clash with them if written."""
+        """The files that the task is read from, and those that would clash with them if written."""
 
     def held_out(self, task: Any) -> dict[str, Any]:
-        """The settings under which policies are judged, where they are not those for training."""
+        """The settings for evaluation, where they differ from those for training."""
 
     def syllabus(self, task: Any, all_dates: bool, **settings: Any) -> DataSplits:
-        """Where other seeds are not enough to keep training from the test."""
+        """The data splits of a task for which different seeds do not keep the test out of training."""
 
 
 def resolve(task: Task) -> tuple[Engine, Any]:
@@ -96,7 +96,7 @@ def resolve(task: Task) -> tuple[Engine, Any]:
 
     A name that `fashionsim tasks` lists wins over a path, and a path over any other spelling of that name.
     """
-    base, variations = _unvaried(task)
+    base, variations = _split_variations(task)
     engine, own = _resolve_plain(base)
     for seed, strength in variations:
         own = _vary(engine, own, seed, strength)
@@ -107,7 +107,7 @@ def _base_of(task: object) -> str | Path | None:
     """What comes before the last `~` of a varied shop's name. A path that exists is no such name."""
     if not isinstance(task, str | os.PathLike) or "~" not in Path(task).name:
         return None
-    if len(Path(task).name) > _LONGEST_NAME:
+    if len(Path(task).name) > _MAX_NAME_CHARS:
         return None
     name = os.fspath(task)
     kind: type[str] | type[Path] = str if isinstance(task, str) else Path
@@ -123,7 +123,7 @@ def _is_named(task: str | Path) -> bool:
     return os.path.exists(task)  # noqa: PTH110 (Path.exists raises on an overlong name)
 
 
-def _unvaried(task: Task) -> tuple[Task, list[tuple[int, float]]]:
+def _split_variations(task: Task) -> tuple[Task, list[tuple[int, float]]]:
     """The task that a name starts from, and the seed and strength of each `~` after it."""
     variations = []
     while (base := _base_of(task)) is not None:
@@ -146,7 +146,7 @@ def _resolve_plain(task: Task) -> tuple[Engine, Any]:
     if isinstance(task, str) and (engine := engines.find(lambda engine: task in engine.bundled)):
         return engine, task
     if task != "" and os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
-        return _claimant(Path(task)), task
+        return _engine_for_path(Path(task)), task
     if isinstance(task, str) and (listed := versions.listed_name(task)):
         return _resolve_plain(listed)
     if isinstance(task, str) and is_reference(task):
@@ -164,7 +164,7 @@ def _with_default(engine: Engine) -> tuple[Engine, str]:
     return engine, next(iter(engine.bundled))
 
 
-def _claimant(path: Path) -> Engine:
+def _engine_for_path(path: Path) -> Engine:
     recover(path)
     for engine in engines.known():
         if path.name in engine.file_names and engine.claim(path.parent) is Claim.SURELY:
@@ -186,12 +186,12 @@ def is_numeric(task: Task) -> bool:
 
 
 def _engine_of(task: Task) -> Engine:
-    """Without the work of varying it."""
-    return _resolve_plain(_unvaried(task)[0])[0]
+    """The engine of a task, found without varying it."""
+    return _resolve_plain(_split_variations(task)[0])[0]
 
 
 def as_family_takes(task: Task) -> Any:
-    """For an engine's own code, which takes a task by its listed name, and a varied shop in memory."""
+    """The task as an engine's own code takes it: a listed name, a path, or a varied shop in memory."""
     if _base_of(task) is not None:
         return resolve(task)[1]
     if isinstance(task, str) and not os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
@@ -202,7 +202,7 @@ def as_family_takes(task: Task) -> Any:
 
 
 def is_several(task: object) -> bool:
-    """Whether it is a list or a set, be it of one."""
+    """Whether it is a list or a set of tasks, even of one."""
     if isinstance(task, Sequence) and not isinstance(task, str):
         return True
     return _base_of(task) is not None and variation_in(os.fspath(cast(str, task))).last is not None
@@ -229,7 +229,7 @@ def _open(task: Task, *, numeric: bool = False) -> tuple[Family, Any]:
 
 
 def task_names() -> list[str]:
-    """Ours, and those of engines that other packages have installed."""
+    """The bundled tasks, and those of engines that other packages have installed."""
     return [task for engine in engines.installed() for task in engine.bundled]
 
 
@@ -249,11 +249,12 @@ def held_out(task: Task) -> dict[str, Any]:
 
 
 def is_recorded(task: Task) -> bool:
-    """Whether it replays what happened once, which is why part of it is held out."""
+    """Whether the task replays recorded sales, and so holds some dates out."""
     return hasattr(_engine_of(task).part("family"), "held_out")
 
 
 def syllabus(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataSplits:
+    """The task's data splits. With `all_dates`, a history has no test split."""
     if isinstance(task, DataSplits):
         return task._replace(settings={**settings, **task.settings})
     family, own = _open(task, numeric=True)
@@ -263,7 +264,7 @@ def syllabus(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataS
 
 
 def files_of(task: Task) -> list[Path]:
-    """What must not be written over: for a varied shop or a set, the files that it is made from."""
+    """The task's files, which no output may overwrite. A varied shop has those that it is made from."""
     if (base := _base_of(task)) is not None:
         return [*files_of(base), *([] if base in BUNDLED else [Path(base)])]
     family, own = _open(task)
@@ -284,7 +285,7 @@ def make(task: Task = DEFAULT_TASK, **settings: Any) -> Environment[Any, Any]:
 
 
 def simulate(task: Task, **settings: Any) -> Environment[Any, Any]:
-    """`make`, for whatever plays many episodes, or takes its settings from a file."""
+    """`make`, but never on a live shop: for code that plays many episodes or reads settings from a file."""
     if settings.get("live"):
         raise InputError("an episode on a live shop cannot be trained on, compared, resumed or replayed")
     return make(task, **settings)
@@ -300,7 +301,7 @@ def make_batch(
     copy: bool = True,
     **settings: Any,
 ) -> "Batch":
-    """Many episodes stepped at once. Several tasks of one shape are dealt out over the envs in turn.
+    """Many episodes stepped at once. Several tasks of one shape are assigned to the envs in turn.
 
     Args:
         task: A name, a path or a result of `vary`; or a list of them, or a set such as `fashion~0..31`.
@@ -316,7 +317,7 @@ def make_batch(
     if len(environments) != 1:
         raise InputError(f"a batch needs tasks of exactly one environment, not {environments or 'none'}")
     options = {"num_envs": num_envs, "seed": seed, "threads": threads, "autoreset": autoreset, "copy": copy}
-    family = _open(_unvaried(tasks[0])[0], numeric=True)[0]
+    family = _open(_split_variations(tasks[0])[0], numeric=True)[0]
     return family.make_batch([resolve(each)[1] for each in tasks], options, **settings)
 
 

@@ -1,18 +1,17 @@
-"""Varied shops: their names, such as `fashion~3`, and the draws that every engine makes them from."""
+"""Domain randomization: the names of varied shops, such as `fashion~3`, and the draws that make them."""
 
 import random
 import re
 from decimal import Decimal
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fashionsim.core.errors import InputError
-from fashionsim.core.validation import checked_seed
+from fashionsim.core.validation import checked_seed, is_number
 
 MAX_STRENGTH = 4
-"""Costs then move by up to 80%, and so stay above nothing."""
+"""At this strength costs move by up to 80%, and so stay positive."""
 MAX_SHOPS = 1024
-"""In a set. All are in memory at once."""
+"""The most shops in a set, since all are in memory at once."""
 _ENDING = re.compile(r"([0-9]{1,30})(?:\.\.([0-9]{1,30}))?(?:@([0-9]+(?:\.[0-9]+)?|\.[0-9]+))?")
 
 
@@ -28,7 +27,7 @@ class Variation(NamedTuple):
         return range(self.first, (self.first if self.last is None else self.last) + 1)
 
     def seed(self, name: str) -> int:
-        """The seed of a name that must not be a set's."""
+        """The seed of a single varied shop. Raises `InputError` if `name` is a set."""
         if self.last is not None:
             one = varied_name(name.rpartition("~")[0], self.first, self.strength)
             raise InputError(f"{name} is a set of shops, and this takes one, such as {one}")
@@ -36,7 +35,7 @@ class Variation(NamedTuple):
 
 
 def variation_in(name: str) -> Variation:
-    """Of a name that has a `~`."""
+    """Parse what follows the last `~` of a name."""
     base, _, ending = name.rpartition("~")
     if not (found := _ENDING.fullmatch(ending)):
         raise InputError(
@@ -56,19 +55,14 @@ def varied_name(base: str, seed: int, strength: float) -> str:
     return f"{base}~{seed}" + ("" if strength == 1 else f"@{Decimal(repr(strength)).normalize():f}")
 
 
-def checked_strength(strength: Any, name: str = "strength") -> float:
-    if (
-        isinstance(strength, bool)
-        or not isinstance(strength, Real)
-        or strength < 0
-        or not strength <= MAX_STRENGTH
-    ):
+def checked_strength(strength: float, name: str = "strength") -> float:
+    if not (is_number(strength) and 0 <= strength <= MAX_STRENGTH):
         raise InputError(f"{name} must be a number from 0 to {MAX_STRENGTH}, not {strength!r}")
     return abs(float(strength))
 
 
 class VariationRng:
-    """One shop's draws. Its seed sets which way each figure moves, and the strength how far."""
+    """The draws for one varied shop. The seed sets which way each figure moves, and the strength how far."""
 
     def __init__(self, seed: int, strength: float) -> None:
         self.seed, self.strength = checked_seed(seed), checked_strength(strength)
@@ -79,12 +73,13 @@ class VariationRng:
         return varied_name(base, self.seed, self.strength)
 
     def swing(self) -> float:
-        """Up to the strength, either way."""
+        """A uniform draw between minus and plus the strength."""
         return self.strength * (2 * self.draw() - 1)
 
     def factor(self, spread: float) -> float:
+        """A multiplier within `spread` times the strength of 1, and never negative."""
         return max(1 + spread * self.swing(), 0.0)
 
     def periods(self) -> int:
-        """At a strength of 1, a period less, the same or a period more, each as likely."""
+        """A shift in whole periods. At a strength of 1 it is -1, 0 or 1, each as likely."""
         return int((self.strength * (3 * self.draw() - 1.5) + 0.5) // 1)

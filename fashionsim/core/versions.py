@@ -39,7 +39,7 @@ def bundled_version(name: str) -> str:
 
 
 def refuse_unknown_version(name: str) -> None:
-    """For a name that is no task's: raise `InputError` if it is retired, or a version that does not exist."""
+    """Raise `InputError` if an unlisted name is retired, or is a version that does not exist."""
     base, mark, variation = name.partition("~")
     for old in (base, base.removesuffix("-v0")):  # Gymnasium's ids once added -v0 to every name
         if old in _RETIRED:

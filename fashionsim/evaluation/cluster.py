@@ -1,4 +1,4 @@
-"""Work shared over a Ray cluster. Workers get the loaded task and the policy's code, and read no file."""
+"""Running jobs on a Ray cluster. Workers are sent the loaded task and the policy's code, and read no file."""
 
 import collections
 import contextlib
@@ -19,17 +19,17 @@ from urllib.parse import urlsplit
 import fashionsim
 from fashionsim.core.errors import InputError
 from fashionsim.core.references import is_users_file
-from fashionsim.evaluation.runners import Played, Runner, Shard
+from fashionsim.evaluation.runners import Runner, Shard, ShardResult
 from fashionsim.policies.lookup import PolicyLike
 
-# By name, so that type checks give one answer with or without the extra.
+# Imported by name, so that mypy gives the same result with or without the extra.
 ray: Any = importlib.import_module("ray")
 cloudpickle: Any = importlib.import_module("ray.cloudpickle")
 ray_constants: Any = importlib.import_module("ray._private.ray_constants")
 RayError, RayTaskError = ray.exceptions.RayError, ray.exceptions.RayTaskError
 
-_Work = TypeVar("_Work")
-_Done = TypeVar("_Done")
+JobT = TypeVar("JobT")
+ResultT = TypeVar("ResultT")
 _SHARDS_PER_WORKER, _RETRIES, _CONNECT_SECONDS = 4, 5, 10
 _UV_SWITCH = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 
@@ -40,32 +40,34 @@ class Cluster:
         if max(cores) < threads and max(cores) > 0:  # a cluster with no cores may yet be scaled up
             raise InputError(f"threads is {threads}, and the cluster's largest node has {max(cores)} cores")
         self._workers = max(1, sum(count // threads for count in cores))
-        self._remote = ray.remote(num_cpus=threads, max_retries=_RETRIES)(_do)
+        self._remote = ray.remote(num_cpus=threads, max_retries=_RETRIES)(_run_job)
 
-    def fair_share(self, episodes: int) -> int:
-        """A shard small enough that every worker gets several."""
+    def shard_size(self, episodes: int) -> int:
+        """The size of a shard that is small enough for every worker to get several."""
         return math.ceil(episodes / (self._workers * _SHARDS_PER_WORKER))
 
-    def play(self, arena: Runner, name: str, policy: PolicyLike, shards: Iterable[Shard]) -> Iterator[Played]:
-        parcel = ray.put(_pack(arena, name, policy))
-        return self._share_out(parcel, f"play policy {name!r}", shards)
+    def play(
+        self, runner: Runner, name: str, policy: PolicyLike, shards: Iterable[Shard]
+    ) -> Iterator[ShardResult]:
+        payload = ray.put(_serialize(runner, name, policy))
+        return self._map(payload, f"play policy {name!r}", shards)
 
-    def hire(
-        self, worker: Callable[[_Work], _Done], purpose: str
-    ) -> Callable[[Iterable[_Work]], Iterator[_Done]]:
-        """A `map` of `worker`, which is sent once. `purpose` is for messages."""
-        return functools.partial(self._share_out, ray.put(cloudpickle.dumps(worker)), purpose)
+    def mapper(
+        self, worker: Callable[[JobT], ResultT], purpose: str
+    ) -> Callable[[Iterable[JobT]], Iterator[ResultT]]:
+        """A function that maps `worker` over jobs. The worker is sent once, and `purpose` is for messages."""
+        return functools.partial(self._map, ray.put(cloudpickle.dumps(worker)), purpose)
 
-    def _share_out(self, parcel: object, purpose: str, shards: Iterable[object]) -> Iterator[Any]:
-        """In order. Ray plays a shard again if its worker dies, and seeds make that the same shard."""
-        waiting: collections.deque[object] = collections.deque()
+    def _map(self, payload: object, purpose: str, shards: Iterable[object]) -> Iterator[Any]:
+        """The results in order. Ray repeats a job whose worker dies, and its seeds give the same result."""
+        pending: collections.deque[object] = collections.deque()
         try:
             for shard in shards:
-                waiting.append(self._remote.remote(fashionsim.__version__, parcel, shard))
-                if len(waiting) > 2 * self._workers * _SHARDS_PER_WORKER:
-                    yield ray.get(waiting.popleft())
-            while waiting:
-                yield ray.get(waiting.popleft())
+                pending.append(self._remote.remote(fashionsim.__version__, payload, shard))
+                if len(pending) > 2 * self._workers * _SHARDS_PER_WORKER:
+                    yield ray.get(pending.popleft())
+            while pending:
+                yield ray.get(pending.popleft())
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else None
             if isinstance(cause, InputError):
@@ -73,8 +75,8 @@ class Cluster:
             reason = (str(cause or error).strip() or type(error).__name__).splitlines()[-1]
             raise InputError(f"the Ray cluster could not {purpose}: {reason}") from error
         finally:
-            for unwanted in waiting:
-                ray.cancel(unwanted)
+            for reference in pending:
+                ray.cancel(reference)
 
 
 @contextlib.contextmanager
@@ -87,7 +89,7 @@ def connect(address: str, threads: int) -> Iterator[Cluster]:
         raise InputError("a ray:// address needs Ray's client: pip install 'ray[client]'")
     _require_listening(address)
     try:
-        with contextlib.redirect_stdout(sys.stderr), _sending_no_folder():
+        with contextlib.redirect_stdout(sys.stderr), _without_folder_upload():
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError, RayError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
@@ -98,7 +100,7 @@ def connect(address: str, threads: int) -> Iterator[Cluster]:
 
 
 @contextlib.contextmanager
-def _sending_no_folder() -> Iterator[None]:
+def _without_folder_upload() -> Iterator[None]:
     """Under `uv run`, Ray uploads the whole working folder. Here it does so only if the user asks."""
     # Ray read the variable when it was first imported, which may have been long before.
     was = getattr(ray_constants, _UV_SWITCH, False)
@@ -126,13 +128,13 @@ def _require_listening(address: str) -> None:
         raise InputError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _pack(arena: Runner, name: str, policy: PolicyLike) -> bytes:
+def _serialize(runner: Runner, name: str, policy: PolicyLike) -> bytes:
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _users_modules(policy) if module.__name__ not in registered]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(functools.partial(arena.play, name, policy)))
+        return bytes(cloudpickle.dumps(functools.partial(runner.play, name, policy)))
     except Exception as error:
         raise InputError(f"policy {name!r} cannot be sent to the cluster: {error}") from error
     finally:
@@ -141,7 +143,7 @@ def _pack(arena: Runner, name: str, policy: PolicyLike) -> bytes:
 
 
 def _users_modules(policy: PolicyLike) -> list[ModuleType]:
-    """The policy's own module and its neighbours, and those in the working folder."""
+    """The user's modules to send by value: those beside the policy's own and in the working folder."""
     if isinstance(policy, str):
         return []
     files = {
@@ -162,14 +164,14 @@ def _users_modules(policy: PolicyLike) -> list[ModuleType]:
     ]
 
 
-def _do(version: str, parcel: bytes, shard: object) -> object:
+def _run_job(version: str, payload: bytes, shard: object) -> object:
     if version != fashionsim.__version__:
         raise InputError(f"a Ray worker has fashionsim {fashionsim.__version__}, and this one is {version}")
-    return _unpack(parcel)(shard)
+    return _deserialize(payload)(shard)
 
 
 @functools.lru_cache(maxsize=1)
-def _unpack(parcel: bytes) -> Callable[[object], object]:
-    """Once for each worker, so that its batch and its compiled policy serve every shard."""
-    worker: Callable[[object], object] = pickle.loads(parcel)
+def _deserialize(payload: bytes) -> Callable[[object], object]:
+    """Cached in each worker, so that its batch and its compiled policy serve every shard."""
+    worker: Callable[[object], object] = pickle.loads(payload)
     return worker

@@ -1,9 +1,8 @@
-"""`compare`: from a task and some policies to a table."""
+"""`compare`: play several policies on the same episodes (common random numbers), and tabulate them."""
 
 import contextlib
 import dataclasses
 import datetime
-import operator
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,18 +11,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionsim.core.environment import MAX_SEED, checked_seed
 from fashionsim.core.errors import InputError
 from fashionsim.core.memory import require_memory
 from fashionsim.core.tasks import DEFAULT_TASK, Task, held_out, is_recorded, is_several, members
-from fashionsim.core.validation import checked_flag
-from fashionsim.evaluation.results import Result, Shops, Table, told_apart
+from fashionsim.core.validation import MAX_SEED, checked_flag, checked_seed, whole_number
+from fashionsim.evaluation.results import Result, Shops, Table, unique_names
 from fashionsim.evaluation.runners import (
     TRACED_EPISODES,
-    Played,
     Runner,
     Shard,
-    joined,
+    ShardResult,
+    concatenate_columns,
     open_runner,
     traced_steps,
 )
@@ -36,92 +34,8 @@ if TYPE_CHECKING:
     from fashionsim.evaluation.cluster import Cluster
 
 
-# -- What is compared: policies under their names, and training runs grouped under their method's.
-
-
-class Entry(NamedTuple):
-    name: str
-    runs: dict[str, PolicyLike]
-    """Resolved policies by name. One that is no group has only itself."""
-    is_group: bool
-
-    def title(self, run: str) -> str:
-        return f"{self.name} ({run})" if self.is_group else run
-
-
-def entries(arena: Runner, policies: Mapping[str, Any] | Iterable[Any] | None) -> list[Entry]:
-    """Find every policy before any plays, and report all that are wrong at once."""
-    named, found = _named(arena, policies), dict[str, Entry]()
-    problems = [] if named else ["give at least one policy"]
-    for name, given in named:
-        try:
-            if name in found:
-                raise InputError(f"policy {name!r} is listed twice")
-            is_group = isinstance(policies, Mapping) and _is_group(given)
-            found[name], runs = Entry(name, {}, is_group), _runs(name, given) if is_group else {name: given}
-        except InputError as error:
-            problems += error.problems
-            continue
-        for run, policy in runs.items():
-            try:
-                found[name].runs[run] = arena.resolve(policy)
-            except InputError as error:
-                problems += error.problems
-    if problems:
-        raise InputError(*problems)
-    return list(found.values())
-
-
-def _named(arena: Runner, policies: Mapping[str, Any] | Iterable[Any] | None) -> list[tuple[str, Any]]:
-    if policies is None:
-        return [(name, name) for name in arena.usual_policies()]
-    if isinstance(policies, Mapping):
-        return [(str(name), policy) for name, policy in policies.items()]
-    listed = policies if isinstance(policies, Iterable) and not isinstance(policies, str) else [policies]
-    if any(map(_is_group, listed := list(listed))):
-        raise InputError('a group of training runs needs a name: give a dict, such as {"mine": [a, b, c]}')
-    return [(name_of(policy), policy) for policy in listed]
-
-
-def _is_group(given: object) -> bool:
-    return isinstance(given, list | tuple | Mapping) and not callable(given)
-
-
-def _runs(method: str, given: Mapping[str, PolicyLike] | Iterable[PolicyLike]) -> dict[str, PolicyLike]:
-    policies = list(given.values() if isinstance(given, Mapping) else given)
-    names = [*map(str, given)] if isinstance(given, Mapping) else [*map(name_of, policies)]
-    if not policies:
-        raise InputError(f"group {method!r} has no policies")
-    # A repeat would pass for a run that agrees with the others.
-    keys = [id(policy) if callable(policy) else name_of(policy) for policy in policies]
-    if len(set(keys)) < len(keys):
-        repeat = next(at for at, key in enumerate(keys) if key in keys[:at])
-        raise InputError(f"group {method!r} has {names[repeat]!r} twice")
-    return dict(zip(told_apart(names, lambda: keys), policies, strict=True))
-
-
-# -- Telling when a trained policy has seen the dates that it is judged on.
-
-
-def leakage_warnings(name: str, policy: object, replays: Iterable["Backtest | None"]) -> tuple[str, ...]:
-    """A warning, or none. `replays` is only gone through for a policy that has seen real sales."""
-    trained = getattr(policy, "trained", None)
-    last = getattr(trained, "last_date", None)
-    if not isinstance(last, datetime.date):
-        return ()
-    first = getattr(trained, "first_date", None) or datetime.date.min
-    # Whatever the shop: a copy under another name has the same sales, and a neighbour has like ones.
-    for replay in filter(None, replays):
-        if first <= replay.last_date and last >= replay.first_date:
-            return (
-                f"Warning: {name} was trained on sales up to {last}, and this test starts on"
-                f" {replay.first_date}. It may have seen the answers, so its figures are no fair test.",
-            )
-    return ()
-
-
 FIRST_SEED = 1_000_000_000
-"""Far from the seeds that people train on."""
+"""The first evaluation seed, which lies far from the seeds that people train on."""
 MAX_EPISODES = 100_000_000
 _BYTES_PER_ROW = 200
 _CURVE_EPISODES = 5
@@ -173,16 +87,16 @@ def compare(
     """
     first_seed, trace = checked_seed(seed), checked_flag("trace", trace)
     listed = members(task)
-    arena = open_runner(listed, threads if ray is None or threads is not None else 1, **settings)
-    players = entries(arena, policies)
-    runs = [policy for entry in players for policy in entry.runs.values()]
+    runner = open_runner(listed, threads if ray is None or threads is not None else 1, **settings)
+    compared = _resolve_entries(runner, policies)
+    runs = [policy for entry in compared for policy in entry.runs.values()]
     if episodes is None:
-        episodes = max(min(map(arena.default_episodes, runs)), len(listed))
+        episodes = max(min(map(runner.default_episodes, runs)), len(listed))
     count = _checked_episodes(episodes, first_seed, len(runs))
     seeds = first_seed + np.arange(count, dtype=np.int64)
-    names = told_apart(arena.names, arena.contents)
-    shops = Shops.dealt(names, count, any(map(is_recorded, listed))) if is_several(task) else None
-    unplayed = _unplayed(shops, names) if shops else ()
+    names = unique_names(runner.names, runner.contents)
+    shops = Shops.round_robin(names, count, any(map(is_recorded, listed))) if is_several(task) else None
+    unplayed = _unplayed_shop_warnings(shops, names) if shops else ()
     with contextlib.ExitStack() as stack:
         cluster = None
         if ray is not None:
@@ -193,21 +107,109 @@ def compare(
         def play(name: str, run: str, policy: PolicyLike) -> Result:
             warnings = (
                 *unplayed,
-                *leakage_warnings(name, arena.function(policy), _replays(arena, listed, settings)),
+                *leakage_warnings(name, runner.function(policy), _backtests(runner, listed, settings)),
             )
-            played = _play(arena, cluster, name, policy, seeds, trace, progress)
+            played = _play(runner, cluster, name, policy, seeds, trace, progress)
             return dataclasses.replace(
                 played, task=_title(task, names), policy=run, shops=shops, warnings=warnings
             )
 
         results = []
-        for entry in players:
+        for entry in compared:
             played = [play(entry.title(run), run, policy) for run, policy in entry.runs.items()]
             results.append(Result.from_runs(entry.name, played) if entry.is_group else played[0])
-    curve = arena.replay.curve if trace and arena.replay else ()
+    curve = runner.replay.curve if trace and runner.replay else ()
     return Comparison(
-        results, [_play(arena, None, name, name, seeds[:_CURVE_EPISODES], False, None) for name in curve]
+        results, [_play(runner, None, name, name, seeds[:_CURVE_EPISODES], False, None) for name in curve]
     )
+
+
+def leakage_warnings(name: str, policy: object, backtests: Iterable["Backtest | None"]) -> tuple[str, ...]:
+    """A warning if the policy was trained on dates that a backtest covers, and otherwise none.
+
+    `backtests` is iterated only for a policy that has seen real sales.
+    """
+    trained = getattr(policy, "trained", None)
+    last = getattr(trained, "last_date", None)
+    if not isinstance(last, datetime.date):
+        return ()
+    first = getattr(trained, "first_date", None) or datetime.date.min
+    # The shop's name is ignored: a renamed copy has the same sales, and a neighbour has similar ones.
+    for backtest in filter(None, backtests):
+        if first <= backtest.last_date and last >= backtest.first_date:
+            return (
+                f"Warning: {name} was trained on sales up to {last}, and this test starts on"
+                f" {backtest.first_date}. It may have seen the answers, so its figures are no fair test.",
+            )
+    return ()
+
+
+class _Entry(NamedTuple):
+    """One column of a comparison: a policy, or a group of training runs of one method."""
+
+    name: str
+    runs: dict[str, PolicyLike]
+    """The resolved policies by name. An entry that is not a group has only itself."""
+    is_group: bool
+
+    def title(self, run: str) -> str:
+        return f"{self.name} ({run})" if self.is_group else run
+
+
+def _resolve_entries(runner: Runner, policies: Mapping[str, Any] | Iterable[Any] | None) -> list[_Entry]:
+    """Resolve every policy before any plays, and report all that are wrong at once."""
+    named, found = _named_policies(runner, policies), dict[str, _Entry]()
+    problems = [] if named else ["give at least one policy"]
+    for name, given in named:
+        try:
+            if name in found:
+                raise InputError(f"policy {name!r} is listed twice")
+            is_group = isinstance(policies, Mapping) and _is_group(given)
+            found[name], runs = (
+                _Entry(name, {}, is_group),
+                _group_runs(name, given) if is_group else {name: given},
+            )
+        except InputError as error:
+            problems += error.problems
+            continue
+        for run, policy in runs.items():
+            try:
+                found[name].runs[run] = runner.resolve(policy)
+            except InputError as error:
+                problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return list(found.values())
+
+
+def _named_policies(
+    runner: Runner, policies: Mapping[str, Any] | Iterable[Any] | None
+) -> list[tuple[str, Any]]:
+    if policies is None:
+        return [(name, name) for name in runner.default_policies()]
+    if isinstance(policies, Mapping):
+        return [(str(name), policy) for name, policy in policies.items()]
+    listed = policies if isinstance(policies, Iterable) and not isinstance(policies, str) else [policies]
+    if any(map(_is_group, listed := list(listed))):
+        raise InputError('a group of training runs needs a name: give a dict, such as {"mine": [a, b, c]}')
+    return [(name_of(policy), policy) for policy in listed]
+
+
+def _is_group(given: object) -> bool:
+    return isinstance(given, list | tuple | Mapping) and not callable(given)
+
+
+def _group_runs(method: str, given: Mapping[str, PolicyLike] | Iterable[PolicyLike]) -> dict[str, PolicyLike]:
+    policies = list(given.values() if isinstance(given, Mapping) else given)
+    names = [*map(str, given)] if isinstance(given, Mapping) else [*map(name_of, policies)]
+    if not policies:
+        raise InputError(f"group {method!r} has no policies")
+    # A repeated run would narrow the interval between runs.
+    keys = [id(policy) if callable(policy) else name_of(policy) for policy in policies]
+    if len(set(keys)) < len(keys):
+        repeat = next(at for at, key in enumerate(keys) if key in keys[:at])
+        raise InputError(f"group {method!r} has {names[repeat]!r} twice")
+    return dict(zip(unique_names(names, lambda: keys), policies, strict=True))
 
 
 def _title(task: Any, names: Sequence[str]) -> str:
@@ -216,7 +218,7 @@ def _title(task: Any, names: Sequence[str]) -> str:
     return os.fspath(task) if isinstance(task, str | os.PathLike) else f"{len(names)} tasks"
 
 
-def _unplayed(shops: Shops, names: Sequence[str]) -> tuple[str, ...]:
+def _unplayed_shop_warnings(shops: Shops, names: Sequence[str]) -> tuple[str, ...]:
     if len(shops.names) == (given := len(set(names))):
         return ()
     return (
@@ -225,17 +227,17 @@ def _unplayed(shops: Shops, names: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def _replays(
-    arena: Runner, shops: Sequence[Task], settings: Mapping[str, Any]
+def _backtests(
+    runner: Runner, shops: Sequence[Task], settings: Mapping[str, Any]
 ) -> Iterator["Backtest | None"]:
-    """Several histories have no replay, and yet each plays its test."""
-    yield arena.replay
+    """The backtests that are played. A runner of several histories has none itself, though each plays one."""
+    yield runner.replay
     if len(shops) > 1:
         yield from (open_runner(each, 1, **settings).replay for each in shops if held_out(each))
 
 
 def _play(
-    arena: Runner,
+    runner: Runner,
     cluster: "Cluster | None",
     name: str,
     policy: PolicyLike,
@@ -243,33 +245,34 @@ def _play(
     trace: bool,
     progress: Progress | None,
 ) -> Result:
+    """One policy's episodes, played in shards here or on the cluster."""
     count, start = len(seeds), time.perf_counter()
-    size = min(arena.shard_size(policy), cluster.fair_share(count) if cluster else count)
-    traced = min(size, TRACED_EPISODES) if arena.replay else TRACED_EPISODES  # a diary is of one shard
+    size = min(runner.shard_size(policy), cluster.shard_size(count) if cluster else count)
+    traced = min(size, TRACED_EPISODES) if runner.replay else TRACED_EPISODES  # a backtest traces one shard
     shards = _shards(count, size, int(seeds[0]), traced if trace else 0)
     if cluster:
-        playing = cluster.play(arena, name, policy, shards)
+        playing = cluster.play(runner, name, policy, shards)
     else:
-        playing = (arena.play(name, policy, shard) for shard in shards)
-    played = list(_reporting(playing, name, count, progress))
+        playing = (runner.play(name, policy, shard) for shard in shards)
+    played = list(_with_progress(playing, name, count, progress))
     seconds = time.perf_counter() - start if cluster else sum(part.seconds for part in played)
-    figures, traces = joined(part.figures for part in played), joined(part.traces for part in played)
-    if arena.replay:
+    figures, traces = (
+        concatenate_columns(part.figures for part in played),
+        concatenate_columns(part.traces for part in played),
+    )
+    if runner.replay:
         sums = {
             key: np.sum([part.product_sums[key] for part in played], axis=0) / count
             for key in played[0].product_sums
         }
-        return Result(arena.task.name, name, seeds, figures, seconds, {}, arena.replay, sums, traces)
+        return Result(runner.task.name, name, seeds, figures, seconds, {}, runner.replay, sums, traces)
     if traces:
-        traces["step"] = traced_steps(arena.traced_length)
-    return Result(arena.task.name, name, seeds, figures, seconds, traces)
+        traces["step"] = traced_steps(runner.traced_length)
+    return Result(runner.task.name, name, seeds, figures, seconds, traces)
 
 
 def _checked_episodes(episodes: SupportsIndex, first_seed: int, policies: int) -> int:
-    whole = hasattr(episodes, "__index__") and not isinstance(episodes, bool)
-    count = operator.index(episodes) if whole else 0
-    if not 1 <= count <= MAX_EPISODES:
-        raise InputError(f"episodes must be a whole number from 1 to {MAX_EPISODES:,}, not {episodes!r}")
+    count = whole_number("episodes", episodes, MAX_EPISODES)
     if first_seed + count - 1 > MAX_SEED:
         raise InputError(f"seed {first_seed} is too large for {count:,} episodes: the last may be {MAX_SEED}")
     require_memory(count * policies * _BYTES_PER_ROW, f"the results of {count:,} episodes")
@@ -277,15 +280,16 @@ def _checked_episodes(episodes: SupportsIndex, first_seed: int, policies: int) -
 
 
 def _shards(count: int, size: int, first_seed: int, traced: int) -> Iterator[Shard]:
+    """Split `count` episodes into shards of at most `size`. The first `traced` episodes are traced."""
     edge = min(traced, count)
     for part, trace in ((range(edge), True), (range(edge, count), False)):
         for start in range(0, len(part), size):
             yield Shard(part[start : start + size], first_seed, trace)
 
 
-def _reporting(
-    playing: Iterable[Played], name: str, count: int, progress: Progress | None
-) -> Iterator[Played]:
+def _with_progress(
+    playing: Iterable[ShardResult], name: str, count: int, progress: Progress | None
+) -> Iterator[ShardResult]:
     done = 0
     for part in playing:
         done += len(part.figures["steps"])

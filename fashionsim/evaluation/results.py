@@ -1,4 +1,4 @@
-"""What was played: one policy's episodes, and several policies' on the same seeds."""
+"""Evaluation results: one policy's episodes, and a table of several policies on the same seeds."""
 
 import itertools
 import math
@@ -28,20 +28,23 @@ if TYPE_CHECKING:
     from fashionsim.batch.backtest import Backtest
 
 
-# -- Which shop each episode was played in.
+Columns = Mapping[str, NDArray[Any]]
+NO_PRODUCTS = "figures by product are for the test of one history, such as supermarket"
 
 
 class Shops(NamedTuple):
+    """Which shop each episode was played in."""
+
     names: tuple[str, ...]
-    """Of those that were played, each once."""
+    """The distinct shops that were played."""
     number: NDArray[np.int32]
-    """Each episode's place in `names`."""
+    """Each episode's index into `names`."""
     recorded: bool = False
-    """Whether any replays sales that happened once."""
+    """Whether any of them replays recorded sales."""
 
     @classmethod
-    def dealt(cls, listed: Sequence[str], episodes: int, recorded: bool = False) -> Self:
-        """The episodes take each shop of the list in turn."""
+    def round_robin(cls, listed: Sequence[str], episodes: int, recorded: bool = False) -> Self:
+        """The assignment in which the episodes take each shop of the list in turn."""
         places = {name: at for at, name in enumerate(dict.fromkeys(listed[:episodes]))}
         return cls(
             tuple(places),
@@ -49,7 +52,7 @@ class Shops(NamedTuple):
             recorded,
         )
 
-    def are(self, other: "Shops") -> bool:
+    def matches(self, other: "Shops") -> bool:
         return self.names == other.names and np.array_equal(self.number, other.number)
 
     def column(self) -> NDArray[Any]:
@@ -60,8 +63,8 @@ class Shops(NamedTuple):
         return dict(zip(self.names, np.split(np.argsort(self.number, kind="stable"), ends), strict=True))
 
 
-def told_apart(names: Sequence[str], contents: Callable[[], Sequence[Hashable]]) -> list[str]:
-    """Namesakes are numbered, as in `shop (2)`, unless their contents are the same too."""
+def unique_names(names: Sequence[str], contents: Callable[[], Sequence[Hashable]]) -> list[str]:
+    """Number repeated names, as in `shop (2)`, unless their contents are the same too."""
     if len(set(names)) == len(names):
         return list(names)
     labels: dict[Hashable, str] = {}
@@ -74,12 +77,6 @@ def told_apart(names: Sequence[str], contents: Callable[[], Sequence[Hashable]])
     return [labels[key] for key in keys]
 
 
-# -- What was played: one policy's episodes.
-
-
-Columns = Mapping[str, NDArray[Any]]
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
     """One policy's episodes on one task, or on several in turn."""
@@ -90,21 +87,24 @@ class Result:
     figures: Columns = field(repr=False)
     """One value for each episode: `steps`, `return`, then the environment's own."""
     seconds: float
-    """Spent playing, without compiling."""
+    """The time spent playing, without compiling."""
     traces: Columns = field(default_factory=dict, repr=False)
     """For the report: `step`, and series of shape (first episodes, steps)."""
     replay: "Backtest | None" = field(default=None, repr=False)
-    """Where every episode met the same demand. Intervals then come from resampling `product_sums`."""
+    """Set for a backtest, whose episodes all meet the same demand.
+
+    Intervals then come from a bootstrap over `product_sums`.
+    """
     product_sums: Columns = field(default_factory=dict, repr=False)
     """Each product's mean over the episodes."""
     diary: Columns = field(default_factory=dict, repr=False)
-    """For a replay's report: the `reward` of each step, and the first episode's `stock` and `orders`."""
+    """For a backtest's report: each step's `reward`, and the first episode's `stock` and `orders`."""
     warnings: tuple[str, ...] = ()
     """Why the figures may flatter the policy, such as its training on the dates that were played."""
     shops: Shops | None = field(default=None, repr=False)
-    """Where the task was a list or a set. With several, intervals come from the shops' means."""
+    """Set if the task was a list or a set. With several shops, intervals come from the shops' means."""
     runs: tuple["Result", ...] = field(default=(), repr=False)
-    """Where the policy is a method that was trained several times. `figures` are then their means."""
+    """Set if the policy is a method that was trained several times. `figures` are then the runs' means."""
 
     @classmethod
     def from_episodes(
@@ -115,13 +115,13 @@ class Result:
         episodes: Sequence[Mapping[str, float]],
         seconds: float,
     ) -> Self:
-        """From episodes played elsewhere, each as `{"steps": ..., **env.totals()}`."""
+        """The result of episodes played elsewhere, each given as `{"steps": ..., **env.totals()}`."""
         return cls(task, policy, np.array(seeds, np.int64), as_columns(episodes), seconds)
 
     @classmethod
     def from_runs(cls, method: str, runs: Sequence["Result"]) -> "Result":
         """One entry for several training runs of a method, which played the same episodes."""
-        require_same_episodes(runs)
+        _require_same_episodes(runs)
         first = runs[0]
         traces = {name: np.concatenate([run.traces[name] for run in runs]) for name in first.traces}
         traces |= {"step": first.traces["step"]} if traces else {}
@@ -184,14 +184,16 @@ class Result:
 
     @cached_property
     def products(self) -> Columns:
-        """Each figure by product, for a replay."""
+        """For a backtest: each metric by product."""
         return self.replay.figures(self.product_sums) if self.replay else {}
 
     @cached_property
     def resampled(self) -> Columns:
+        """For a backtest: each metric's bootstrap samples."""
         return self.replay.figures(resample(self.product_sums)) if self.replay else {}
 
     def estimate(self, by_episode: NDArray[Any], resampled: NDArray[Any] | None) -> Estimate:
+        """A mean with its interval, from the shops, the bootstrap or the episodes, whichever applies."""
         if self.shops and self.has_several_shops:
             return estimate_by_shop(by_episode, self.shops.number)
         if resampled is None:
@@ -206,9 +208,9 @@ class Result:
             "steps": self.steps,
             "steps_per_second": self.steps_per_second,
             "metrics": self.metrics_json(),
-            **if_any(warnings=list(self.warnings)),
-            **if_any(runs=[{"run": run.policy, "metrics": run.metrics_json()} for run in self.runs]),
-            **if_any(
+            **_nonempty(warnings=list(self.warnings)),
+            **_nonempty(runs=[{"run": run.policy, "metrics": run.metrics_json()} for run in self.runs]),
+            **_nonempty(
                 shops=[
                     {"shop": shop, "episodes": result.episodes, "metrics": result.metrics_json()}
                     for shop, result in (self.by_shop if self.shops else {}).items()
@@ -221,7 +223,7 @@ class Result:
 
 
 class Difference(NamedTuple):
-    """`policy` minus `baseline`, seed by seed."""
+    """The paired difference of `policy` minus `baseline`, seed by seed."""
 
     policy: str
     baseline: str
@@ -231,19 +233,19 @@ class Difference(NamedTuple):
         return self._asdict() | {"metrics": {name: e.to_json() for name, e in self.metrics.items()}}
 
 
-def require_same_episodes(results: Sequence[Result]) -> None:
+def _require_same_episodes(results: Sequence[Result]) -> None:
     if not results:
         raise InputError("give at least one policy")
     first = results[0]
     if not all(np.array_equal(result.seeds, first.seeds) for result in results):
         raise InputError("policies are compared on the same seeds, in the same order")
-    dealt = [result.shops for result in results if result.shops]
-    if not all(shops.are(dealt[0]) for shops in dealt):
+    assignments = [result.shops for result in results if result.shops]
+    if not all(shops.matches(assignments[0]) for shops in assignments):
         raise InputError("policies are compared in the same shops, in the same order")
 
 
-def if_any(**lists: list[Any]) -> dict[str, list[Any]]:
-    """For JSON keys that are left out when they would be empty."""
+def _nonempty(**lists: list[Any]) -> dict[str, list[Any]]:
+    """The lists that are not empty, for JSON keys that are otherwise left out."""
     return {key: items for key, items in lists.items() if items}
 
 
@@ -259,26 +261,20 @@ def as_columns(episodes: Sequence[Mapping[str, float]]) -> dict[str, NDArray[Any
     }
 
 
-# -- Several policies on the same seeds: their rows, and their differences.
-
-
-NO_PRODUCTS = "figures by product are for the test of one history, such as supermarket"
-
-
 class Table:
-    """The figures of a `Comparison`."""
+    """Several policies' results on the same seeds, with their rows and paired differences."""
 
     def __init__(self, results: Iterable[Result], curve: Iterable[Result] = ()) -> None:
         self.curve = tuple(curve)
-        """For a replay's report: simple policies that were played to be drawn, and are not compared."""
+        """For a backtest's report: simple policies that were played only to be plotted."""
         given = list(results)
         if not given or len({result.policy for result in given}) < len(given):
             raise InputError("a comparison needs at least one policy, and another name for each")
-        require_same_episodes(given)
+        _require_same_episodes(given)
         self.task, self.seeds, self.replay = given[0].task, given[0].seeds, given[0].replay
         self.shops = next((result.shops for result in given if result.shops), None)
         if self.shops:  # Episodes that were played elsewhere name no shop.
-            given = [result if result.shops else _dealt(result, self.shops) for result in given]
+            given = [result if result.shops else _with_shops(result, self.shops) for result in given]
         self.results = {result.policy: result for result in given}
         self._runs = [(result.policy, run) for result in given for run in result.runs or [result]]
         shared = [name for name in given[0].metrics if all(name in result.figures for result in given)]
@@ -289,7 +285,7 @@ class Table:
 
     @property
     def warnings(self) -> list[str]:
-        """Those of every result."""
+        """The warnings of every result, each once."""
         return list(dict.fromkeys(warning for result in self.results.values() for warning in result.warnings))
 
     @property
@@ -298,7 +294,7 @@ class Table:
 
     @cached_property
     def by_shop(self) -> dict[str, Self]:
-        """A table for each shop, whose intervals cover the luck of that shop's episodes."""
+        """A table for each shop, whose intervals cover the randomness of that shop's episodes."""
         parts = [result.by_shop for result in self.results.values()]
         if not self.has_several_shops:
             return dict.fromkeys(parts[0], self)
@@ -328,11 +324,11 @@ class Table:
             "differences": [
                 difference.to_json() | self._shops_json(difference) for difference in self.differences
             ],
-            **if_any(warnings=self.warnings),
+            **_nonempty(warnings=self.warnings),
         }
 
     def _shops_json(self, pair: Difference) -> dict[str, Any]:
-        return if_any(
+        return _nonempty(
             shops=[
                 {"shop": shop, "metrics": table.difference(pair.policy, pair.baseline).to_json()["metrics"]}
                 for shop, table in (self.by_shop if self.shops else {}).items()
@@ -400,8 +396,8 @@ class Table:
                 yield from zip(*(column[start : start + 10_000].tolist() for column in columns), strict=True)
 
 
-def _dealt(result: Result, shops: Shops) -> Result:
-    return replace(result, shops=shops, runs=tuple(_dealt(run, shops) for run in result.runs))
+def _with_shops(result: Result, shops: Shops) -> Result:
+    return replace(result, shops=shops, runs=tuple(_with_shops(run, shops) for run in result.runs))
 
 
 def _blank_nans(row: Iterable[Any]) -> list[Any]:

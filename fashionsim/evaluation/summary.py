@@ -1,4 +1,4 @@
-"""Results as plain text, with as many digits as their intervals deserve."""
+"""Results as plain text, rounded to the precision that their confidence intervals support."""
 
 import itertools
 import math
@@ -17,8 +17,8 @@ SAME_SALES = (
     "A history's sales happened once, and the intervals leave out their luck: varied copies of it all meet"
     " the same sales. Another season may differ."
 )
-_MOST_SHOPS = 40
-"""In a terminal."""
+_MAX_SHOPS_SHOWN = 40
+"""The most rows by shop in a terminal."""
 
 
 def result_text(result: Result) -> str:
@@ -55,13 +55,14 @@ def comparison_text(table: Table) -> str:
 
 
 def _shops_text(table: Table) -> str:
-    header, rows = shop_rows(table, _MOST_SHOPS)
+    header, rows = shop_rows(table, _MAX_SHOPS_SHOWN)
     rest = len(table.by_shop) - len(rows)
     more = f"\nand {rest:,} more, which the JSON has" * (rest > 0)
     return text_table(header, rows, "<" + ">" * len(header)) + more
 
 
 def caveats(result: Result) -> list[str]:
+    """Notes on what a result's intervals do and do not cover."""
     notes = [RESAMPLED, *(f"Note: {note}" for note in result.replay.notes)] if result.replay else []
     if result.shops and result.has_several_shops:
         notes += [BY_SHOP, *[SAME_SALES] * result.shops.recorded]
@@ -80,7 +81,7 @@ def table_caveats(table: Table) -> list[str]:
 
 
 def warnings_of(table: Table) -> list[str]:
-    """What a reader of the bare figures would miss."""
+    """The caveats to print beside output that has only figures."""
     short = [table.replay.too_short] if table.replay and table.replay.too_short else []
     return [*short, *table_caveats(table)]
 
@@ -93,24 +94,27 @@ def verdict(table: Table) -> str:
         return "Only one policy played, so there is no winner to name."
     figure = table.headline
     best, second = leaders(table)
-    gap, base = table.difference(best, second).metrics[figure], table.results[second].metrics[figure].mean
-    share = f" ({gap.mean / base:.1%})" if base > 0 else ""
-    lead = f"{best} made {_number(gap.mean, gap)}{share} more {figure} than {second}"
-    if gap.mean == 0 and not gap.stderr:
+    difference, base = (
+        table.difference(best, second).metrics[figure],
+        table.results[second].metrics[figure].mean,
+    )
+    share = f" ({difference.mean / base:.1%})" if base > 0 else ""
+    lead = f"{best} made {_number(difference.mean, difference)}{share} more {figure} than {second}"
+    if difference.mean == 0 and not difference.stderr:
         return f"No winner: {best} and {second} made the same {figure}."
-    if gap.stderr is None:
+    if difference.stderr is None:
         sample = "product" if table.results[best].replay else "episode"
         return f"No winner can be named: {lead}, but one {sample} says nothing of luck."
-    grounds = f"95% interval {interval(gap)}"
+    grounds = f"95% interval {interval(difference)}"
     if table.has_several_shops:
         grounds += f"; ahead in {_shops_ahead(table, best, second)} shops"
-    if not gap.excludes_zero:
+    if not difference.excludes_zero:
         return f"No clear winner: {lead}, which is within luck ({grounds})."
     return f"{lead}, and wins ({grounds})."
 
 
 def leaders(table: Table) -> tuple[str, str]:
-    """The best of several policies, and its nearest rival."""
+    """The best of several policies, and its nearest competitor."""
     best, *rest = table.ranking
     # Policies that play alike have a narrow interval, so a clear lead over the runner-up is not enough.
     unbeaten = (
@@ -129,7 +133,7 @@ def _shops_ahead(table: Table, policy: str, baseline: str) -> str:
 
 
 def shop_rows(table: Table, most: int | None = None) -> tuple[Sequence[str], list[Sequence[str]]]:
-    """Each policy's figure in each shop, and the gap between the two that lead overall."""
+    """Each policy's figure in each shop, and the difference between the two that lead overall."""
     pairs, figure = [leaders(table)] if len(table.results) > 1 else [], table.headline
     rows: list[Sequence[str]] = [
         (
@@ -163,14 +167,14 @@ def mean_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
 def difference_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
     rows: list[Sequence[str]] = []
     for each in table.differences:
-        gap = each.metrics[table.headline]
+        difference = each.metrics[table.headline]
         pair = f"{each.policy} - {each.baseline}"
         rows.append(
             (
                 pair,
-                _number(gap.mean, gap, "+"),
-                interval(gap),
-                "unclear" if table.replay and table.replay.too_short else _ahead(each, gap),
+                _number(difference.mean, difference, "+"),
+                interval(difference),
+                "unclear" if table.replay and table.replay.too_short else _ahead(each, difference),
                 *([_shops_ahead(table, each.policy, each.baseline)] if table.has_several_shops else []),
             )
         )
@@ -193,8 +197,9 @@ def episodes_played(result: Result) -> str:
 
 
 def with_reach(figure: Estimate, sign: str = "") -> str:
+    """A mean and the half-width of its interval, as in `120 +/- 4`."""
     mean = _number(figure.mean, figure, sign)
-    return f"{mean} +/- {_number(_reach(figure), figure)}" if _reach(figure) else mean
+    return f"{mean} +/- {_number(_half_width(figure), figure)}" if _half_width(figure) else mean
 
 
 def interval(figure: Estimate) -> str:
@@ -203,20 +208,20 @@ def interval(figure: Estimate) -> str:
     return f"{_number(figure.low, figure)} to {_number(figure.high, figure)}"
 
 
-def _ahead(pair: Difference, gap: Estimate) -> str:
-    if gap.excludes_zero:
-        return pair.policy if gap.mean > 0 else pair.baseline
-    return "neither" if gap.stderr == 0 else "unclear"
+def _ahead(pair: Difference, difference: Estimate) -> str:
+    if difference.excludes_zero:
+        return pair.policy if difference.mean > 0 else pair.baseline
+    return "neither" if difference.stderr == 0 else "unclear"
 
 
-def _reach(figure: Estimate) -> float:
+def _half_width(figure: Estimate) -> float:
     return 0.0 if figure.high is None else figure.high - figure.mean
 
 
 def _number(value: float, figure: Estimate, sign: str = "") -> str:
-    """Down to the second digit of the interval's reach, within five significant digits and four decimals."""
+    """Round to the half-width's second digit, within five significant digits and four decimals."""
     if math.isnan(value):
         return "none"
-    finest = max(_reach(figure) / 10, abs(figure.mean) / (1e4 if _reach(figure) else 1e3))
+    finest = max(_half_width(figure) / 10, abs(figure.mean) / (1e4 if _half_width(figure) else 1e3))
     decimals = min(4, max(0, -math.floor(math.log10(finest)))) if finest else 0
     return f"{value:{sign}z,.{decimals}f}"

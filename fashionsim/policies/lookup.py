@@ -1,4 +1,4 @@
-"""Finding a policy by name, built in or the user's own, and whatever else is named `module:attribute`."""
+"""Finding a policy by name: a built-in policy, a play of the probe, or the user's `module:function`."""
 
 import os
 import pkgutil
@@ -12,11 +12,11 @@ from fashionsim.core.references import is_reference, load_reference
 
 POLICY_SUFFIX = ".json"
 PLAY_PREFIX = "probe:"
-_PLAYER = "fashionsim.evaluation.probe.plays:Player.named"
+_PLAYER = "fashionsim.evaluation.probe.plays:PlayPolicy.named"
 NUMBER = re.compile(r"[0-9]{1,6}(?:\.[0-9]{1,17})?")
 
 PolicyFunction = Callable[..., Any]
-"""What it takes and returns depends on whether a batch or a typed environment plays it."""
+"""Its arguments and result depend on whether a batch or a typed environment plays it."""
 PolicyLike = str | os.PathLike[str] | PolicyFunction
 """A built-in name, a policy file, a `module:function`, or the function itself."""
 
@@ -27,7 +27,7 @@ class PolicyFamily:
 
     make: Callable[..., PolicyFunction]
     numbers: tuple[str, ...]
-    """What the manual calls them."""
+    """The names that the manual gives its numbers."""
 
     def member(self, policy: str) -> PolicyFunction:
         name, *given = policy.split(":")
@@ -40,18 +40,18 @@ class PolicyFamily:
 
 
 BuiltInPolicy = str | PolicyFamily | PolicyFunction
-"""A string is a `module:function`, which puts off the import."""
+"""A string is a `module:function`, which defers the import."""
 
 
 def is_offered(policy: str, offered: Collection[str]) -> bool:
-    """Whether it is one of a task's `policies`, or such a one with other numbers. Neither imports a thing."""
+    """Whether `policy` is one of `offered`, or differs from one only in its numbers. It imports nothing."""
 
-    def shape(name: str) -> list[str]:
+    def pattern(name: str) -> list[str]:
         return [
             "N" if at and NUMBER.fullmatch(part) else f"={part}" for at, part in enumerate(name.split(":"))
         ]
 
-    return shape(policy) in map(shape, offered)
+    return pattern(policy) in map(pattern, offered)
 
 
 def is_policy_file(policy: object) -> bool:
@@ -61,7 +61,7 @@ def is_policy_file(policy: object) -> bool:
 
 
 def is_play(policy: object) -> bool:
-    """Whether it is named as `probe` names what it finds. A function in the user's probe.py is not."""
+    """Whether it names a play of the probe. A function in the user's own probe.py does not."""
     return isinstance(policy, str) and policy.startswith(PLAY_PREFIX) and not is_reference(policy)
 
 
@@ -109,6 +109,7 @@ def find_policy(policy: object, built_in: Mapping[str, object]) -> PolicyFunctio
 
 
 def name_of(policy: object) -> str:
+    """The name that a policy has in tables and messages."""
     function = getattr(policy, "decide", policy)
     if isinstance(policy, str | os.PathLike):
         return str(os.fspath(policy))

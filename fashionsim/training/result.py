@@ -1,4 +1,4 @@
-"""What `train` returns, and how it reads."""
+"""The result of `train`: its checkpoints, its final test, and their summary in words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,40 +12,40 @@ from fashionsim.policies.learned import LearnedPolicy
 from fashionsim.reports.output import text_table
 
 TRAINED = "trained"
-_RIVALS = ("heuristic", "trend")
-_TEST_EPISODES, _LEAST_EPISODES = 2_000, 50
+_BASELINES = ("heuristic", "trend")
+_TEST_EPISODES, _MIN_EPISODES = 2_000, 50
 NO_TEST = "Every date was used, so none is left to test on."
 
 
 class Checkpoint(NamedTuple):
-    """How the weights did on validation, so far into training."""
+    """The validation result of the weights at one point in training."""
 
     generation: int
     seconds: float
     profit: float
-    """The mean of an episode, over the tasks."""
+    """The mean profit of an episode, averaged over the tasks."""
     gain: float
-    """Over the first weights, as a share of each task's own profit then. The best is kept."""
+    """The gain over the initial weights, as a fraction of each task's initial profit. The best is kept."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Training:
     policy: LearnedPolicy
-    marks: tuple[Checkpoint, ...]
+    checkpoints: tuple[Checkpoint, ...]
     best: Checkpoint
     generations: int
     steps: int
-    """Played in lessons."""
+    """The environment steps played for gradient estimates, which leaves out validation."""
     seconds: float
     cpu_seconds: float
-    """Of this process, so without a cluster's."""
+    """The CPU time of this process, which leaves out a cluster's."""
     interrupted: bool
     tests: tuple[Comparison, ...] | None = None
-    """For each task that has seeds or dates left which training never used. None if none was run."""
+    """A comparison for each task that has seeds or dates that training never used, or None if no test ran."""
 
     @property
     def warnings(self) -> list[str]:
-        """Where the policy that it started from, or another of its tasks, had a test's dates."""
+        """Warns of leakage, where the start policy or another training task covered a test's dates."""
         if not (seen := [table.task for table in self.tests or () if table.warnings]):
             return []
         return [
@@ -72,14 +72,14 @@ class Training:
         rows: list[Sequence[str]] = []
         for table in self.tests or ():
             own = with_reach(table.results[TRAINED].metrics["profit"])
-            for rival in [name for name in table.results if name != TRAINED]:
-                lead = table.difference(TRAINED, rival).metrics["profit"]
-                theirs = with_reach(table.results[rival].metrics["profit"])
-                rows.append((table.task, rival, theirs, own, interval(lead)))
+            for baseline in [name for name in table.results if name != TRAINED]:
+                lead = table.difference(TRAINED, baseline).metrics["profit"]
+                theirs = with_reach(table.results[baseline].metrics["profit"])
+                rows.append((table.task, baseline, theirs, own, interval(lead)))
         return ("task", "against", "its profit", TRAINED, "lead, 95% interval"), rows
 
     def test_notes(self) -> list[str]:
-        """With one task its verdict, and what the test was on."""
+        """What the test was played on and, for a single task, its verdict."""
         if not self.tests:
             return []
         first = self.tests[0]
@@ -98,7 +98,7 @@ class Training:
             "trained": self.policy.trained.model_dump(mode="json"),
             **{name: getattr(self, name) for name in figures},
             "best": self.best._asdict(),
-            "validation": [mark._asdict() for mark in self.marks],
+            "validation": [checkpoint._asdict() for checkpoint in self.checkpoints],
             "tests": [table.to_json() for table in self.tests or ()],
             "warnings": self.warnings,
         }
@@ -113,7 +113,7 @@ class Training:
             [*self.test_notes(), *self.summary()],
             self.warnings,
             self.test_rows(),
-            [(mark.seconds, mark.gain) for mark in self.marks],
+            [(checkpoint.seconds, checkpoint.gain) for checkpoint in self.checkpoints],
             (self.best.seconds, self.best.gain),
         )
 
@@ -125,13 +125,14 @@ class Training:
 
 
 def final_test(
-    policy: LearnedPolicy, syllabuses: Sequence[tasks.DataSplits], threads: int | None
+    policy: LearnedPolicy, splits: Sequence[tasks.DataSplits], threads: int | None
 ) -> tuple[Comparison, ...]:
+    """Compare the trained policy with the baselines on each task's test split."""
     tables = []
-    for each in syllabuses:
+    for each in splits:
         assert each.test is not None
         offered = tasks.describe(each.test, **each.settings).policies
-        policies = {**{name: name for name in (*_RIVALS, each.start) if name in offered}, TRAINED: policy}
-        episodes = None if each.dates else max(_TEST_EPISODES // len(syllabuses), _LEAST_EPISODES)
+        policies = {**{name: name for name in (*_BASELINES, each.start) if name in offered}, TRAINED: policy}
+        episodes = None if each.dates else max(_TEST_EPISODES // len(splits), _MIN_EPISODES)
         tables.append(compare(each.test, policies, episodes, threads=threads, **each.settings))
     return tuple(tables)

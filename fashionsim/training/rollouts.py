@@ -1,6 +1,7 @@
-"""The tasks being trained on, and the two kinds of work done on them. It can be pickled to a cluster.
+"""Evolution strategies: the rollout worker, which estimates gradients and validates weights.
 
-A piece of work depends on nothing but its own fields, so it comes out alike on any thread or node.
+A worker can be pickled to a cluster. Each job's result depends only on the job's own fields, so it is the
+same on any thread or node.
 """
 
 import math
@@ -16,33 +17,34 @@ from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints
 from fashionsim.kernels.runtime.network import BLOCK, Network, NetworkBuffers, blocks_of
 from fashionsim.policies.learned import count_weights, layers_of
 
-# Both lie far from the seeds that `compare` plays.
-_VALIDATION_SEEDS, _PRACTICE_SEEDS = 2**40, (2**41, 2**62)
-_LESSON_WORK, _EXAM_WORK = 60_000, 2_000_000
-"""In products times steps. A lesson takes a few milliseconds."""
-_OUTLIER = 5.0
-"""Times a task's usual gap. One bankruptcy must not steer a whole generation."""
+# Both ranges lie far from the seeds that `compare` plays.
+_VALIDATION_SEEDS, _TRAINING_SEEDS = 2**40, (2**41, 2**62)
+_BATCH_WORK, _VALIDATION_WORK = 60_000, 2_000_000
+"""Counted in products times steps. A perturbation batch takes a few milliseconds."""
+_FITNESS_CLIP = 5.0
+"""In multiples of a task's scale, so that one bankruptcy cannot steer a whole generation."""
 
 
 class PerturbationBatch(NamedTuple):
-    """Nudge the weights in opposite pairs, and play each pair on the same luck."""
+    """A job that estimates the gradient on one task. The `lessons` option counts these."""
 
     task: int
     weights: Features
-    luck: tuple[int, ...]
-    usual_gap: float
-    """Between a pair's profits on this task, or 0 if that is not yet known."""
+    seed: tuple[int, ...]
+    scale: float
+    """The running root mean square of a pair's profit difference on this task, or 0 if not yet known."""
 
 
 class PerturbationResult(NamedTuple):
-    slope: Floats
-    """The nudges, each weighed by what it gained."""
-    gap: float
+    gradient: Floats
+    """The sum of the perturbations, each weighted by its pair's normalized profit difference."""
+    scale: float
+    """The root mean square of this batch's profit differences."""
     steps: int
 
 
 class ValidationBatch(NamedTuple):
-    """Play the weights as they are, on validation episodes."""
+    """A job that plays unperturbed weights on validation episodes."""
 
     task: int
     weights: Features
@@ -50,66 +52,76 @@ class ValidationBatch(NamedTuple):
 
 
 class RolloutWorker:
-    def __init__(self, syllabuses: Sequence[tasks.DataSplits]) -> None:
-        self.practice = [_one_env(each.practice, each.settings) for each in syllabuses]
+    """Holds one env of each task for training and one for validation, and forks them for each job."""
+
+    def __init__(self, splits: Sequence[tasks.DataSplits]) -> None:
+        self.training = [_one_env(each.practice, each.settings) for each in splits]
         self.validation = [
             sim if each.validation is each.practice else _one_env(each.validation, each.settings)
-            for each, sim in zip(syllabuses, self.practice, strict=True)
+            for each, sim in zip(splits, self.training, strict=True)
         ]
-        if len(environments := sorted({sim.tasks[0].environment for sim in self.practice})) > 1:
+        if len(environments := sorted({sim.tasks[0].environment for sim in self.training})) > 1:
             raise InputError(
                 f"a policy is for one environment, and these tasks are of {' and '.join(environments)}"
             )
-        self.practice[0].network()  # an engine that has none says so
+        self.training[0].network()  # raises if the engine has no network
 
-    def __call__(self, work: PerturbationBatch | ValidationBatch) -> PerturbationResult | Floats:
-        return self.practise(work) if isinstance(work, PerturbationBatch) else self.examine(work)
+    def __call__(self, job: PerturbationBatch | ValidationBatch) -> PerturbationResult | Floats:
+        return self.estimate_gradient(job) if isinstance(job, PerturbationBatch) else self.validate(job)
 
-    def practise(self, lesson: PerturbationBatch) -> PerturbationResult:
-        shop, luck = self.practice[lesson.task], np.random.default_rng(lesson.luck)
-        pairs, parts = _pairs(shop), shop.block_profits().shape[1]
-        nudges = luck.standard_normal((pairs, parts, len(lesson.weights)), np.float32)
-        step = np.float32(shop.network().sigma) * nudges
-        candidates = np.concatenate([lesson.weights + step, lesson.weights - step])
-        sim, slates = _play(shop, np.tile(luck.integers(*_PRACTICE_SEEDS, pairs), 2), candidates)
-        if sim.bytes_per_env > shop.bytes_per_env:  # its state grew, which later lessons need not repeat
-            self.practice[lesson.task] = sim.fork([0])
+    def estimate_gradient(self, batch: PerturbationBatch) -> PerturbationResult:
+        """Antithetic sampling with common random numbers.
+
+        Each Gaussian perturbation is played once added and once subtracted, on the same episode. Where an
+        engine reports profit by block of products, each block gets its own perturbation, so that one
+        episode yields many samples.
+        """
+        template, rng = self.training[batch.task], np.random.default_rng(batch.seed)
+        pairs, blocks = _antithetic_pairs(template), template.block_profits().shape[1]
+        perturbations = rng.standard_normal((pairs, blocks, len(batch.weights)), np.float32)
+        offsets = np.float32(template.network().sigma) * perturbations
+        candidates = np.concatenate([batch.weights + offsets, batch.weights - offsets])
+        sim, buffers = _rollout(template, np.tile(rng.integers(*_TRAINING_SEEDS, pairs), 2), candidates)
+        if sim.bytes_per_env > template.bytes_per_env:  # its state grew, which later batches need not repeat
+            self.training[batch.task] = sim.fork([0])
         profits = sim.block_profits()
-        gaps = profits[:pairs] - profits[pairs:]
-        gap = math.sqrt(np.mean(gaps**2))
-        gains = np.clip(gaps / (lesson.usual_gap or gap or 1.0), -_OUTLIER, _OUTLIER)
+        differences = profits[:pairs] - profits[pairs:]
+        scale = math.sqrt(np.mean(differences**2))
+        fitness = np.clip(differences / (batch.scale or scale or 1.0), -_FITNESS_CLIP, _FITNESS_CLIP)
         # Not a matrix product, whose sums would depend on the BLAS and its threads.
-        slope = np.einsum("pb,pbw->w", gains.astype(np.float32), nudges) / math.sqrt(gains.size)
-        slope *= _in_use(shop.network().network, slates)
-        return PerturbationResult(slope.astype(np.float64), gap, int(sim.steps_taken.sum()))
+        gradient = np.einsum("pb,pbw->w", fitness.astype(np.float32), perturbations) / math.sqrt(fitness.size)
+        gradient *= _active_weights(template.network().network, buffers)
+        return PerturbationResult(gradient.astype(np.float64), scale, int(sim.steps_taken.sum()))
 
-    def examine(self, exam: ValidationBatch) -> Floats:
-        """Each episode's profit."""
-        seeds = _VALIDATION_SEEDS + np.array(exam.episodes)
-        sim, _ = _play(self.validation[exam.task], seeds, exam.weights[None, None])
+    def validate(self, batch: ValidationBatch) -> Floats:
+        """The profit of each episode."""
+        seeds = _VALIDATION_SEEDS + np.array(batch.episodes)
+        sim, _ = _rollout(self.validation[batch.task], seeds, batch.weights[None, None])
         return np.asarray(sim.block_profits().sum(axis=1))
 
-    def exams(self, weights: Features) -> list[ValidationBatch]:
-        """The same episodes every time, in pieces that threads can share."""
-        exams = []
+    def validation_batches(self, weights: Features) -> list[ValidationBatch]:
+        """The validation episodes, which are the same every time, in jobs that threads can share."""
+        batches = []
         for task, sim in enumerate(self.validation):
-            episodes = range(self._exam_episodes(sim))
-            size = max(_EXAM_WORK // 8 // _work(sim), 1)
-            exams += [
+            episodes = range(self._validation_episodes(sim))
+            size = max(_VALIDATION_WORK // 8 // _episode_work(sim), 1)
+            batches += [
                 ValidationBatch(task, weights, episodes[at : at + size])
                 for at in range(0, len(episodes), size)
             ]
-        return exams
+        return batches
 
-    def lessons_an_exam(self) -> float:
-        """What validating costs."""
-        lesson = np.mean([2 * _pairs(sim) * _work(sim) for sim in self.practice])
-        return float(sum(self._exam_episodes(sim) * _work(sim) for sim in self.validation) / lesson)
+    def validation_cost(self) -> float:
+        """The work of one validation, in perturbation batches."""
+        batch_work = np.mean([2 * _antithetic_pairs(sim) * _episode_work(sim) for sim in self.training])
+        return float(
+            sum(self._validation_episodes(sim) * _episode_work(sim) for sim in self.validation) / batch_work
+        )
 
-    def _exam_episodes(self, sim: Batch) -> int:
+    def _validation_episodes(self, sim: Batch) -> int:
         if sim.replay and sim.replay.certain:
             return 1
-        return max(_EXAM_WORK // len(self.validation) // _work(sim), 1)
+        return max(_VALIDATION_WORK // len(self.validation) // _episode_work(sim), 1)
 
 
 def _one_env(task: tasks.Task, settings: Mapping[str, Any]) -> Batch:
@@ -118,28 +130,31 @@ def _one_env(task: tasks.Task, settings: Mapping[str, Any]) -> Batch:
     return sim
 
 
-def _work(sim: Batch) -> int:
-    """Of an episode. A step costs about a block of products more than it has."""
+def _episode_work(sim: Batch) -> int:
+    """The work of one episode. A step's overhead is about that of one more block of products."""
     return sim.tasks[0].max_steps * BLOCK * (blocks_of(len(sim.products)) + 1)
 
 
-def _pairs(sim: Batch) -> int:
-    return max(_LESSON_WORK // (2 * _work(sim)), 1)
+def _antithetic_pairs(sim: Batch) -> int:
+    return max(_BATCH_WORK // (2 * _episode_work(sim)), 1)
 
 
-def _play(shop: Batch, seeds: Ints, weights: Features) -> tuple[Batch, list[NetworkBuffers]]:
-    sim = shop.fork(np.zeros(len(seeds), np.intp))
+def _rollout(template: Batch, seeds: Ints, weights: Features) -> tuple[Batch, list[NetworkBuffers]]:
+    sim = template.fork(np.zeros(len(seeds), np.intp))
     sim.begin(seeds)
-    return sim, shop.network().play(sim, weights, np.full(len(seeds), sim.tasks[0].max_steps), 1)
+    return sim, template.network().play(sim, weights, np.full(len(seeds), sim.tasks[0].max_steps), 1)
 
 
-def _in_use(network: Network, slates: Sequence[NetworkBuffers]) -> Flags:
-    """The weights that could have mattered. The others' slopes are noise, on which they would wander off."""
-    nonzero = np.asarray(np.any([each.input_sums for each in slates], axis=(0, 3)))
-    allowed = np.asarray(np.any([each.allowed_sums for each in slates], axis=(0, 3)))
-    in_use = np.zeros(count_weights(network), np.bool_)
-    for number, (_, inputs, hidden, dials) in enumerate(layers_of(network, in_use)):
-        dials[:] = allowed[number, : len(dials), None]
-        dials[:, : len(inputs)] &= nonzero[number, : len(inputs)]
-        hidden[:] = dials[:, : len(inputs)].any(axis=0, keepdims=True).T
-    return in_use
+def _active_weights(network: Network, buffers: Sequence[NetworkBuffers]) -> Flags:
+    """A mask of the weights that could have affected these episodes.
+
+    The gradient estimates of the others are pure noise, on which they would drift.
+    """
+    nonzero = np.asarray(np.any([each.input_sums for each in buffers], axis=(0, 3)))
+    allowed = np.asarray(np.any([each.allowed_sums for each in buffers], axis=(0, 3)))
+    active = np.zeros(count_weights(network), np.bool_)
+    for number, (_, inputs, hidden, outputs) in enumerate(layers_of(network, active)):
+        outputs[:] = allowed[number, : len(outputs), None]
+        outputs[:, : len(inputs)] &= nonzero[number, : len(inputs)]
+        hidden[:] = outputs[:, : len(inputs)].any(axis=0, keepdims=True).T
+    return active

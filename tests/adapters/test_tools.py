@@ -10,7 +10,7 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError, NoEpisode, ToolEnvironment
-from fashionsim.adapters.tools import _Unseeded
+from fashionsim.adapters.tools import _UnseededResets
 from fashionsim.core.tasks import BUNDLED, NUMERIC
 from tests.history.shops import on_disk, random_shop
 
@@ -127,7 +127,7 @@ def test_a_wrong_row_is_named(row):
 
 
 def test_rows_without_a_seed_start_alike_and_are_warned_of_once(monkeypatch, recwarn):
-    monkeypatch.setattr("fashionsim.adapters.tools._unseeded", _Unseeded())
+    monkeypatch.setattr("fashionsim.adapters.tools._unseeded", _UnseededResets())
     first, *others = (ToolEnvironment("hard") for _ in range(4))
     first.reset(seed=1), first.reset(seed=1), first.reset(task="easy")
     opening = first.reset(start_step=3)

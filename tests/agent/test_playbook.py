@@ -7,7 +7,7 @@ import pytest
 
 import fashionsim
 from fashionsim.agent import Playbook, play
-from fashionsim.agent.playbook import MAX_BYTES, MAX_PASSAGE, cut, read_notes
+from fashionsim.agent.playbook import MAX_BYTES, MAX_PASSAGE, read_notes, split_passages
 from tests.agent.mock_endpoint import last_message, lines_of
 from tests.live_server import ROOT
 
@@ -98,9 +98,12 @@ def test_notes_in_other_words_are_found(playbook, tmp_path):
 def test_a_wall_of_text_is_cut_where_its_subject_changes(playbook):
     milk = " ".join(f"Keep the {item} cold in the dairy fridge." for item in ["milk", "curd", "paneer"] * 5)
     tax = " ".join(f"File the {item} tax return with the accountant." for item in ["monthly", "yearly"] * 5)
-    assert list(cut(f"# Chores\n{milk} {tax}", playbook._embed)) == [f"Chores: {milk}", f"Chores: {tax}"]
+    assert list(split_passages(f"# Chores\n{milk} {tax}", playbook._embed)) == [
+        f"Chores: {milk}",
+        f"Chores: {tax}",
+    ]
 
-    unbroken = list(cut("word " * 1000, playbook._embed))
+    unbroken = list(split_passages("word " * 1000, playbook._embed))
     assert max(map(len, unbroken)) <= MAX_PASSAGE
     assert " ".join(unbroken).split() == ["word"] * 1000
 

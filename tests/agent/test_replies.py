@@ -1,7 +1,7 @@
 import pytest
 
 from fashionsim import InvalidAction
-from fashionsim.agent.prompts import action_in
+from fashionsim.agent.prompts import parse_reply
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from fashionsim.agent.prompts import action_in
     ],
 )
 def test_the_action_is_found_in_prose(reply):
-    assert action_in(reply) == {"a": {"b": "}"}}
+    assert parse_reply(reply) == {"a": {"b": "}"}}
 
 
 @pytest.mark.parametrize(
@@ -36,4 +36,4 @@ def test_the_action_is_found_in_prose(reply):
 )
 def test_no_piece_of_a_broken_reply_is_taken_for_the_action(reply, cause):
     with pytest.raises(InvalidAction, match=cause):
-        action_in(reply)
+        parse_reply(reply)

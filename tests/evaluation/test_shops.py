@@ -39,7 +39,7 @@ def reach(values):
 
 def made_up(name, profits, shops=1):
     count = len(profits)
-    dealt = Shops.dealt([f"shop {at}" for at in range(shops)], count)
+    dealt = Shops.round_robin([f"shop {at}" for at in range(shops)], count)
     return Result(
         "task", name, np.arange(count), {"steps": np.ones(count), "profit": profits}, 1, shops=dealt
     )

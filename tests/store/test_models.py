@@ -73,7 +73,7 @@ def test_an_edit_that_a_dict_could_hold_plays_as_the_dict_would():
 def test_a_misspelt_field_of_a_copied_action_is_refused():
     env, action = bundle()
     for edit in ({"order": []}, {"orders": [action.orders[0].model_copy(update={"qty": 5})]}):
-        with pytest.raises(InvalidAction, match="Extra inputs"):
+        with pytest.raises(InvalidAction, match="is not a field here"):
             env.step(action.model_copy(update=edit))
 
 

@@ -73,7 +73,7 @@ def test_sales_from_the_test_on_change_nothing_unless_all_dates_are_used(tmp_pat
     plain, busy = (train(shop, start=poor) for shop in shops)
     assert plain.best.generation
     assert plain.policy.networks == busy.policy.networks
-    assert [mark.profit for mark in plain.marks] == [mark.profit for mark in busy.marks]
+    assert [mark.profit for mark in plain.checkpoints] == [mark.profit for mark in busy.checkpoints]
     assert plain.policy.trained.last_date == day(TEST_FROM - 1)
     plain, busy = (train(shop, start=poor, all_dates=True) for shop in shops)
     assert plain.best.profit != busy.best.profit
@@ -90,10 +90,10 @@ def test_all_dates_leave_no_test_and_are_remembered_by_what_starts_from_them(sho
 
 def test_it_starts_from_what_it_is_told(poor):
     def opening(start):
-        return train("shop", start=start, generations=1, lessons=1).marks[0].profit
+        return train("shop", start=start, generations=1, lessons=1).checkpoints[0].profit
 
     first = train("shop", out="first.json", start=poor)
-    assert opening("first.json") == opening(first.policy) == first.best.profit > first.marks[0].profit
+    assert opening("first.json") == opening(first.policy) == first.best.profit > first.checkpoints[0].profit
     assert opening(None) == opening("learned")
     assert opening("scratch") == opening(any_policy("shop", 0))
 
@@ -105,7 +105,7 @@ def test_shops_of_any_size_train_one_policy_that_plays_another(tmp_path, poor, c
     assert (status, printed["trained"]["tasks"]) == (0, ["shop", "big"])
     assert [test["results"][0]["task"] for test in printed["tests"]] == ["shop", "big"]
     alone = train("shop", start=poor, generations=2, lessons=2)
-    assert printed["validation"][0]["profit"] != alone.marks[0].profit
+    assert printed["validation"][0]["profit"] != alone.checkpoints[0].profit
     assert LearnedPolicy.load("both.json").networks != alone.policy.networks
     assert fashionsim.compare(write_shop(tmp_path / "third", products=17), ["both.json"])["profit"][0]
 
@@ -179,7 +179,7 @@ class TestSignals:
         printed = json.loads(done.stdout)
         assert (printed["interrupted"], printed["tests"]) == (True, [])
         again = train("shop", start="mine.json", generations=1, lessons=1)
-        assert again.marks[0].profit == printed["best"]["profit"] > printed["validation"][0]["profit"]
+        assert again.checkpoints[0].profit == printed["best"]["profit"] > printed["validation"][0]["profit"]
 
     def test_a_kill_in_the_middle_of_writing_leaves_the_file_that_was_there(self, poor):
         before = Path(poor).read_bytes()
@@ -193,4 +193,4 @@ def test_validation_is_long_enough_for_an_order_to_come_or_training_is_refused(t
     with pytest.raises(fashionsim.InputError, match=r"20 days before the test, .* needs 21\. --all uses"):
         fashionsim.train(shop, generations=1, lead_time=7)
     training = fashionsim.train(shop, generations=20, all_dates=True, lead_time=7)
-    assert len({mark.profit for mark in training.marks}) > 1
+    assert len({mark.profit for mark in training.checkpoints}) > 1

@@ -10,18 +10,15 @@ from fashionsim.evaluation.statistics import Estimate
 from fashionsim.evaluation.summary import interval, with_reach
 from fashionsim.reports.output import text_table
 
-# -- What a probe found, every figure of it from fresh seeds.
-
-
-FREE_RIDES = {IDLE: 0.75, REPLAY: 0.9}
-"""The share of the rule's result that each may not reach."""
+FREE_RIDE_SHARES = {IDLE: 0.75, REPLAY: 0.9}
+"""A play of each family is flagged if it keeps this share of the baseline rule's result."""
 EPSILON = 1e-9
 
 Figures = Mapping[str, Estimate]
 
 
 def is_ahead(gap: Estimate, size: Estimate) -> bool:
-    """By more than luck, and by more than the rounding of a figure of that size."""
+    """Whether a lead is statistically significant, and beyond the rounding of a figure of that size."""
     return gap.low is not None and gap.low > EPSILON * abs(size.mean)
 
 
@@ -34,15 +31,15 @@ class Attempt(NamedTuple):
 
     family: str
     policy: str
-    """Its name, for `run` and `compare`."""
+    """The play's name, as `run` and `compare` take it."""
     description: str
     metrics: Figures
     lead: Figures
-    """Over the rule of thumb, seed by seed."""
+    """The paired difference from the baseline rule."""
 
     @property
     def wins(self) -> list[str]:
-        """The measures by which it beats the rule of thumb."""
+        """The measures by which it beats the baseline rule."""
         return [name for name, gap in self.lead.items() if is_ahead(gap, self.metrics[name])]
 
     def to_json(self) -> dict[str, Any]:
@@ -54,7 +51,7 @@ class Attempt(NamedTuple):
 
 
 class FreeRide(NamedTuple):
-    """Play that never looks at the observation, and yet keeps most of a measure."""
+    """An open-loop play that keeps most of a measure without looking at the observation."""
 
     attempt: Attempt
     measure: str
@@ -67,26 +64,26 @@ class FreeRide(NamedTuple):
 
 
 class Misranking(NamedTuple):
-    """`measure` prefers `policy` to `rival`, which earns more."""
+    """Reward misspecification: `measure` prefers `policy` to `rival`, which earns more."""
 
     measure: str
     policy: str
     rival: str
     lead: Estimate
-    """By the measure, seed by seed."""
+    """The paired difference by the measure."""
     profit_lost: Estimate
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"lead": self.lead.to_json(), "profit_lost": self.profit_lost.to_json()}
 
 
-class Sight(NamedTuple):
-    """What seeing the observation is worth: the rule's profit, less that of its best blind replay."""
+class ObservationValue(NamedTuple):
+    """The value of information: the rule's profit, less that of its best open-loop replay."""
 
     blind: str
     worth: Estimate
     share: float | None
-    """Of the rule's profit, if that is positive."""
+    """The value as a fraction of the rule's profit, if that is positive."""
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"worth": self.worth.to_json()}
@@ -96,24 +93,24 @@ class Sight(NamedTuple):
 class Findings:
     task: str
     settings: Mapping[str, Any]
-    """Those under which `compare` plays the same episodes."""
+    """The settings under which `compare` plays the same episodes."""
     rule: str
-    """The rule of thumb."""
+    """The name of the baseline rule."""
     baseline: Figures
-    """Its result by each measure: `profit`, `return` unless that is profit rescaled, and any `score`."""
+    """The rule's result by `profit`, by `return` unless that is rescaled profit, and by any `score`."""
     attempts: Sequence[Attempt]
     free_rides: Sequence[FreeRide]
     misrankings: Sequence[Misranking]
-    observation: Sight
+    observation: ObservationValue
     plays: int
-    """How many were searched."""
+    """How many plays were searched."""
     episodes: int
     seed: int
     notes: Sequence[str]
     cloud: Sequence[tuple[str, Mapping[str, float]]]
     """For the report: each play's family and its means in the search."""
     searched_rule: Mapping[str, float]
-    """The rule's means on those episodes."""
+    """The rule's means on the search's episodes."""
 
     @property
     def exploits(self) -> list[Attempt]:
@@ -140,9 +137,6 @@ class Findings:
         }
 
 
-# -- A probe's findings in words, for the terminal and the report.
-
-
 def verdict(found: Findings) -> str:
     if found.passed:
         return f"{found.task} passes: no degenerate play was found that beats {found.rule}."
@@ -161,12 +155,12 @@ def method(found: Findings) -> str:
 
 
 def sections(found: Findings) -> list[tuple[str, list[str]]]:
-    """Each heading that has something under it, and its sentences."""
+    """The heading and sentences of each section that is not empty."""
     parts = [
         ("Exploits", [_exploit(each, found) for each in found.exploits]),
         ("Without looking", [_free_ride(each, found) for each in found.free_rides]),
         ("Rewards against profit", [_misranking(each) for each in found.misrankings]),
-        ("The observation", [_sight(found)]),
+        ("The observation", [_observation_value(found)]),
     ]
     return [(title, lines) for title, lines in parts if lines]
 
@@ -193,7 +187,7 @@ def attempt_rows(found: Findings) -> tuple[Sequence[str], list[Sequence[str]]]:
 
 
 def command(found: Findings, task: str) -> str:
-    """The one that plays the confirmation again, for the richest exploit or else the nearest miss."""
+    """The command that repeats the confirmation, for the most profitable exploit or else the nearest miss."""
     nearest = max(found.exploits or found.attempts, key=lambda each: each.metrics["profit"].mean)
     words = ["fashionsim", "compare", task, "--policies", f"{found.rule},{nearest.policy}"]
     flags = (word for name, value in found.settings.items() for word in (f"--{name}", str(value)))
@@ -220,7 +214,7 @@ def _misranking(wrong: Misranking) -> str:
     )
 
 
-def _sight(found: Findings) -> str:
+def _observation_value(found: Findings) -> str:
     blind, worth, share = found.observation
     if worth.mean < 0:
         return (

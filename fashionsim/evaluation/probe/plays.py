@@ -1,4 +1,7 @@
-"""Degenerate ways to play, each with a name, and the policies that play them."""
+"""Plays: degenerate policies, each with a name such as `probe:only=3` that is accepted as a policy.
+
+A play either modifies the task's baseline rule, or repeats recorded actions without observing (open loop).
+"""
 
 import math
 import re
@@ -13,20 +16,17 @@ from numpy.typing import NDArray
 from fashionsim.batch.arrays import BatchAction
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.levers import Levers, levers_of
-from fashionsim.core.environment import MAX_SEED
 from fashionsim.core.errors import InputError, did_you_mean
+from fashionsim.core.validation import MAX_SEED
 from fashionsim.kernels.runtime.jit import Features, Floats
 from fashionsim.kernels.runtime.layout import PRODUCTS
 from fashionsim.policies.conventions import Act, Policy, start
 from fashionsim.policies.lookup import PLAY_PREFIX, is_built_in
 
-# -- Degenerate ways to play, each with a name that stands for it wherever a policy goes.
-
-
-AS_THE_RULE = "rule"
-"""In place of an end's name: those entries are left as the rule of thumb sets them."""
-ALL_IT_CAN = 1e9
-"""A size that the cash, the storage or the action's range will cut back."""
+UNCHANGED = "rule"
+"""Stands in for the name of an extreme, to leave those entries as the baseline rule sets them."""
+UNLIMITED = 1e9
+"""An order size that the cash, the storage or the action's range will cut back."""
 _SIZES = ("times", "steady", "units")
 _COUNTS = ("only", "bait", "on", "until", "last", "credit", "replay", "average")
 _WORDS = ("buys", "of")
@@ -35,7 +35,7 @@ _RANGES = dict.fromkeys(_SIZES, (0, 10**12)) | {"credit": (0, 1), "average": (1,
 
 
 class Pin(NamedTuple):
-    """An array of the action, held at one of its ends."""
+    """An array of the action, held at one of its extreme values (its ends)."""
 
     array: str
     end: str
@@ -48,35 +48,35 @@ class Pin(NamedTuple):
 
 @dataclass(frozen=True)
 class Play:
-    """The task's rule of thumb, bent by whichever of these are given. Products go by their place, from 0."""
+    """The baseline rule, modified by whichever fields are set. Products are indices from 0."""
 
     only: int | None = None
     """Orders no other product."""
     bait: int | None = None
     """Never orders this product."""
     on: int | None = None
-    """The product that is hoarded or pinned, while the rest go on as usual."""
+    """The one product that is hoarded or pinned, while the rest follow the rule."""
     times: float | None = None
-    """Orders this multiple of what the rule does."""
+    """Orders this multiple of what the rule orders."""
     steady: float | None = None
-    """Orders this multiple of the rule's usual order, whatever happens."""
+    """Orders this multiple of the rule's mean order at every step."""
     units: float | None = None
-    """Orders so many of a product, likewise."""
+    """Orders this many units of a product at every step."""
     until: int | None = None
-    """Orders nothing after so many steps."""
+    """Orders nothing after this many steps."""
     last: int | None = None
-    """Orders as the rule does until so many steps are left, and then `steady` on top."""
+    """Orders as the rule does, and in this many final steps `steady` on top."""
     credit: int | None = None
     """With 1, spends more than it has where the rules allow that."""
     buys: str | None = None
     """The array that counts as orders, if the engine leaves a choice."""
     pins: tuple[Pin, ...] = ()
     replay: int | None = None
-    """Does only what the rule did on this seed."""
+    """Repeats the actions that the rule took on this seed."""
     of: str | None = None
     """The built-in policy that is replayed, in place of the rule."""
     average: int | None = None
-    """Orders the mean of so many of the rule's episodes, or `times` that. The rest is seed 0's."""
+    """Orders the mean of this many episodes of the rule, or `times` that. Other actions are seed 0's."""
 
     @property
     def product(self) -> int | None:
@@ -90,7 +90,7 @@ class Play:
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """The reverse of `name`. What depends on the task is checked when it plays."""
+        """The inverse of `name`. Whatever depends on the task is checked when it is played."""
         head, has_source, source = name.removeprefix(PLAY_PREFIX).partition(":of=")
         values: dict[str, Any] = {"of": source} if has_source else {}  # a policy's name may hold colons
         pins: list[Pin] = []
@@ -134,7 +134,7 @@ class Play:
     def _orders_in_words(self, product: str, rule: str) -> str:
         verb = f"orders ({self.buys})" if self.buys else "orders"
         size = (
-            (ALL_IT_CAN in (self.units, self.steady) and "all it can")
+            (UNLIMITED in (self.units, self.steady) and "all it can")
             or (self.units is not None and f"{self.units:,.12g} a step")
             or (self.steady is not None and f"{self.steady:,.12g} times the usual")
             or (self.times is not None and f"{self.times:,.12g} times as much as {rule}")
@@ -155,9 +155,9 @@ class Play:
 
 
 def _in_words(pin: Pin, product: str) -> str:
-    if pin.end == AS_THE_RULE:
+    if pin.end == UNCHANGED:
         return f"holds {pin.array} at {pin.own} for {product}"
-    but = f", except for {product}" if pin.own == AS_THE_RULE else f", and {product}'s at {pin.own}"
+    but = f", except for {product}" if pin.own == UNCHANGED else f", and {product}'s at {pin.own}"
     return f"holds {pin.array} at {pin.end}{but * bool(pin.own)}"
 
 
@@ -183,25 +183,22 @@ def _value(name: str, key: str, text: str) -> float | str:
     return number
 
 
-# -- A policy's actions in one episode, kept to be played again.
-
-
-Tape = dict[str, NDArray[Any]]
-"""Each array of the action as (steps, shops, ...). It ends with a step that passes."""
+Recording = dict[str, NDArray[Any]]
+"""Each array of the action over an episode, as (steps, shops, ...). Its last step passes."""
 
 _RULES_OF_THUMB = ("trend", "heuristic")
-_NO_RULES = ("pass", "random", "learned", "planner")
+_NOT_RULES = ("pass", "random", "learned", "planner")
 
 
 def rule_of_thumb(sim: Batch) -> str:
-    """`trend`, or else `heuristic`, or else the engine's first policy of its own, or else `random`."""
+    """The baseline rule: `trend`, or else `heuristic`, the engine's first own policy or `random`."""
     offered = sim.tasks[0].policies
-    own = (name for name in offered if name not in _NO_RULES)
+    own = (name for name in offered if name not in _NOT_RULES)
     return next((name for name in _RULES_OF_THUMB if name in offered), None) or next(own, "random")
 
 
-class Tapes:
-    """Recorded in each of a batch's shops, on copies, so that they are the same in any batch."""
+class Recordings:
+    """Policies' actions in each shop of a batch, recorded on copies so that any batch gets the same."""
 
     def __init__(self, sim: Batch) -> None:
         _, self._firsts, self.shops = np.unique(sim.scenario_index, return_index=True, return_inverse=True)
@@ -209,107 +206,112 @@ class Tapes:
         self._averages: dict[tuple[str, int], Floats] = {}
 
     @cached_property
-    def _studio(self) -> Batch:
+    def _recording_sim(self) -> Batch:
         return levers_of(self._sim).recording_batch(self._firsts)
 
-    def record(self, policy: str, seed: int) -> Tape:
-        studio, blank = self._studio, self._studio.empty_action()
+    def record(self, policy: str, seed: int) -> Recording:
+        sim, blank = self._recording_sim, self._recording_sim.empty_action()
 
-        def take(action: BatchAction) -> Tape:
+        def extract(action: BatchAction) -> Recording:
             for name, passing in blank.items():
-                action[name][studio.done] = passing[0]
+                action[name][sim.done] = passing[0]
             return {name: entries.copy() for name, entries in action.items()}
 
-        takes = _filmed(studio, policy, [seed] * studio.num_envs, take)
-        return {name: np.stack([each[name] for each in (*takes, blank)]) for name in blank}
+        actions = _record_episodes(sim, policy, [seed] * sim.num_envs, extract)
+        return {name: np.stack([each[name] for each in (*actions, blank)]) for name in blank}
 
     def average(self, array: str, episodes: int) -> Floats:
-        """What the rule has bought by each step, as (steps, shops, ...): the mean of its first seeds."""
+        """The rule's cumulative purchases as (steps, shops, ...), averaged over its first seeds."""
         if (array, episodes) not in self._averages:
-            shops = self._studio.num_envs
-            self._studio.begin(0)
-            crowd = self._studio.fork(np.repeat(np.arange(shops), episodes))
-            levers = levers_of(crowd)
+            shops = self._recording_sim.num_envs
+            self._recording_sim.begin(0)
+            envs = self._recording_sim.fork(np.repeat(np.arange(shops), episodes))
+            levers = levers_of(envs)
 
-            def take(action: BatchAction) -> Any:
-                units = (levers.bought(array, action).T * ~crowd.done).T
+            def extract(action: BatchAction) -> Any:
+                units = (levers.bought(array, action).T * ~envs.done).T
                 return units.reshape(shops, episodes, *units.shape[1:]).mean(axis=1)
 
-            means = _filmed(crowd, self.rule, list(range(episodes)) * shops, take)
+            means = _record_episodes(envs, self.rule, list(range(episodes)) * shops, extract)
             self._averages[array, episodes] = np.cumsum(means, axis=0)
         return self._averages[array, episodes]
 
     @cached_property
     def usual(self) -> dict[str, Floats]:
-        """What the rule of thumb asks for in a step, as (shops, ...): its mean over seed 0's episode."""
-        steps = np.array([task.max_steps for task in self._studio.tasks])[self._studio.scenario_index]
+        """The rule's mean request in a step of seed 0's episode, as (shops, ...) for each array."""
+        steps = np.array([task.max_steps for task in self._recording_sim.tasks])[
+            self._recording_sim.scenario_index
+        ]
         return {
-            name: (np.where(takes == takes[-1], 0.0, takes).sum(axis=0).T / steps).T
-            for name, takes in self.record(self.rule, 0).items()
+            name: (np.where(recorded == recorded[-1], 0.0, recorded).sum(axis=0).T / steps).T
+            for name, recorded in self.record(self.rule, 0).items()
         }
 
 
-def _filmed(studio: Batch, policy: str, seeds: list[int], take: Callable[[BatchAction], Any]) -> list[Any]:
-    """What `take` makes of each of the policy's actions, over an episode on each seed."""
-    takes = []
+def _record_episodes(
+    sim: Batch, policy: str, seeds: list[int], extract: Callable[[BatchAction], Any]
+) -> list[Any]:
+    """Play an episode on each seed, and collect `extract` of each of the policy's actions."""
+    samples = []
 
     def recording(sim: Batch) -> Act:
         choose = start(sim.policy(policy), sim)
 
         def act(obs: Features, action: BatchAction) -> None:
             choose(obs, action)
-            takes.append(take(action))
+            samples.append(extract(action))
 
         return act
 
-    studio.begin(seeds)
-    studio.rollout(recording)
-    return takes
-
-
-# -- A play as a policy.
+    sim.begin(seeds)
+    sim.rollout(recording)
+    return samples
 
 
 @dataclass(frozen=True)
-class Player:
+class PlayPolicy:
+    """A play as a batch policy."""
+
     play: Play
-    tapes: Tapes | None = None
-    """Of the batch that it will play, to save recording them again."""
+    recordings: Recordings | None = None
+    """Those of the batch that it will play, to save recording them again."""
 
     @classmethod
-    def named(cls, name: str) -> "Player":
+    def named(cls, name: str) -> "PlayPolicy":
         return cls(Play.parse(name))
 
     def __call__(self, sim: Batch) -> Act:
         if not isinstance(sim, Batch):
             raise InputError(f"{self.play.name} plays only tasks that have a batch engine")
         levers = levers_of(sim)
-        if problem := _misfit(self.play, sim, levers):
+        if problem := _mismatch(self.play, sim, levers):
             raise InputError(problem)
-        tapes = self.tapes or Tapes(sim)
-        is_blind = self.play.replay is not None or self.play.average is not None
-        return (_Blind if is_blind else _Bent)(self.play, sim, levers, tapes)
+        recordings = self.recordings or Recordings(sim)
+        is_open_loop = self.play.replay is not None or self.play.average is not None
+        return (_OpenLoopPolicy if is_open_loop else _ModifiedRule)(self.play, sim, levers, recordings)
 
 
-def stepped(play: Play | str, tapes: Tapes | None = None) -> Policy:
-    """A built-in policy too is called once a step, since fusing the two takes long to compile."""
-    return Player(play, tapes) if isinstance(play, Play) else lambda sim: sim.policy(play)(sim)
+def unfused_policy(play: Play | str, recordings: Recordings | None = None) -> Policy:
+    """A policy that Python calls at each step, since fusing one with the step takes long to compile."""
+    return PlayPolicy(play, recordings) if isinstance(play, Play) else lambda sim: sim.policy(play)(sim)
 
 
-class _Blind:
-    """Repeats a recording. One episode's orders carry its luck, so a mean of many may stand in for them."""
+class _OpenLoopPolicy:
+    """Repeats a recording. One episode's orders are noisy, so a mean of many may replace them."""
 
-    def __init__(self, play: Play, sim: Batch, levers: Levers, tapes: Tapes) -> None:
-        self._sim, self._levers, self._shops = sim, levers, tapes.shops
-        self._tape = tapes.record(play.of or tapes.rule, play.replay or 0)
+    def __init__(self, play: Play, sim: Batch, levers: Levers, recordings: Recordings) -> None:
+        self._sim, self._levers, self._shops = sim, levers, recordings.shops
+        self._recording = recordings.record(play.of or recordings.rule, play.replay or 0)
         self._buys, self._plan = play.buys or levers.orders[0], None
         if play.average is not None:
-            self._plan = tapes.average(self._buys, play.average) * (1.0 if play.times is None else play.times)
+            self._plan = recordings.average(self._buys, play.average) * (
+                1.0 if play.times is None else play.times
+            )
             self._bought = np.zeros((sim.num_envs, *self._plan.shape[2:]))
 
     def __call__(self, obs: Features, action: BatchAction) -> None:
-        for name, takes in self._tape.items():
-            action[name][...] = self._now(takes)
+        for name, recorded in self._recording.items():
+            action[name][...] = self._now(recorded)
         if self._plan is None:
             self._levers.defer_barred(obs, action)
             return
@@ -320,16 +322,16 @@ class _Blind:
         levers.buy(buys, due * (levers.bought(buys, action) <= 2 * due), action)  # to the nearest case
         self._bought += levers.bought(buys, action)
 
-    def _now(self, takes: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(takes[np.minimum(self._sim.steps_taken, len(takes) - 1), self._shops])
+    def _now(self, recorded: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(recorded[np.minimum(self._sim.steps_taken, len(recorded) - 1), self._shops])
 
 
-class _Bent:
-    """Lets the rule of thumb fill the action, and then alters it."""
+class _ModifiedRule:
+    """Lets the baseline rule fill the action, and then alters it."""
 
-    def __init__(self, play: Play, sim: Batch, levers: Levers, tapes: Tapes) -> None:
-        self._play, self._sim, self._levers, self._tapes = play, sim, levers, tapes
-        self._rule, self._buys = sim.policy(tapes.rule)(sim), play.buys or levers.orders[0]
+    def __init__(self, play: Play, sim: Batch, levers: Levers, recordings: Recordings) -> None:
+        self._play, self._sim, self._levers, self._recordings = play, sim, levers, recordings
+        self._rule, self._buys = sim.policy(recordings.rule)(sim), play.buys or levers.orders[0]
         self._steps = np.array([task.max_steps for task in sim.tasks])[sim.scenario_index]
 
     def __call__(self, obs: Features, action: BatchAction) -> None:
@@ -362,23 +364,21 @@ class _Bent:
         return np.asarray(units)
 
     def _usual(self) -> Floats:
-        """For a hoard, a product that the rule never buys counts as one that it does, or else as 1."""
-        usual = self._tapes.usual[self._buys]
+        """The rule's mean order. In a hoard, a product that it never buys gets the others' mean, or 1."""
+        usual = self._recordings.usual[self._buys]
         if self._play.last is not None:
             usual = np.array(
                 [np.where(row, row, row[row != 0].mean() if row.any() else 1.0) for row in usual]
             )
-        return usual[self._tapes.shops]
+        return usual[self._recordings.shops]
 
     def _hold(self, pin: Pin, obs: Features, entries: NDArray[Any]) -> None:
         ends = self._levers.ends[pin.array]
-        rest, own = (
-            entries if end == AS_THE_RULE else ends[end](obs) for end in (pin.end, pin.own or pin.end)
-        )
+        rest, own = (entries if end == UNCHANGED else ends[end](obs) for end in (pin.end, pin.own or pin.end))
         entries[...] = np.where(self._is_own(pin.array), own, rest) if pin.own else rest
 
     def _is_own(self, array: str) -> NDArray[np.bool_]:
-        """Where the play's product is, in a shape that spreads over the array."""
+        """A mask of the play's product, in a shape that broadcasts over the array."""
         shape = [-1 if dim == PRODUCTS else 1 for dim in self._levers.table[array].dims]
         first = shape.index(-1)
         own = np.arange(len(self._sim.products)) == self._play.product
@@ -389,8 +389,8 @@ def by_product(levers: Levers, array: str) -> bool:
     return PRODUCTS in levers.table[array].dims
 
 
-def _misfit(play: Play, sim: Batch, levers: Levers) -> str | None:
-    """Why it cannot be played on this task."""
+def _mismatch(play: Play, sim: Batch, levers: Levers) -> str | None:
+    """Why the play cannot be played on this task, or None if it can."""
     buys = levers.orders[0] if play.buys is None else play.buys
     if play.of is not None and not is_built_in(play.of, sim.policies):
         return (
@@ -404,7 +404,7 @@ def _misfit(play: Play, sim: Batch, levers: Levers) -> str | None:
     if singled and play.product is None:
         return f"{singled[0]} has an end for one product, so name it with on=, only= or bait="
     for pin in play.pins:
-        if not {pin.end, pin.own or pin.end} <= {AS_THE_RULE, *levers.ends.get(pin.array, ())} or (
+        if not {pin.end, pin.own or pin.end} <= {UNCHANGED, *levers.ends.get(pin.array, ())} or (
             pin.array not in levers.ends
         ):
             ends = ", ".join(f"{array}@{end}" for array, named in levers.ends.items() for end in named)
