@@ -153,12 +153,14 @@ class ToolEnvironment:
         rollout = self._current_rollout()
         return rollout.reject("wait takes no arguments") if fields else self.act(rollout.env.pass_action())
 
-    def _act_tool(self) -> Tool:
+    def _act_tool(self: "ToolEnvironment | None") -> Tool:
+        if self is None:
+            return act_tool(None)
         if self._named and self._schema is None:
             self._schema = open_task(self._default_task, self._settings).action_schema()
         return act_tool(self._schema)
 
-    act = _ToolMethod(_act, lambda instance: act_tool(None) if instance is None else instance._act_tool())
+    act = _ToolMethod(_act, _act_tool)
     wait = _ToolMethod(_wait, lambda instance: WAIT)
 
     def __copy__(self) -> Self:

@@ -3,7 +3,9 @@
 import contextlib
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from fashionsim.adapters.signatures import fields_of
@@ -20,6 +22,8 @@ from fashionsim.core.validation import checked_flag, whole_number
 from fashionsim.core.versions import versioned_name
 
 Message = dict[str, Any]
+
+_NUMBER = re.compile(r"(-?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)")
 
 
 def replay(
@@ -95,6 +99,25 @@ def same_action(ours: object, theirs: object) -> bool:
         if isinstance(ours, float) and isinstance(theirs, float)
         else bool(ours == theirs)
     )
+
+
+def same_text(ours: str, theirs: str) -> bool:
+    """Whether two observations are equal, apart from one unit in the last decimal of any number.
+
+    A sum taken in another order, as on another type of CPU, can round a tie the other way.
+    """
+    if ours == theirs:
+        return True
+    first, second = _NUMBER.split(ours), _NUMBER.split(theirs)
+    return first[::2] == second[::2] and all(map(_same_number, first[1::2], second[1::2]))
+
+
+def _same_number(ours: str, theirs: str) -> bool:
+    decimals = max(len(number.partition(".")[2]) for number in (ours, theirs))
+    if not decimals:
+        return ours == theirs
+    difference = Decimal(ours.replace(",", "")) - Decimal(theirs.replace(",", ""))
+    return abs(difference) <= Decimal(1).scaleb(-decimals)
 
 
 def _close(ours: float, theirs: float) -> bool:

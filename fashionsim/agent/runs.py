@@ -18,7 +18,13 @@ from typing import Any, NamedTuple, Protocol, cast
 from fashionsim.agent.handles import EnvHandle, LocalHandle, action_json, open_handle, source_of
 from fashionsim.agent.llm import Agent, Turn, make_turn
 from fashionsim.agent.prompts import instructions_for
-from fashionsim.agent.replaying import confirmed_figures, divergence_error, replay_step, same_action
+from fashionsim.agent.replaying import (
+    confirmed_figures,
+    divergence_error,
+    replay_step,
+    same_action,
+    same_text,
+)
 from fashionsim.agent.transcript import (
     START_AFRESH,
     Ending,
@@ -237,7 +243,7 @@ def _play_episode(
     policy = None if isinstance(player, Agent) else _PolicyPlayer(handle, player)
     try:
         for step in steps:
-            if obs.to_text(catalog=step.step == 0) != step.observation:
+            if not same_text(obs.to_text(catalog=step.step == 0), step.observation):
                 raise divergence_error(transcript, f"step {step.step} shows another observation")
             # A policy may keep state, so it is shown the replayed steps too.
             if policy and not obs.done and not same_action(policy.choose(obs), step.action):

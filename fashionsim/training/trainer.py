@@ -27,7 +27,7 @@ from fashionsim.training.rollouts import RolloutWorker
 SECONDS, LESSONS, SCRATCH = 60.0, 8, "scratch"
 _MAX_LESSONS = 100_000
 _VALIDATION_SHARE, _MIN_VALIDATION_INTERVAL = 0.08, 10
-"""Validation takes at most this fraction of the work, and comes at least so many generations apart."""
+"""Validation's most work as a fraction of training's, and the fewest generations between two."""
 _SECONDS_BETWEEN_SAVES = 10.0
 _GAIN_CLIP = 4.0
 """In multiples of the median task's gain."""

@@ -7,6 +7,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError
 from fashionsim.agent import play, replay
+from fashionsim.agent.replaying import same_text
 from fashionsim.agent.transcript import read, recording
 from tests.agent.mock_endpoint import Raw, lines_of
 
@@ -116,3 +117,20 @@ def test_two_runs_cannot_write_one_transcript():
     (path,) = play_easy().transcripts
     with recording(path, read(path).header), pytest.raises(InputError, match="another run"):
         play_easy()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "same"),
+    [
+        ("Profit 1,012.34, tea|3", "Profit 1,012.35, tea|3", True),
+        ("Profit 999.99", "Profit 1,000", True),
+        ("Profit -0.01", "Profit 0", True),
+        ("Profit 12.34", "Profit 12.36", False),
+        ("Profit 12.34", "Profit -12.34", False),
+        ("tea|3", "tea|4", False),
+        ("tea|3.5", "rice|3.5", False),
+        ("tea|3", "tea|3|5", False),
+    ],
+)
+def test_a_resume_forgives_only_a_tie_that_rounded_the_other_way(ours, theirs, same):
+    assert same_text(ours, theirs) is same_text(theirs, ours) is same

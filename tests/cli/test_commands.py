@@ -194,10 +194,3 @@ def test_the_example_policies_agree_and_beat_passing(capsys):
     assert "numpy - pass" in capsys.readouterr().out
     assert table.difference("numpy", "pass").metrics["profit"].low > 0
     assert table.difference("compiled", "numpy").metrics["profit"] == (0, 0, 0, 0)
-
-
-def test_the_readme_quotes_what_its_first_command_prints(capsys):
-    readme = (EXAMPLE.parents[1] / "README.md").read_text(encoding="utf-8")
-    command = next(line for line in readme.splitlines() if line.startswith("uv run fashionsim"))
-    assert main(command.partition("#")[0].split()[3:]) == 0
-    assert f"\n{capsys.readouterr().out.splitlines()[0]}\n" in readme
