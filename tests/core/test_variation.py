@@ -158,7 +158,7 @@ def test_an_engine_may_vary_its_tasks_at_one_strength(monkeypatch):
 
 
 def test_a_kit_engine_is_varied_by_name():
-    bakery = f"{Path(__file__).parent / 'kit' / 'bakery.py'}:ENGINE"
+    bakery = f"{Path(__file__).parents[1] / 'kit' / 'bakery.py'}:ENGINE"
     shop, named = vary(bakery, 3, 2), tasks.resolve(f"{bakery}~3@2")[1]
     assert all(map(np.array_equal, shop.params, named.params))
     assert not all(map(np.array_equal, shop.params, vary(bakery, 3).params))

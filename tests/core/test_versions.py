@@ -12,7 +12,7 @@ from fashionsim.agent import play, replay
 from fashionsim.core.engines import built_in
 from tests.live_server import live_server
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def test_every_task_describes_the_version_that_it_is_listed_with():
