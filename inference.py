@@ -5,12 +5,11 @@ import sys
 
 from fashionsim.cli import main
 from fashionsim.cli.interrupts import preserving_ctrl_c
-from fashionsim.core.tasks import BUNDLED
 
 if __name__ == "__main__":
     try:
         with preserving_ctrl_c():
-            from fashionsim.tasks import BUNDLED
+            from fashionsim.core.tasks import BUNDLED
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     for task in BUNDLED:

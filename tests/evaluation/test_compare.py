@@ -48,7 +48,7 @@ def test_results_depend_on_no_chunk_size_thread_count_or_tracing(task, monkeypat
     policies = ["heuristic", order_three]
     whole = compare(task, policies, episodes=23, threads=1)
     traced = compare(task, policies, episodes=23, trace=True)
-    monkeypatch.setattr(runners, "_MOST_ENVS", 5)
+    monkeypatch.setattr(runners, "_MAX_ENVS", 5)
     chunked = compare(task, policies, episodes=23, threads=3, trace=True)
     assert list(whole) == list(traced) == list(chunked)
     for name, series in traced.results["heuristic"].traces.items():
@@ -56,7 +56,7 @@ def test_results_depend_on_no_chunk_size_thread_count_or_tracing(task, monkeypat
 
 
 def test_a_list_of_tasks_is_dealt_over_the_episodes(monkeypatch):
-    monkeypatch.setattr(runners, "_MOST_ENVS", 2)
+    monkeypatch.setattr(runners, "_MAX_ENVS", 2)
     shops = [fashionsim.vary("hard", seed) for seed in range(3)]
     dealt = compare(shops, "heuristic", episodes=7, seed=0)["profit"]
     assert dealt.tolist() == [compare(shops[k % 3], "heuristic", 1, seed=k)[0]["profit"] for k in range(7)]

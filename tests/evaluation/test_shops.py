@@ -163,7 +163,7 @@ def test_a_shop_that_is_listed_twice_counts_once_and_namesakes_are_told_apart():
 
 
 def test_tasks_of_different_shapes_play_as_each_would_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(runners, "_MOST_ENVS", 5)
+    monkeypatch.setattr(runners, "_MAX_ENVS", 5)
     shops = ["easy", "hard~1", "kirana", write_shop(tmp_path / "<shop>")]
     table = compare(shops, ["heuristic", ordering(1)], episodes=11, seed=0, trace=True)
     assert table["shop"][:5].tolist() == ["easy", "hard~1", "kirana", "<shop>", "easy"]

@@ -17,10 +17,11 @@ BRIEFLY = ("--generations", 2, "--lessons", 2, "--threads", 1)
 SIGNALLED = """
 import os, signal, sys
 from pathlib import Path
-from fashionsim import cli, learning
+from fashionsim import cli
+from fashionsim.training import trainer
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
-train, open_path = learning.train, Path.open
+train, open_path = trainer.train, Path.open
 
 def interrupt(done, best):
     if best.generation:
@@ -43,7 +44,7 @@ def opened(path, mode="r", *args, **options):
     return Dying(file) if mode[0] in "wx" else file
 
 if sys.argv[1] == "interrupt":
-    learning.train = lambda *args, **options: train(*args, **options | {"progress": interrupt})
+    trainer.train = lambda *args, **options: train(*args, **options | {"progress": interrupt})
 else:
     Path.open = opened
 sys.exit(cli.main(["train", "shop", "--out", "mine.json", "--from", "poor.json", *sys.argv[2:]]))
@@ -73,7 +74,7 @@ def test_sales_from_the_test_on_change_nothing_unless_all_dates_are_used(tmp_pat
     plain, busy = (train(shop, start=poor) for shop in shops)
     assert plain.best.generation
     assert plain.policy.networks == busy.policy.networks
-    assert [mark.profit for mark in plain.checkpoints] == [mark.profit for mark in busy.checkpoints]
+    assert [each.profit for each in plain.checkpoints] == [each.profit for each in busy.checkpoints]
     assert plain.policy.trained.last_date == day(TEST_FROM - 1)
     plain, busy = (train(shop, start=poor, all_dates=True) for shop in shops)
     assert plain.best.profit != busy.best.profit
@@ -193,4 +194,4 @@ def test_validation_is_long_enough_for_an_order_to_come_or_training_is_refused(t
     with pytest.raises(fashionsim.InputError, match=r"20 days before the test, .* needs 21\. --all uses"):
         fashionsim.train(shop, generations=1, lead_time=7)
     training = fashionsim.train(shop, generations=20, all_dates=True, lead_time=7)
-    assert len({mark.profit for mark in training.checkpoints}) > 1
+    assert len({each.profit for each in training.checkpoints}) > 1

@@ -20,8 +20,8 @@ STALL = "tests.evaluation.probe.stall:ENGINE"
 @pytest.fixture
 def brief(monkeypatch):
     """The same search, over a few products of a large shop and with fewer fresh episodes."""
-    monkeypatch.setattr(search, "_SWEEP", 4_000_000)
-    monkeypatch.setattr(search, "_CONFIRMATION", 2_000_000)
+    monkeypatch.setattr(search, "_MOVE_WORK", 4_000_000)
+    monkeypatch.setattr(search, "_CONFIRMATION_WORK", 2_000_000)
 
 
 def test_a_sound_task_passes_and_its_observation_is_worth_seeing():
