@@ -108,5 +108,5 @@ class Reserved(BaseModel):
 )
 def test_any_outsiders_action_gives_the_schema_that_examples_are_written_with(model, arguments):
     tool = act_tool(model.model_json_schema())
-    assert get_json_schema(tool.dressing(print)) == tool.schema()
+    assert get_json_schema(tool.wrap(print)) == tool.schema()
     assert tool.arguments.keys() == arguments
