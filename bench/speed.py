@@ -294,7 +294,7 @@ def call_times(owner, name):
 
 def training_shares(task, effort):
     """The shares of one thread's training time that go on rollouts and on validation."""
-    with call_times(BoundNetwork, "play") as plays, call_times(RolloutWorker, "examine") as validations:
+    with call_times(BoundNetwork, "play") as plays, call_times(RolloutWorker, "validate") as validations:
         run = fashionsim.train(task, seconds=4 * TRIALS_A_TRAINING * effort.seconds, threads=1, test=False)
         began = time.perf_counter() - run.seconds
     playing, validating = (

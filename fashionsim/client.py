@@ -16,7 +16,7 @@ import websockets.sync.client
 from pydantic import BaseModel, ConfigDict
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from fashionsim.core import engines
+from fashionsim.core import engines, versions
 from fashionsim.core.environment import Observation, ObservationT, State, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.core.validation import checked_flag, checked_seed, whole_number
@@ -198,12 +198,17 @@ class RemoteEnv(Generic[ObservationT]):
 
     def _choose(self, tasks: list[dict[str, Any]], name: str | None) -> dict[str, Any]:
         playable = [task for task in tasks if self.environment in (None, task["environment"])]
+        base, mark, variation = (name or "").partition("~")  # The server validates the variation.
         for task in playable:
             if name in (None, task["name"]):
                 return task
-        for task in playable:  # The server validates what follows the `~`.
-            if str(name).rpartition("~")[0] == task["name"]:
+        for task in playable:
+            if base in (task["name"], versions.versioned_name(task["name"], task["version"])):
+                return task | {"name": task["name"] + mark + variation}
+            if str(name).rpartition("~")[0] == task["name"]:  # A served task may itself be varied.
                 return task | {"name": name}
+        if not versions.listed_name(base):
+            versions.refuse_unknown_version(name or "")
         names = ", ".join(task["name"] for task in playable)
         raise InputError(f"{self.base_url} has no task {name!r} for {type(self).__name__}: choose {names}")
 
