@@ -26,9 +26,6 @@ from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Layout, declared
 from fashionsim.kit.scenario import Blueprint, Scenario, explained
 from fashionsim.policies.lookup import PolicyLike
 
-# -- A kit's typed action and observation.
-
-
 class KitObservation(Observation):
     """An array over products is a dict by name, and any other a list."""
 

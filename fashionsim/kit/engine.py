@@ -22,9 +22,6 @@ from fashionsim.kit.batch import KitBatch, KitObservation, action_model
 from fashionsim.kit.scenario import Blueprint, Scenario, in_names, in_stages, in_table, load_scenario
 from fashionsim.policies.conventions import RowPolicy
 
-# -- A kit's engine, one typed episode at a time.
-
-
 class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
     """Each engine has a subclass, with its own `action_type`."""
 
@@ -78,9 +75,6 @@ def _write(name: str, values: ArrayLike, target: NDArray[Any]) -> None:
     if np.array(values, object).shape != target.shape:
         raise InvalidAction(f"{name} takes lists of the shape {target.shape}")
     target[...] = values
-
-
-# -- A kit's tasks, as `fashionsim.core.tasks` asks for them.
 
 
 _SPREAD = 0.2

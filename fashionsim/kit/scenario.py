@@ -18,9 +18,6 @@ from fashionsim.kernels.runtime.drivers import Rules
 from fashionsim.kernels.runtime.jit import is_compilable
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout, declared
 
-# -- What a kit's engine is built from, and one of its tasks in memory.
-
-
 @dataclass(frozen=True, eq=False)
 class Blueprint:
     rules: Rules
@@ -93,9 +90,6 @@ def _checked(place: str, value: Any, array: Array, lengths: dict[str, int]) -> N
     if (numbers.astype(array.dtype) != numbers).any() and array.dtype.kind != "f":
         raise InputError(f"{place} should be whole numbers")
     return numbers.astype(array.dtype)
-
-
-# -- What can be wrong with a kit's engine, in words that its author can act on.
 
 
 _TAKEN_PARAMETERS = ("tile", PRODUCTS, "reward")

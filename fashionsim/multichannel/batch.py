@@ -15,7 +15,7 @@ from fashionsim.core.errors import InputError
 from fashionsim.kernels.multichannel import arrays
 from fashionsim.kernels.multichannel import flat_action as kernels
 from fashionsim.kernels.multichannel.arrays import (
-    LONGEST_DISRUPTION,
+    MAX_DISRUPTION_DAYS,
     Observation,
     Params,
     PublicParams,
@@ -30,9 +30,6 @@ from fashionsim.multichannel.models import RetailObservation
 from fashionsim.multichannel.policies import bind_network, built_in_policies
 from fashionsim.multichannel.scenario import DISRUPTION_KINDS, Product, Scenario
 from fashionsim.multichannel.view import Episode
-
-# -- From tasks to the kernels' arrays.
-
 
 def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams]:
     shop = _params(scenarios)
@@ -51,7 +48,7 @@ def _params(scenarios: Sequence[Scenario]) -> Params:
         row.opening_cash, row.cash_floor, row.horizon = task.cash, task.cash_floor, task.horizon
         row.stockout_penalty, row.order_fee = task.stockout_penalty, task.order_fee
         row.reliability, row.disruption_rate = task.reliability, task.disruption_rate
-        row.baseline_profit, row.most_holding_cost = task.target_profit, task.most_holding_cost
+        row.baseline_profit, row.max_holding_cost = task.target_profit, task.max_holding_cost
         row.bundle, row.rewards_profit = task.bundle, task.reward == "profit"
         row.stock_at_cost = task.stock_at_cost
         row.kind_count = len(task.disruption_kinds)
@@ -79,9 +76,6 @@ def _known(shop: Params) -> PublicParams:
         getattr(shop, name) if name in Params._fields else np.array(shop.terms[name])
         for name in PublicParams._fields
     )
-
-
-# -- The multi-channel retailer's units and dials.
 
 
 _DAYS_IN_STORAGE = 10
@@ -191,7 +185,7 @@ class RetailBatch(Batch[Params, PublicParams, State, Observation, RetailObservat
         known_product = (orders["product"] >= 0) & (orders["product"] < len(self.products))
         sound_order = known_product & (orders["placed"] >= 0) & (orders["placed"] < day)
         # The event in slot k began at least count - k days ago, so the list cannot overflow.
-        sound_event = events["last_day"] < day - (event_count - event_slots) + LONGEST_DISRUPTION
+        sound_event = events["last_day"] < day - (event_count - event_slots) + MAX_DISRUPTION_DAYS
         return bool(
             max(state.inventory.max(), state.reserved.max()) <= _MOST_STOCK
             and (events["product"] < len(self.products)).all()
@@ -200,9 +194,6 @@ class RetailBatch(Batch[Params, PublicParams, State, Observation, RetailObservat
             and sound_order[order_slots < order_count].all()
             and sound_event[event_slots < event_count].all()
         )
-
-
-# -- The multi-channel retailer's action, as `probe` pushes it.
 
 
 _PROMOTION = 3.0

@@ -26,8 +26,8 @@ from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
 from fashionsim.core.tasks import Task, as_family_takes, environment_of
 from fashionsim.kernels.multichannel import arrays
 from fashionsim.kernels.multichannel.arrays import KEEP, ORDER, PROMOTE
-from fashionsim.kernels.multichannel.demand import GOODWILL_KEPT, MOST_LIFT
-from fashionsim.kernels.multichannel.formulas import LOW_FILL
+from fashionsim.kernels.multichannel.demand import GOODWILL_RETENTION, MAX_LIFT
+from fashionsim.kernels.multichannel.formulas import MIN_FILL_RATE
 from fashionsim.multichannel import grader
 from fashionsim.multichannel.batch import RetailBatch
 from fashionsim.multichannel.limits import MAX_UNITS
@@ -45,9 +45,6 @@ from fashionsim.multichannel.models import (
     SetPriceAction,
 )
 from fashionsim.multichannel.scenario import Scenario, load_scenario
-
-# -- The retailer, one typed episode at a time.
-
 
 class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailObservation]):
     """Plays a bundled task or a TOML file. Keywords override the task's settings."""
@@ -157,9 +154,6 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
                 dense.promotion[0, product] += action.budget_allocated
 
 
-# -- The retailer's episode in words: where each day's money went, and why the grader scored it so.
-
-
 class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailObservation]):
     def __init__(self, env: MultiChannelRetailEnv, opening: RetailObservation) -> None:
         super().__init__(env, opening)
@@ -169,7 +163,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
     def goal(self) -> str:
         return (
             f"Make as much profit as you can in {counted(self.opening.horizon, 'day')}, and meet at least "
-            f"{LOW_FILL:.0%} of demand, or the grader halves your score."
+            f"{MIN_FILL_RATE:.0%} of demand, or the grader halves your score."
         )
 
     def account(self, before: RetailObservation, action: RetailAction, after: RetailObservation) -> Account:
@@ -233,7 +227,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
     ) -> list[News]:
         def lift(product: str, goodwill: float) -> str:
             scale = self.env.sim.scenarios[0].products[self._places[product]].promotion_scale
-            return f"+{MOST_LIFT * -math.expm1(-goodwill / scale):.0%}"
+            return f"+{MAX_LIFT * -math.expm1(-goodwill / scale):.0%}"
 
         promoted = dict.fromkeys(
             each.product
@@ -241,11 +235,11 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
             if isinstance(each, PromoteAction) and each.budget_allocated
         )
         changes = [
-            f"{name} {lift(name, before.goodwill[name])} → {lift(name, after.goodwill[name] / GOODWILL_KEPT)}"
+            f"{name} {lift(name, before.goodwill[name])} → {lift(name, after.goodwill[name] / GOODWILL_RETENTION)}"
             for name in promoted
             if self._carried_out(name, PROMOTE)
         ]
-        fading = f"Goodwill fades by {1 - GOODWILL_KEPT:.0%} a day."
+        fading = f"Goodwill fades by {1 - GOODWILL_RETENTION:.0%} a day."
         return headed("The promotion lifted demand", changes, "good", fading)
 
     def _supply_news(
@@ -267,11 +261,11 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
         parts = after.metadata["grader"]
         if after.metadata["ending"] == "bankrupt":
             yield f"Cash closed at {after.cash:,.2f}, below the floor of {after.cash_floor:,.2f}."
-        if (fill := parts["fill_rate_score"]) < LOW_FILL:
+        if (fill := parts["fill_rate_score"]) < MIN_FILL_RATE:
             met = math.floor(1000 * fill) / 10  # Rounded up, it could read as the threshold itself.
             yield (
                 f"The score was halved, from {2 * parts['score']:.3f}: the shop met {met:g}% of demand, "
-                f"and the grader asks for {LOW_FILL:.0%}."
+                f"and the grader asks for {MIN_FILL_RATE:.0%}."
             )
         if parts["profit_score"] == 1:
             baseline = self._books["baseline_profit"]

@@ -13,9 +13,6 @@ from fashionsim.core.wording import sold_out
 from fashionsim.multichannel.limits import MAX_BUNDLE, MAX_MONEY, MAX_UNITS
 from fashionsim.multichannel.scenario import RewardKind
 
-# -- What the retailer's observation holds.
-
-
 class OpenOrder(BaseModel):
     product: str
     quantity: int
@@ -54,9 +51,6 @@ class RetailFields(Observation):
     cash_floor: float | None
     reward_kind: RewardKind
     bundle: bool
-
-
-# -- An observation as text for a language model.
 
 
 _ACTIONS = """\
@@ -162,9 +156,6 @@ def _n(number: float) -> str:
     return f"{number:.10g}"
 
 
-# -- The retailer for a reader with little room: one row a product, those nearest to running out first.
-
-
 _SHELF = ("product", "stock", "demand luxury/budget", "stockout_days", "pending units@days_ago", "reserved")
 _TERMS = ("price luxury/budget", "cost", "holding", "price_range", "max_stock", "lead_days", PROMOTION_COLUMN)
 _MOST_ORDERS = 3
@@ -211,9 +202,6 @@ def _row(obs: RetailFields, name: str, pending: list[OpenOrder]) -> tuple[object
         obs.lead_times[name],
         obs.metadata.get("promotion_scales", {}).get(name, ""),
     )
-
-
-# -- The retailer's typed actions, observation and state.
 
 
 Segment = Literal["luxury", "budget"]

@@ -9,7 +9,7 @@ from fashionsim.batch.network import BoundNetwork
 from fashionsim.kernels.multichannel import policies
 from fashionsim.kernels.multichannel.arrays import Observation, Params, PublicParams, State
 from fashionsim.kernels.multichannel.formulas import ELASTIC_POWER
-from fashionsim.kernels.multichannel.network import NETWORK, Shop
+from fashionsim.kernels.multichannel.network import NETWORK, NetworkParams
 from fashionsim.kernels.multichannel.policies import (
     BASE_DEMAND,
     BEST_PRICE,
@@ -42,9 +42,6 @@ from fashionsim.policies.conventions import RowPolicy
 from fashionsim.policies.learned import shipped
 from fashionsim.policies.lookup import BuiltInPolicy
 from fashionsim.policies.planner import Heat, Planner, Round, Strategy
-
-# -- What the planner tries for the multi-channel retailer: each day, every sensible move.
-
 
 _SIZES = {
     ORDER: (1.5, 4.0, 8.0),
@@ -120,9 +117,6 @@ def _opening_plans(shops: Params) -> Floats:
     return np.concatenate([header, notes.reshape(len(header), -1)], axis=1)
 
 
-# -- The retailer's built-in policies by name.
-
-
 def _stock_at_cost(sim: Batch[Params, PublicParams, State, Observation]) -> Floats:
     """It stays out of `sim.params`, whose fields are a trained network's inputs."""
     by_scenario: Floats = sim.kernel_params.terms["stock_at_cost"]
@@ -141,13 +135,10 @@ def built_in_policies() -> dict[str, BuiltInPolicy]:
     return _UNTRAINED | {"learned": shipped(Scenario.environment)}
 
 
-# -- What the retailer's network knows of each shop.
-
-
 _NOISE, _RATE = 0.04, 0.012
 """With half the noise, training can fail to find that prices are worth a day's action."""
 
 
 def bind_network(sim: Batch[Params, PublicParams, State, Observation]) -> BoundNetwork:
     tables = (*sim.params, sim.kernel_params.promotion_scale, sim.kernel_params.terms["stock_at_cost"])
-    return BoundNetwork(NETWORK, Shop._make(np.array(table, order="C") for table in tables), _NOISE, _RATE)
+    return BoundNetwork(NETWORK, NetworkParams._make(np.array(table, order="C") for table in tables), _NOISE, _RATE)

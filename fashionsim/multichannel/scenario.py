@@ -13,9 +13,6 @@ from fashionsim.core.validation import only_format
 from fashionsim.io.toml import read_toml, validate
 from fashionsim.multichannel import limits
 
-# -- A task in memory, under the same keys as its TOML file.
-
-
 FORMAT_VERSION = 1
 DisruptionKind = Literal["demand_collapse", "demand_spike", "supply_delay", "elasticity_shift"]
 DISRUPTION_KINDS: tuple[DisruptionKind, ...] = get_args(DisruptionKind)
@@ -149,7 +146,7 @@ class Scenario(_Keys):
         return daily * self.horizon / 2
 
     @property
-    def most_holding_cost(self) -> float:
+    def max_holding_cost(self) -> float:
         """Of full storage for the whole horizon."""
         return self.horizon * sum(product.holding_cost * product.max_inventory for product in self.products)
 
@@ -188,9 +185,6 @@ class Scenario(_Keys):
         if faults:
             raise ValueError("; ".join(faults))
         return self
-
-
-# -- From a bundled name or a TOML file to a checked `Scenario`.
 
 
 def load_scenario(task: Task, **settings: Any) -> Scenario:

@@ -77,7 +77,7 @@ class Episode:
             "total_sales": int(ledger.sold),
             "total_demand": int(ledger.sold + ledger.lost),
             "total_holding_cost": float(ledger.holding_cost),
-            "max_possible_holding_cost": float(terms.most_holding_cost),
+            "max_possible_holding_cost": float(terms.max_holding_cost),
             "total_revenue": float(ledger.revenue),
             "total_purchases": float(ledger.purchases),
             "total_promotions": float(ledger.promotions),

@@ -17,7 +17,7 @@ from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, direct
 from fashionsim.kernels.store import arrays, limits
 from fashionsim.kernels.store import flat_action as kernels
-from fashionsim.kernels.store.actions import KINDS, judge
+from fashionsim.kernels.store.actions import KINDS, check_entries
 from fashionsim.kernels.store.arrays import Observation, Params, PublicParams, State
 from fashionsim.kernels.store.demand import ceiling_margin, footfall, price_at
 from fashionsim.kernels.store.rules import RULES
@@ -26,9 +26,6 @@ from fashionsim.store.params import build_params
 from fashionsim.store.policies import bind_network, policies_for
 from fashionsim.store.scenario import Scenario
 from fashionsim.store.view import StoreView
-
-# -- The store's units and dials.
-
 
 HIGHEST_MARGIN = 0.95
 _TYPICAL_SCORE = 0.25
@@ -224,7 +221,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         if orders > self._checked_action.orders.shape[1]:
             self._checked_action = self._checked_action._replace(orders=zeros((1, orders), arrays.REQUEST))
         taken, reasons = np.empty(self._kinds_by_items, np.int32), np.empty(len(entries), np.int8)
-        return direct(judge)(
+        return direct(check_entries)(
             self._params, self._state, entries, self._checked_action, taken, reasons
         ), reasons
 
@@ -276,9 +273,6 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
 
     def _observe(self, env: int) -> StoreObservation:
         return self.view(self._state.clock["scenario"].item(env)).observe(self.state_of_env(env))
-
-
-# -- The store's action, as `probe` pushes it.
 
 
 _NEARLY = 0.99

@@ -32,9 +32,6 @@ from fashionsim.store.models import StoreAction, StoreObservation
 from fashionsim.store.scenario import SELLERS, Seller, StoreSummary
 from fashionsim.store.view import has_its_shape
 
-# -- The typed store: a batch of one.
-
-
 class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservation]):
     """What `make` gives for a store task. It sees edits to the task's files at its next `reset`."""
 
@@ -94,9 +91,6 @@ def _open(source: Any, stamp: Hashable, settings: dict[str, Any]) -> StoreBatch:
 @functools.lru_cache(maxsize=16)
 def _open_folder(folder: Path, stamp: Hashable) -> StoreBatch:
     return StoreBatch([load_scenario(folder)], **SINGLE)
-
-
-# -- A store's episode in words: where each step's profit went, and what a bundle would cost.
 
 
 class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservation]):

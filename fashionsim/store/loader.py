@@ -47,9 +47,6 @@ from fashionsim.store.scenario import (
     Upgrade,
 )
 
-# -- The six tables of a store's folder, each checked on its own.
-
-
 TABLES = {
     "store": "store_state",
     "stock": "stock",

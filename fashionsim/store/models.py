@@ -16,9 +16,6 @@ from fashionsim.social_media.feed import tone_of
 from fashionsim.store.limits import MAX_BUNDLE
 from fashionsim.store.scenario import SELLERS, MarketRow, PendingOrder, Settings, StockRow, StoreFields
 
-# -- The store in words: its rules, a step's summary, and the view for language models.
-
-
 DESCRIPTION = "One bundle of orders, price changes and upgrades. An empty bundle passes."
 
 
@@ -174,9 +171,6 @@ def amount(value: float) -> str:
     return f"{value:.3g}" if value < 100 else f"{value:.0f}"
 
 
-# -- The store for a reader with little room: one row a product, those that need a decision first.
-
-
 _TERMS = ("topic", "demand_score", "offers")
 _DAYS_SUMMED = 4
 
@@ -292,9 +286,6 @@ def _upgrades(obs: StoreFields) -> Listing:
     return Listing(
         "Upgrades", ("id", "cost", "cost a day", "satisfaction", "capacity"), rows, "which cost more"
     )
-
-
-# -- The store's typed action and observation.
 
 
 class _Entry(Request):

@@ -32,9 +32,6 @@ from fashionsim.policies.lookup import BuiltInPolicy
 from fashionsim.policies.planner import Heat, Planner, Round, Strategy
 from fashionsim.store.scenario import Scenario
 
-# -- What the planner tries for a store: other habits, each upgrade, and a campaign on each topic.
-
-
 class Habit(NamedTuple):
     classic: float
     """Its opening value under the classic rules."""
@@ -47,7 +44,7 @@ class Habit(NamedTuple):
 _HABITS = {
     planning.HURDLE: Habit(0.8, 0.95, 0.15, 0.0, 0.95),
     planning.INTEREST: Habit(0.0, 0.0, 0.05, 0.0, 1.0),
-    planning.PULL: Habit(0.0, 1.0, 0.3, 0.0, 1.0),
+    planning.PRICE_SPEED: Habit(0.0, 1.0, 0.3, 0.0, 1.0),
     planning.MARKUP: Habit(1.0, 1.0, 0.06, 0.5, 2.0),
     planning.COVER: Habit(1.4, 1.15, 0.15, 0.1, 3.0),
     planning.SAFETY_DAYS: Habit(3.0, 3.0, 2.0, -1.0, 30.0),
@@ -70,9 +67,9 @@ class StoreStrategy(Strategy):
     def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:
         self.follow = planning.follow_plan
         known = sim.params
-        self._upgrades = planning.HEADER + np.arange(known.upgrade_cost.shape[1])
-        self._topics = planning.HEADER + len(self._upgrades) + np.arange(known.topic_size.shape[1])
-        size = planning.HEADER + len(self._upgrades) + 3 * len(self._topics) + 2 * len(sim.products)
+        self._upgrades = planning.HEADER_SIZE + np.arange(known.upgrade_cost.shape[1])
+        self._topics = planning.HEADER_SIZE + len(self._upgrades) + np.arange(known.topic_size.shape[1])
+        size = planning.HEADER_SIZE + len(self._upgrades) + 3 * len(self._topics) + 2 * len(sim.products)
         self.opening = np.zeros((len(sim.tasks), size))
         for place, habit in _HABITS.items():
             self.opening[:, place] = np.where(known.market_rules, habit.market, habit.classic)
@@ -135,9 +132,6 @@ def _in_turn(places: Ints, turn: int) -> Ints:
     return np.roll(places, -turn * _MOST_TRIALS)[:_MOST_TRIALS]
 
 
-# -- The store's built-in policies by name.
-
-
 # Found by bench/tune_fashion.py.
 SALES_TUNING = Tuning(0.82, 16.0, 0.0, 1.0, 0.85, 1.1, 2.5)
 POSTS_TUNING = Tuning(0.82, 5.0, 0.0, 0.5, 0.15, 1.6, 8.0)
@@ -166,9 +160,6 @@ def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
     policies["learned"] = shipped(scenario.environment)
     policies["planner"] = Planner(StoreStrategy)
     return policies
-
-
-# -- What the store's network knows of each shop: `sim.params`, and what its rules say a campaign costs.
 
 
 NOISE, RATE = 0.04, 0.015

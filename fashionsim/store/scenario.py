@@ -8,9 +8,6 @@ from fashionsim.core.environment import Observation
 from fashionsim.social_media.settings import Number, Replay, SocialSettings, Whole
 from fashionsim.store.limits import MAX_DAYS
 
-# -- The rows of a store's files, and the observation that shows them under the same column names.
-
-
 Seller = Literal["Seller A", "Seller B", "Seller C", "Seller D"]
 SELLERS: tuple[Seller, ...] = get_args(Seller)
 Behavior = Literal["overcommits", "strict", "undercommits", "variable"]
@@ -145,9 +142,6 @@ class StoreFields(Observation):
     available_action: AvailableAction
     summary: str
     social: list[TopicFeed] | None = None
-
-
-# -- A store's files and settings in memory. `loader.py` checks them; nothing after it does.
 
 
 class Settings(Row):

@@ -30,9 +30,6 @@ from fashionsim.store.scenario import (
     Upgrade,
 )
 
-# -- Another shop of the same shape.
-
-
 COST_SPREAD, DEMAND_SPREAD, STOCK_SPREAD = 0.2, 0.1, 0.4
 
 
@@ -81,9 +78,6 @@ def redraw(scenario: Scenario, dice: VariationRng) -> Scenario:
             "stock": tuple(map(stocked, scenario.stock)),
         }
     )
-
-
-# -- A store in memory, as a folder that loads to the same figures.
 
 
 _ROWS: dict[str, type[Row]] = {

@@ -16,7 +16,7 @@ from fashionsim.kernels.runtime.jit import Floats, Ints
 from fashionsim.kernels.store.actions import (
     ALREADY_ACTIVE,
     CAMPAIGN,
-    NAMELESS,
+    UNKNOWN_NAME,
     NO_STOCK_ROW,
     ORDER,
     PRICE,
@@ -48,9 +48,6 @@ from fashionsim.store.scenario import (
     TopicFeed,
     UpgradeRow,
 )
-
-# -- Between a typed action's names and the kernels' numbers, and the words for an entry that is illegal.
-
 
 _FIELDS = StoreAction.model_fields.keys()
 _ILLEGAL = -1
@@ -92,15 +89,15 @@ class Catalog:
         cells: list[float] = []
         for order in map(vars, action.orders):
             units = order["quantity"] if type(order["quantity"]) is int else _ILLEGAL
-            cells += ORDER, sku(order["product"], NAMELESS), seller(order["seller"], NAMELESS), units
+            cells += ORDER, sku(order["product"], UNKNOWN_NAME), seller(order["seller"], UNKNOWN_NAME), units
         for update in map(vars, action.prices or ()):
             price = update["price"] if type(update["price"]) is float else _ILLEGAL
-            cells += PRICE, sku(update["product"], NAMELESS), 0, price
+            cells += PRICE, sku(update["product"], UNKNOWN_NAME), 0, price
         for action_id in action.action_ids:
-            cells += UPGRADE, upgrade(action_id, NAMELESS), 0, 0
+            cells += UPGRADE, upgrade(action_id, UNKNOWN_NAME), 0, 0
         for campaign in action.campaigns:
             budget = campaign.budget if type(campaign.budget) is float and campaign.budget else _ILLEGAL
-            cells += CAMPAIGN, topic(campaign.topic, NAMELESS), 0, budget
+            cells += CAMPAIGN, topic(campaign.topic, UNKNOWN_NAME), 0, budget
         return np.fromiter(cells, np.float64, len(cells)).reshape(-1, 4)
 
     def named(self, checked_action: CheckedAction) -> dict[str, Any]:
@@ -175,11 +172,6 @@ def _numbered(names: Sequence[Any]) -> dict[Any, int]:
     return {name: number for number, name in enumerate(names)}
 
 
-# -- Models made from the engine's own figures, which are right already and so skip pydantic's checks.
-#
-# `model_construct` does the same a row at a time, and takes longer than checking would.
-
-
 M = TypeVar("M", bound=BaseModel)
 
 _set_values, _set_given, _set_extra, _set_private = (
@@ -212,9 +204,6 @@ def trusted(model: type[M], values: dict[str, Any]) -> M:
 @functools.cache
 def _field_names(model: type[BaseModel]) -> set[str]:
     return set(model.model_fields)
-
-
-# -- One env's arrays as a typed observation.
 
 
 _METRICS = ("revenue_inr", "cost_of_goods_inr", "expenses_inr", "units_sold", "arrivals")

@@ -1,1 +1,1 @@
-"""The multi-channel retailer's compiled rules and policies."""
+"""The retailer's compiled rules and policies. Start with `rules.py`, which calls the other files' stages."""

@@ -1,4 +1,4 @@
-"""Demand, and the sales that stock allows."""
+"""The retailer's demand model, and the sales that the stock allows."""
 
 import math
 
@@ -6,7 +6,7 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.multichannel.arrays import (
     BUDGET,
     DEMAND_COLLAPSE,
-    DEMAND_LUCK,
+    DEMAND_STREAM,
     DEMAND_SPIKE,
     ELASTICITY_SHIFT,
     LUXURY,
@@ -17,81 +17,83 @@ from fashionsim.kernels.multichannel.arrays import (
 from fashionsim.kernels.multichannel.formulas import ELASTIC_POWER
 from fashionsim.kernels.runtime.jit import Record, stage
 
-MOST_DEMAND = 1e9
+MAX_DEMAND = 1e9
 """A cap on a segment's daily mean and on its price factor, which grows without bound as a price falls."""
-MOST_LIFT, GOODWILL_KEPT = 0.6, 0.7
+MAX_LIFT, GOODWILL_RETENTION = 0.6, 0.7
+"""The most that goodwill can lift demand, and the share of goodwill that remains after a day."""
 
 
 @stage
 def demand_at(base: float, price: float, opening_price: float, elasticity: float) -> float:
+    """Return the mean daily demand at `price`, under constant elasticity."""
     if price == opening_price or elasticity == 0.0 or base == 0.0:
         return base
     return base * min(
-        math.exp(min(-ELASTIC_POWER * elasticity * math.log(price / opening_price), 30.0)), MOST_DEMAND
+        math.exp(min(-ELASTIC_POWER * elasticity * math.log(price / opening_price), 30.0)), MAX_DEMAND
     )
 
 
 @stage
-def _mean_demand(shop: Params, store: State, product: int, segment: int, shift: float) -> float:
-    base, opening = shop.base_demand[product, segment], shop.opening_price[product, segment]
-    return demand_at(base, store.price[product, segment], opening, shop.elasticity[product] * shift)
+def _mean_demand(params: Params, state: State, product: int, segment: int, shift: float) -> float:
+    base, opening = params.base_demand[product, segment], params.opening_price[product, segment]
+    return demand_at(base, state.price[product, segment], opening, params.elasticity[product] * shift)
 
 
 @stage
-def reprice_demand(shop: Params, store: State, product: int, segment: int) -> None:
-    store.priced_demand[product, segment] = _mean_demand(shop, store, product, segment, 1.0)
+def reprice_demand(params: Params, state: State, product: int, segment: int) -> None:
+    state.priced_demand[product, segment] = _mean_demand(params, state, product, segment, 1.0)
 
 
 @stage
-def trade(shop: Params, store: State) -> tuple[float, float]:
+def simulate_sales(params: Params, state: State) -> tuple[float, float]:
     """Draw the day's demand and serve it. Returns the revenue and the units lost."""
-    draws = luck.stream(store.clock.key, store.clock.step, DEMAND_LUCK)
+    draws = luck.stream(state.clock.key, state.clock.step, DEMAND_STREAM)
     revenue = sold = lost = 0.0
-    for product in range(len(store.inventory)):
-        demand = _draw_demand(shop, store, draws, product)
-        luxury, budget = _serve(store, product, demand[LUXURY], demand[BUDGET])
-        lost += _note_sales(store, product, demand, luxury, budget)
-        revenue += luxury * store.price[product, LUXURY] + budget * store.price[product, BUDGET]
+    for product in range(len(state.inventory)):
+        demand = _draw_demand(params, state, draws, product)
+        luxury, budget = _serve(state, product, demand[LUXURY], demand[BUDGET])
+        lost += _record_sales(state, product, demand, luxury, budget)
+        revenue += luxury * state.price[product, LUXURY] + budget * state.price[product, BUDGET]
         sold += luxury + budget
-    _book_takings(store.ledger, revenue, sold, lost)
+    _book_revenue(state.ledger, revenue, sold, lost)
     return revenue, lost
 
 
 @stage
-def _draw_demand(shop: Params, store: State, draws: luck.Key, product: int) -> tuple[float, float]:
-    shock, shift = _disturbance(store.disruptions, store.ledger.disruption_count, product)
-    goodwill, slot = store.goodwill[product], store.clock.step % RECENT_DAYS
+def _draw_demand(params: Params, state: State, draws: luck.Key, product: int) -> tuple[float, float]:
+    shock, shift = _disruption_factors(state.disruptions, state.ledger.disruption_count, product)
+    goodwill, slot = state.goodwill[product], state.clock.step % RECENT_DAYS
     lift = 1.0
     if goodwill > 0.0:
-        lift += MOST_LIFT * (1.0 - math.exp(-goodwill / shop.promotion_scale[product]))
+        lift += MAX_LIFT * (1.0 - math.exp(-goodwill / params.promotion_scale[product]))
     for segment in range(2):
-        mean = store.priced_demand[product, segment]
+        mean = state.priced_demand[product, segment]
         if shift != 1.0:
-            mean = _mean_demand(shop, store, product, segment, shift)
-        mean = min(mean * shock * lift, MOST_DEMAND)
+            mean = _mean_demand(params, state, product, segment, shift)
+        mean = min(mean * shock * lift, MAX_DEMAND)
         demand = luck.poisson(draws, 2 * product + segment, mean) if mean > 0.0 else 0
-        store.recent_demand[product, segment, slot] = demand
-    return float(store.recent_demand[product, LUXURY, slot]), float(
-        store.recent_demand[product, BUDGET, slot]
+        state.recent_demand[product, segment, slot] = demand
+    return float(state.recent_demand[product, LUXURY, slot]), float(
+        state.recent_demand[product, BUDGET, slot]
     )
 
 
 @stage
-def _note_sales(
-    store: State, product: int, demand: tuple[float, float], luxury: float, budget: float
+def _record_sales(
+    state: State, product: int, demand: tuple[float, float], luxury: float, budget: float
 ) -> float:
-    """Returns the units lost."""
-    store.sold[product, LUXURY] += luxury
-    store.sold[product, BUDGET] += budget
-    store.lost[product, LUXURY] += demand[LUXURY] - luxury
-    store.lost[product, BUDGET] += demand[BUDGET] - budget
+    """Add a product's sales and lost sales to its totals, and return the units lost."""
+    state.sold[product, LUXURY] += luxury
+    state.sold[product, BUDGET] += budget
+    state.lost[product, LUXURY] += demand[LUXURY] - luxury
+    state.lost[product, BUDGET] += demand[BUDGET] - budget
     short = demand[LUXURY] + demand[BUDGET] - luxury - budget
-    store.stockout_days[product] += short > 0.0
+    state.stockout_days[product] += short > 0.0
     return short
 
 
 @stage
-def _book_takings(ledger: Record, revenue: float, sold: float, lost: float) -> None:
+def _book_revenue(ledger: Record, revenue: float, sold: float, lost: float) -> None:
     ledger.cash += revenue
     ledger.revenue += revenue
     ledger.sold += sold
@@ -99,8 +101,8 @@ def _book_takings(ledger: Record, revenue: float, sold: float, lost: float) -> N
 
 
 @stage
-def _disturbance(events: Record, count: int, product: int) -> tuple[float, float]:
-    """The factors on a product's demand and on its elasticity."""
+def _disruption_factors(events: Record, count: int, product: int) -> tuple[float, float]:
+    """Return the factors by which the active disruptions scale a product's demand and its elasticity."""
     shock = shift = 1.0
     for index in range(count):
         event = events[index]
@@ -115,10 +117,10 @@ def _disturbance(events: Record, count: int, product: int) -> tuple[float, float
 
 
 @stage
-def _serve(store: State, product: int, luxury_demand: float, budget_demand: float) -> tuple[float, float]:
+def _serve(state: State, product: int, luxury_demand: float, budget_demand: float) -> tuple[float, float]:
     """Take each segment's units from its reservation, then from the open shelf."""
-    reserved = store.reserved
-    shelf = store.inventory[product] - reserved[product, LUXURY] - reserved[product, BUDGET]
+    reserved = state.reserved
+    shelf = state.inventory[product] - reserved[product, LUXURY] - reserved[product, BUDGET]
     luxury_kept = min(luxury_demand, reserved[product, LUXURY])
     budget_kept = min(budget_demand, reserved[product, BUDGET])
     luxury, budget = luxury_demand - luxury_kept, budget_demand - budget_kept
@@ -127,5 +129,5 @@ def _serve(store: State, product: int, luxury_demand: float, budget_demand: floa
         budget = shelf - luxury
     reserved[product, LUXURY] -= luxury_kept
     reserved[product, BUDGET] -= budget_kept
-    store.inventory[product] -= luxury_kept + budget_kept + luxury + budget
+    state.inventory[product] -= luxury_kept + budget_kept + luxury + budget
     return luxury_kept + luxury, budget_kept + budget

@@ -1,6 +1,7 @@
-"""From dials to the multi-channel retailer's action. Each of `DIALS` has one for every product.
+"""Decodes the flat action that RL adapters use into the retailer's action.
 
-A shop has too few products to fill a vector, so here each lane is an env.
+A flat action has one control from -1 to 1 for each of `CONTROLS` and each product. A shop has too few
+products to fill a SIMD vector, so here each lane is an env.
 """
 
 from typing import Any, NamedTuple
@@ -29,19 +30,19 @@ from fashionsim.kernels.runtime.simd import (
     pick,
     where,
 )
-from fashionsim.kernels.runtime.simd import store_lanes as put
+from fashionsim.kernels.runtime.simd import store_lanes
 
-DIALS = ("stock", "price_luxury", "price_budget", "reserve", "promotion")
-_STOCK, _LUXURY_PRICE, _BUDGET_PRICE, _RESERVE, _PROMOTION = range(len(DIALS))
+CONTROLS = ("stock", "price_luxury", "price_budget", "reserve", "promotion")
+_STOCK, _LUXURY_PRICE, _BUDGET_PRICE, _RESERVE, _PROMOTION = range(len(CONTROLS))
 _LARGEST_PROMOTION = 2.0
-"""Times the product's promotion scale. It buys most of the demand that goodwill can."""
+"""A multiple of the product's promotion scale, which buys most of the possible lift in demand."""
 
 FIELDS = ("day", "cash", "inventory", "pending", "average_demand", "prices_luxury", "prices_budget")
 POSITIONS = record_type(**dict.fromkeys(FIELDS, np.uint32))
 
 
 class DecoderParams(NamedTuple):
-    """Each has the scenario axis first. All but the first two are `sim.params`, as floats."""
+    """The decoder's constants, scenario axis first. All but the first two are `sim.params`, as floats."""
 
     at: Record  # each feature's first column
     promotion_scale: Floats
@@ -56,28 +57,29 @@ class DecoderParams(NamedTuple):
     lead_spread: Floats
 
 
-class Group(NamedTuple):
-    """Up to eight envs from `first`. Lanes past `size` hold real rows, and are never written."""
+class EnvGroup(NamedTuple):
+    """Up to one vector of envs from `first`. Lanes past `size` hold real rows, and are never written."""
 
     first: int
     size: int
     envs: Lanes
-    shops: Lanes
+    scenarios: Lanes
     bundle: Lanes
     order_fee: Lanes
 
 
 class Request(NamedTuple):
-    urge: Lanes
-    """0 for none, and about 1 at most."""
+    """What one control asks for."""
+    priority: Lanes
+    """This is 0 for no request, and about 1 at most."""
     amount: Lanes
     bill: Lanes
 
 
-class Purse(NamedTuple):
+class Selection(NamedTuple):
+    """The cash left, and the request with the highest priority so far, for tasks with one action a day."""
     cash: Lanes
-    urge: Lanes
-    """This and the rest are of the strongest request that is still waiting."""
+    priority: Lanes
     entry: Lanes
     amount: Lanes
 
@@ -86,104 +88,105 @@ def _decode(
     queue: Queue,
     scratch: Any,
     scenario: Ints,
-    shop: DecoderParams,
-    raw: Features,
-    flat: Features,
+    params: DecoderParams,
+    obs: Features,
+    flat_action: Features,
     action: Action,
 ) -> int:
-    suspect = broadcast(0.0)
+    nan_check = broadcast(0.0)
     start, stop = claim(queue)
     while start < stop:
         for first in range(start, stop, LANES):
             size = min(LANES, stop - first)
             envs = first + minimum(load_lanes(LANE_NUMBERS, 0), size - 1.0)
-            shops = load_part(scenario, first)
-            group = Group(first, size, envs, shops, pick(shop.bundle, shops), pick(shop.order_fee, shops))
-            suspect += _decode_group(shop, group, raw, flat, action, scratch[1])
+            scenarios = load_part(scenario, first)
+            group = EnvGroup(first, size, envs, scenarios, pick(params.bundle, scenarios), pick(params.order_fee, scenarios))
+            nan_check += _decode_group(params, group, obs, flat_action, action, scratch[1])
         start, stop = claim(queue)
-    return ACCEPTED if lane_sum(suspect) == 0.0 else NOT_FINITE
+    return ACCEPTED if lane_sum(nan_check) == 0.0 else NOT_FINITE
 
 
 @stage
 def _decode_group(
-    shop: DecoderParams, group: Group, obs: Features, flat: Features, action: Action, room: Floats
+    params: DecoderParams, group: EnvGroup, obs: Features, flat_action: Features, action: Action, lane_buffer: Floats
 ) -> Lanes:
-    """Carry out every dial's request, or with one action a day only the strongest.
+    """Carry out every control's request, or with one action a day only that of the highest priority.
 
-    Returns 0 where every dial is finite.
+    Returns 0 in the lanes whose controls are all finite, and NaN in the others.
     """
-    products, at, envs, nothing = shop.unit_cost.shape[1], shop.at[0], group.envs, broadcast(0.0)
+    products, at, envs, nothing = params.unit_cost.shape[1], params.at[0], group.envs, broadcast(0.0)
     _clear(group, action)
-    purse = Purse(maximum(column(obs, envs, at.cash) * (1.0 - ROUNDING), 0.0), nothing, nothing, nothing)
-    suspect = nothing
+    selection = Selection(maximum(column(obs, envs, at.cash) * (1.0 - ROUNDING), 0.0), nothing, nothing, nothing)
+    nan_check = nothing
     for product in range(products):
-        for kind in range(len(DIALS)):
+        for kind in range(len(CONTROLS)):
             place = kind * products + product
-            given = column(flat, envs, place)
-            dial, suspect = maximum(minimum(given, 1.0), -1.0), suspect + 0.0 * given
+            given = column(flat_action, envs, place)
+            control, nan_check = maximum(minimum(given, 1.0), -1.0), nan_check + 0.0 * given
             if kind == _STOCK:
-                request = _restock(shop, group, obs, product, dial, purse.cash)
+                request = _restock(params, group, obs, product, control, selection.cash)
             elif kind == _RESERVE:
-                request = _reserve(column(obs, envs, at.inventory + product), past_slack(dial))
+                request = _reserve(column(obs, envs, at.inventory + product), past_slack(control))
             elif kind == _PROMOTION:
-                scale = column(shop.promotion_scale, group.shops, product)
-                request = _promote(_LARGEST_PROMOTION * scale, past_slack(dial), purse.cash)
+                scale = column(params.promotion_scale, group.scenarios, product)
+                request = _promote(_LARGEST_PROMOTION * scale, past_slack(control), selection.cash)
             else:
                 prices = at.prices_luxury if kind == _LUXURY_PRICE else at.prices_budget
                 request = _reprice(
-                    shop, group, product, column(obs, envs, prices + product), past_slack(dial)
+                    params, group, product, column(obs, envs, prices + product), past_slack(control)
                 )
-            purse = _submit(group, kind * 1.0 + product * len(DIALS), request, purse, action, room)
-    _write(group, where(purse.urge > 0.0, purse.entry, -1.0), purse.amount, action, room)
-    return suspect
+            selection = _submit(group, kind * 1.0 + product * len(CONTROLS), request, selection, action, lane_buffer)
+    _write(group, where(selection.priority > 0.0, selection.entry, -1.0), selection.amount, action, lane_buffer)
+    return nan_check
 
 
 @stage
 def _submit(
-    group: Group, entry: float, request: Request, purse: Purse, action: Action, room: Floats
-) -> Purse:
-    at_once, cash = (group.bundle > 0.0) & (request.urge > 0.0), purse.cash
+    group: EnvGroup, entry: float, request: Request, selection: Selection, action: Action, lane_buffer: Floats
+) -> Selection:
+    """Write a request at once in the lanes with `bundle`. In the others, keep it if it is the best so far."""
+    at_once, cash = (group.bundle > 0.0) & (request.priority > 0.0), selection.cash
     if any_lane(at_once):
-        _write(group, where(at_once, entry, -1.0), request.amount, action, room)
+        _write(group, where(at_once, entry, -1.0), request.amount, action, lane_buffer)
         cash = where(at_once, maximum(cash - request.bill, 0.0), cash)
-    wins = (group.bundle < 1.0) & (request.urge > purse.urge)
-    urge, amount = where(wins, request.urge, purse.urge), where(wins, request.amount, purse.amount)
-    return Purse(cash, urge, where(wins, entry, purse.entry), amount)
+    wins = (group.bundle < 1.0) & (request.priority > selection.priority)
+    priority, amount = where(wins, request.priority, selection.priority), where(wins, request.amount, selection.amount)
+    return Selection(cash, priority, where(wins, entry, selection.entry), amount)
 
 
 @stage
 def _restock(
-    shop: DecoderParams, group: Group, obs: Features, product: int, dial: Lanes, cash: Lanes
+    params: DecoderParams, group: EnvGroup, obs: Features, product: int, control: Lanes, cash: Lanes
 ) -> Request:
-    """Order up to some days of demand. The urge is the share of that level which is missing."""
-    at, envs, shops = shop.at[0], group.envs, group.shops
-    lead, limit = column(shop.lead_mean, shops, product), column(shop.max_inventory, shops, product)
+    """Order up to some days of demand. The priority is the share of that level which is missing."""
+    at, envs, scenarios = params.at[0], group.envs, group.scenarios
+    lead, limit = column(params.lead_mean, scenarios, product), column(params.max_inventory, scenarios, product)
     day, stock = column(obs, envs, at.day), column(obs, envs, at.inventory + product)
     # Before any demand is seen, the opening stock is the only hint of it.
     rate = where(day > 0.0, column(obs, envs, at.average_demand + product), stock / (lead + 1.0))
-    gap = where(group.bundle > 0.0, 1.0, float(shop.unit_cost.shape[1]))
-    cover = (lead + gap + column(shop.lead_spread, shops, product) + 1.0) * (1.0 + dial)
-    level = rate * minimum(cover, pick(shop.horizon, shops) - day)
+    gap = where(group.bundle > 0.0, 1.0, float(params.unit_cost.shape[1]))
+    cover = (lead + gap + column(params.lead_spread, scenarios, product) + 1.0) * (1.0 + control)
+    level = rate * minimum(cover, pick(params.horizon, scenarios) - day)
     position = stock + column(obs, envs, at.pending + product)
     units = minimum(shortfall(level, position, rate * lead) + 0.5, limit - position - floor(limit * ROUNDING))
-    spare, cost = cash - group.order_fee, column(shop.unit_cost, shops, product)
+    spare, cost = cash - group.order_fee, column(params.unit_cost, scenarios, product)
     units = floor(maximum(where(units * cost > spare, spare / maximum(cost, 1e-300), units), 0.0))
     return Request(units / (level + 1.0), units, units * cost + group.order_fee)
 
 
 @stage
-def _reprice(shop: DecoderParams, group: Group, product: int, price: Lanes, push: Lanes) -> Request:
-    """Move that share of the way to a bound."""
-    low, high = column(shop.min_price, group.shops, product), column(shop.max_price, group.shops, product)
+def _reprice(params: DecoderParams, group: EnvGroup, product: int, price: Lanes, push: Lanes) -> Request:
+    """Move the price the share `push` of the way to a bound."""
+    low, high = column(params.min_price, group.scenarios, product), column(params.max_price, group.scenarios, product)
     gap = maximum(push, 0.0) * (high - price) + minimum(push, 0.0) * (price - low)
-    urge = where(_size(gap) > ROUNDING * price, 2.0 * _size(gap) / (high - low + ROUNDING), 0.0)
-    return Request(urge, minimum(maximum(price + gap, low), high), broadcast(0.0))
+    priority = where(_absolute(gap) > ROUNDING * price, 2.0 * _absolute(gap) / (high - low + ROUNDING), 0.0)
+    return Request(priority, minimum(maximum(price + gap, low), high), broadcast(0.0))
 
 
 @stage
 def _reserve(stock: Lanes, push: Lanes) -> Request:
-    """That share of the stock: above 0 for luxury, below it for budget."""
-    return Request(_size(push), push * (stock * (1.0 - ROUNDING) + 0.5), broadcast(0.0))
+    """Reserve the share `push` of the stock: for luxury if it is positive, and for budget if negative."""
+    return Request(_absolute(push), push * (stock * (1.0 - ROUNDING) + 0.5), broadcast(0.0))
 
 
 @stage
@@ -193,12 +196,12 @@ def _promote(largest: Lanes, push: Lanes, cash: Lanes) -> Request:
 
 
 @stage
-def _size(values: Lanes) -> Lanes:
+def _absolute(values: Lanes) -> Lanes:
     return maximum(values, 0.0 - values)
 
 
 @stage
-def _clear(group: Group, action: Action) -> None:
+def _clear(group: EnvGroup, action: Action) -> None:
     for env in range(index(group.first), index(group.first + group.size)):
         for product in range(action.promotion.shape[1]):
             action.order_quantity[env, product], action.promotion[env, product] = 0, 0.0
@@ -207,15 +210,15 @@ def _clear(group: Group, action: Action) -> None:
 
 
 @stage
-def _write(group: Group, entries: Lanes, amounts: Lanes, action: Action, room: Floats) -> None:
-    """`entries` count by product and then by kind, and are -1 where there is nothing to do."""
-    put(room, 0, entries)
-    put(room, LANES, amounts)
+def _write(group: EnvGroup, entries: Lanes, amounts: Lanes, action: Action, lane_buffer: Floats) -> None:
+    """Write one entry per lane. An entry is `product * len(CONTROLS) + kind`, or -1 for none."""
+    store_lanes(lane_buffer, 0, entries)
+    store_lanes(lane_buffer, LANES, amounts)
     for lane in range(group.size):
-        if room[lane] < 0.0:
+        if lane_buffer[lane] < 0.0:
             continue
-        env, amount = index(group.first + lane), room[LANES + lane]
-        product, kind = divmod(index(int(room[lane])), index(len(DIALS)))
+        env, amount = index(group.first + lane), lane_buffer[LANES + lane]
+        product, kind = divmod(index(int(lane_buffer[lane])), index(len(CONTROLS)))
         if kind == _STOCK:
             action.order_quantity[env, product] = int(amount)
         elif kind == _PROMOTION:

@@ -1,6 +1,8 @@
-"""How the network's dials bend the heuristic's orders, and set prices, promotions and reserves.
+"""The retailer's side of the policy network: its input features, and the decoding of its outputs.
 
-With every dial at 0 it is the heuristic. Each move has an amount and an urge, which is 0 for no move.
+The features are ratios of observed values, so none depends on the shop's size or currency. The outputs adjust
+the heuristic's orders, and set prices, promotions and reservations. With every output at 0 the policy is the
+heuristic.
 """
 
 from collections import namedtuple
@@ -10,7 +12,7 @@ from fashionsim.kernels.multichannel.arrays import (
     AGES,
     ALLOCATE,
     BUDGET,
-    LARGEST_AMOUNT,
+    MAX_AMOUNT,
     LUXURY,
     ORDER,
     PROMOTE,
@@ -18,15 +20,15 @@ from fashionsim.kernels.multichannel.arrays import (
     Observation,
     PublicParams,
 )
-from fashionsim.kernels.multichannel.demand import GOODWILL_KEPT, MOST_LIFT
+from fashionsim.kernels.multichannel.demand import GOODWILL_RETENTION, MAX_LIFT
 from fashionsim.kernels.multichannel.policies import (
-    Lean,
+    OrderAdjustment,
     days_between_orders,
     fit_to_cash,
     luxury_share,
     mean_price,
     reorder,
-    room_for,
+    storage_left,
     spendable_cash,
 )
 from fashionsim.kernels.multichannel.rules import RULES
@@ -35,23 +37,20 @@ from fashionsim.kernels.runtime.flat_action import ROUNDING
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
 from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, share, show_one
 
-# -- What the network sees: ratios of things that an observation shows, so none has a size or a currency.
-
-
 if TYPE_CHECKING:
 
-    class Shop(PublicParams):
-        """`sim.params`, and the two terms that only a typed observation shows."""
+    class NetworkParams(PublicParams):
+        """The fields of `sim.params`, and the two constants that only a typed observation shows."""
 
         promotion_scale: Floats
         stock_at_cost: Any
 
 else:  # a named tuple cannot inherit fields
-    Shop = namedtuple("Shop", (*PublicParams._fields, "promotion_scale", "stock_at_cost"))
+    NetworkParams = namedtuple("Shop", (*PublicParams._fields, "promotion_scale", "stock_at_cost"))
 
 _CALENDAR = ("first_day", "youth", "progress", "closing")
-_STANDING = ("cash", "cover", "disruption", "unreliability", "bundle", "queue", "stock_at_cost")
-SHOP_FEATURES = (*_CALENDAR, *_STANDING)
+_SHOP_STATUS = ("cash", "cover", "disruption", "unreliability", "bundle", "queue", "stock_at_cost")
+SHOP_FEATURES = (*_CALENDAR, *_SHOP_STATUS)
 
 _STOCK = ("stock", "on_order", "just_ordered", "long_on_order", "stock_to_end", "supply_to_end", "fullness")
 _DEMAND = ("volume", "trend", "luxury_share", "sold_out", "importance")
@@ -66,90 +65,125 @@ _AT_TERMS = _AT_DEMAND + len(_DEMAND)
 _AT_PRICING = _AT_TERMS + len(_TERMS)
 _AT_SELLING = _AT_PRICING + len(_PRICING)
 
-_RATE, _EARNINGS, NOTES = range(3)
-_FEW = 0.1
-"""Units added to a mean, so that a sale or two makes no trend."""
+_RATE, _EARNINGS, _SCRATCH_ROWS = range(3)
+_PSEUDOCOUNT = 0.1
+"""Units added to a mean, so that a sale or two does not make a trend."""
+
+
+
+# Both lists follow the order of the kinds of entry. Policy files record these names.
+_MOVES = ("luxury_price", "budget_price", "forecast", "reserve", "promotion")
+_PRIORITIES = ("luxury_price_urge", "budget_price_urge", "order_urge", "reserve_urge", "promotion_urge")
+_OUTPUTS = (*_MOVES, *_PRIORITIES, "safety", "batch")
+_KINDS = len(_MOVES)
+_SAFETY_OUTPUT, _BATCH_OUTPUT = 2 * _KINDS, 2 * _KINDS + 1
+
+_MAX_FORECAST, _MAX_BATCH, _MAX_PRIORITY = 3.0, 4.0, 20.0
+"""An output of 1 multiplies by these factors, and an output of -1 divides by them."""
+_MAX_DEVIATIONS = 3.0
+_MAX_GOODWILL, _MIN_PROMOTION = 4.0, 0.05
+"""These are multiples of the product's promotion scale."""
+_MIN_PRICE_MOVE = 0.01
+"""A smaller relative change of a price is not made."""
+
+Move = tuple[float, float]
+"""An amount and a priority, which is 0 for no move."""
+
 
 
 @stage
-def show_features(obs: Observation, shop: Shop, slate: NetworkBuffers) -> None:
-    products, features, notes = len(obs.inventory), slate.features[0], slate.scratch
+def featurize(obs: Observation, params: NetworkParams, buffers: NetworkBuffers) -> None:
+    """Write the network's input features, and a mask of the outputs that can have an effect."""
+    _write_features(obs, params, buffers)
+    allowed = buffers.allowed[0]
+    for product in range(len(obs.inventory)):
+        in_time = params.horizon - obs.day > params.lead_mean[product]
+        orders = in_time and storage_left(obs, params, product) > 0
+        prices = params.min_price[product] < params.max_price[product]
+        for kind, possible in enumerate((prices, prices, orders, obs.inventory[product] > 0, obs.cash > 0)):
+            allowed[kind, product], allowed[_KINDS + kind, product] = possible, possible and not params.bundle
+        allowed[_SAFETY_OUTPUT, product] = allowed[_BATCH_OUTPUT, product] = orders
+
+
+@stage
+def _write_features(obs: Observation, params: NetworkParams, buffers: NetworkBuffers) -> None:
+    products, features, scratch = len(obs.inventory), buffers.features[0], buffers.scratch
     earnings = outlay = cover = 0.0
     for product in range(products):
-        notes[_RATE, product] = rate = _daily_demand(obs, shop, product)
-        cost, demand = shop.unit_cost[product], rate * window(shop, product)
-        notes[_EARNINGS, product] = rate * most(mean_price(obs, product) - cost, 0.0)
-        earnings, outlay = earnings + notes[_EARNINGS, product], outlay + demand * cost
+        scratch[_RATE, product] = rate = _daily_demand(obs, params, product)
+        cost, demand = params.unit_cost[product], rate * _protection_days(params, product)
+        scratch[_EARNINGS, product] = rate * most(mean_price(obs, product) - cost, 0.0)
+        earnings, outlay = earnings + scratch[_EARNINGS, product], outlay + demand * cost
         cover += contrast(float(obs.inventory[product]) + obs.pending[product], demand)
-    _show_shop(obs, shop, outlay, cover / products, slate.shop_features)
+    _shop_features(obs, params, outlay, cover / products, buffers.shop_features)
     for product in range(products):
-        rate, own = notes[_RATE, product], notes[_EARNINGS, product]
-        show_one(features, 0, product, _stock(obs, shop, product, rate))
+        rate, own = scratch[_RATE, product], scratch[_EARNINGS, product]
+        show_one(features, 0, product, _stock_features(obs, params, product, rate))
         show_one(
-            features, _AT_DEMAND, product, _demand(obs, product, rate, contrast(own * products, earnings))
+            features, _AT_DEMAND, product, _demand_features(obs, product, rate, contrast(own * products, earnings))
         )
-        show_one(features, _AT_TERMS, product, _terms(obs, shop, product, own))
+        show_one(features, _AT_TERMS, product, _supply_features(obs, params, product, own))
         luxury, budget = float(obs.prices_luxury[product]), float(obs.prices_budget[product])
-        pricing = _pricing(shop, product, LUXURY, luxury) + _pricing(shop, product, BUDGET, budget)
+        pricing = _price_features(params, product, LUXURY, luxury) + _price_features(params, product, BUDGET, budget)
         show_one(features, _AT_PRICING, product, pricing)
-        show_one(features, _AT_SELLING, product, _selling(obs, shop, product, own))
+        show_one(features, _AT_SELLING, product, _promotion_features(obs, params, product, own))
 
 
 @stage
-def window(shop: Shop, product: int) -> float:
-    """The days that today's order must cover."""
-    return float(shop.lead_mean[product] + days_between_orders(shop))
+def _protection_days(params: NetworkParams, product: int) -> float:
+    """Return the days that today's order must cover: the lead time plus the review period."""
+    return float(params.lead_mean[product] + days_between_orders(params))
 
 
 @stage
-def _daily_demand(obs: Observation, shop: Shop, product: int) -> float:
-    """Before any is seen, the opening stock is the only hint of it."""
+def _daily_demand(obs: Observation, params: NetworkParams, product: int) -> float:
+    """Estimate the daily demand. On the first day, the opening stock is the only evidence."""
     if obs.day > 0:
-        return float(obs.average_demand[product]) + _FEW
-    return float(obs.inventory[product] / (shop.lead_mean[product] + 1.0)) + _FEW
+        return float(obs.average_demand[product]) + _PSEUDOCOUNT
+    return float(obs.inventory[product] / (params.lead_mean[product] + 1.0)) + _PSEUDOCOUNT
 
 
 @stage
-def _show_shop(obs: Observation, shop: Shop, outlay: float, cover: float, features: Features) -> None:
+def _shop_features(obs: Observation, params: NetworkParams, outlay: float, cover: float, features: Features) -> None:
     day = float(obs.day)
     values = (
         1.0 * (day == 0.0),
         2.0 * share(2.0, day) - 0.5,
-        2.0 * day / shop.horizon - 1.0,
-        3.0 * share(3.0, shop.horizon - day) - 0.7,
+        2.0 * day / params.horizon - 1.0,
+        3.0 * share(3.0, params.horizon - day) - 0.7,
         contrast(most(float(obs.cash), 0.0), outlay),
         2.0 * cover,
         1.0 * float(obs.disruption_severity),
-        3.0 * (1.0 - shop.reliability),
-        1.0 * shop.bundle,
-        share(days_between_orders(shop) - 1.0, 2.0),
-        1.0 * shop.stock_at_cost,
+        3.0 * (1.0 - params.reliability),
+        1.0 * params.bundle,
+        share(days_between_orders(params) - 1.0, 2.0),
+        1.0 * params.stock_at_cost,
     )
     for place, value in enumerate(values):
         features[place] = value
 
 
 @stage
-def _stock(obs: Observation, shop: Shop, product: int, rate: float) -> tuple[float, ...]:
+def _stock_features(obs: Observation, params: NetworkParams, product: int, rate: float) -> tuple[float, ...]:
     stock, coming, ages = float(obs.inventory[product]), float(obs.pending[product]), obs.pending_by_age
-    demand, to_end = 0.5 * rate * window(shop, product), rate * (shop.horizon - float(obs.day))
+    demand, to_end = 0.5 * rate * _protection_days(params, product), rate * (params.horizon - float(obs.day))
     return (
         1.5 * contrast(stock, demand),
         contrast(coming, demand),
         2.0 * share(float(ages[product, 0]), demand),
         2.0 * share(float(ages[product, AGES - 1]), demand),
         2.0 * contrast(stock, 0.5 * to_end),
-        2.0 * contrast(stock + shop.reliability * coming, to_end),
-        2.0 * (stock + coming) / most(shop.max_inventory[product], 1.0) - 1.0,
+        2.0 * contrast(stock + params.reliability * coming, to_end),
+        2.0 * (stock + coming) / most(params.max_inventory[product], 1.0) - 1.0,
     )
 
 
 @stage
-def _demand(obs: Observation, product: int, rate: float, importance: float) -> tuple[float, ...]:
+def _demand_features(obs: Observation, product: int, rate: float, importance: float) -> tuple[float, ...]:
     recent = float(obs.recent_demand_luxury[product]) + obs.recent_demand_budget[product]
     return (
         contrast(rate, 4.0),
-        3.0 * contrast(recent + _FEW, obs.average_demand[product] + _FEW),
+        3.0 * contrast(recent + _PSEUDOCOUNT, obs.average_demand[product] + _PSEUDOCOUNT),
         2.0 * luxury_share(obs, product) - 0.7,
         2.0 * obs.recent_stockouts[product] / (obs.day + 1.0),
         2.0 * importance,
@@ -157,138 +191,107 @@ def _demand(obs: Observation, product: int, rate: float, importance: float) -> t
 
 
 @stage
-def _terms(obs: Observation, shop: Shop, product: int, earnings: float) -> tuple[float, ...]:
-    lead, spread = shop.lead_mean[product], shop.lead_spread[product]
+def _supply_features(obs: Observation, params: NetworkParams, product: int, earnings: float) -> tuple[float, ...]:
+    lead, lead_deviation = params.lead_mean[product], params.lead_spread[product]
     return (
         contrast(lead, 3.0),
-        2.0 * share(spread, lead + 1.0) - 0.5,
-        4.0 * share(lead + spread, shop.horizon - float(obs.day)) - 1.0,
-        contrast(10.0 * shop.holding_cost[product] * window(shop, product), shop.unit_cost[product]),
-        2.0 * share(shop.order_fee, earnings),
+        2.0 * share(lead_deviation, lead + 1.0) - 0.5,
+        4.0 * share(lead + lead_deviation, params.horizon - float(obs.day)) - 1.0,
+        contrast(10.0 * params.holding_cost[product] * _protection_days(params, product), params.unit_cost[product]),
+        2.0 * share(params.order_fee, earnings),
     )
 
 
 @stage
-def _pricing(shop: Shop, product: int, segment: int, price: float) -> tuple[float, float, float]:
-    """The first two go by the opening price, so that a price does not chase its own margin."""
-    opening = shop.opening_price[product, segment]
+def _price_features(params: NetworkParams, product: int, segment: int, price: float) -> tuple[float, float, float]:
+    """Describe a segment's price. Margin and headroom use the opening price, which avoids a feedback loop."""
+    opening = params.opening_price[product, segment]
     return (
-        4.0 * contrast(opening * shop.reliability, 1.5 * shop.unit_cost[product]),
-        4.0 * contrast(shop.max_price[product], opening) - 0.7,
+        4.0 * contrast(opening * params.reliability, 1.5 * params.unit_cost[product]),
+        4.0 * contrast(params.max_price[product], opening) - 0.7,
         5.0 * contrast(price, opening),
     )
 
 
 @stage
-def _selling(obs: Observation, shop: Shop, product: int, earnings: float) -> tuple[float, ...]:
-    scale, days = shop.promotion_scale[product], least(1.0 / (1.0 - GOODWILL_KEPT), shop.horizon - obs.day)
+def _promotion_features(obs: Observation, params: NetworkParams, product: int, earnings: float) -> tuple[float, ...]:
+    scale, days = params.promotion_scale[product], least(1.0 / (1.0 - GOODWILL_RETENTION), params.horizon - obs.day)
     reserved = float(obs.reserved_luxury[product]) + obs.reserved_budget[product]
     return (
         2.0 * share(float(obs.goodwill[product]), scale),
-        2.0 * contrast(MOST_LIFT * earnings * days, 2.0 * scale),
+        2.0 * contrast(MAX_LIFT * earnings * days, 2.0 * scale),
         reserved / most(float(obs.inventory[product]), 1.0),
     )
 
 
-# The first five are in the order of the kinds of entry, and so are their urges.
-_MOVES = ("luxury_price", "budget_price", "forecast", "reserve", "promotion")
-_URGES = ("luxury_price_urge", "budget_price_urge", "order_urge", "reserve_urge", "promotion_urge")
-_DIALS = (*_MOVES, *_URGES, "safety", "batch")
-_KINDS = len(_MOVES)
-_SAFETY_DIAL, _BATCH_DIAL = 2 * _KINDS, 2 * _KINDS + 1
-
-_MOST_FORECAST, _MOST_BATCH, _MOST_URGE = 3.0, 4.0, 20.0
-"""Factors at a dial's top. At its bottom they divide."""
-_MOST_DEVIATIONS = 3.0
-_MOST_GOODWILL, _LEAST_PROMOTION = 4.0, 0.05
-"""In promotion scales."""
-_LEAST_PRICE_MOVE = 0.01
-"""Of the price."""
-
-Move = tuple[float, float]
-
-
 @stage
-def featurize(obs: Observation, shop: Shop, slate: NetworkBuffers) -> None:
-    show_features(obs, shop, slate)
-    allowed = slate.allowed[0]
-    for product in range(len(obs.inventory)):
-        in_time = shop.horizon - obs.day > shop.lead_mean[product]
-        orders = in_time and room_for(obs, shop, product) > 0
-        prices = shop.min_price[product] < shop.max_price[product]
-        for kind, possible in enumerate((prices, prices, orders, obs.inventory[product] > 0, obs.cash > 0)):
-            allowed[kind, product], allowed[_KINDS + kind, product] = possible, possible and not shop.bundle
-        allowed[_SAFETY_DIAL, product] = allowed[_BATCH_DIAL, product] = orders
-
-
-@stage
-def decode_action(obs: Observation, shop: Shop, slate: NetworkBuffers, action: Action) -> None:
-    """Make every move, or with one action a day only the most urgent."""
-    dials, bill = slate.dials[0], 0.0
-    most_urge, best = 0.0, (0, 0, 0.0)
+def decode_action(obs: Observation, params: NetworkParams, buffers: NetworkBuffers, action: Action) -> None:
+    """Make every move, or with one action a day only that of the highest priority."""
+    outputs, bill = buffers.dials[0], 0.0
+    best_priority, best = 0.0, (0, 0, 0.0)
     for product in range(len(obs.inventory)):
         moves = (
-            _reprice(shop, product, LUXURY, float(obs.prices_luxury[product]), float(dials[LUXURY, product])),
-            _reprice(shop, product, BUDGET, float(obs.prices_budget[product]), float(dials[BUDGET, product])),
-            _order(obs, shop, product, dials),
-            _reserve(obs, shop, product, float(dials[ALLOCATE, product])),
-            _promote(obs, shop, product, float(dials[PROMOTE, product])),
+            _reprice(params, product, LUXURY, float(obs.prices_luxury[product]), float(outputs[LUXURY, product])),
+            _reprice(params, product, BUDGET, float(obs.prices_budget[product]), float(outputs[BUDGET, product])),
+            _order(obs, params, product, outputs),
+            _reserve(obs, params, product, float(outputs[ALLOCATE, product])),
+            _promote(obs, params, product, float(outputs[PROMOTE, product])),
         )
-        for kind, (amount, urge) in enumerate(moves):
-            if urge > 0.0 and shop.bundle:
-                bill += _write(obs, shop, kind, product, amount, action)
-            elif urge > 0.0:
-                urge *= _factor(float(dials[_KINDS + kind, product]), _MOST_URGE)
-                if urge > most_urge:
-                    most_urge, best = urge, (kind, product, amount)
-    if most_urge > 0.0:
-        bill = _write(obs, shop, best[0], best[1], best[2], action)
-    _fit_promotions(action, fit_to_cash(obs, shop, action, bill))
+        for kind, (amount, priority) in enumerate(moves):
+            if priority > 0.0 and params.bundle:
+                bill += _write(obs, params, kind, product, amount, action)
+            elif priority > 0.0:
+                priority *= _factor(float(outputs[_KINDS + kind, product]), _MAX_PRIORITY)
+                if priority > best_priority:
+                    best_priority, best = priority, (kind, product, amount)
+    if best_priority > 0.0:
+        bill = _write(obs, params, best[0], best[1], best[2], action)
+    _fit_promotions(action, fit_to_cash(obs, params, action, bill))
 
 
 @stage
-def _factor(dial: float, top: float) -> float:
-    """Close to `top ** dial`, without the power."""
-    bend = dial * contrast(top, 1.0)
+def _factor(output: float, top: float) -> float:
+    """Approximate `top ** output` without computing a power."""
+    bend = output * contrast(top, 1.0)
     return float((1.0 + bend) / (1.0 - bend))
 
 
 @stage
-def _reprice(shop: Shop, product: int, segment: int, price: float, dial: float) -> Move:
-    """The dial is the share of the way from the opening price to a bound."""
+def _reprice(params: NetworkParams, product: int, segment: int, price: float, output: float) -> Move:
+    """Target the price that lies the share `output` of the way from the opening price to a bound."""
     opening, low, high = (
-        shop.opening_price[product, segment],
-        shop.min_price[product],
-        shop.max_price[product],
+        params.opening_price[product, segment],
+        params.min_price[product],
+        params.max_price[product],
     )
-    wanted = opening + most(dial, 0.0) * (high - opening) + least(dial, 0.0) * (opening - low)
+    wanted = opening + most(output, 0.0) * (high - opening) + least(output, 0.0) * (opening - low)
     wanted = least(most(wanted, low), high)
     gap = 2.0 * abs(contrast(wanted, price))
-    return wanted, gap if gap > _LEAST_PRICE_MOVE and wanted > 0.0 else 0.0  # a price of 0 means no change
+    return wanted, gap if gap > _MIN_PRICE_MOVE and wanted > 0.0 else 0.0  # a price of 0 means no change
 
 
 @stage
-def _order(obs: Observation, shop: Shop, product: int, dials: Features) -> Move:
-    lean = Lean(
-        _factor(float(dials[ORDER, product]), _MOST_FORECAST),
-        _MOST_DEVIATIONS * dials[_SAFETY_DIAL, product],
-        _factor(float(dials[_BATCH_DIAL, product]), _MOST_BATCH),
+def _order(obs: Observation, params: NetworkParams, product: int, outputs: Features) -> Move:
+    adjustment = OrderAdjustment(
+        _factor(float(outputs[ORDER, product]), _MAX_FORECAST),
+        _MAX_DEVIATIONS * outputs[_SAFETY_OUTPUT, product],
+        _factor(float(outputs[_BATCH_OUTPUT, product]), _MAX_BATCH),
     )
-    quantity, urgency = reorder(obs, shop, product, shop.stock_at_cost, lean)
+    quantity, urgency = reorder(obs, params, product, params.stock_at_cost, adjustment)
     return float(quantity), urgency if quantity > 0 else 0.0
 
 
 @stage
-def _reserve(obs: Observation, shop: Shop, product: int, dial: float) -> Move:
-    """Keep the dearer segment up to twice what it would buy before an order could come."""
+def _reserve(obs: Observation, params: NetworkParams, product: int, output: float) -> Move:
+    """Reserve for the higher-priced segment up to twice what it would buy before an order could arrive."""
     stock, luxury = float(obs.inventory[product]), _luxury_pays_more(obs, product)
     rate = float(obs.recent_demand_luxury[product] if luxury else obs.recent_demand_budget[product])
     units = float(
-        int(least(2.0 * most(dial, 0.0) * rate * window(shop, product), stock - int(stock * ROUNDING)))
+        int(least(2.0 * most(output, 0.0) * rate * _protection_days(params, product), stock - int(stock * ROUNDING)))
     )
     held = float(obs.reserved_luxury[product] if luxury else obs.reserved_budget[product])
-    stray = float(obs.reserved_budget[product] if luxury else obs.reserved_luxury[product])
-    return units, 0.05 * (abs(units - held) + stray) / (stock + 1.0)
+    other_reserved = float(obs.reserved_budget[product] if luxury else obs.reserved_luxury[product])
+    return units, 0.05 * (abs(units - held) + other_reserved) / (stock + 1.0)
 
 
 @stage
@@ -297,19 +300,19 @@ def _luxury_pays_more(obs: Observation, product: int) -> bool:
 
 
 @stage
-def _promote(obs: Observation, shop: Shop, product: int, dial: float) -> Move:
-    """The dial is the goodwill to top up to."""
-    scale = shop.promotion_scale[product]
-    spend = least(_MOST_GOODWILL * dial * scale - obs.goodwill[product], spendable_cash(obs))
-    return least(spend, LARGEST_AMOUNT), 0.2 * spend / scale if spend > _LEAST_PROMOTION * scale else 0.0
+def _promote(obs: Observation, params: NetworkParams, product: int, output: float) -> Move:
+    """Top the goodwill up to a level in proportion to `output`."""
+    scale = params.promotion_scale[product]
+    spend = least(_MAX_GOODWILL * output * scale - obs.goodwill[product], spendable_cash(obs))
+    return least(spend, MAX_AMOUNT), 0.2 * spend / scale if spend > _MIN_PROMOTION * scale else 0.0
 
 
 @stage
-def _write(obs: Observation, shop: Shop, kind: int, product: int, amount: float, action: Action) -> float:
-    """Returns the supplier's bill."""
+def _write(obs: Observation, params: NetworkParams, kind: int, product: int, amount: float, action: Action) -> float:
+    """Write one move into the action, and return its cost if it is an order."""
     if kind == ORDER:
         action.order_quantity[product] = int(amount)
-        return float(amount * shop.unit_cost[product] + shop.order_fee)
+        return float(amount * params.unit_cost[product] + params.order_fee)
     if kind == PROMOTE:
         action.promotion[product] = amount
     elif kind == ALLOCATE:
@@ -325,7 +328,7 @@ def _write(obs: Observation, shop: Shop, kind: int, product: int, amount: float,
 
 @stage
 def _fit_promotions(action: Action, cash: float) -> None:
-    """They share what the orders leave."""
+    """Scale the promotions down to the cash that the orders leave."""
     wanted = 0.0
     for product in range(len(action.promotion)):
         wanted += action.promotion[product]
@@ -335,5 +338,5 @@ def _fit_promotions(action: Action, cash: float) -> None:
 
 
 NETWORK = Network(
-    RULES, SHOP_FEATURES, (Head("products", FEATURES, _DIALS),), featurize, decode_action, scratch_rows=NOTES
+    RULES, SHOP_FEATURES, (Head("products", FEATURES, _OUTPUTS),), featurize, decode_action, scratch_rows=_SCRATCH_ROWS
 )

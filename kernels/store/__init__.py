@@ -1,3 +1,3 @@
-"""The store's rules. `rules.py` reads like them; the other files hold its stages."""
+"""The store's compiled rules and policies. Start with `rules.py`, which calls the other files' stages."""
 
 PLAIN_LOOPS = True

@@ -1,4 +1,8 @@
-"""The store's arrays. A product has a stock row when its price is above 0."""
+"""The store's parameters, state, observation and action, declared as arrays.
+
+A product has a stock row when its price is above 0. The fields of `State` and of its records are the keys of
+snapshot files.
+"""
 
 from typing import Annotated, Any, NamedTuple
 
@@ -13,8 +17,8 @@ SELLERS = 4
 ETA_OUTCOMES = 11
 MARKET_MARGIN_FLOOR = -50.0
 
-# The purposes of random draws.
-ETA, PEAK, GOES_VIRAL, VIRAL_SIZE, POSTS, REPLAY_START = 1, 2, 3, 4, 5, 6
+# Each kind of random draw has its own stream.
+ETA_STREAM, PEAK_STREAM, VIRAL_STREAM, VIRAL_SIZE_STREAM, POSTS_STREAM, REPLAY_START_STREAM = 1, 2, 3, 4, 5, 6
 
 TERMS = record_type(
     daily_expense=np.float64,
@@ -53,8 +57,8 @@ LEDGER = record_type(
     satisfaction=np.float64,
     capacity=np.float64,
     recurring=np.float64,
-    total_appeal=np.float64,  # the shelf's own
-    profit=np.float64,  # this and the next three are since the episode opened
+    total_appeal=np.float64,  # summed over the rows in stock
+    profit=np.float64,  # this and the next three are totals for the episode
     bankruptcy_charge=np.float64,
     revenue=np.float64,
     units_sold=np.float64,
@@ -72,8 +76,9 @@ TAKINGS = record_type(
     expenses=np.float64,
     units_sold=np.float64,
     arrivals=np.int64,
-    stock_value=np.float64,  # at the close
+    stock_value=np.float64,  # at the end of the window
 )
+"""The sales and costs of one window of days."""
 COMMITTED, FORECAST = range(2)
 ORDER = record_type(
     quantity=np.float64,
@@ -98,11 +103,13 @@ _ByUpgrade = Annotated[Floats, Array("upgrades")]
 _ByTopic = Annotated[Floats, Array("topics")]
 _TopicRow = Annotated[Floats, Array("topics", padded=True)]
 _Feature = Annotated[Features, Array(PRODUCTS)]
+# A scalar is a number in a kernel and an array over scenarios in `sim.params`, hence `Any`.
 _Scalar = Annotated[Any, Array()]
 _Days = Annotated[Any, Array(dtype=np.int64)]
 
 
 class Params(NamedTuple):
+    """A scenario's constants, including those that policies may not see."""
     terms: Annotated[Record, Array(dtype=TERMS)]
     social: Annotated[Record, Array(dtype=SOCIAL)]
     demand: _Row
@@ -111,21 +118,21 @@ class Params(NamedTuple):
     eta_offsets: Annotated[Ints, Array(SELLERS * ETA_OUTCOMES, dtype=np.int64)]  # equally likely
     upgrades: Annotated[Record, Array("upgrades", dtype=UPGRADE)]
     topic: Annotated[Ints, Array(PRODUCTS, dtype=np.int32)]  # `topics` for stock that the market lacks
-    replay: Annotated[Floats, Array("topics", "replay_days")]  # -1 for a topic that keeps the bell
+    replay: Annotated[Floats, Array("topics", "replay_days")]  # -1 for a topic with no replayed curve
     opening_shelf: Annotated[Floats, Array(("quantity", "cost", "price"), PRODUCTS, padded=True)]
     opening_ledger: Annotated[Record, Array(dtype=LEDGER)]
     opening_orders: Annotated[Record, Array("opening_orders", dtype=ORDER)]
 
 
 class PublicParams(NamedTuple):
-    """`sim.params`."""
+    """The constants that policies may see, exposed as `sim.params`."""
 
     demand_score: _ByProduct
     offer_price: Annotated[Floats, Array(PRODUCTS, SELLERS)]  # 0 where the seller does not carry it
     quoted_eta: Annotated[Ints, Array(PRODUCTS, SELLERS, dtype=np.int64)]  # days
-    mean_eta: Annotated[Floats, Array(PRODUCTS, SELLERS)]  # days, given the seller's habits
+    mean_eta: Annotated[Floats, Array(PRODUCTS, SELLERS)]  # days, given the seller's behaviour
     cheapest_seller: Annotated[Ints, Array(PRODUCTS, dtype=np.int64)]  # -1 if nobody carries it
-    fastest_seller: Annotated[Ints, Array(PRODUCTS, dtype=np.int64)]  # likewise
+    fastest_seller: Annotated[Ints, Array(PRODUCTS, dtype=np.int64)]  # -1 if nobody carries it
     reference_cost: _ByProduct  # the lowest offer, or else the opening buying price
     topic: Annotated[Ints, Array(PRODUCTS, dtype=np.int64)]  # -1 without one
     topic_size: Annotated[Ints, Array("topics", dtype=np.int64)]  # in products
@@ -145,6 +152,7 @@ class PublicParams(NamedTuple):
 
 
 class State(NamedTuple):
+    """Everything that changes during one env's episode."""
     clock: Annotated[Record, Array(dtype=CLOCK)]
     ledger: Annotated[Record, Array(dtype=LEDGER)]
     takings: Annotated[Record, Array(2, dtype=TAKINGS)]  # of the last step: COMMITTED, then FORECAST
@@ -157,12 +165,12 @@ class State(NamedTuple):
     orders: Annotated[Record, Array(ROOM, dtype=ORDER)]  # in the order placed
     buzz: _TopicRow
     peak: _TopicRow
-    attention: Annotated[Floats, Array("days_ahead", "topics", padded=True)]  # a ring by day
-    posts: Annotated[Ints, Array(HISTORY_DAYS, "topics", dtype=np.int64)]  # likewise
+    attention: Annotated[Floats, Array("days_ahead", "topics", padded=True)]  # a ring buffer by day
+    posts: Annotated[Ints, Array(HISTORY_DAYS, "topics", dtype=np.int64)]  # a ring buffer by day
 
 
 class Observation(NamedTuple):
-    """`sim.split(obs)`."""
+    """The fields of an observation row, as `sim.split(obs)` returns them."""
 
     quantity: _Feature
     buying_price: _Feature
@@ -202,13 +210,14 @@ class CheckedAction(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    spare_shelf: Annotated[Floats, Array(5, PRODUCTS, padded=True)]  # the forecast's rows
-    spare_ledger: Annotated[Record, Array(1, dtype=LEDGER)]
+    """A thread's working arrays, which hold nothing between steps."""
+    forecast_rows: Annotated[Floats, Array(5, PRODUCTS, padded=True)]  # a copy of the shelf
+    forecast_ledger: Annotated[Record, Array(1, dtype=LEDGER)]
     sold_today: _Row
     in_transit: _Row
     by_topic: Annotated[Floats, Array("topics_and_none", padded=True)]
-    talk: Annotated[Floats, Array("topics_and_none", padded=True)]  # what the shop adds to each buzz
-    rolls: _TopicRow
+    added_buzz: Annotated[Floats, Array("topics_and_none", padded=True)]  # from sales and campaigns
+    uniforms: _TopicRow
     placed: Annotated[Record, Array(ROOM, dtype=ORDER)]  # in this step
     due: Annotated[Record, Array(ROOM, dtype=ORDER)]  # in this step or its forecast
     first_due: Annotated[Ints, Array("due_days", dtype=np.int32)]  # each day's first arrival in `due`

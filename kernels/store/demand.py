@@ -1,4 +1,9 @@
-"""Demand: how many shoppers come, how a price appeals to them, and what social media adds."""
+"""The store's demand model: footfall, the appeal of a price, and attention from social media.
+
+Shoppers are shared among the products in proportion to score, which is appeal times the attention of the
+product's topic. Attention depends on the topic's life cycle and its buzz, and daily post counts reveal it
+`lag_days` early. The policies use the same formulas as the rules.
+"""
 
 from typing import Any
 
@@ -9,167 +14,166 @@ from fashionsim.kernels.runtime.arithmetic import exp, log
 from fashionsim.kernels.runtime.intrinsics import index
 from fashionsim.kernels.runtime.jit import Floats, stage
 from fashionsim.kernels.runtime.simd import LANES, Lanes, load_lanes, maximum, where
-from fashionsim.kernels.runtime.simd import store_lanes as put
+from fashionsim.kernels.runtime.simd import store_lanes
 from fashionsim.kernels.store.arrays import (
-    GOES_VIRAL,
-    PEAK,
-    POSTS,
-    REPLAY_START,
-    VIRAL_SIZE,
+    VIRAL_STREAM,
+    PEAK_STREAM,
+    POSTS_STREAM,
+    REPLAY_START_STREAM,
+    VIRAL_SIZE_STREAM,
     Params,
     Scratch,
     State,
 )
 from fashionsim.kernels.store.limits import HISTORY_DAYS
 
-# -- How many shoppers come, and how a price appeals to them. The rules and every policy use these.
+_TINY_PRICE = 1e-100  # stands in for the price 0, so that nothing is divided by it
 
 
-_NO_ROW = 1e-100  # stands in for the price 0, so that nothing is divided by it
+
+_WARM_UP_DAYS = 60
+_PEAK_SLACK_DAYS = 10
 
 
 @stage
 def footfall(capacity: Any, satisfaction: Any) -> Any:
-    """Shoppers a day. In Python it takes arrays too."""
+    """Return the number of shoppers a day. In Python it also takes arrays."""
     return where(capacity > 0.0, capacity, 0.0) * satisfaction / 100.0
 
 
 @stage
 def appeal_of(demand: Lanes, basis: Lanes, price: Lanes, weight: float, floor: float) -> Lanes:
-    """A row's score before attention, with its margin measured against `basis`. Takes lanes or scalars."""
-    margin = 100.0 * (price - basis) / where(price > _NO_ROW, price, _NO_ROW)
+    """Return a row's score before attention, with its margin measured over `basis`. Takes lanes or scalars.
+    """
+    margin = 100.0 * (price - basis) / where(price > _TINY_PRICE, price, _TINY_PRICE)
     appeal = demand - weight * where(margin > floor, margin, floor)
     return where(appeal > 0.0, appeal, 0.0)
 
 
 @stage
-def first_price(cost: float, markup: float) -> float:
-    """Of a new row. The 1e-9 keeps float error from rounding a whole price up."""
+def initial_price(cost: float, markup: float) -> float:
+    """Return the price of a new stock row. The 1e-9 keeps float error from rounding a whole price up."""
     return float(max(cost + 1.0, np.ceil(cost * markup - 1e-9)))
 
 
 @stage
 def ceiling_margin(demand: Any, weight: Any) -> Any:
-    """The share of its price that is margin when a row's score falls to 0."""
+    """Return the margin, as a share of the price, at which a row's score falls to 0."""
     return demand / (100.0 * weight)
 
 
 @stage
 def price_at(margin: Lanes, basis: Lanes) -> Lanes:
-    """The price of which that share is margin."""
+    """Return the price at which the margin over `basis` is the share `margin` of the price."""
     return basis / (1.0 - margin)
 
 
 @stage
 def price_for(appeal: Lanes, demand: Lanes, basis: Lanes, weight: Any) -> Lanes:
-    """The price at which a row has that score. Takes lanes, scalars or, in Python, arrays."""
+    """Return the price at which a row has this appeal. Takes lanes, scalars or, in Python, arrays."""
     return price_at(ceiling_margin(demand - appeal, weight), basis)
 
 
-# -- Social media: buzz, a style's life, the attention they make, and the posts that show it early.
-
-
-WARM_UP_DAYS = 60
-_PEAK_SLACK_DAYS = 10
+@stage
+def num_topics(params: Params) -> int:
+    return len(params.replay)
 
 
 @stage
-def topics_of(shop: Params) -> int:
-    return len(shop.replay)
+def has_social_media(params: Params) -> bool:
+    return num_topics(params) > 0
 
 
 @stage
-def followed(shop: Params) -> bool:
-    return topics_of(shop) > 0
-
-
-@stage
-def open_season(shop: Params, store: State, scratch: Scratch) -> None:
-    """Draw the peaks, and run the buzz up to the opening day so that there is a history of posts."""
-    social, key, opening_day = shop.social, store.clock.key, store.ledger.day
-    peaks, span = luck.stream(key, 0, PEAK), shop.terms.horizon_days - 1 + 2 * _PEAK_SLACK_DAYS
-    for topic in range(topics_of(shop)):
-        store.peak[topic] = 1 - _PEAK_SLACK_DAYS + luck.uniform(peaks, topic) * span
-    store.buzz.fill(0.0)
-    scratch.talk.fill(0.0)
-    spare_days = max(0, social.replay_days - HISTORY_DAYS - shop.terms.horizon_days - social.lag_days)
-    store.ledger.replay_start = int(luck.uniform(luck.stream(key, 0, REPLAY_START), 0) * (spare_days + 1))
-    for day in range(opening_day - WARM_UP_DAYS, opening_day):
+def reset_social_media(params: Params, state: State, scratch: Scratch) -> None:
+    """Draw each topic's peak day, and simulate the buzz up to the opening day to give a history of posts."""
+    social, key, opening_day = params.social, state.clock.key, state.ledger.day
+    peaks, span = luck.stream(key, 0, PEAK_STREAM), params.terms.horizon_days - 1 + 2 * _PEAK_SLACK_DAYS
+    for topic in range(num_topics(params)):
+        state.peak[topic] = 1 - _PEAK_SLACK_DAYS + luck.uniform(peaks, topic) * span
+    state.buzz.fill(0.0)
+    scratch.added_buzz.fill(0.0)
+    spare_days = max(0, social.replay_days - HISTORY_DAYS - params.terms.horizon_days - social.lag_days)
+    state.ledger.replay_start = int(luck.uniform(luck.stream(key, 0, REPLAY_START_STREAM), 0) * (spare_days + 1))
+    for day in range(opening_day - _WARM_UP_DAYS, opening_day):
         if opening_day - day <= max(HISTORY_DAYS, social.lag_days):
-            publish(shop, store, scratch, day)
-        stir(shop, store, scratch.talk, day)
+            update_attention(params, state, scratch, day)
+        update_buzz(params, state, scratch.added_buzz, day)
 
 
 @stage
-def publish(shop: Params, store: State, scratch: Scratch, day: int) -> None:
-    """Today's buzz sets the attention of `lag_days` from now, and today's posts show it."""
-    social, later, by_topic = shop.social, day + shop.social.lag_days, scratch.by_topic
-    attention = store.attention[later % len(store.attention)]
-    _interest(shop, store, later, by_topic)
+def update_attention(params: Params, state: State, scratch: Scratch, day: int) -> None:
+    """Set the attention of `lag_days` from now from today's buzz, and draw today's posts from it."""
+    social, later, by_topic = params.social, day + params.social.lag_days, scratch.by_topic
+    attention = state.attention[later % len(state.attention)]
+    _life_cycle(params, state, later, by_topic)
     for at in range(0, len(attention), LANES):
         life = social.life_floor + (1.0 - social.life_floor) * load_lanes(by_topic, at)
-        drawn = life * exp(social.elasticity * log(1.0 + load_lanes(store.buzz, at)))
-        put(attention, at, drawn)
-        put(by_topic, at, social.posts_per_day * drawn)
-    draws = luck.stream(store.clock.key, day, POSTS)
-    luck.poisson_row(draws, by_topic, store.posts[day % HISTORY_DAYS], scratch.rolls)
+        drawn = life * exp(social.elasticity * log(1.0 + load_lanes(state.buzz, at)))
+        store_lanes(attention, at, drawn)
+        store_lanes(by_topic, at, social.posts_per_day * drawn)
+    draws = luck.stream(state.clock.key, day, POSTS_STREAM)
+    luck.poisson_row(draws, by_topic, state.posts[day % HISTORY_DAYS], scratch.uniforms)
 
 
 @stage
-def _interest(shop: Params, store: State, day: int, interest: Floats) -> None:
-    """From 0 to 1: each topic's bell, or the curve that it replays."""
-    social = shop.social
-    for at in range(0, len(store.peak), LANES):
-        since = float(day) - load_lanes(store.peak, at)
+def _life_cycle(params: Params, state: State, day: int, interest: Floats) -> None:
+    """Write each topic's interest on `day`, from 0 to 1: a bell curve around its peak, or a replayed curve.
+    """
+    social = params.social
+    for at in range(0, len(state.peak), LANES):
+        since = float(day) - load_lanes(state.peak, at)
         # 1 / cosh(x)^2, in a form that cannot overflow.
         tail = exp(maximum(since, 0.0 - since) * (-2.0 / social.life_width))
-        put(interest, at, 4.0 * tail / ((1.0 + tail) * (1.0 + tail)))
-    replayed = min(store.ledger.replay_start + day + HISTORY_DAYS - 1, social.replay_days - 1)
-    for topic in range(topics_of(shop) if social.replay_days else 0):
-        if shop.replay[topic, 0] >= 0.0:
-            interest[topic] = shop.replay[topic, replayed]
+        store_lanes(interest, at, 4.0 * tail / ((1.0 + tail) * (1.0 + tail)))
+    replayed = min(state.ledger.replay_start + day + HISTORY_DAYS - 1, social.replay_days - 1)
+    for topic in range(num_topics(params) if social.replay_days else 0):
+        if params.replay[topic, 0] >= 0.0:
+            interest[topic] = params.replay[topic, replayed]
 
 
 @stage
-def todays_attention(shop: Params, store: State, day: int, by_topic: Floats) -> None:
-    attention = store.attention[day % len(store.attention)]
+def read_attention(params: Params, state: State, day: int, by_topic: Floats) -> None:
+    attention = state.attention[day % len(state.attention)]
     for at in range(0, len(attention), LANES):
-        put(by_topic, at, load_lanes(attention, at))
-    by_topic[topics_of(shop)] = 1.0  # for stock that the market lacks
+        store_lanes(by_topic, at, load_lanes(attention, at))
+    by_topic[num_topics(params)] = 1.0  # for stock that the market lacks
 
 
 @stage
-def talk_of_sales(shop: Params, sold: Floats, talk: Floats) -> None:
-    for at in range(0, len(talk), LANES):
-        put(talk, at, 0.0)
-    for sku in range(len(shop.topic)):
-        talk[index(shop.topic[sku])] += sold[sku]
-    for at in range(0, len(talk), LANES):
-        put(talk, at, load_lanes(talk, at) * shop.social.word_of_mouth)
+def word_of_mouth(params: Params, sold: Floats, added_buzz: Floats) -> None:
+    """Set `added_buzz` to the buzz that the day's sales create in each topic."""
+    for at in range(0, len(added_buzz), LANES):
+        store_lanes(added_buzz, at, 0.0)
+    for sku in range(len(params.topic)):
+        added_buzz[index(params.topic[sku])] += sold[sku]
+    for at in range(0, len(added_buzz), LANES):
+        store_lanes(added_buzz, at, load_lanes(added_buzz, at) * params.social.word_of_mouth)
 
 
 @stage
-def add_campaigns(shop: Params, budgets: Floats, talk: Floats) -> None:
-    social = shop.social
+def add_campaigns(params: Params, budgets: Floats, added_buzz: Floats) -> None:
+    """Add each campaign's lift, which is an S-shaped (Hill) function of its budget."""
+    social = params.social
     for topic in range(len(budgets)):
         if budgets[topic] > 0.0:
             square = budgets[topic] * budgets[topic]
-            talk[topic] += social.campaign_lift * square / (square + social.campaign_half_budget**2)
+            added_buzz[topic] += social.campaign_lift * square / (square + social.campaign_half_budget**2)
 
 
 @stage
-def stir(shop: Params, store: State, talk: Floats, day: int) -> None:
-    """Turn today's buzz into tomorrow's."""
-    social, key = shop.social, store.clock.key
-    for at in range(0, len(store.buzz), LANES):
-        put(
-            store.buzz,
+def update_buzz(params: Params, state: State, added_buzz: Floats, day: int) -> None:
+    """Decay today's buzz, then add the base level, `added_buzz` and any viral jump."""
+    social, key = params.social, state.clock.key
+    for at in range(0, len(state.buzz), LANES):
+        store_lanes(
+            state.buzz,
             at,
-            social.retention * load_lanes(store.buzz, at) + social.base_buzz + load_lanes(talk, at),
+            social.retention * load_lanes(state.buzz, at) + social.base_buzz + load_lanes(added_buzz, at),
         )
-    chances, rate = luck.stream(key, day, GOES_VIRAL), social.viral_rate
-    for topic in range(topics_of(shop)):
+    chances, rate = luck.stream(key, day, VIRAL_STREAM), social.viral_rate
+    for topic in range(num_topics(params)):
         if luck.uniform(chances, topic) < rate:
-            store.buzz[topic] += social.viral_size * luck.exponential(
-                luck.stream(key, day, VIRAL_SIZE), topic
+            state.buzz[topic] += social.viral_size * luck.exponential(
+                luck.stream(key, day, VIRAL_SIZE_STREAM), topic
             )

@@ -1,6 +1,7 @@
-"""From dials to a store's bundle.
+"""Decodes the flat action that RL adapters use into the store's action.
 
-The dials are `SHOP_DIALS`, then each product's stock, each product's price, each upgrade and each topic.
+A flat action is a vector of controls from -1 to 1: `SHOP_CONTROLS`, then each product's stock, each product's
+price, each upgrade and each topic's campaign.
 """
 
 from typing import NamedTuple
@@ -15,14 +16,14 @@ from fashionsim.kernels.runtime.simd import LANES, broadcast, lane_sum, load_lan
 from fashionsim.kernels.store.arrays import Action
 from fashionsim.kernels.store.demand import footfall
 
-PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
-SHOP_DIALS = ("stock", "price", "rush")
-_STOCK, _PRICE, _RUSH, _PRODUCTS = range(len(SHOP_DIALS) + 1)
+PLAIN_LOOPS = False  # these loops are scalar, so LLVM should vectorise them
+SHOP_CONTROLS = ("stock", "price", "rush")
+_STOCK, _PRICE, _RUSH, _PRODUCTS = range(len(SHOP_CONTROLS) + 1)
 _SAFETY_DAYS = np.float32(2.0)
 _JOINT_SLACK = np.float32(0.8)
-"""A product's dial and the shop's are added, and their sum has more slack."""
+"""The dead zone for the sum of a product's control and the shop's, which is wider than for one control."""
 _PRICE_STEP = np.float32(0.2)
-"""Of the span from cost to ceiling, for each unit past the slack."""
+"""The price move for each unit beyond the dead zone, as a share of the span from cost to ceiling."""
 _ZERO, _HALF, _ONE = (np.float32(value) for value in (0.0, 0.5, 1.0))
 
 FIELDS = (
@@ -44,53 +45,56 @@ TERMS = record_type(
 
 
 class DecoderParams(NamedTuple):
-    """Shapes are for one scenario. `ways` are the cheapest seller and the fastest."""
+    """The decoder's constants, with shapes for one scenario.
+
+    An axis of 2 is the cheapest seller, then the fastest.
+    """
 
     at: Record  # each feature's first column
     terms: Record
-    seller: Ints  # (ways, skus)
-    offer: Features  # (ways, skus) 0 if nobody carries it
-    eta: Features  # (ways, skus) infinite if nobody carries it
+    seller: Ints  # (2, skus)
+    offer: Features  # (2, skus) 0 if nobody carries it
+    eta: Features  # (2, skus) infinite if nobody carries it
     reference_cost: Features  # (skus,)
     span: Features  # (skus,) from cost to the price at which it stops selling, as a multiple of cost
     upgrade_bill: Floats  # (upgrades,) its cost and one window's upkeep
 
 
 @stage
-def decode_store(shop: DecoderParams, obs: Features, dials: Features, action: Action, room: Floats) -> None:
-    at = shop.at
-    outgoings = shop.terms.commit_days * (obs[at.daily_expense] + obs[at.recurring_cost])
+def _decode(params: DecoderParams, obs: Features, flat_action: Features, action: Action, scratch: Floats) -> None:
+    at = params.at
+    outgoings = params.terms.commit_days * (obs[at.daily_expense] + obs[at.recurring_cost])
     cash = max(obs[at.bank] * (1.0 - ROUNDING) - outgoings * (1.0 + ROUNDING), 0.0)
-    cash = _invest(shop, obs, dials, action, cash)
-    _order(shop, obs, dials, action, room, cash)
-    _reprice(shop, obs, dials, action)
+    cash = _invest(params, obs, flat_action, action, cash)
+    _order(params, obs, flat_action, action, scratch, cash)
+    _reprice(params, obs, flat_action, action)
 
 
 @stage
-def _invest(shop: DecoderParams, obs: Features, dials: Features, action: Action, cash: float) -> float:
+def _invest(params: DecoderParams, obs: Features, flat_action: Features, action: Action, cash: float) -> float:
     """Buy the upgrades and campaigns that are asked for, while the cash lasts. Returns what is left."""
-    first, upgrades = _PRODUCTS + 2 * len(shop.span), len(action.activate)
+    first, upgrades = _PRODUCTS + 2 * len(params.span), len(action.activate)
     for upgrade in range(upgrades):
-        bill = shop.upgrade_bill[upgrade]
-        wanted = (dials[first + upgrade] > SLACK) & (obs[shop.at.active + upgrade] == 0) & (bill <= cash)
+        bill = params.upgrade_bill[upgrade]
+        wanted = (flat_action[first + upgrade] > SLACK) & (obs[params.at.active + upgrade] == 0) & (bill <= cash)
         action.activate[upgrade] = wanted
         cash -= bill * wanted
     for topic in range(len(action.campaign_budget)):
-        push = max(past_slack(float(dials[first + upgrades + topic])), 0.0)
-        action.campaign_budget[topic] = budget = min(push * shop.terms.largest_campaign, cash)
+        push = max(past_slack(float(flat_action[first + upgrades + topic])), 0.0)
+        action.campaign_budget[topic] = budget = min(push * params.terms.largest_campaign, cash)
         cash -= budget
     return cash
 
 
 @stage
 def _order(
-    shop: DecoderParams, obs: Features, dials: Features, action: Action, bills: Floats, cash: float
+    params: DecoderParams, obs: Features, flat_action: Features, action: Action, bills: Floats, cash: float
 ) -> None:
-    """Order up to some days of sales. When the cash is short, every order shrinks alike."""
-    at, terms, skus, way = shop.at, shop.terms, len(shop.span), int(dials[_RUSH] > SLACK)
+    """Order up to a level of some days of sales. When cash is short, all orders shrink in proportion."""
+    at, terms, skus, choice = params.at, params.terms, len(params.span), int(flat_action[_RUSH] > SLACK)
     quantity, in_transit = columns(obs, at.quantity, (skus,)), columns(obs, at.in_transit, (skus,))
-    sold, own = columns(obs, at.sold, (skus,)), columns(dials, _PRODUCTS, (skus,))
-    etas, offers, sellers = shop.eta[way], shop.offer[way], shop.seller[way]
+    sold, own = columns(obs, at.sold, (skus,)), columns(flat_action, _PRODUCTS, (skus,))
+    etas, offers, sellers = params.eta[choice], params.offer[choice], params.seller[choice]
     ordered, chosen = action.order_quantity, action.seller
 
     rows = 0
@@ -100,17 +104,17 @@ def _order(
     even_share = np.float32(shoppers / (max(rows, 1) + terms.walk_away_rows))
     days_left = np.float32(terms.horizon_days + 1.0 - obs[at.day])
     longest, window = days_left + np.float32(terms.closing_days), np.float32(terms.commit_days)
-    per_day, largest, everything = _ONE / window, np.float32(terms.largest_order), dials[_STOCK]
+    per_day, largest, shared = _ONE / window, np.float32(terms.largest_order), flat_action[_STOCK]
 
     for sku in range(skus):
-        dial, eta = own[sku] + everything, least(etas[sku], longest)
+        control, eta = own[sku] + shared, least(etas[sku], longest)
         position, rate = quantity[sku] + in_transit[sku], sold[sku] * per_day
         carried = position + rate > _ZERO
         # A row that is new or sold out has not shown what it can sell.
         rate = rate if (quantity[sku] > _ZERO) & (rate > _ZERO) else most(rate, even_share)
-        cover = (eta + window + _SAFETY_DAYS) * (_ONE + _HALF * dial if carried else _ONE)
+        cover = (eta + window + _SAFETY_DAYS) * (_ONE + _HALF * control if carried else _ONE)
         short = shortfall(rate * least(cover, longest), position, rate * eta)
-        wanted = (carried | (dial > _JOINT_SLACK)) & (eta < days_left)
+        wanted = (carried | (control > _JOINT_SLACK)) & (eta < days_left)
         ordered[sku] = np.int32(least(most(short + _HALF, _ZERO), largest) if wanted else _ZERO)
     for sku in range(skus):
         bills[sku] = ordered[sku] * float(offers[sku])
@@ -127,20 +131,20 @@ def _order(
 
 
 @stage
-def _reprice(shop: DecoderParams, obs: Features, dials: Features, action: Action) -> None:
+def _reprice(params: DecoderParams, obs: Features, flat_action: Features, action: Action) -> None:
     """Move prices a step, never below cost nor past the ceiling."""
-    terms, skus, everything = shop.terms, len(shop.span), dials[_PRICE]
-    prices, own = columns(obs, shop.at.selling_price, (skus,)), columns(dials, _PRODUCTS + skus, (skus,))
-    paid, spans, changes = columns(obs, shop.at.buying_price, (skus,)), shop.span, action.price
-    reference, market_rules = shop.reference_cost, terms.market_rules
+    terms, skus, shared = params.terms, len(params.span), flat_action[_PRICE]
+    prices, own = columns(obs, params.at.selling_price, (skus,)), columns(flat_action, _PRODUCTS + skus, (skus,))
+    paid, spans, changes = columns(obs, params.at.buying_price, (skus,)), params.span, action.price
+    reference, market_rules = params.reference_cost, terms.market_rules
     lowest, highest = np.float32(terms.lowest_price), np.float32(terms.highest_price)
     for sku in range(skus):
-        dial, price, listed, bought = own[sku] + everything, prices[sku], reference[sku], paid[sku]
+        control, price, listed, bought = own[sku] + shared, prices[sku], reference[sku], paid[sku]
         cost = listed if market_rules else bought
-        span, push = cost * spans[sku], most(dial - _JOINT_SLACK, _ZERO) + least(dial + _JOINT_SLACK, _ZERO)
+        span, push = cost * spans[sku], most(control - _JOINT_SLACK, _ZERO) + least(control + _JOINT_SLACK, _ZERO)
         moved = least(most(price + push * _PRICE_STEP * span, least(cost, price)), most(cost + span, price))
         changed = (moved != price) & (price > _ZERO)
         changes[sku] = least(most(moved, lowest), highest) if changed else _ZERO
 
 
-decode = build_decoder("store", decode_store)
+decode = build_decoder("store", _decode)

@@ -1,4 +1,4 @@
-"""The store's bounds and fixed sizes. Free of Numba, since the typed models and the loader share them."""
+"""The store's bounds on actions. The typed models and the loader use them, so this imports no Numba."""
 
 MAX_QUANTITY = 1_000_000_000
 MIN_PRICE, MAX_PRICE = 1e-9, 1e9

@@ -1,4 +1,8 @@
-"""The store's built-in policies, each over one observation row."""
+"""The store's rule-based policies. Each maps one observation row to an action.
+
+`restock` is the heuristic for the classic rules. `follow_sales` and `follow_posts` are for the market rules:
+they price and order alike, and differ in how they estimate attention.
+"""
 
 from typing import NamedTuple
 
@@ -37,32 +41,35 @@ _SAFETY_DAYS = 2.0
 
 @stage
 def act_at_random(
-    obs: Observation, shop: PublicParams, action: Action, memory: Floats, draws: luck.Key
+    obs: Observation, params: PublicParams, action: Action, memory: Floats, draws: luck.Key
 ) -> None:
-    """Order a tenth of the products, on average one window's footfall in all; nudge prices; spend rarely."""
+    """Order a tenth of the products, reprice another tenth, and now and then buy an upgrade or a campaign.
+
+    On average the orders add up to one window's footfall.
+    """
     skus = len(obs.quantity)
-    largest = min(2.0 * footfall_of(obs) * shop.commit_days / (_ORDER_CHANCE * skus), MAX_QUANTITY - 1.0)
+    largest = min(2.0 * observed_footfall(obs) * params.commit_days / (_ORDER_CHANCE * skus), MAX_QUANTITY - 1.0)
     for sku in range(skus):
-        roll = luck.uniform(draws, sku)
-        if roll < _ORDER_CHANCE:
-            action.order_quantity[sku] = 1 + int(largest * roll / _ORDER_CHANCE)
+        draw = luck.uniform(draws, sku)
+        if draw < _ORDER_CHANCE:
+            action.order_quantity[sku] = 1 + int(largest * draw / _ORDER_CHANCE)
             action.seller[sku] = int(SELLERS * luck.uniform(draws, skus + sku))
-        elif roll > 1.0 - _REPRICE_CHANCE and obs.selling_price[sku] > 0.0:
-            nudge = 0.9 + 0.2 * (1.0 - roll) / _REPRICE_CHANCE
-            action.price[sku] = legal_price(nudge * float(obs.selling_price[sku]))
+        elif draw > 1.0 - _REPRICE_CHANCE and obs.selling_price[sku] > 0.0:
+            factor = 0.9 + 0.2 * (1.0 - draw) / _REPRICE_CHANCE
+            action.price[sku] = clip_price(factor * float(obs.selling_price[sku]))
     for upgrade in range(len(obs.active)):
         action.activate[upgrade] = luck.uniform(draws, 2 * skus + upgrade) < _SPEND_CHANCE
     for topic in range(len(action.campaign_budget)):
-        roll = luck.uniform(draws, 2 * skus + len(obs.active) + topic)
-        if roll < _SPEND_CHANCE:
-            action.campaign_budget[topic] = min(float(obs.daily_expense) * roll / _SPEND_CHANCE, MAX_BUDGET)
+        draw = luck.uniform(draws, 2 * skus + len(obs.active) + topic)
+        if draw < _SPEND_CHANCE:
+            action.campaign_budget[topic] = min(float(obs.daily_expense) * draw / _SPEND_CHANCE, MAX_BUDGET)
 
 
 @stage
-def restock(obs: Observation, shop: PublicParams, action: Action, memory: Floats, draws: luck.Key) -> None:
-    """The classic heuristic: keep every profitable row stocked from its cheapest seller, at today's prices.
+def restock(obs: Observation, params: PublicParams, action: Action, memory: Floats, draws: luck.Key) -> None:
+    """Keep every profitable row stocked from its cheapest seller, at today's prices.
 
-    `memory` is room for one score a product.
+    `memory` is scratch space for one score per product.
     """
     skus, total, earnings = len(obs.quantity), 0.0, 0.0
     for at in range(0, skus, WORD):
@@ -70,77 +77,78 @@ def restock(obs: Observation, shop: PublicParams, action: Action, memory: Floats
         while rows:
             sku = index(at + lowest_bit(rows))
             rows &= rows - 1
-            price, cost = float(obs.selling_price[sku]), shop.reference_cost[sku]
-            memory[sku] = score = appeal_of(shop.demand_score[sku], cost, price, shop.margin_weight, -np.inf)
+            price, cost = float(obs.selling_price[sku]), params.reference_cost[sku]
+            memory[sku] = score = appeal_of(params.demand_score[sku], cost, price, params.margin_weight, -np.inf)
             total += score
             earnings += score * (price - cost)
     if total == 0.0:
-        stock_an_empty_shop(obs, shop, action, memory)
+        _stock_empty_shop(obs, params, action, memory)
         return
 
-    days_left = shop.horizon_days + 1.0 - float(obs.day)
-    share, bill = footfall_of(obs) / total, 0.0
+    days_left = params.horizon_days + 1.0 - float(obs.day)
+    share, bill = observed_footfall(obs) / total, 0.0
     for at in range(0, skus, WORD):
         rows = filled_bits(obs.selling_price, at)
         while rows:
             sku = index(at + lowest_bit(rows))
             rows &= rows - 1
-            seller, cost = shop.cheapest_seller[sku], shop.reference_cost[sku]
+            seller, cost = params.cheapest_seller[sku], params.reference_cost[sku]
             if seller >= 0 and obs.selling_price[sku] > cost:
-                eta = shop.mean_eta[sku, index(seller)]
-                cover = min(eta + shop.commit_days + _SAFETY_DAYS, days_left + _SAFETY_DAYS)
+                eta = params.mean_eta[sku, index(seller)]
+                cover = min(eta + params.commit_days + _SAFETY_DAYS, days_left + _SAFETY_DAYS)
                 daily = memory[sku] * share
-                short = shortfall(daily * cover, position_of(obs, sku), daily * eta)
+                short = shortfall(daily * cover, inventory_position(obs, sku), daily * eta)
                 if eta < days_left:
-                    bill += order(action, sku, seller, short, cost)
-    buy_best_upgrade(obs, shop, action, earnings / total, pay_for_orders(obs, shop, action, bill))
+                    bill += write_order(action, sku, seller, short, cost)
+    _buy_best_upgrade(obs, params, action, earnings / total, _fit_orders_to_cash(obs, params, action, bill))
 
 
 @stage
-def stock_an_empty_shop(obs: Observation, shop: PublicParams, action: Action, scores: Floats) -> None:
-    """Where nothing can sell, order a week of every new product that will at the usual markup."""
+def _stock_empty_shop(obs: Observation, params: PublicParams, action: Action, scores: Floats) -> None:
+    """When nothing can sell, order a week's supply of each new product that would sell at the usual markup.
+    """
     total, bill = 0.0, 0.0
     for sku in range(len(obs.quantity)):
-        cost, scores[sku] = shop.reference_cost[sku], 0.0
-        if shop.cheapest_seller[sku] >= 0 and obs.selling_price[sku] == 0.0:
-            price = cost * shop.new_item_markup
-            scores[sku] = appeal_of(shop.demand_score[sku], cost, price, shop.margin_weight, -np.inf)
+        cost, scores[sku] = params.reference_cost[sku], 0.0
+        if params.cheapest_seller[sku] >= 0 and obs.selling_price[sku] == 0.0:
+            price = cost * params.new_item_markup
+            scores[sku] = appeal_of(params.demand_score[sku], cost, price, params.margin_weight, -np.inf)
             total += scores[sku]
     for sku in range(len(obs.quantity)):
         if scores[sku] > 0.0:
-            short = 7.0 * footfall_of(obs) * scores[sku] / total - float(obs.in_transit[sku])
-            bill += order(action, sku, shop.cheapest_seller[sku], short, shop.reference_cost[sku])
-    pay_for_orders(obs, shop, action, bill)
+            short = 7.0 * observed_footfall(obs) * scores[sku] / total - float(obs.in_transit[sku])
+            bill += write_order(action, sku, params.cheapest_seller[sku], short, params.reference_cost[sku])
+    _fit_orders_to_cash(obs, params, action, bill)
 
 
 @stage
-def footfall_of(obs: Observation) -> float:
+def observed_footfall(obs: Observation) -> float:
     return float(footfall(float(obs.capacity), float(obs.satisfaction)))
 
 
 @stage
-def outgoings_of(obs: Observation) -> float:
+def daily_expenses(obs: Observation) -> float:
     return float(obs.daily_expense) + float(obs.recurring_cost)
 
 
 @stage
 def spare_cash(obs: Observation, days: float) -> float:
-    """What can be spent with no risk of bankruptcy for so long, even if nothing sells."""
-    return float(float(obs.bank) - days * outgoings_of(obs))
+    """Return what can be spent with no risk of bankruptcy for `days`, even if nothing sells."""
+    return float(float(obs.bank) - days * daily_expenses(obs))
 
 
 @stage
-def legal_price(price: Lanes) -> Lanes:
+def clip_price(price: Lanes) -> Lanes:
     return minimum(maximum(price, MIN_PRICE), MAX_PRICE)
 
 
 @stage
-def position_of(obs: Observation, sku: int) -> float:
+def inventory_position(obs: Observation, sku: int) -> float:
     return float(obs.quantity[sku]) + float(obs.in_transit[sku])
 
 
 @stage
-def order(action: Action, sku: int, seller: int, units: float, cost: float) -> float:
+def write_order(action: Action, sku: int, seller: int, units: float, cost: float) -> float:
     """Order the whole part of `units`. Returns the bill."""
     quantity = int(min(max(units, 0.0), MAX_QUANTITY))
     action.order_quantity[sku], action.seller[sku] = quantity, seller
@@ -148,16 +156,16 @@ def order(action: Action, sku: int, seller: int, units: float, cost: float) -> f
 
 
 @stage
-def pay_for_orders(obs: Observation, shop: PublicParams, action: Action, bill: float) -> float:
+def _fit_orders_to_cash(obs: Observation, params: PublicParams, action: Action, bill: float) -> float:
     """Cut the orders back, the last products first, until they are affordable. Returns the cash left."""
-    cash = spare_cash(obs, shop.commit_days)
+    cash = spare_cash(obs, params.commit_days)
     if bill <= cash:
         return cash - bill
     for sku in range(len(action.seller)):
         units, seller = action.order_quantity[sku], action.seller[sku]
         if units:
-            cost = shop.offer_price[sku, seller]
-            cash -= order(action, sku, seller, min(units, cash / cost), cost)
+            cost = params.offer_price[sku, seller]
+            cash -= write_order(action, sku, seller, min(units, cash / cost), cost)
     return cash
 
 
@@ -165,56 +173,53 @@ def pay_for_orders(obs: Observation, shop: PublicParams, action: Action, bill: f
 def extra_shoppers(
     capacity: float, satisfaction: float, more_capacity: float, more_satisfaction: float
 ) -> float:
-    """What an upgrade adds to a day's footfall."""
+    """Return what an upgrade adds to a day's footfall."""
     after = footfall(capacity + more_capacity, min(satisfaction + more_satisfaction, 100.0))
     return float(after - footfall(capacity, satisfaction))
 
 
 @stage
-def buy_best_upgrade(
-    obs: Observation, shop: PublicParams, action: Action, per_shopper: float, cash: float
+def _buy_best_upgrade(
+    obs: Observation, params: PublicParams, action: Action, per_shopper: float, cash: float
 ) -> None:
     """Activate the upgrade that gains most by the horizon, if one gains and is affordable."""
-    days_left, capacity = shop.horizon_days + 1.0 - float(obs.day), float(obs.capacity)
+    days_left, capacity = params.horizon_days + 1.0 - float(obs.day), float(obs.capacity)
     best, best_gain = -1, 0.0
     for upgrade in range(len(obs.active)):
         extra = extra_shoppers(
             capacity,
             float(obs.satisfaction),
-            shop.upgrade_capacity[upgrade],
-            shop.upgrade_satisfaction[upgrade],
+            params.upgrade_capacity[upgrade],
+            params.upgrade_satisfaction[upgrade],
         )
-        cost, upkeep = shop.upgrade_cost[upgrade], shop.upgrade_recurring_cost[upgrade]
+        cost, upkeep = params.upgrade_cost[upgrade], params.upgrade_recurring_cost[upgrade]
         gain = days_left * (extra * per_shopper - upkeep) - cost
-        if gain > best_gain and not obs.active[upgrade] and cost + shop.commit_days * upkeep < cash:
+        if gain > best_gain and not obs.active[upgrade] and cost + params.commit_days * upkeep < cash:
             best, best_gain = upgrade, gain
     if best >= 0:
         action.activate[best] = True
 
 
-# -- The policies for the market rules. They price and order alike, and differ in how they judge attention.
-
-
 class Tuning(NamedTuple):
-    """The first entries of a policy's memory."""
+    """The hyperparameters of a market policy, which are the first entries of its memory."""
 
     margin_share: float
     """The margin, as a share of the one at which a product stops selling."""
     safety_days: float
-    """Of sales, held beyond what the next delivery needs."""
+    """The days of sales held beyond what is needed until the next delivery."""
     closing_days: float
-    """Of sales, stocked beyond the season's end; negative to sell out early."""
+    """The days of sales stocked beyond the season's end. A negative number sells out early."""
     recency: float
-    """The weight of the newest evidence of attention against all that came before."""
+    """The weight of the newest value in the exponential smoothing of attention."""
     reversion: float
     """How far attention is expected to move back to `usual_attention`."""
     usual_attention: float
     rush_days: float
-    """Of sales that must stand to be lost before the fastest seller is used."""
+    """The days of sales that must be at risk before the fastest seller is used."""
 
 
 class Rates(NamedTuple):
-    """Units a day."""
+    """The expected units sold a day, within the next `lag_days` and after them."""
 
     soon: Lanes
     later: Lanes
@@ -224,9 +229,10 @@ _SETTINGS, _ROWS_BY_TOPIC, _WEIGHTS = len(Tuning._fields), 4, padded(HISTORY_DAY
 
 
 def opening_memory(tuning: Tuning, topics: int) -> Floats:
-    """The settings, working rows with an entry more than there are topics, and each day's weight in a level.
+    """Return a market policy's memory: `tuning`, scratch rows by topic, and smoothing weights by day.
 
-    A level starts at the oldest day's posts, and each later day moves it by `recency` of the gap.
+    The scratch rows have an extra entry for products with no topic. The smoothed level starts at the oldest
+    day's posts, and each later day moves it by `recency` of the gap.
     """
     weights = np.zeros(_WEIGHTS)
     weights[:HISTORY_DAYS] = (1.0 - tuning.recency) ** np.arange(HISTORY_DAYS)[::-1]
@@ -236,40 +242,40 @@ def opening_memory(tuning: Tuning, topics: int) -> Floats:
 
 @stage
 def follow_sales(
-    obs: Observation, shop: PublicParams, action: Action, memory: Floats, draws: luck.Key
+    obs: Observation, params: PublicParams, action: Action, memory: Floats, draws: luck.Key
 ) -> None:
-    """Judge each topic by how its stocked rows sold in the last window."""
-    tuning, soon, later, sold, appeal = _unpack(memory, shop)
+    """Estimate each topic's attention from the last window's sales of its stocked rows."""
+    tuning, soon, later, sold, appeal = _unpack(memory, params)
     for topic in range(len(sold)):
         sold[topic] = appeal[topic] = 0.0
     served = 0.0
-    for sku in range(len(shop.topic)):
+    for sku in range(len(params.topic)):
         served += obs.sold[sku]
         # A row that sold out says only that demand was at least that much.
         if obs.quantity[sku] > 0.0:
-            price, topic = float(obs.selling_price[sku]), shop.topic[sku]
+            price, topic = float(obs.selling_price[sku]), params.topic[sku]
             sold[topic] += obs.sold[sku]
-            appeal[topic] += _appeal(shop, sku, price)
-    walked_away = footfall_of(obs) * shop.commit_days - served
-    for topic in range(len(shop.topic_size)):
+            appeal[topic] += _appeal(params, sku, price)
+    walked_away = observed_footfall(obs) * params.commit_days - served
+    for topic in range(len(params.topic_size)):
         if soon[topic] == 0.0:
             soon[topic] = tuning.usual_attention
-        if sold[topic] > 0.0 and appeal[topic] > 0.0 and walked_away > 0.0 and shop.walk_away_score > 0.0:
-            attention = sold[topic] / appeal[topic] * shop.walk_away_score / walked_away
+        if sold[topic] > 0.0 and appeal[topic] > 0.0 and walked_away > 0.0 and params.walk_away_score > 0.0:
+            attention = sold[topic] / appeal[topic] * params.walk_away_score / walked_away
             soon[topic] += tuning.recency * (attention - soon[topic])
         later[topic] = soon[topic] + tuning.reversion * (tuning.usual_attention - soon[topic])
-    run_boutique(obs, shop, action, tuning, soon, later)
+    _price_and_order(obs, params, action, tuning, soon, later)
 
 
 @stage
 def follow_posts(
-    obs: Observation, shop: PublicParams, action: Action, memory: Floats, draws: luck.Key
+    obs: Observation, params: PublicParams, action: Action, memory: Floats, draws: luck.Key
 ) -> None:
-    """Judge each topic by its posts: the last `lag_days` of them show the next `lag_days` of attention."""
-    tuning, soon, later, _, _ = _unpack(memory, shop)
-    shown, per_post = min(max(shop.lag_days, 1), HISTORY_DAYS), 1.0 / max(shop.posts_per_day, 1e-9)
+    """Estimate attention from the posts, whose last `lag_days` reveal the next `lag_days` of attention."""
+    tuning, soon, later, _, _ = _unpack(memory, params)
+    shown, per_post = min(max(params.lag_days, 1), HISTORY_DAYS), 1.0 / max(params.posts_per_day, 1e-9)
     ages, weights = load_lanes(LANE_NUMBERS, 0), memory[len(memory) - _WEIGHTS :]
-    for topic in range(len(shop.topic_size)):
+    for topic in range(len(params.topic_size)):
         recent, smoothed = broadcast(0.0), broadcast(0.0)
         for at in range(0, HISTORY_DAYS, LANES):
             posts = load_part(obs.posts[topic], at)
@@ -277,89 +283,90 @@ def follow_posts(
             smoothed += posts * load_lanes(weights, at)
         soon[topic], level = lane_sum(recent) / shown * per_post, lane_sum(smoothed) * per_post
         later[topic] = level + tuning.reversion * (tuning.usual_attention - level)
-    run_boutique(obs, shop, action, tuning, soon, later)
+    _price_and_order(obs, params, action, tuning, soon, later)
 
 
 @stage
-def run_boutique(
-    obs: Observation, shop: PublicParams, action: Action, tuning: Tuning, soon: Floats, later: Floats
+def _price_and_order(
+    obs: Observation, params: PublicParams, action: Action, tuning: Tuning, soon: Floats, later: Floats
 ) -> None:
     """Price every row, and order for attention that is `soon` for `lag_days` and `later` after that."""
     soon[-1] = later[-1] = 1.0  # products without a topic
     kept, total_soon, total_later = 1.0 - tuning.margin_share, broadcast(0.0), broadcast(0.0)
-    for at in range(0, len(shop.topic), LANES):
-        appeal, topic = kept * load_part(shop.demand_score, at), _topic(shop, at)
+    for at in range(0, len(params.topic), LANES):
+        appeal, topic = kept * load_part(params.demand_score, at), _topic(params, at)
         total_soon += appeal * pick(soon, topic)
         total_later += appeal * pick(later, topic)
-    leaving, shoppers = shop.walk_away_score + 1e-9, footfall_of(obs)
-    share_soon = kept * shoppers / (leaving + lane_sum(total_soon))
-    share_later = kept * shoppers / (leaving + lane_sum(total_later))
+    walk_away, shoppers = params.walk_away_score + 1e-9, observed_footfall(obs)
+    share_soon = kept * shoppers / (walk_away + lane_sum(total_soon))
+    share_later = kept * shoppers / (walk_away + lane_sum(total_later))
 
     bill, earnings = broadcast(0.0), broadcast(0.0)
-    margin_per_score = ceiling_margin(tuning.margin_share, shop.margin_weight)
-    for at in range(0, len(shop.topic), LANES):
-        demand, cost = load_part(shop.demand_score, at), load_part(shop.reference_cost, at)
-        price, standing = (
-            legal_price(price_at(margin_per_score * demand, cost)),
+    margin_per_score = ceiling_margin(tuning.margin_share, params.margin_weight)
+    for at in range(0, len(params.topic), LANES):
+        demand, cost = load_part(params.demand_score, at), load_part(params.reference_cost, at)
+        price, current_price = (
+            clip_price(price_at(margin_per_score * demand, cost)),
             load_part(obs.selling_price, at),
         )
-        moves = (standing > 0.0) & ((standing < as_feature(price)) | (standing > as_feature(price)))
+        moves = (current_price > 0.0) & ((current_price < as_feature(price)) | (current_price > as_feature(price)))
         store_part(action.price, at, where(moves, price, 0.0))
-        topic = _topic(shop, at)
+        topic = _topic(params, at)
         rates = Rates(demand * pick(soon, topic) * share_soon, demand * pick(later, topic) * share_later)
         earnings += rates.later * (price - cost)
-        bill += _restock(obs, shop, action, tuning, rates, price, at)
-    cash = pay_for_orders(obs, shop, action, lane_sum(bill))
-    buy_best_upgrade(obs, shop, action, lane_sum(earnings) / max(shoppers, 1e-9), cash)
+        bill += _restock(obs, params, action, tuning, rates, price, at)
+    cash = _fit_orders_to_cash(obs, params, action, lane_sum(bill))
+    _buy_best_upgrade(obs, params, action, lane_sum(earnings) / max(shoppers, 1e-9), cash)
 
 
 @stage
 def _restock(
-    obs: Observation, shop: PublicParams, action: Action, tuning: Tuning, rates: Rates, price: Lanes, at: int
+    obs: Observation, params: PublicParams, action: Action, tuning: Tuning, rates: Rates, price: Lanes, at: int
 ) -> Lanes:
-    """From the cheapest seller, or the fastest if waiting would lose too many sales. Returns the bills."""
-    days_left = shop.horizon_days + 1.0 - float(obs.day)
+    """Order from the cheapest seller, or the fastest if waiting would lose too many sales. Returns the costs.
+    """
+    days_left = params.horizon_days + 1.0 - float(obs.day)
     season, offers = days_left + tuning.closing_days, SELLERS * (load_lanes(LANE_NUMBERS, 0) + at)
-    cheapest, fastest = load_part(shop.cheapest_seller, at), load_part(shop.fastest_seller, at)
-    offered = (cheapest >= 0.0) & (offers < shop.offer_price.size)
+    cheapest, fastest = load_part(params.cheapest_seller, at), load_part(params.fastest_seller, at)
+    offered = (cheapest >= 0.0) & (offers < params.offer_price.size)
     slow, fast = where(offered, offers + cheapest, 0.0), where(offered, offers + fastest, 0.0)
-    slow_eta, dear = pick(shop.mean_eta, slow), pick(shop.offer_price, fast)
+    slow_eta, fast_price = pick(params.mean_eta, slow), pick(params.offer_price, fast)
 
     position = load_part(obs.quantity, at) + load_part(obs.in_transit, at)
-    lost = _sales(shop, rates, minimum(slow_eta, season)) - position
-    rushed = (lost > tuning.rush_days * rates.soon) & (dear < price)
-    eta = where(rushed, pick(shop.mean_eta, fast), slow_eta)
-    cover = slow_eta + shop.commit_days + where(rushed, 0.0, tuning.safety_days)
-    short = shortfall(_sales(shop, rates, minimum(cover, season)), position, _sales(shop, rates, eta))
+    lost = _sales(params, rates, minimum(slow_eta, season)) - position
+    rushed = (lost > tuning.rush_days * rates.soon) & (fast_price < price)
+    eta = where(rushed, pick(params.mean_eta, fast), slow_eta)
+    cover = slow_eta + params.commit_days + where(rushed, 0.0, tuning.safety_days)
+    short = shortfall(_sales(params, rates, minimum(cover, season)), position, _sales(params, rates, eta))
     wanted = offered & (short >= 0.5) & (eta < days_left)
     units = where(wanted, floor(minimum(short + 0.5, MAX_QUANTITY)), 0.0)
     store_part(action.order_quantity, at, units)
     store_part(action.seller, at, where(wanted, where(rushed, fastest, cheapest), 0.0))
-    return units * where(rushed, dear, load_part(shop.reference_cost, at))
+    return units * where(rushed, fast_price, load_part(params.reference_cost, at))
 
 
 @stage
-def _topic(shop: PublicParams, at: int) -> Lanes:
-    topic = load_part(shop.topic, at)
-    return where(topic < 0.0, len(shop.topic_size), topic)
+def _topic(params: PublicParams, at: int) -> Lanes:
+    topic = load_part(params.topic, at)
+    return where(topic < 0.0, len(params.topic_size), topic)
 
 
 @stage
-def _sales(shop: PublicParams, rates: Rates, days: Lanes) -> Lanes:
-    return rates.soon * minimum(days, shop.lag_days) + rates.later * maximum(days - shop.lag_days, 0.0)
+def _sales(params: PublicParams, rates: Rates, days: Lanes) -> Lanes:
+    return rates.soon * minimum(days, params.lag_days) + rates.later * maximum(days - params.lag_days, 0.0)
 
 
 @stage
-def _appeal(shop: PublicParams, sku: int, price: float) -> float:
+def _appeal(params: PublicParams, sku: int, price: float) -> float:
     return float(
         appeal_of(
-            shop.demand_score[sku], shop.reference_cost[sku], price, shop.margin_weight, MARKET_MARGIN_FLOOR
+            params.demand_score[sku], params.reference_cost[sku], price, params.margin_weight, MARKET_MARGIN_FLOOR
         )
     )
 
 
 @stage
-def _unpack(memory: Floats, shop: PublicParams) -> tuple[Tuning, Floats, Floats, Floats, Floats]:
+def _unpack(memory: Floats, params: PublicParams) -> tuple[Tuning, Floats, Floats, Floats, Floats]:
     tuning = Tuning(memory[0], memory[1], memory[2], memory[3], memory[4], memory[5], memory[6])
-    rows = columns(memory, _SETTINGS, (_ROWS_BY_TOPIC, len(shop.topic_size) + 1))
+    rows = columns(memory, _SETTINGS, (_ROWS_BY_TOPIC, len(params.topic_size) + 1))
     return tuning, rows[0], rows[1], rows[2], rows[3]
