@@ -17,11 +17,11 @@ Run a news kiosk: order each morning's papers before you know the day's demand.
 A copy sold earns its price, and one left at night fetches its scrap value. Make as much profit as you can.
 """
 LARGEST_ORDER = 200
-READERS, DEMAND = 1, 2  # each purpose has random draws of its own
+READERS, DEMAND = 1, 2  # each kind of random draw has its own stream
 
 
 class Params(NamedTuple):
-    """A task. Its figures are also its settings: `make_batch(..., horizon=90)`."""
+    """A task. Its parameters are also its settings: `make_batch(..., horizon=90)`."""
 
     horizon: Annotated[int, Array(dtype=np.int64)]
     price: Annotated[Floats, Array("products")]
@@ -44,36 +44,38 @@ class Action(NamedTuple):
 
 
 @stage
-def begin(shop: Params, store: State) -> None:
-    """Each episode's kiosk stands on another corner."""
-    draws = luck.stream(store.clock.key, 0, READERS)
-    for paper in range(len(shop.price)):
-        store.readers[paper] = shop.usual_readers[paper] * (0.5 + luck.uniform(draws, paper))
+def begin(params: Params, state: State) -> None:
+    """Draw this episode's mean demand for each paper."""
+    draws = luck.stream(state.clock.key, 0, READERS)
+    for paper in range(len(params.price)):
+        state.readers[paper] = params.usual_readers[paper] * (0.5 + luck.uniform(draws, paper))
 
 
 @stage
-def advance(shop: Params, store: State, action: Action) -> float:
-    """One day. Returns its profit."""
-    day, profit = store.clock.step, 0.0
-    draws = luck.stream(store.clock.key, day, DEMAND)
-    for paper in range(len(shop.price)):
+def advance(params: Params, state: State, action: Action) -> float:
+    """Play one day and return its profit."""
+    day, profit = state.clock.step, 0.0
+    draws = luck.stream(state.clock.key, day, DEMAND)
+    for paper in range(len(params.price)):
         bought = action.order_quantity[paper]
-        demand = luck.poisson(draws, paper, store.readers[paper])
+        demand = luck.poisson(draws, paper, state.readers[paper])
         sold = min(bought, demand)
-        profit += sold * shop.price[paper] + (bought - sold) * shop.scrap[paper] - bought * shop.cost[paper]
-        store.last_demand[paper] = demand
-        store.mean_demand[paper] += (demand - store.mean_demand[paper]) / (day + 1)
+        profit += (
+            sold * params.price[paper] + (bought - sold) * params.scrap[paper] - bought * params.cost[paper]
+        )
+        state.last_demand[paper] = demand
+        state.mean_demand[paper] += (demand - state.mean_demand[paper]) / (day + 1)
     return profit
 
 
 @stage
-def critical_fractile(obs, shop, action, memory, draws) -> None:
+def critical_fractile(obs, params, action, memory, draws) -> None:
     """Order the quantile at which one copy more stands to lose as much as it gains."""
-    for paper in range(len(shop.price)):
-        gain, loss = shop.price[paper] - shop.cost[paper], shop.cost[paper] - shop.scrap[paper]
+    for paper in range(len(params.price)):
+        gain, loss = params.price[paper] - params.cost[paper], params.cost[paper] - params.scrap[paper]
         if gain > 0:
             mean = obs.mean_demand[paper]
-            deviations = math.log(gain / max(loss, 1e-9)) / 1.7  # the logistic's, close to the normal's
+            deviations = math.log(gain / max(loss, 1e-9)) / 1.7  # approximates the normal quantile
             action.order_quantity[paper] = min(max(mean + deviations * math.sqrt(mean), 0), LARGEST_ORDER)
 
 

@@ -1,1 +1,1 @@
-"""Trend settings, Google Trends import and the text feed."""
+"""The store's social media: its settings, the import of Google Trends exports, and the text of its posts."""

@@ -1,4 +1,4 @@
-"""Short posts for language models to read. They say nothing that the post counts do not."""
+"""Generates short posts for language models to read. They reveal nothing that the post counts do not."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,8 +11,8 @@ _RECENT_DAYS = 4
 _QUIET_POSTS = 4
 """A topic with fewer posts than this a day is quiet, unless it has only just fallen."""
 
-# Seven lines a tone: a prime count, so that any stride through them never repeats one.
-_OF_CLOTHES: dict[Tone, tuple[str, ...]] = {
+# Each tone has seven templates. That is a prime, so that any stride through them never repeats one.
+_CLOTHES_POSTS: dict[Tone, tuple[str, ...]] = {
     "surging": (
         "My whole feed turned into {} overnight. What happened?",
         "{} is EVERYWHERE this week and I am not immune",
@@ -59,7 +59,7 @@ _OF_CLOTHES: dict[Tone, tuple[str, ...]] = {
         "Tried to start a {} thread. No takers.",
     ),
 }
-_OF_GROCERIES: dict[Tone, tuple[str, ...]] = {
+_GROCERY_POSTS: dict[Tone, tuple[str, ...]] = {
     "surging": (
         "The whole building is stocking up on {}. Did I miss something?",
         "Forty messages about {} in the colony group since breakfast",
@@ -106,14 +106,14 @@ _OF_GROCERIES: dict[Tone, tuple[str, ...]] = {
         "Offered to fetch {} for the neighbours. No takers.",
     ),
 }
-_AROUND_TOPIC = {
+_TEMPLATE_PARTS = {
     voice: {tone: [line.split("{}") for line in lines] for tone, lines in posts.items()}
-    for voice, posts in (("clothes", _OF_CLOTHES), ("groceries", _OF_GROCERIES))
+    for voice, posts in (("clothes", _CLOTHES_POSTS), ("groceries", _GROCERY_POSTS))
 }
 
 
 def tone_of(daily_posts: Sequence[int]) -> Tone:
-    """How the last four days compare with the days before them."""
+    """Classify a topic's trend by comparing its last four days of posts with the days before them."""
     latest, earlier = daily_posts[-_RECENT_DAYS:], daily_posts[:-_RECENT_DAYS]
     now = sum(latest) / max(len(latest), 1)
     before = sum(earlier) / len(earlier) if earlier else now
@@ -131,10 +131,10 @@ def tone_of(daily_posts: Sequence[int]) -> Tone:
 
 
 def write_posts(topic: str, daily_posts: Sequence[int], voice: Voice = "clothes") -> list[str]:
-    """Two or three posts in the tone of `daily_posts` (oldest first). Equal inputs give equal posts."""
+    """Return two or three posts in the tone of `daily_posts` (oldest first), the same for equal inputs."""
     tone = tone_of(daily_posts)
-    lines = _AROUND_TOPIC[voice][tone]
-    # Unlike a string's, a tuple of integers' hash is the same in every process.
+    lines = _TEMPLATE_PARTS[voice][tone]
+    # The hash of a tuple of integers is the same in every process, unlike the hash of a string.
     stride, start = divmod(hash((crc32(topic.encode(errors="replace")), *daily_posts)), len(lines))
     stride = 1 + stride % (len(lines) - 1)
     count = 3 if tone in ("surging", "rising") else 2

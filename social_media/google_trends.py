@@ -1,4 +1,4 @@
-"""A Google Trends "Interest over time" export, as a daily curve for each topic."""
+"""Reads a Google Trends "Interest over time" export into a daily curve for each topic."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from fashionsim.social_media.settings import Replay
 
 MAX_BYTES = 2 * MB
 MAX_DATES = 20_000
-"""Both rows, and days from the first date to the last."""
+"""This bounds both the rows and the days from the first date to the last."""
 MAX_SERIES = 100
 
 _DATE = "date"
@@ -43,16 +43,16 @@ _REGION = re.compile(r"\s*[:\uff1a]\s*[(\uff08].*[)\uff09]$")
 def load_replay(
     path: str | os.PathLike[str], topics: Sequence[str], chosen: Mapping[str, str] | None = None
 ) -> Replay:
-    """The export's series, paired with `topics`.
+    """Read an export and pair its series with `topics`. Raises `InputError`.
 
-    `chosen` names the series of some topics. Without it a series goes to the topic of the same name, and
-    if none does, the series are dealt out over the topics in order. Raises `InputError`.
+    `chosen` names the series of some topics. Without it, a series goes to the topic of the same name, and if
+    none matches, the series are assigned to the topics in order.
     """
     series = read_series(path)
     warnings: list[str] = []
     if chosen:
         pairs = _chosen_pairs(chosen, topics, list(series), str(path))
-    elif pairs := {topic: name for topic in topics if (name := _find(topic, list(series)))}:
+    elif pairs := {topic: name for topic in topics if (name := _find_series(topic, list(series)))}:
         unused = [name for name in series if name not in pairs.values()]
         warnings += [f"{path}: series {quoted(name)} matches no topic, and is not used" for name in unused]
     else:
@@ -70,8 +70,8 @@ def load_replay(
     return Replay.model_construct(curves=curves, warnings=tuple(warnings), source=Path(path).absolute())
 
 
-def shortfall(replay: Replay, horizon_days: int, lag_days: int) -> str | None:
-    """Why the curves are too short for a season, if they are."""
+def coverage_problem(replay: Replay, horizon_days: int, lag_days: int) -> str | None:
+    """Say why the curves are too short for a season, or return None if they are long enough."""
     needed = HISTORY_DAYS + horizon_days + lag_days
     days = min(map(len, replay.curves.values()), default=needed)
     if days >= needed:
@@ -83,9 +83,9 @@ def shortfall(replay: Replay, horizon_days: int, lag_days: int) -> str | None:
 
 
 def read_series(path: str | os.PathLike[str]) -> dict[str, list[float]]:
-    """Each series under its heading, with one value a day from the first date to the last."""
+    """Return each series under its heading, interpolated to one value a day."""
     table = _read(path)
-    rows = [row for row in table.rows if not _is_remark(row, table)]
+    rows = [row for row in table.rows if not _is_footnote(row, table)]
     names = [name for name in table.headings if name != _DATE]
     values = [[_interest(row, name) for name in names] for row in rows]
     days = _days(rows, table)
@@ -104,17 +104,17 @@ def read_series(path: str | os.PathLike[str]) -> dict[str, list[float]]:
 def _read(path: str | os.PathLike[str]) -> Table:
     # Headings are in the user's language, so the header is known only as the row above the first date.
     sheet = read_sheet(
-        path, lambda cells: _date_place(cells) is not None, 1, max_bytes=MAX_BYTES, max_rows=MAX_DATES
+        path, lambda cells: _date_column(cells) is not None, 1, max_bytes=MAX_BYTES, max_rows=MAX_DATES
     )
     first = sheet.lines[sheet.best][1]
-    place = _date_place(first)
+    column = _date_column(first)
     header = sheet.best - 1
     # A row above it with a wrong date or number must not pass for the header.
-    while place is not None and header >= 0 and _is_dated(sheet.lines[header][1], place):
+    while column is not None and header >= 0 and _looks_dated(sheet.lines[header][1], column):
         header -= 1
-    if header > 0 and is_units_row(sheet.lines[header][1]) and _is_wide(sheet.lines[header - 1][1]):
+    if header > 0 and is_units_row(sheet.lines[header][1]) and _has_several_cells(sheet.lines[header - 1][1]):
         header -= 1
-    if place is None or header < 0:
+    if column is None or header < 0:
         raise InputError(
             f"{path}: is not a Google Trends export, which has a header and then a date and numbers on each"
             ' row: download the "Interest over time" chart as CSV'
@@ -123,18 +123,18 @@ def _read(path: str | os.PathLike[str]) -> Table:
     series = [
         (" ".join(text.split()), at)
         for at, text in enumerate(headings)
-        if at != place and text.strip() and fold(text) != _PARTIAL_FLAG
+        if at != column and text.strip() and fold(text) != _PARTIAL_FLAG
     ]
-    if not 1 <= len(series) <= MAX_SERIES or place >= len(headings):
+    if not 1 <= len(series) <= MAX_SERIES or column >= len(headings):
         raise InputError(f"{path}, row {line}: the header should name the dates and 1 to {MAX_SERIES} series")
-    positions = {_DATE: place, **dict(series)}
+    positions = {_DATE: column, **dict(series)}
     if len(positions) <= len(series):
         raise InputError(f"{path}, row {line}: two columns have the same heading")
     return Table(sheet, header, positions, Problems())
 
 
-def _date_place(cells: list[str]) -> int | None:
-    """Where the date is, in a row that has one beside a number."""
+def _date_column(cells: list[str]) -> int | None:
+    """Return the column of the date in a row that has a date and a number, and otherwise None."""
     if not any(
         (cell.strip()[:1].isdigit() and not _is_date(cell)) or "<" in cell for cell in cells[:MAX_SERIES]
     ):
@@ -142,22 +142,22 @@ def _date_place(cells: list[str]) -> int | None:
     return next((at for at, cell in enumerate(cells[:MAX_SERIES]) if _is_date(cell)), None)
 
 
-def _is_wide(cells: list[str]) -> bool:
-    """Unlike the title that Google puts above the header."""
+def _has_several_cells(cells: list[str]) -> bool:
+    """Tell a header from the one-cell title that Google puts above it."""
     return sum(bool(cell.strip()) for cell in cells) > 1
 
 
-def _is_dated(cells: list[str], place: int) -> bool:
-    """Whether the cell at `place` is a date, or an attempt at one."""
-    return any(text.strip()[:1].isdigit() or _is_date(text) for text in cells[place : place + 1])
+def _looks_dated(cells: list[str], column: int) -> bool:
+    """Whether the cell in `column` is a date, even a malformed one."""
+    return any(text.strip()[:1].isdigit() or _is_date(text) for text in cells[column : column + 1])
 
 
 def _is_date(text: str) -> bool:
     return bool(_HOURLY.match(text)) or any(_parse(text[:40], form) for form in _DATE_FORMATS)
 
 
-def _is_remark(row: TableRow, table: Table) -> bool:
-    """Words alone under the last date, such as a credit."""
+def _is_footnote(row: TableRow, table: Table) -> bool:
+    """Whether this is a last row that holds only words, such as a credit."""
     cells = [text for name in table.headings if (text := row.text(name))]
     return row is table.rows[-1] and len(cells) == 1 and cells[0][:1].isalpha() and not _is_date(cells[0])
 
@@ -173,14 +173,14 @@ def _parse(text: str, form: str) -> date | None:
 
 
 def _days(rows: list[TableRow], table: Table) -> list[int]:
-    """Each row's date as a day number. Day and month are told apart by which reading is evenly spaced."""
+    """Return each row's day number. Day and month are told apart by which reading is evenly spaced."""
     texts = [row.text(_DATE) for row in rows]
     if any(_HOURLY.match(text) and not _MIDNIGHT.search(text) for text in texts):
         raise InputError(f"{table.name}: has hourly rows: export several months or more, which come by day")
     first = next(filter(_is_date, texts), "")
     forms = [form for form in _DATE_FORMATS if _parse(first, form)] or [_ISO]
     readings = [[_parse(text[:40], form) for text in texts] for form in forms]
-    faults = [_date_faults(rows, dates) for dates in readings]
+    faults = [_date_problems(rows, dates) for dates in readings]
     dates, fewest = min(zip(readings, faults, strict=True), key=lambda pair: len(pair[1]))
     if any(not found and other != dates for other, found in zip(readings, faults, strict=True)):
         fewest = [(rows[0], f"{quoted(texts[0])} could be day or month first: write dates as YYYY-MM-DD")]
@@ -189,7 +189,7 @@ def _days(rows: list[TableRow], table: Table) -> list[int]:
     return [day.toordinal() for day in dates if day]
 
 
-def _date_faults(rows: list[TableRow], dates: list[date | None]) -> list[tuple[TableRow, str]]:
+def _date_problems(rows: list[TableRow], dates: list[date | None]) -> list[tuple[TableRow, str]]:
     read = sorted(((day, row) for day, row in zip(dates, rows, strict=True) if day), key=lambda pair: pair[0])
     if len(read) < len(rows):
         unread = (row for day, row in zip(dates, rows, strict=True) if not day)
@@ -209,8 +209,8 @@ def _interest(row: TableRow, name: str) -> float:
     return 0.5 if _BELOW_ONE.fullmatch(row.text(name)) else row.number(name, 0, 100)
 
 
-def _find(wanted: str, names: list[str]) -> str | None:
-    """The series with this heading, or else the first with this search term: `denim` in `denim: (India)`."""
+def _find_series(wanted: str, names: list[str]) -> str | None:
+    """Find the series with this heading, or else with this search term: `denim` in `denim: (India)`."""
     exact = [name for name in names if name == wanted]
     alike = [name for name in names if fold(wanted) in (fold(name), fold(_REGION.sub("", name)))]
     return next(iter(exact + alike), None)
@@ -226,7 +226,7 @@ def _chosen_pairs(
                 f"social.replay_topics: {quoted(topic)} is not a category of the market file"
                 + did_you_mean(topic, topics)
             )
-        if name := _find(wanted, names):
+        if name := _find_series(wanted, names):
             pairs[topic] = name
         else:
             has = ", ".join(map(quoted, names))

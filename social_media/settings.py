@@ -1,4 +1,4 @@
-"""The `[social]` table of `scenario.toml`."""
+"""The `[social]` table of a store's `scenario.toml`, and the replayed curves that it may name."""
 
 import os
 from pathlib import Path
@@ -34,7 +34,7 @@ class SocialSettings(BaseModel):
     campaign_lift: Number = Field(default=4.0, ge=0, le=1_000)
     campaign_half_budget: Number = Field(default=20_000.0, ge=1, le=1e12)
     voice: Voice = "clothes"
-    """What the generated posts take the topics for. It changes no figure."""
+    """The kind of goods that the generated posts speak of. It changes no number."""
     replay: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     """A Google Trends export, relative to the scenario's folder."""
     replay_topics: dict[str, str] | None = None
@@ -42,7 +42,7 @@ class SocialSettings(BaseModel):
 
 
 class Replay(BaseModel):
-    """Real search interest, which takes the place of the bell as a topic's life."""
+    """Real search interest, which replaces the bell curve as a topic's life cycle."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -51,6 +51,6 @@ class Replay(BaseModel):
     least 14 days of history, the horizon and the lag. Other topics keep the bell."""
     # These two name a path, and are left out of dumps so that a snapshot outlives a move of the folder.
     warnings: tuple[str, ...] = Field(default=(), exclude=True)
-    """What was guessed in pairing series with topics."""
+    """The guesses that were made in pairing series with topics."""
     source: Path | None = Field(default=None, exclude=True)
-    """The export, for pairing its series anew."""
+    """The export's path, kept so that its series can be paired again."""

@@ -1,4 +1,4 @@
-"""An engine from a table of arrays and a day's rules. docs/engines.md walks through one."""
+"""Builds an engine from declared arrays and one step function. docs/engines.md walks through an example."""
 
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.drivers import BANKRUPT, CLOCK

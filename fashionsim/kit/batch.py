@@ -1,4 +1,4 @@
-"""Many episodes of a kit's engine, stepped at once."""
+"""Many episodes of a kit engine, stepped at once, and its typed action and observation."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -23,8 +23,9 @@ from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Layout, declared
-from fashionsim.kit.scenario import Blueprint, Scenario, explained
+from fashionsim.kit.scenario import Blueprint, Scenario, compile_error
 from fashionsim.policies.lookup import PolicyLike
+
 
 class KitObservation(Observation):
     """An array over products is a dict by name, and any other a list."""
@@ -52,12 +53,14 @@ class KitObservation(Observation):
         columns = {key: each for key, each in (self.seen | self.known).items() if isinstance(each, dict)}
         if columns:
             rows = [
-                (name, *(_brief(column[name]) for column in columns.values()))
+                (name, *(_short_number(column[name]) for column in columns.values()))
                 for name in next(iter(columns.values()))
             ]
-            steady = len(columns.keys() - self.seen.keys())
+            constant_columns = len(columns.keys() - self.seen.keys())
             parts.append(
-                Listing("Products", ("product", *columns), rows, "the last in order", steady, share=4)
+                Listing(
+                    "Products", ("product", *columns), rows, "the last in order", constant_columns, share=4
+                )
             )
         return [*parts, *self._outcome()]
 
@@ -70,28 +73,29 @@ class KitObservation(Observation):
         return [f"Last reward {self.reward:.2f}." + " The episode is over." * self.done]
 
 
-def _brief(value: Any) -> str:
+def _short_number(value: float | list[float]) -> str:
     if isinstance(value, list):
-        return f"[{','.join(map(_brief, value))}]"
+        return f"[{','.join(map(_short_number, value))}]"
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(round(value))
 
 
-def _lines(values: dict[str, Any]) -> list[str]:
+def _lines(values: dict[str, object]) -> list[str]:
     return [f"{name}: {_json(value)}" for name, value in values.items()]
 
 
-def _json(value: Any) -> str:
+def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
 def action_model(layout: Layout) -> Any:
+    """Create the pydantic model of the typed action. An array over products becomes a dict by name."""
     fields: dict[str, Any] = {
-        name: (_typed(array) | None, None) for name, array in declared(layout.action).items()
+        name: (_field_type(array) | None, None) for name, array in declared(layout.action).items()
     }
     return create_model("Action", __base__=Request, __doc__="What is left out does nothing.", **fields)
 
 
-def _typed(array: Array) -> Any:
+def _field_type(array: Array) -> Any:
     number: Any = float if array.dtype.kind == "f" else int
     low, high = min(array.low, array.default), max(array.high, array.default)
     kind: Any = bool if array.dtype.kind == "b" else Annotated[number, Field(ge=low, le=high), NotAFlag]
@@ -100,18 +104,22 @@ def _typed(array: Array) -> Any:
     return kind
 
 
-class _Nothing(NamedTuple):
+class _NoDecoderParams(NamedTuple):
+    """A placeholder, since the linear decoder needs no constants."""
+
     unused: Floats
 
 
 class KitBatch(Batch):
-    _largest = np.inf  # an outsider's rules may have a use for it
+    """A batch of any engine made by `build_engine`."""
+
+    _largest = np.inf  # an author's rules may keep infinity in the state
 
     def __init__(self, blueprint: Blueprint, scenarios: Sequence[Scenario], **options: Any) -> None:
         first, layout = scenarios[0], blueprint.rules.layout
         if any(other.lengths != first.lengths for other in scenarios):
             raise InputError(f"tasks in one batch need the same sizes: {first.name} has {first.lengths}")
-        self._follow(blueprint)
+        self._bind(blueprint)
         self.scenarios, self.products = tuple(scenarios), first.products
         self.tasks = tuple(scenario.info(blueprint) for scenario in scenarios)
         dims: dict[str, int | Sequence[str]] = {**first.lengths, PRODUCTS: self.products}
@@ -129,35 +137,35 @@ class KitBatch(Batch):
             units=units_by_column(self, **sizes | {"day": self._params.horizon}),
             names=tuple(name for field, array in action for name in self.sizes.names(field, array)),
             decode=self.blueprint.decode,
-            tables=_Nothing(np.zeros(len(self.tasks))),
+            tables=_NoDecoderParams(np.zeros(len(self.tasks))),
         )
 
     def rollout(self, policy: PolicyLike, steps: int | None = None) -> dict[str, Floats]:
         try:
             return super().rollout(policy, steps)
         except NumbaError as error:
-            raise explained(error) from error
+            raise compile_error(error) from error
 
     def _run(self, kernel: Callable[..., int], *args: object) -> int:
         try:
             return super()._run(kernel, *args)
         except NumbaError as error:
-            raise explained(error) from error
+            raise compile_error(error) from error
 
-    def named(self, values: NDArray[Any], array: Array) -> Any:
-        """One env's array as JSON."""
+    def as_json(self, values: NDArray[Any], array: Array) -> Any:
+        """Convert one env's array to JSON: a dict by product name, or else a list."""
         plain = values.tolist()
         return dict(zip(self.products, plain, strict=True)) if array.dims[:1] == (PRODUCTS,) else plain
 
     def example_action(self) -> dict[str, Any]:
-        """A tenth of the way up the first array's range, for its first product."""
+        """Return an action that sets the first array's first product to a tenth of its range."""
         name, array = next(iter(declared(self.rules.layout.action).items()))
         low, high = range_of(array)
         amount = low + (high - low) / 10
         values = np.full(
             array.shape(self.sizes.lengths), amount if array.dtype.kind == "f" else np.ceil(amount)
         )
-        entries = self.named(values.astype(array.dtype), array)
+        entries = self.as_json(values.astype(array.dtype), array)
         return {name: dict(list(entries.items())[:1]) if isinstance(entries, dict) else entries}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -169,10 +177,10 @@ class KitBatch(Batch):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         engine = engines.find(lambda engine: engine.name == attributes["tasks"][0].environment)
         assert engine is not None, "unpickling the state imports the module that registers it"
-        self._follow(engine.part("family").blueprint)
+        self._bind(engine.part("family").blueprint)
         super().__setstate__(attributes)
 
-    def _follow(self, blueprint: Blueprint) -> None:
+    def _bind(self, blueprint: Blueprint) -> None:
         self.blueprint, self.rules, self.policies = blueprint, blueprint.rules, blueprint.policies
 
     def task_contents(self) -> list[str]:
@@ -180,18 +188,18 @@ class KitBatch(Batch):
         return [json.dumps([*label, *(value.tolist() for value in each.params)]) for each in self.scenarios]
 
     def _observe(self, env: int) -> KitObservation:
-        layout, store = self.rules.layout, row_of(self._state, env)
-        known, clock = row_of(self.params, store.clock.scenario), store.clock
+        layout, state = self.rules.layout, row_of(self._state, env)
+        public_params, clock = row_of(self.params, state.clock.scenario), state.clock
         features = {name: array for name, array in declared(layout.seen).items() if name != "day"}
         return KitObservation(
             rules=self.blueprint.description.strip(),
             example_action=self.example_action(),
             known={
-                name: self.named(getattr(known, name), array)
+                name: self.as_json(getattr(public_params, name), array)
                 for name, array in declared(layout.known).items()
             },
             seen={"day": int(clock.step)}
-            | {name: self.named(getattr(store, name), array) for name, array in features.items()},
+            | {name: self.as_json(getattr(state, name), array) for name, array in features.items()},
             reward=clock.reward if clock.step else None,
             done=bool(clock.ending != RUNNING),
             metadata={"step": int(clock.step), "ending": ENDINGS[clock.ending]},

@@ -1,4 +1,4 @@
-"""Putting a kit's engine together, and registering it."""
+"""`build_engine`, which assembles and registers a kit engine, with its typed environment and its `Family`."""
 
 import dataclasses
 import functools
@@ -19,16 +19,26 @@ from fashionsim.kernels.runtime import kit
 from fashionsim.kernels.runtime.layout import PRODUCTS, Layout, declared
 from fashionsim.kernels.runtime.rollouts import do_nothing
 from fashionsim.kit.batch import KitBatch, KitObservation, action_model
-from fashionsim.kit.scenario import Blueprint, Scenario, in_names, in_stages, in_table, load_scenario
+from fashionsim.kit.scenario import (
+    Blueprint,
+    Scenario,
+    layout_problems,
+    load_scenario,
+    stage_problems,
+    task_name_problems,
+)
 from fashionsim.policies.conventions import RowPolicy
 
+_VARIATION = 0.2
+
+
 class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
-    """Each engine has a subclass, with its own `action_type`."""
+    """A batch of one as a typed environment. Each engine has a subclass with its own `action_type`."""
 
     observation_type = KitObservation
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Pickle cannot find such a subclass by name."""
+        """Rebuild it from its batch, since pickle cannot find a generated subclass by name."""
         return environment_for, (self.sim,), vars(self)
 
     def pass_action(self) -> Any:
@@ -40,7 +50,7 @@ class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
     def typed_action(self, action: BatchAction) -> Any:
         self.sim.check(action)
         table = declared(self.sim.rules.layout.action).items()
-        return self.parse_action({name: self.sim.named(action[name][0], array) for name, array in table})
+        return self.parse_action({name: self.sim.as_json(action[name][0], array) for name, array in table})
 
     def _apply(self, action: Any) -> KitObservation:
         dense = self.sim.empty_action()
@@ -77,34 +87,35 @@ def _write(name: str, values: ArrayLike, target: NDArray[Any]) -> None:
     target[...] = values
 
 
-_SPREAD = 0.2
-
-
 class KitFamily:
+    """Describes, makes and varies a kit engine's tasks for `fashionsim.core.tasks`."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
 
-    def describe(self, task: Any, **settings: Any) -> TaskInfo:
+    def describe(self, task: str | Scenario, **settings: object) -> TaskInfo:
         return load_scenario(self.blueprint, task, **settings).info(self.blueprint)
 
-    def make(self, task: Any, **settings: Any) -> KitEnvironment:
+    def make(self, task: str | Scenario, **settings: object) -> KitEnvironment:
         return environment_for(self.make_batch([task], SINGLE, **settings))
 
-    def make_batch(self, tasks: Sequence[Any], options: dict[str, Any], **settings: Any) -> KitBatch:
+    def make_batch(
+        self, tasks: Sequence[str | Scenario], options: dict[str, Any], **settings: object
+    ) -> KitBatch:
         scenarios = [load_scenario(self.blueprint, task, **settings) for task in tasks]
         return KitBatch(self.blueprint, scenarios, **options)
 
-    def vary(self, task: Any, seed: int, strength: float = 1.0) -> Scenario:
-        """Each real number in an array moves by up to a fifth times `strength`, within its range."""
-        scenario, dice = load_scenario(self.blueprint, task), VariationRng(seed, strength)
+    def vary(self, task: str | Scenario, seed: int, strength: float = 1.0) -> Scenario:
+        """Scale each float in the parameter arrays by up to a fifth times `strength`, within its range."""
+        scenario, rng = load_scenario(self.blueprint, task), VariationRng(seed, strength)
         changes = {}
         for name, array in declared(type(scenario.params)).items():
             if array.dims and array.dtype.kind == "f":
                 values = getattr(scenario.params, name)
-                factors = np.reshape([dice.factor(_SPREAD) for _ in values.flat], values.shape)
+                factors = np.reshape([rng.factor(_VARIATION) for _ in values.flat], values.shape)
                 changes[name] = np.clip(values * factors, array.low, array.high)
         params = scenario.params._replace(**changes)
-        return dataclasses.replace(scenario, name=dice.name(scenario.name), params=params)
+        return dataclasses.replace(scenario, name=rng.name(scenario.name), params=params)
 
 
 def build_engine(
@@ -116,7 +127,7 @@ def build_engine(
     action: type,
     advance: Callable[..., float],
     begin: Callable[..., None] | None = None,
-    tasks: Mapping[str, Mapping[str, Any]],
+    tasks: Mapping[str, Mapping[str, object]],
     policies: Mapping[str, Callable[..., None] | RowPolicy] | None = None,
     version: str = "v0",
     board: Path | None = None,
@@ -126,12 +137,12 @@ def build_engine(
 
     Args:
         description: The goal and the rules, as a language model is told them.
-        params: A named tuple of `Array`s for a task's figures. One is the scalar `horizon`, in steps.
-        state: Likewise for an episode, after its `clock`.
-        action: Likewise for an action, each with its range.
-        advance: A stage `(shop, store, action)` that plays one step and returns its profit.
-        begin: A stage `(shop, store)`, for an opening state other than the arrays' defaults.
-        tasks: By name, the values of `params`, and under `products` their names.
+        params: A named tuple of `Array`s for a task's constants. One is the scalar `horizon`, in steps.
+        state: A named tuple of `Array`s for an episode's state, with `clock` first.
+        action: A named tuple of `Array`s for an action, each with its range.
+        advance: A stage `(params, state, action)` that plays one step and returns its profit.
+        begin: A stage `(params, state)`, for an opening state other than the arrays' defaults.
+        tasks: For each task's name, the values of `params`, and the product names under `products`.
         policies: Row policies by name, beside `pass` and `random`.
         version: Raise it when a task's results change.
         board: A JavaScript module that draws it in the web page.
@@ -140,16 +151,17 @@ def build_engine(
     layout = Layout(params, state, action)
     stages = {f"policy {key!r}": getattr(each, "decide", each) for key, each in (policies or {}).items()}
     stages |= {"advance": advance, "begin": begin}
-    if found := [*in_table(layout), *in_names(tasks), *in_stages(stages)]:
+    if found := [*layout_problems(layout), *task_name_problems(tasks), *stage_problems(stages)]:
         raise InputError(*(f"engine {name!r}: {problem}" for problem in found))
-    players = {"pass": do_nothing, "random": kit.random_policy(layout), **(policies or {})}
+    all_policies = {"pass": do_nothing, "random": kit.random_policy(layout), **(policies or {})}
     blueprint = Blueprint(
         rules=kit.complete_rules(name, layout, advance, begin),
         description=description,
         version=version,
         tasks=tasks,
         policies={
-            key: each if isinstance(each, RowPolicy) else RowPolicy(each) for key, each in players.items()
+            key: each if isinstance(each, RowPolicy) else RowPolicy(each)
+            for key, each in all_policies.items()
         },
         decode=kit.linear_decoder(name, layout),
         action_type=action_model(layout),

@@ -1,4 +1,4 @@
-"""What a kit's engine is built from, its tasks in memory, and what can be wrong with either."""
+"""The definition of a kit engine, its tasks in memory, and the checks that explain an author's mistakes."""
 
 import math
 import re
@@ -11,32 +11,42 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionsim.core.environment import TaskInfo, whole_number
+from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, Problems, did_you_mean
 from fashionsim.core.references import is_users_file
+from fashionsim.core.validation import whole_number
 from fashionsim.kernels.runtime.drivers import Rules
 from fashionsim.kernels.runtime.jit import is_compilable
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout, declared
+from fashionsim.policies.conventions import RowPolicy
+
+_RESERVED_PARAMETERS = ("tile", PRODUCTS, "reward")
+_RESERVED_DIMENSIONS = ("layout", "self", ROOM)
+
 
 @dataclass(frozen=True, eq=False)
 class Blueprint:
+    """Everything that `build_engine` derives from its arguments, shared by the engine's batches."""
+
     rules: Rules
     description: str
     version: str
-    tasks: Mapping[str, Mapping[str, Any]]
-    policies: Mapping[str, Any]
+    tasks: Mapping[str, Mapping[str, object]]
+    policies: Mapping[str, RowPolicy]
     decode: Callable[..., int]
     action_type: Any
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
+    """One task: its product names and the values of its parameters."""
+
     environment: str
     name: str
     products: tuple[str, ...]
     params: Any
     lengths: Mapping[str, int]
-    """Of each named dimension."""
+    """The length of each named dimension."""
 
     def info(self, blueprint: Blueprint) -> TaskInfo:
         return TaskInfo(
@@ -50,8 +60,8 @@ class Scenario:
         )
 
 
-def load_scenario(blueprint: Blueprint, task: str | Scenario, /, **settings: Any) -> Scenario:
-    """A keyword takes the place of the parameter of its name."""
+def load_scenario(blueprint: Blueprint, task: str | Scenario, /, **settings: object) -> Scenario:
+    """Load and check a task. A keyword overrides the parameter of the same name."""
     if settings.pop("reward", "profit") != "profit":
         raise InputError(f"the only reward of the {blueprint.rules.engine} engine is profit")
     if isinstance(task, Scenario):
@@ -73,8 +83,11 @@ def load_scenario(blueprint: Blueprint, task: str | Scenario, /, **settings: Any
     return Scenario(blueprint.rules.engine, name, products, group(**values), lengths)
 
 
-def _checked(place: str, value: Any, array: Array, lengths: dict[str, int]) -> NDArray[Any]:
-    """The first parameter to have a dimension gives its length. One number stands for a whole array."""
+def _checked(place: str, value: object, array: Array, lengths: dict[str, int]) -> NDArray[Any]:
+    """Convert a parameter to its array, broadcasting a single number.
+
+    The first parameter that has a dimension sets that dimension's length in `lengths`.
+    """
     if value is None:
         raise InputError(f"{place} is missing")
     try:
@@ -92,38 +105,35 @@ def _checked(place: str, value: Any, array: Array, lengths: dict[str, int]) -> N
     return numbers.astype(array.dtype)
 
 
-_TAKEN_PARAMETERS = ("tile", PRODUCTS, "reward")
-_TAKEN_DIMENSIONS = ("layout", "self", ROOM)
-
-
-def in_table(layout: Layout) -> Iterator[str]:
+def layout_problems(layout: Layout) -> Iterator[str]:
+    """Yield what is wrong with the declared arrays."""
     params, title = declared(layout.params), layout.params.__name__
-    given, known = _dimensions(layout.params), _dimensions(layout.known)
+    given, public = _dimensions(layout.params), _dimensions(layout.known)
     if "horizon" not in params or params["horizon"].dims:
         yield f"{title} needs a scalar `horizon`"
     if PRODUCTS not in given:
         yield f"{title} needs an array with the dimension {PRODUCTS!r}"
     for field, array in params.items():
-        if field in _TAKEN_PARAMETERS:
+        if field in _RESERVED_PARAMETERS:
             yield f"{title}.{field} has a name that the kit uses: choose another"
-        yield from _in_range(f"{title}.{field}", array)
-    for taken in sorted(given.intersection(_TAKEN_DIMENSIONS)):
+        yield from _range_problems(f"{title}.{field}", array)
+    for taken in sorted(given.intersection(_RESERVED_DIMENSIONS)):
         yield f"the dimension {taken!r} has a name that the kit uses: choose another"
 
     for field, array in declared(layout.state).items():
         place = f"{layout.state.__name__}.{field}"
         if field != "clock":
-            yield from _in_array(place, array, given)
+            yield from _array_problems(place, array, given)
         if array.observed and field == "day":
             yield f"{place} would replace the built-in feature `day`: choose another name"
         for dim in array.dims if array.observed else ():
-            if dim in given - known:
+            if dim in given - public:
                 yield f"{place} is observed, so a parameter that is not hidden needs the dimension {dim!r}"
 
     for field, array in declared(layout.action).items():
         place = f"{layout.action.__name__}.{field}"
-        yield from _in_array(place, array, given)
-        yield from _in_range(place, array)
+        yield from _array_problems(place, array, given)
+        yield from _range_problems(place, array)
         if array.dtype != np.bool_ and not math.isfinite(array.high - array.low):
             yield f"{place} needs a finite `low` and `high`"
         if math.isnan(array.default):
@@ -134,7 +144,7 @@ def _dimensions(group: type) -> set[str]:
     return {dim for array in declared(group).values() for dim in array.dims if isinstance(dim, str)}
 
 
-def _in_array(place: str, array: Array, given: set[str]) -> Iterator[str]:
+def _array_problems(place: str, array: Array, given: set[str]) -> Iterator[str]:
     if not array.dims:
         yield f"{place} must be an array: for one number, give it the dimension 1"
     if array.dtype.kind not in "bif":
@@ -146,7 +156,7 @@ def _in_array(place: str, array: Array, given: set[str]) -> Iterator[str]:
             yield f"{place} has the dimension {dim!r}, which no parameter has"
 
 
-def _in_range(place: str, array: Array) -> Iterator[str]:
+def _range_problems(place: str, array: Array) -> Iterator[str]:
     if array.low > array.high:
         yield f"{place} has low={array.low} above high={array.high}"
     for name, bound in (("low", array.low), ("high", array.high)):
@@ -161,25 +171,28 @@ def _fits(number: float, array: Array) -> bool:
     return limits.min <= number <= limits.max and number == int(number)
 
 
-def in_names(tasks: Iterable[str]) -> Iterator[str]:
+def task_name_problems(tasks: Iterable[str]) -> Iterator[str]:
     for task in tasks:
         if not re.fullmatch(r"[\w.-]+", task):
             yield f"the task {task!r} needs a name of letters, digits, '_', '-' and '.'"
 
 
-def in_stages(stages: Mapping[str, Any]) -> Iterator[str]:
-    if numba.config.DISABLE_JIT:  # `njit` then leaves no mark
+def stage_problems(stages: Mapping[str, object]) -> Iterator[str]:
+    if numba.config.DISABLE_JIT:  # `@stage` then returns the plain function
         return
     for role, function in stages.items():
         if function is not None and not is_compilable(function):
             yield f"{role} must be marked with @stage"
 
 
-def explained(error: Exception) -> InputError:
-    """Numba's pages as one line. It indents a callee's report inside its caller's."""
+def compile_error(error: Exception) -> InputError:
+    """Reduce Numba's long report to one line, with the cause and its place in the author's code.
+
+    Numba indents a callee's report inside its caller's, which is how the cause is matched to the place.
+    """
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     places = re.finditer(r'^( *)File "([^<].*)", line (\d+)', text, re.MULTILINE)
-    place = next((each for each in places if _is_theirs(each[2])), None)
+    place = next((each for each in places if _is_authors_file(each[2])), None)
     depth, before = (len(place[1]), text[: place.start()]) if place else (len(text), text)
     causes = re.findall(rf"Failed in .*\n {{0,{depth}}}(\S.*)(?:\s+>>> (.*))?", before)
     cause = " ".join(causes[-1]) if causes else text.strip().partition("\n")[0]
@@ -192,6 +205,6 @@ def explained(error: Exception) -> InputError:
     return InputError(f"{where} cannot be compiled: {cause}")
 
 
-def _is_theirs(file: str) -> bool:
+def _is_authors_file(file: str) -> bool:
     parts = set(Path(file).parts)
     return is_users_file(file) or ("site-packages" in parts and not parts & {"numba", "fashionsim"})

@@ -1,4 +1,4 @@
-"""The multi-channel retailer's registration."""
+"""Registers the retailer engine. It names its modules as strings, so that listing tasks imports none."""
 
 from fashionsim.core.engines import Engine, files_ending, register
 

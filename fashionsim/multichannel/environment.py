@@ -1,8 +1,8 @@
-"""The retailer, one typed episode at a time, and its commentary."""
+"""The retailer as a typed environment, which is a batch of one, and the commentary on its days."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from fashionsim.commentary import (
     Entry,
     News,
     Quote,
-    counted,
     headed,
     late_note,
     late_warning,
@@ -24,10 +23,12 @@ from fashionsim.commentary import (
 )
 from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
 from fashionsim.core.tasks import Task, as_family_takes, environment_of
+from fashionsim.core.wording import counted
 from fashionsim.kernels.multichannel import arrays
 from fashionsim.kernels.multichannel.arrays import KEEP, ORDER, PROMOTE
 from fashionsim.kernels.multichannel.demand import GOODWILL_RETENTION, MAX_LIFT
 from fashionsim.kernels.multichannel.formulas import MIN_FILL_RATE
+from fashionsim.kernels.runtime.jit import Flags
 from fashionsim.multichannel import grader
 from fashionsim.multichannel.batch import RetailBatch
 from fashionsim.multichannel.limits import MAX_UNITS
@@ -37,6 +38,7 @@ from fashionsim.multichannel.models import (
     BundleAction,
     NoOpAction,
     OneAction,
+    OpenOrder,
     OrderAction,
     PromoteAction,
     RetailAction,
@@ -46,6 +48,7 @@ from fashionsim.multichannel.models import (
 )
 from fashionsim.multichannel.scenario import Scenario, load_scenario
 
+
 class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailObservation]):
     """Plays a bundled task or a TOML file. Keywords override the task's settings."""
 
@@ -53,7 +56,7 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
     observation_type = RetailObservation
     state_type = RetailState
 
-    def __init__(self, task: Task = "easy", **settings: Any) -> None:
+    def __init__(self, task: Task = "easy", **settings: object) -> None:
         if environment_of(task) != Scenario.environment:
             raise InputError(f"{task} is not a multi-channel task: use fashionsim.make")
         super().__init__(RetailBatch([load_scenario(as_family_takes(task), **settings)], **SINGLE))
@@ -78,16 +81,16 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
             return NoOpAction()
         trial = self.sim.fork([0])
         ignored = trial.step(action)[3]["ignored"][0]
-        refused = trial.episode(0).store.refused
+        refused = trial.episode(0).state.refused
         if ignored and not refused.any():  # several actions, where the task allows one
             return NoOpAction()
 
-        def allowed(kind: int, given: Any) -> list[int]:
+        def allowed(kind: int, given: Flags) -> list[int]:
             return [int(index) for index in np.flatnonzero(given & ~(refused >> kind & 1).astype(bool))]
 
         names, price, reserve = self.sim.products, action.price[0], action.reserve[0]
         quantity, spend = action.order_quantity[0], action.promotion[0]
-        kept = np.where(reserve == KEEP, self.sim.episode(0).store.reserved, reserve)
+        kept = np.where(reserve == KEEP, self.sim.episode(0).state.reserved, reserve)
         actions: list[OneAction] = [
             *(
                 SetPriceAction(product=names[index], segment=segment, new_price=price[index, side])
@@ -133,15 +136,15 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
     def _position(self, product: str) -> int:
         if product not in self._positions:
             names = self.sim.products
-            known = (
+            hint = (
                 f"; the products are {', '.join(names)}" if len(names) <= 10 else did_you_mean(product, names)
             )
-            raise InvalidAction(f"unknown product {product[:100]!r}{known}")
+            raise InvalidAction(f"unknown product {product[:100]!r}{hint}")
         return self._positions[product]
 
     @staticmethod
     def _write(action: OneAction, product: int, dense: BatchAction) -> None:
-        """A bundle's orders of one product add up, as do its promotions. Otherwise the last word stands."""
+        """Add one action to `dense`. A product's orders and promotions add up; otherwise the last wins."""
         match action:
             case SetPriceAction():
                 dense.price[0, product, SEGMENTS.index(action.segment)] = action.new_price
@@ -155,10 +158,12 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
 
 
 class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailObservation]):
+    """Explains in words where each day's money went, and how the grader scored the episode."""
+
     def __init__(self, env: MultiChannelRetailEnv, opening: RetailObservation) -> None:
         super().__init__(env, opening)
-        self._places = {name: place for place, name in enumerate(env.sim.products)}
-        self._books = env.sim.episode(0).summary()
+        self._indices = {name: place for place, name in enumerate(env.sim.products)}
+        self._summary = env.sim.episode(0).summary()
 
     def goal(self) -> str:
         return (
@@ -167,8 +172,8 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
         )
 
     def account(self, before: RetailObservation, action: RetailAction, after: RetailObservation) -> Account:
-        was, now = self._books, self.env.sim.episode(0).summary()
-        self._books = now
+        was, now = self._summary, self.env.sim.episode(0).summary()
+        self._summary = now
 
         def added(name: str) -> float:
             return float(now.get(name, 0.0) - was.get(name, 0.0))
@@ -193,7 +198,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
         return Account(lines=worth_a_line(lines), news=news, verdict=list(self._verdict(after)))
 
     def quote(self, action: RetailAction, now: RetailObservation) -> Quote:
-        # What the rules refuse depends on no luck, and nothing else of the trial is told.
+        # Refusals depend on no random draw, and nothing else about the trial step is revealed.
         skipped = self.env.clone().step(action).metadata.get("reason")
         entries, charged, notes, days_left = [], set(), [], now.horizon - now.day
         for at, each in enumerate(_parts(action)):
@@ -215,18 +220,18 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
 
     def _late_note(self, product: str, days_left: int) -> str:
         """A normal lead time has no upper bound, so two standard deviations stand for the worst."""
-        params, place = self.env.sim.params, self._places[product]
+        params, place = self.env.sim.params, self._indices[product]
         mean, deviation = float(params.lead_mean[0, place]), float(params.lead_spread[0, place])
         return late_note(days_left, round(mean), round(mean + 2 * deviation))
 
     def _carried_out(self, product: str, kind: int) -> bool:
-        return not self.env.sim.episode(0).store.refused[self._places[product]] >> kind & 1
+        return not self.env.sim.episode(0).state.refused[self._indices[product]] >> kind & 1
 
     def _promotion_news(
         self, before: RetailObservation, action: RetailAction, after: RetailObservation
     ) -> list[News]:
         def lift(product: str, goodwill: float) -> str:
-            scale = self.env.sim.scenarios[0].products[self._places[product]].promotion_scale
+            scale = self.env.sim.scenarios[0].products[self._indices[product]].promotion_scale
             return f"+{MAX_LIFT * -math.expm1(-goodwill / scale):.0%}"
 
         promoted = dict.fromkeys(
@@ -235,7 +240,8 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
             if isinstance(each, PromoteAction) and each.budget_allocated
         )
         changes = [
-            f"{name} {lift(name, before.goodwill[name])} → {lift(name, after.goodwill[name] / GOODWILL_RETENTION)}"
+            f"{name} {lift(name, before.goodwill[name])} → "
+            f"{lift(name, after.goodwill[name] / GOODWILL_RETENTION)}"
             for name in promoted
             if self._carried_out(name, PROMOTE)
         ]
@@ -245,15 +251,15 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
     def _supply_news(
         self, before: RetailObservation, action: RetailAction, after: RetailObservation, sold: Counter[str]
     ) -> Iterator[News]:
-        """What is no longer on order has either reached the shelf or been lost."""
+        """Report the orders that are no longer pending, each of which either arrived or was lost."""
         orders = [each for each in _parts(action) if isinstance(each, OrderAction)]
         placed = [each for each in orders if self._carried_out(each.product, ORDER)]
         settled = _units([*before.pending_orders, *placed]) - _units(after.pending_orders)
-        came = +Counter(
+        delivered = +Counter(
             {name: after.inventory[name] - before.inventory[name] + sold[name] for name in settled}
         )
-        yield from headed("Delivered", _amounts(came), "good")
-        yield from headed("Lost by the supplier", _amounts(settled - came), "bad", "There is no refund.")
+        yield from headed("Delivered", _amounts(delivered), "good")
+        yield from headed("Lost by the supplier", _amounts(settled - delivered), "bad", "There is no refund.")
 
     def _verdict(self, after: RetailObservation) -> Iterator[str]:
         if not after.done:
@@ -268,7 +274,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
                 f"and the grader asks for {MIN_FILL_RATE:.0%}."
             )
         if parts["profit_score"] == 1:
-            baseline = self._books["baseline_profit"]
+            baseline = self._summary["baseline_profit"]
             yield f"The score counts profit only up to {baseline:,.2f}, so judge by the profit itself."
 
 
@@ -280,7 +286,7 @@ def _amounts(units: Counter[str]) -> list[str]:
     return with_amounts(units.items())
 
 
-def _units(orders: list[Any]) -> Counter[str]:
+def _units(orders: Iterable[OpenOrder | OrderAction]) -> Counter[str]:
     units = Counter[str]()
     for order in orders:
         units[order.product] += order.quantity

@@ -1,4 +1,4 @@
-"""An episode's score, and the score over several seeds."""
+"""The retailer's grader: an episode's score, and the score over several seeds."""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fashionsim.core.environment import explain
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import explain
 from fashionsim.kernels.multichannel.formulas import score_parts
 from fashionsim.multichannel.limits import MAX_SUMMARIES
 
@@ -46,9 +46,9 @@ class _Seeds(BaseModel):
 
 
 def grade(summary: Summary | Mapping[str, Any]) -> dict[str, float]:
-    """`score` and its three parts, with the `profit` that should be read beside it.
+    """Return `score` and its three parts, with the `profit` that should be read beside it.
 
-    Raises `InputError` if the summary is not one.
+    Raises `InputError` if the summary is invalid.
     """
     episode = _checked(Summary, summary)
     parts = score_parts(
@@ -66,7 +66,10 @@ def grade(summary: Summary | Mapping[str, Any]) -> dict[str, float]:
 def aggregate(
     summaries: Sequence[Summary | Mapping[str, Any]], variance_penalty: float = DEFAULT_VARIANCE_PENALTY
 ) -> dict[str, Any]:
-    """`adjusted_score`: the `mean_score` less `variance_penalty` times the scores' population `variance`."""
+    """Score several seeds. `adjusted_score` is `mean_score` less `variance_penalty` times the `variance`.
+
+    The variance is the population variance of the scores.
+    """
     seeds = _checked(_Seeds, {"summaries": summaries, "variance_penalty": variance_penalty})
     scores = [grade(summary)["score"] for summary in seeds.summaries]
     mean, variance = statistics.fmean(scores), statistics.pvariance(scores)

@@ -1,4 +1,4 @@
-"""How large a task's numbers may be. Within these, nothing in the kernels overflows."""
+"""The limits on a retailer task's numbers. Within them, nothing in the kernels overflows."""
 
 MAX_PRODUCTS = 20_000
 MAX_FILE_BYTES = 10_000_000

@@ -1,22 +1,22 @@
-"""A retailer's task in memory, and reading it from a TOML file."""
+"""A retailer's task in memory, under the same keys as its TOML file, and loading it from that file."""
 
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 import fashionsim.data
-from fashionsim.core.environment import MAX_SEED, TaskInfo
+from fashionsim.core.environment import TaskInfo
 from fashionsim.core.tasks import BUNDLED, Task
-from fashionsim.core.validation import only_format
-from fashionsim.io.toml import read_toml, validate
+from fashionsim.core.validation import MAX_SEED, only_format, validate
+from fashionsim.io.toml import read_toml
 from fashionsim.multichannel import limits
 
 FORMAT_VERSION = 1
 DisruptionKind = Literal["demand_collapse", "demand_spike", "supply_delay", "elasticity_shift"]
 DISRUPTION_KINDS: tuple[DisruptionKind, ...] = get_args(DisruptionKind)
-"""In the order of the kernels' codes."""
+"""The kinds, in the order of the kernels' codes."""
 RewardKind = Literal["sales", "profit"]
 POLICIES = ("pass", "random", "heuristic", "planner", "learned")
 USUAL_PROMOTION_SCALE = 10.0
@@ -34,7 +34,7 @@ class _Keys(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _flags_are_not_numbers(cls, value: Any, info: Any) -> Any:
+    def _flags_are_not_numbers(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, bool) and info.field_name not in ("bundle", "stock_at_cost"):
             raise ValueError("cannot be true or false")
         return value
@@ -147,18 +147,18 @@ class Scenario(_Keys):
 
     @property
     def max_holding_cost(self) -> float:
-        """Of full storage for the whole horizon."""
+        """The cost of holding full storage for the whole horizon."""
         return self.horizon * sum(product.holding_cost * product.max_inventory for product in self.products)
 
     def lead_of(self, product: Product) -> tuple[float, float]:
-        """The mean and spread of its lead time."""
+        """Return the mean and the standard deviation of a product's lead time."""
         mean = self.lead_mean if product.lead_mean is None else product.lead_mean
         return mean, self.lead_spread if product.lead_spread is None else product.lead_spread
 
     @field_validator("products", mode="before")
     @classmethod
     def _counted_first(cls, products: object) -> object:
-        """Pydantic's own limit counts only sound entries, and keeps every fault of the rest."""
+        """Check the count first. Pydantic's own limit counts only valid entries, and reports all the rest."""
         if isinstance(products, list | tuple) and len(products) > limits.MAX_PRODUCTS:
             raise ValueError(f"has {len(products):,} entries, and the limit is {limits.MAX_PRODUCTS:,}")
         return products
@@ -187,8 +187,8 @@ class Scenario(_Keys):
         return self
 
 
-def load_scenario(task: Task, **settings: Any) -> Scenario:
-    """The task, with `settings` in place of its own keys."""
+def load_scenario(task: Task, **settings: object) -> Scenario:
+    """Load a bundled name, a TOML file or a `Scenario`, with `settings` overriding its keys."""
     if isinstance(task, Scenario):
         if not settings:
             return task

@@ -1,4 +1,4 @@
-"""The retailer's tasks: bundled names, TOML files and varied copies."""
+"""The retailer's `Family`: describing, making, checking, copying and varying its tasks."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
 from fashionsim.core.tasks import Task
 from fashionsim.core.variation import VariationRng
+from fashionsim.core.wording import first_lines
 from fashionsim.io.saving import copy_file, write_text
 from fashionsim.multichannel import limits
 from fashionsim.multichannel.scenario import Product, Scenario, load_scenario, scenario_file
@@ -18,28 +19,28 @@ if TYPE_CHECKING:
     from fashionsim.multichannel.batch import RetailBatch
     from fashionsim.multichannel.environment import MultiChannelRetailEnv
 
-_MOST_WARNINGS = 50
-load = load_scenario
+_MAX_WARNINGS = 50
 
 
-def describe(task: Task, **settings: Any) -> TaskInfo:
-    return load(task, **settings).info
+def describe(task: Task, **settings: object) -> TaskInfo:
+    return load_scenario(task, **settings).info
 
 
-def make(task: Task, **settings: Any) -> "MultiChannelRetailEnv":
+def make(task: Task, **settings: object) -> "MultiChannelRetailEnv":
     from fashionsim.multichannel.environment import MultiChannelRetailEnv  # listing tasks needs no Numba
 
     return MultiChannelRetailEnv(task, **settings)
 
 
-def make_batch(tasks: Sequence[Task], options: dict[str, Any], **settings: Any) -> "RetailBatch":
+def make_batch(tasks: Sequence[Task], options: dict[str, Any], **settings: object) -> "RetailBatch":
     from fashionsim.multichannel.batch import RetailBatch
 
-    return RetailBatch([load(task, **settings) for task in tasks], **options)
+    return RetailBatch([load_scenario(task, **settings) for task in tasks], **options)
 
 
 def check(task: Task) -> list[str]:
-    scenario, warnings = load(task), []
+    """Return a line for each thing that loads but is probably a mistake."""
+    scenario, warnings = load_scenario(task), []
     if not scenario.bundle and len(scenario.products) > 4:
         warnings.append(f"one action a day is few for {len(scenario.products)} products: set bundle = true")
     if scenario.reliability == 0:
@@ -53,9 +54,7 @@ def check(task: Task) -> list[str]:
             warnings.append(f"{product.name!r} has room for less than a day's demand")
         if scenario.lead_of(product)[0] >= scenario.horizon:
             warnings.append(f"{product.name!r} has a lead time that runs past the horizon")
-    if len(warnings) > _MOST_WARNINGS:
-        return [*warnings[:_MOST_WARNINGS], f"and {len(warnings) - _MOST_WARNINGS:,} more"]
-    return warnings
+    return first_lines(warnings, _MAX_WARNINGS)
 
 
 def copy(task: Task, destination: Path) -> None:
@@ -67,15 +66,16 @@ def copy(task: Task, destination: Path) -> None:
 
 
 def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
-    scenario, dice = load(task), VariationRng(seed, strength)
+    """Redraw each product's costs, demand, opening stock and lead time."""
+    scenario, rng = load_scenario(task), VariationRng(seed, strength)
 
-    def scaled(value: float, spread: float, limit: float) -> float:
-        low, high = 1 - spread * dice.strength, 1 + spread * dice.strength
-        return min(float(f"{value * max(low + (high - low) * dice.draw(), 0):.4g}"), limit)
+    def scaled(value: float, variation: float, limit: float) -> float:
+        low, high = 1 - variation * rng.strength, 1 + variation * rng.strength
+        return min(float(f"{value * max(low + (high - low) * rng.draw(), 0):.4g}"), limit)
 
     def redrawn(product: Product) -> Product:
         lead = scenario.lead_of(product)[0]
-        lead += round(dice.swing() * max(1, lead / 2))
+        lead += round(rng.swing() * max(1, lead / 2))
         changes = {
             "cost": scaled(product.cost, 0.2, limits.MAX_PRICE),
             "holding_cost": scaled(product.holding_cost, 0.2, limits.MAX_PRICE),
@@ -87,12 +87,12 @@ def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
         return product.model_copy(update=changes)
 
     # With no strength, rounding alone would move its figures.
-    products = tuple(map(redrawn, scenario.products)) if dice.strength else scenario.products
-    return scenario.model_copy(update={"name": dice.name(scenario.name[:250]), "products": products})
+    products = tuple(map(redrawn, scenario.products)) if rng.strength else scenario.products
+    return scenario.model_copy(update={"name": rng.name(scenario.name[:250]), "products": products})
 
 
 def as_toml(scenario: Scenario) -> str:
-    """The file for a task, which takes its name from the file's."""
+    """Return the task as TOML. The name is left out, since a task takes its file's name."""
     keys = scenario.model_dump(exclude_none=True, exclude={"name"})
     tables = (f"\n[[products]]\n{tomli_w.dumps(product)}" for product in keys.pop("products"))
     return tomli_w.dumps(keys) + "".join(tables)

@@ -1,1 +1,1 @@
-"""The store: a grocer under the classic rules, and a boutique under the market rules."""
+"""The store engine: a grocer under the classic rules, and a boutique under the market rules."""

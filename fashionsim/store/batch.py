@@ -1,148 +1,71 @@
-"""The store's batch: the sizes of its arrays, on the shared engine."""
+"""Many episodes of a store, stepped at once, and the arrays that its kernels read, built from scenarios."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fashionsim.batch.arrays import BatchAction, Sizes, zeros
+from fashionsim.batch.arrays import BatchAction, Sizes, record, stack, zeros
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.flat_action import FlatActionSpec, first_columns, units_by_column
 from fashionsim.batch.levers import Levers, fixed
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.threads import locked
 from fashionsim.core.environment import TaskInfo
+from fashionsim.core.errors import InputError
 from fashionsim.kernels.runtime.flat_action import ROUNDING
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, direct
-from fashionsim.kernels.store import arrays, limits
-from fashionsim.kernels.store import flat_action as kernels
+from fashionsim.kernels.runtime.simd import padded
+from fashionsim.kernels.store import arrays, flat_action, limits
 from fashionsim.kernels.store.actions import KINDS, check_entries
-from fashionsim.kernels.store.arrays import Observation, Params, PublicParams, State
+from fashionsim.kernels.store.arrays import (
+    LEDGER,
+    MARKET_MARGIN_FLOOR,
+    OFFER,
+    ORDER,
+    SOCIAL,
+    TERMS,
+    UPGRADE,
+    Observation,
+    Params,
+    PublicParams,
+    State,
+)
 from fashionsim.kernels.store.demand import ceiling_margin, footfall, price_at
 from fashionsim.kernels.store.rules import RULES
+from fashionsim.social_media.settings import SocialSettings
 from fashionsim.store.models import StoreAction, StoreObservation
-from fashionsim.store.params import build_params
 from fashionsim.store.policies import bind_network, policies_for
-from fashionsim.store.scenario import Scenario
+from fashionsim.store.scenario import SELLERS, Behavior, Scenario
 from fashionsim.store.view import StoreView
 
-HIGHEST_MARGIN = 0.95
+_DELAY_WEIGHTS: dict[Behavior, dict[int, int]] = {
+    "overcommits": {0: 2, 1: 4, 2: 5},
+    "strict": {0: 11},
+    "undercommits": {-2: 5, -1: 4, 0: 2},
+    "variable": {-1: 2, 0: 4, 1: 3, 2: 2},
+}
+"""For each seller behaviour, the chance in elevenths of each delay in days past the quoted lead time."""
+_CLASSIC_MARGIN_WEIGHT = 3.0
+
+
+_MAX_MARGIN = 0.95
 _TYPICAL_SCORE = 0.25
-"""As a share of the demand score, at a margin worth having."""
-
-
-def flat_action_spec(
-    sim: Batch[Params, PublicParams, State, Observation], scenarios: Sequence[Scenario]
-) -> FlatActionSpec:
-    known = sim.params
-    margin = np.minimum(ceiling_margin(known.demand_score, known.margin_weight[:, None]), HIGHEST_MARGIN)
-    span = margin / (1 - margin)
-    walk_away_rows = known.walk_away_score / np.maximum(_TYPICAL_SCORE * known.demand_score.mean(axis=1), 1)
-    return FlatActionSpec(
-        units=_units(sim, scenarios, span, walk_away_rows),
-        names=(
-            *kernels.SHOP_DIALS,
-            *(f"{dial}[{product}]" for dial in ("stock", "price") for product in sim.products),
-            *(f"upgrade[{upgrade.action_id}]" for upgrade in scenarios[0].upgrades),
-            *(f"campaign[{topic}]" for topic in scenarios[0].topics),
-        ),
-        decode=kernels.decode,
-        tables=_shops(sim, scenarios, span, walk_away_rows),
-    )
-
-
-def largest_campaigns(scenarios: Sequence[Scenario]) -> Floats:
-    socials = (each.settings.social for each in scenarios)
-    return np.array(
-        [min(2 * each.campaign_half_budget, limits.MAX_BUDGET) if each else 0 for each in socials]
-    )
-
-
-def _units(
-    sim: Batch[Params, PublicParams, State, Observation],
-    scenarios: Sequence[Scenario],
-    span: Floats,
-    walk_away_rows: Floats,
-) -> Floats:
-    known = sim.params
-    rows, capacity, satisfaction, expense, worth = np.array(
-        [
-            (
-                max(len(each.stock), 1),
-                each.store.order_processing_capacity,
-                each.store.customer_satisfaction,
-                each.store.current_daily_expense_inr,
-                each.store.bank_balance_inr + sum(row.stock_value_inr for row in each.stock),
-            )
-            for each in scenarios
-        ]
-    ).T
-    daily_sales = footfall(capacity, satisfaction) / (rows + walk_away_rows)
-    stock = 2 * daily_sales * (known.mean_eta.max(axis=2).mean(axis=1) + known.commit_days)
-    return units_by_column(
-        sim,
-        quantity=stock,
-        in_transit=stock,
-        sold=2 * daily_sales * known.commit_days,
-        buying_price=known.reference_cost,
-        selling_price=known.reference_cost * (1 + span),
-        day=known.horizon_days,
-        bank=worth,
-        cumulative_profit=worth,
-        satisfaction=100,
-        capacity=capacity,
-        daily_expense=expense,
-        recurring_cost=np.maximum(expense, known.upgrade_recurring_cost.sum(axis=1)),
-        posts=2 * known.posts_per_day,
-    )
-
-
-def _shops(
-    sim: Batch[Params, PublicParams, State, Observation],
-    scenarios: Sequence[Scenario],
-    span: Floats,
-    walk_away_rows: Floats,
-) -> kernels.DecoderParams:
-    known, terms = sim.params, np.zeros(len(sim.tasks), kernels.TERMS)
-    terms["horizon_days"], terms["commit_days"] = known.horizon_days, known.commit_days
-    terms["market_rules"], terms["walk_away_rows"] = known.market_rules, walk_away_rows
-    # Under the classic rules, stock left at the end keeps its value.
-    terms["closing_days"] = np.where(known.market_rules, 0, known.commit_days)
-    terms["largest_campaign"] = largest_campaigns(scenarios)
-    terms["largest_order"], terms["highest_price"] = limits.MAX_QUANTITY, limits.MAX_PRICE
-    terms["lowest_price"] = 2 * limits.MIN_PRICE  # still legal when rounded to float32
-
-    sellers = np.stack([known.cheapest_seller, known.fastest_seller], axis=1)
-    chosen = np.arange(len(sellers))[:, None, None], np.arange(len(sim.products)), np.maximum(sellers, 0)
-    return kernels.DecoderParams(
-        at=first_columns(sim, kernels.POSITIONS),
-        terms=terms,
-        seller=chosen[2].astype(np.int8, order="C"),
-        offer=known.offer_price[chosen].astype(np.float32, order="C"),
-        eta=np.where(sellers >= 0, known.mean_eta[chosen], np.inf).astype(np.float32, order="C"),
-        reference_cost=known.reference_cost.astype(np.float32, order="C"),
-        span=span.astype(np.float32, order="C"),
-        upgrade_bill=known.upgrade_cost + known.commit_days[:, None] * known.upgrade_recurring_cost,
-    )
+"""A product's score at a profitable margin, as a share of its demand score."""
 
 
 _SPARE_ORDERS = 16
 
 
-def describe_scenario(scenario: Scenario) -> TaskInfo:
-    return TaskInfo(
-        name=scenario.name,
-        environment=scenario.environment,
-        description=scenario.description,
-        horizon=scenario.settings.horizon_days,
-        max_steps=scenario.max_steps,
-        version=scenario.version,
-        policies=tuple(policies_for(scenario)),
-    )
+_NEAR_CEILING = 0.99
+"""The share of the margin at which a product stops selling that the probe tries."""
 
 
 class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservation]):
+    """A batch of store episodes. Its tasks need the same numbers of products, upgrades and topics."""
+
     rules = RULES
     _unsigned = (
         *(
@@ -163,7 +86,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
 
     def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
         self.scenarios = tuple(scenarios)
-        self._params, self.params = build_params(scenarios)
+        self._params, self.params = _build_params(scenarios)
         self.tasks = tuple(describe_scenario(scenario) for scenario in scenarios)
         self.products, self.topics = scenarios[0].products, scenarios[0].topics
         self.policies = policies_for(scenarios[0])
@@ -183,7 +106,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         super().__init__(**options)
 
     def dials(self) -> FlatActionSpec:
-        return flat_action_spec(self, self.scenarios)
+        return _flat_action_spec(self, self.scenarios)
 
     def _wire(self) -> BoundNetwork:
         return bind_network(self, self.scenarios)
@@ -208,7 +131,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         return True
 
     def observe_single(self) -> StoreObservation:
-        """`observe(0)` without its checks, for a typed step that already holds the lock."""
+        """Return `observe(0)` without its checks, for a typed step that already holds the lock."""
         return self._observe(0)
 
     @locked
@@ -217,7 +140,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         return catalog.explain(action, self._check_entries(catalog.entries(action), len(action.orders))[1])
 
     def _check_entries(self, entries: Floats, orders: int) -> tuple[int, Ints]:
-        """Fill the checked_action. Returns how many entries are illegal, and each one's reason code."""
+        """Fill the checked action. Returns how many entries are illegal, and each one's reason code."""
         if orders > self._checked_action.orders.shape[1]:
             self._checked_action = self._checked_action._replace(orders=zeros((1, orders), arrays.REQUEST))
         taken, reasons = np.empty(self._kinds_by_items, np.int32), np.empty(len(entries), np.int8)
@@ -227,12 +150,12 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
 
     @locked
     def legal_part(self, action: BatchAction) -> dict[str, Any]:
-        """A batch of one's action by name, less the entries that would be skipped."""
+        """Convert the action of a batch of one to typed form, without the entries that would be skipped."""
         self.check(action)
         return self.view(0).catalog.named(row_of(self._checked_action, 0))
 
     def state_of_env(self, env: int) -> State:
-        """Views of one env's state."""
+        """Return views of one env's state."""
         # The typed store asks on every step, and making the views takes longer than the step does.
         if self._state_view is None or self._state_view[0] != env:
             self._state_view = env, row_of(self._state, env)
@@ -261,7 +184,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         )
 
     def task_contents(self) -> list[str]:
-        labels: Any = {
+        labels: dict[str, bool | dict[str, set[str]]] = {
             "name": True,
             "version": True,
             "description": True,
@@ -275,53 +198,329 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         return self.view(self._state.clock["scenario"].item(env)).observe(self.state_of_env(env))
 
 
-_NEARLY = 0.99
-"""Of the margin at which a product stops selling."""
-
-
 class StoreLevers(Levers):
+    """The extreme actions that `probe` tries in a store."""
+
     def __init__(self, sim: StoreBatch) -> None:
         super().__init__(sim)
-        known = self.known
-        margin = _NEARLY * ceiling_margin(known.demand_score, known.margin_weight[:, None])
-        margin = np.minimum(margin, HIGHEST_MARGIN)
-        self._first_offers = known.offer_price.shape[2] * np.arange(margin.size).reshape(margin.shape)
-        self.orders, self.unit_margin = ("order_quantity",), (known.reference_cost * margin)[0]
+        public_params = self.known
+        margin = _NEAR_CEILING * ceiling_margin(
+            public_params.demand_score, public_params.margin_weight[:, None]
+        )
+        margin = np.minimum(margin, _MAX_MARGIN)
+        self._first_offers = public_params.offer_price.shape[2] * np.arange(margin.size).reshape(margin.shape)
+        self.orders, self.unit_margin = ("order_quantity",), (public_params.reference_cost * margin)[0]
         self.ends = {
             "price": {
                 "nothing": fixed(limits.MIN_PRICE),
-                "cost": lambda obs: self._priced(obs, 0.0),
-                "ceiling": lambda obs: self._priced(obs, margin),
+                "cost": lambda obs: self._price_at_margin(obs, 0.0),
+                "ceiling": lambda obs: self._price_at_margin(obs, margin),
                 "limit": fixed(limits.MAX_PRICE),
             },
             "seller": {
-                "fastest": fixed(np.maximum(known.fastest_seller, 0)),
-                "dearest": fixed(known.offer_price.argmax(axis=2)),
+                "fastest": fixed(np.maximum(public_params.fastest_seller, 0)),
+                "dearest": fixed(public_params.offer_price.argmax(axis=2)),
             },
             "activate": {"highest": fixed(True)},
-            "campaign_budget": {"highest": fixed(largest_campaigns(sim.scenarios)[sim.scenario_index, None])},
+            "campaign_budget": {
+                "highest": fixed(_largest_campaigns(sim.scenarios)[sim.scenario_index, None])
+            },
         }
 
     def buy(self, name: str, units: Floats, action: BatchAction) -> None:
-        """A product that was not being ordered comes from its cheapest seller."""
+        """Order the units, from the cheapest seller where the product was not being ordered."""
         cheapest = self.known.cheapest_seller
         action.seller[...] = np.where(action.order_quantity > 0, action.seller, np.maximum(cheapest, 0))
         super().buy(name, units * (cheapest >= 0), action)
 
     def limit_to_cash(self, obs: Features, action: BatchAction) -> None:
-        """The window's expenses are kept back. Stock comes first, then campaigns, then upgrades."""
-        known = self.known
-        outgoings = known.commit_days * (self.seen(obs, "daily_expense") + self.seen(obs, "recurring_cost"))
-        cash = np.maximum(self.seen(obs, "bank") * (1 - ROUNDING) - outgoings, 0.0)
-        offers = known.offer_price.take(self._first_offers + action.seller)
+        """Reserve the window's expenses, then pay for stock, campaigns and upgrades in that order."""
+        public_params = self.known
+        expenses = public_params.commit_days * (
+            self.seen(obs, "daily_expense") + self.seen(obs, "recurring_cost")
+        )
+        cash = np.maximum(self.seen(obs, "bank") * (1 - ROUNDING) - expenses, 0.0)
+        offers = public_params.offer_price.take(self._first_offers + action.seller)
         cash = self.scale_to_cash(
             self.scale_to_cash(cash, action.order_quantity, offers), action.campaign_budget, 1.0
         )
         wanted = action.activate & (self.seen(obs, "active") == 0)
-        bills = known.upgrade_cost + known.commit_days[:, None] * known.upgrade_recurring_cost
+        bills = (
+            public_params.upgrade_cost
+            + public_params.commit_days[:, None] * public_params.upgrade_recurring_cost
+        )
         action.activate[...] = wanted & (np.cumsum(bills * wanted, axis=1) <= cash[:, None])
 
-    def _priced(self, obs: Features, margin: Floats | float) -> Floats:
-        known, paid = self.known, self.seen(obs, "buying_price")
-        basis = np.where(known.market_rules[:, None], known.reference_cost, paid)
+    def _price_at_margin(self, obs: Features, margin: Floats | float) -> Floats:
+        public_params, paid = self.known, self.seen(obs, "buying_price")
+        basis = np.where(public_params.market_rules[:, None], public_params.reference_cost, paid)
         return np.asarray(np.clip(price_at(margin, basis), limits.MIN_PRICE, limits.MAX_PRICE))
+
+
+def describe_scenario(scenario: Scenario) -> TaskInfo:
+    return TaskInfo(
+        name=scenario.name,
+        environment=scenario.environment,
+        description=scenario.description,
+        horizon=scenario.settings.horizon_days,
+        max_steps=scenario.max_steps,
+        version=scenario.version,
+        policies=tuple(policies_for(scenario)),
+    )
+
+
+def _build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams]:
+    """Return the kernels' parameters and the public ones, each with the scenario axis first."""
+    shapes = [(len(each.products), len(each.upgrades), len(each.topics)) for each in scenarios]
+    for scenario, shape in zip(scenarios, shapes, strict=True):
+        if shape != shapes[0]:
+            raise InputError(
+                f"tasks in one batch need the same numbers of products, upgrades and topics: "
+                f"{scenarios[0].name} has {shapes[0]} and {scenario.name} has {shape}"
+            )
+    params = [_scenario_params(scenario) for scenario in scenarios]
+    return stack(params), stack([_public_params(each) for each in params])
+
+
+def _scenario_params(scenario: Scenario) -> Params:
+    skus = {name: sku for sku, name in enumerate(scenario.products)}
+    topics = {name: number for number, name in enumerate(scenario.topics)}
+    demand, cheapest = np.zeros((2, padded(len(skus))))
+    stock = np.zeros((3, len(demand)))
+    offers = np.zeros((len(skus), len(SELLERS)), OFFER)
+    offer = offers["price"]
+    topic = np.full(len(skus), len(topics), np.int32)
+    for sku, listed in enumerate(scenario.market):
+        demand[sku], topic[sku] = listed.demand_score, topics.get(listed.category, 0)
+        for seller, (price, days) in listed.offers.items():
+            offers[sku, SELLERS.index(seller)] = price, days
+    for row in scenario.stock:
+        sku = skus[row.product_name]
+        stock[:, sku] = row.quantity_on_hand, row.buying_price_inr, row.selling_price_inr
+        demand[sku], cheapest[sku] = row.demand_score, row.buying_price_inr
+    for order in scenario.pending_orders:
+        sku = skus[order.product_name]
+        cheapest[sku] = cheapest[sku] or order.buy_price_inr
+    offered = np.flatnonzero(offer.any(axis=1))
+    cheapest[offered] = np.where(offer > 0, offer, np.inf).min(axis=1)[offered]
+
+    delay_weights = [_DELAY_WEIGHTS[seller.timeline_behavior] for seller in scenario.sellers]
+    upgrades = [
+        (
+            each.cost_inr,
+            each.recurring_cost_inr,
+            each.customer_satisfaction_delta,
+            each.order_processing_capacity_delta,
+        )
+        for each in scenario.upgrades
+    ]
+    opening, replay = scenario.store, _replay(scenario)
+    orders = [
+        record(
+            ORDER,
+            quantity=order.quantity,
+            price=order.buy_price_inr,
+            sku=skus[order.product_name],
+            due_day=opening.day + order.days_remaining,
+            number=-1 - place,
+            seller=SELLERS.index(order.seller_name),
+        )
+        for place, order in enumerate(scenario.pending_orders)
+    ]
+    return Params(
+        terms=_terms(scenario),
+        social=_social(scenario.settings.social, replay.shape[1]),
+        demand=demand,
+        cheapest=cheapest,
+        offers=offers.ravel(),
+        eta_offsets=np.array([np.repeat(list(each), list(each.values())) for each in delay_weights]).ravel(),
+        upgrades=np.array(upgrades, UPGRADE),
+        topic=topic,
+        replay=replay,
+        opening_shelf=stock,
+        opening_ledger=record(
+            LEDGER,
+            bank=opening.bank_balance_inr,
+            satisfaction=opening.customer_satisfaction,
+            capacity=opening.order_processing_capacity,
+            day=opening.day,
+            pending=len(orders),
+        ),
+        opening_orders=np.array(orders, ORDER),
+    )
+
+
+def _terms(scenario: Scenario) -> NDArray[Any]:
+    settings, market = scenario.settings, scenario.settings.rules == "market"
+    goods = sum(row.quantity_on_hand * row.buying_price_inr for row in scenario.stock)
+    goods += sum(order.quantity * order.buy_price_inr for order in scenario.pending_orders)
+    return record(
+        TERMS,
+        daily_expense=scenario.store.current_daily_expense_inr,
+        new_item_markup=settings.new_item_markup,
+        margin_weight=settings.margin_weight if market else _CLASSIC_MARGIN_WEIGHT,
+        margin_floor=MARKET_MARGIN_FLOOR if market else -np.inf,
+        walk_away_score=settings.walk_away_score if market else 0.0,
+        salvage_fraction=settings.salvage_fraction if market else 1.0,
+        opening_net_worth=scenario.store.bank_balance_inr + goods,
+        opening_profit=scenario.store.cumulative_profit_inr,
+        horizon_days=settings.horizon_days,
+        commit_days=settings.commit_days,
+        reward_days=settings.lookahead_days if settings.reward == "forecast" else settings.commit_days,
+        market_rules=market,
+        forecast=settings.reward == "forecast",
+    )
+
+
+def _social(settings: SocialSettings | None, replay_days: int) -> NDArray[Any]:
+    if settings is None:
+        return record(SOCIAL)
+    # A record's `base` is NumPy's own attribute.
+    rates = settings.model_dump(include=set(SOCIAL.names or ()))
+    return record(SOCIAL, **rates, base_buzz=settings.base, replay_days=replay_days)
+
+
+def _replay(scenario: Scenario) -> NDArray[np.float64]:
+    curves = scenario.replay.curves if scenario.replay and scenario.topics else {}
+    replay = np.full((len(scenario.topics), max(map(len, curves.values()), default=0)), -1.0)
+    for number, topic in enumerate(scenario.topics):
+        replay[number] = curves.get(topic, -1.0)
+    return replay
+
+
+def _public_params(params: Params) -> PublicParams:
+    skus, topics, terms = len(params.topic), len(params.replay), params.terms
+    offers = params.offers.reshape(skus, len(SELLERS))
+    offer, quoted, offsets = offers["price"], offers["quoted"], params.eta_offsets.reshape(len(SELLERS), -1)
+    carried = offer > 0
+    mean_eta = np.maximum(1, quoted[:, :, None] + offsets).mean(axis=2) * carried
+    lowest = offer == params.cheapest[:skus, None]
+    return PublicParams(
+        demand_score=params.demand[:skus],
+        offer_price=offer,
+        quoted_eta=quoted,
+        mean_eta=mean_eta,
+        cheapest_seller=np.where(carried.any(axis=1), np.where(lowest, mean_eta, np.inf).argmin(axis=1), -1),
+        fastest_seller=np.where(carried.any(axis=1), np.where(carried, mean_eta, np.inf).argmin(axis=1), -1),
+        reference_cost=params.cheapest[:skus],
+        topic=np.where(params.topic < topics, params.topic, -1).astype(np.int64),
+        topic_size=np.bincount(params.topic, minlength=topics)[:topics],
+        upgrade_cost=params.upgrades["cost"],
+        upgrade_recurring_cost=params.upgrades["recurring"],
+        upgrade_satisfaction=params.upgrades["satisfaction"],
+        upgrade_capacity=params.upgrades["capacity"],
+        horizon_days=terms["horizon_days"],
+        commit_days=terms["commit_days"],
+        market_rules=terms["market_rules"],
+        new_item_markup=terms["new_item_markup"],
+        margin_weight=terms["margin_weight"],
+        walk_away_score=terms["walk_away_score"],
+        salvage_fraction=terms["salvage_fraction"],
+        lag_days=params.social["lag_days"],
+        posts_per_day=params.social["posts_per_day"],
+    )
+
+
+def _flat_action_spec(
+    sim: Batch[Params, PublicParams, State, Observation], scenarios: Sequence[Scenario]
+) -> FlatActionSpec:
+    public_params = sim.params
+    margin = np.minimum(
+        ceiling_margin(public_params.demand_score, public_params.margin_weight[:, None]), _MAX_MARGIN
+    )
+    span = margin / (1 - margin)
+    walk_away_rows = public_params.walk_away_score / np.maximum(
+        _TYPICAL_SCORE * public_params.demand_score.mean(axis=1), 1
+    )
+    return FlatActionSpec(
+        units=_observation_scales(sim, scenarios, span, walk_away_rows),
+        names=(
+            *flat_action.SHOP_CONTROLS,
+            *(f"{control}[{product}]" for control in ("stock", "price") for product in sim.products),
+            *(f"upgrade[{upgrade.action_id}]" for upgrade in scenarios[0].upgrades),
+            *(f"campaign[{topic}]" for topic in scenarios[0].topics),
+        ),
+        decode=flat_action.decode,
+        tables=_decoder_params(sim, scenarios, span, walk_away_rows),
+    )
+
+
+def _largest_campaigns(scenarios: Sequence[Scenario]) -> Floats:
+    socials = (each.settings.social for each in scenarios)
+    return np.array(
+        [min(2 * each.campaign_half_budget, limits.MAX_BUDGET) if each else 0 for each in socials]
+    )
+
+
+def _observation_scales(
+    sim: Batch[Params, PublicParams, State, Observation],
+    scenarios: Sequence[Scenario],
+    span: Floats,
+    walk_away_rows: Floats,
+) -> Floats:
+    """Return the typical size by which the adapters divide each observation column.
+
+    Stock is scaled by twice a typical row's sales over a slow delivery and one step, a selling price by the
+    price at which the product stops selling, and money by the opening bank balance plus stock.
+    """
+    public_params = sim.params
+    rows, capacity, satisfaction, expense, worth = np.array(
+        [
+            (
+                max(len(each.stock), 1),
+                each.store.order_processing_capacity,
+                each.store.customer_satisfaction,
+                each.store.current_daily_expense_inr,
+                each.store.bank_balance_inr + sum(row.stock_value_inr for row in each.stock),
+            )
+            for each in scenarios
+        ]
+    ).T
+    daily_sales = footfall(capacity, satisfaction) / (rows + walk_away_rows)
+    stock = 2 * daily_sales * (public_params.mean_eta.max(axis=2).mean(axis=1) + public_params.commit_days)
+    return units_by_column(
+        sim,
+        quantity=stock,
+        in_transit=stock,
+        sold=2 * daily_sales * public_params.commit_days,
+        buying_price=public_params.reference_cost,
+        selling_price=public_params.reference_cost * (1 + span),
+        day=public_params.horizon_days,
+        bank=worth,
+        cumulative_profit=worth,
+        satisfaction=100,
+        capacity=capacity,
+        daily_expense=expense,
+        recurring_cost=np.maximum(expense, public_params.upgrade_recurring_cost.sum(axis=1)),
+        posts=2 * public_params.posts_per_day,
+    )
+
+
+def _decoder_params(
+    sim: Batch[Params, PublicParams, State, Observation],
+    scenarios: Sequence[Scenario],
+    span: Floats,
+    walk_away_rows: Floats,
+) -> flat_action.DecoderParams:
+    public_params, terms = sim.params, np.zeros(len(sim.tasks), flat_action.TERMS)
+    terms["horizon_days"], terms["commit_days"] = public_params.horizon_days, public_params.commit_days
+    terms["market_rules"], terms["walk_away_rows"] = public_params.market_rules, walk_away_rows
+    # Under the classic rules, stock left at the end keeps its value.
+    terms["closing_days"] = np.where(public_params.market_rules, 0, public_params.commit_days)
+    terms["largest_campaign"] = _largest_campaigns(scenarios)
+    terms["largest_order"], terms["highest_price"] = limits.MAX_QUANTITY, limits.MAX_PRICE
+    terms["lowest_price"] = 2 * limits.MIN_PRICE  # still legal when rounded to float32
+
+    sellers = np.stack([public_params.cheapest_seller, public_params.fastest_seller], axis=1)
+    chosen = np.arange(len(sellers))[:, None, None], np.arange(len(sim.products)), np.maximum(sellers, 0)
+    return flat_action.DecoderParams(
+        at=first_columns(sim, flat_action.POSITIONS),
+        terms=terms,
+        seller=chosen[2].astype(np.int8, order="C"),
+        offer=public_params.offer_price[chosen].astype(np.float32, order="C"),
+        eta=np.where(sellers >= 0, public_params.mean_eta[chosen], np.inf).astype(np.float32, order="C"),
+        reference_cost=public_params.reference_cost.astype(np.float32, order="C"),
+        span=span.astype(np.float32, order="C"),
+        upgrade_bill=public_params.upgrade_cost
+        + public_params.commit_days[:, None] * public_params.upgrade_recurring_cost,
+    )

@@ -1,28 +1,28 @@
-"""What must hold between a store's files and its settings, and what is only worth a warning."""
+"""The checks across a store's files and settings: problems that stop it from loading, and warnings."""
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from fashionsim.core.errors import did_you_mean, quoted
+from fashionsim.core.wording import first_lines, listed
 from fashionsim.io.tables import fold
-from fashionsim.social_media.google_trends import shortfall
+from fashionsim.social_media.google_trends import coverage_problem
 from fashionsim.social_media.settings import SocialSettings
-from fashionsim.store.limits import MAX_POSTS, MAX_PRODUCTS, MAX_TOPICS
-from fashionsim.store.scenario import Scenario, Settings
+from fashionsim.store.scenario import MAX_POSTS, MAX_PRODUCTS, MAX_TOPICS, Scenario, Settings
 
 Where = Callable[[str, int, str], str]
-"""Names a cell for a message, from the scenario's part, the row's index in it, and the column."""
+"""Describes a cell's location for a message, given the scenario's part, the row's index and the column."""
 
-_SUGGESTIONS = 20
-"""Each one searches the whole catalog."""
-_WARNINGS_OF_A_KIND = 50
+_MAX_SUGGESTIONS = 20
+"""Each "did you mean" searches the whole catalog, so only this many are made."""
+_MAX_WARNINGS_OF_A_KIND = 50
 _LARGEST_EXPONENTIAL_DRAW = 40
 _WARM_UP_AND_LAG_DAYS = 120
 _MARKET_SETTINGS = ("margin_weight", "walk_away_score", "salvage_fraction")
 
 
 def settings_problems(settings: Settings) -> Iterator[str]:
+    """Yield the conflicts among the settings."""
     commit = settings.commit_days
     if settings.lookahead_days < commit:
         yield f"lookahead_days ({settings.lookahead_days}) must be at least commit_days ({commit})"
@@ -39,7 +39,7 @@ def settings_problems(settings: Settings) -> Iterator[str]:
 
 
 def catalog_problems(scenario: Scenario, where: Where, source: str) -> Iterator[str]:
-    """Problems between files, whatever the settings."""
+    """Yield the conflicts among the files, whatever the settings."""
     products = set(scenario.products)
     if not 1 <= len(products) <= MAX_PRODUCTS:
         yield f"{source}: needs 1 to {MAX_PRODUCTS:,} products in its stock and market, not {len(products):,}"
@@ -49,7 +49,7 @@ def catalog_problems(scenario: Scenario, where: Where, source: str) -> Iterator[
         if order.product_name and order.product_name not in products
     ]
     for rank, (index, name) in enumerate(unknown):
-        hint = did_you_mean(name, scenario.products[:10_000]) if rank < _SUGGESTIONS else ""
+        hint = did_you_mean(name, scenario.products[:10_000]) if rank < _MAX_SUGGESTIONS else ""
         place = where("pending_orders", index, "product_name")
         yield f"{place}: {quoted(name)} is neither in the market nor in stock{hint}"
     capacity = scenario.store.order_processing_capacity
@@ -62,7 +62,7 @@ def catalog_problems(scenario: Scenario, where: Where, source: str) -> Iterator[
 
 
 def rule_problems(scenario: Scenario, where: Where) -> Iterator[str]:
-    """Problems between the files and the settings. A NaN stands for a cell already complained of."""
+    """Yield the conflicts between files and settings. A NaN is a cell that has been reported already."""
     settings, store = scenario.settings, scenario.store
     if store.day > settings.horizon_days:
         yield f"{where('store', 0, 'day')}: {store.day} is past horizon_days ({settings.horizon_days})"
@@ -90,13 +90,13 @@ def _market_problems(scenario: Scenario, where: Where) -> Iterator[str]:
         if offer.demand_score >= ceiling:
             yield f"{where('market', index, 'demand_score')}: {offer.demand_score:g} {too_high}"
     for index, row in enumerate(scenario.stock):
-        listed = market.get(row.product_name)
-        if listed is None and row.demand_score >= ceiling:
+        market_score = market.get(row.product_name)
+        if market_score is None and row.demand_score >= ceiling:
             yield f"{where('stock', index, 'demand_score')}: {row.demand_score:g} {too_high}"
-        elif listed is not None and abs(listed - row.demand_score) > 0:
+        elif market_score is not None and abs(market_score - row.demand_score) > 0:
             yield (
                 f"{where('stock', index, 'demand_score')}: under the market rules it must equal the market's"
-                f" {listed:.15g}, not {row.demand_score:.15g}"
+                f" {market_score:.15g}, not {row.demand_score:.15g}"
             )
 
 
@@ -107,7 +107,7 @@ def _social_problems(scenario: Scenario, social: SocialSettings, where: Where) -
     if not 1 <= len(scenario.topics) <= MAX_TOPICS:
         yield f"[social] needs 1 to {MAX_TOPICS:,} categories in the market, not {len(scenario.topics):,}"
     horizon = scenario.settings.horizon_days
-    if scenario.replay and (cause := shortfall(scenario.replay, horizon, social.lag_days)):
+    if scenario.replay and (cause := coverage_problem(scenario.replay, horizon, social.lag_days)):
         yield f"{social.replay}: {cause}"
     footfall = scenario.store.order_processing_capacity + sum(
         max(0.0, upgrade.order_processing_capacity_delta) for upgrade in scenario.upgrades
@@ -123,13 +123,10 @@ def _social_problems(scenario: Scenario, social: SocialSettings, where: Where) -
 
 
 def scenario_warnings(scenario: Scenario) -> list[str]:
-    """What loads but is probably not meant, one line each."""
+    """Return a line for each thing that loads but is probably a mistake."""
     found: list[str] = []
-    for kind in (_unsellable_stock, _unsellable_arrivals, _unorderable, _twin_topics, _idle_settings):
-        warnings = kind(scenario)
-        found += islice(warnings, _WARNINGS_OF_A_KIND)
-        if more := sum(1 for _ in warnings):
-            found.append(f"and {more:,} more like that")
+    for kind in (_unsellable_stock, _unsellable_arrivals, _unorderable, _similar_topics, _unused_settings):
+        found += first_lines(list(kind(scenario)), _MAX_WARNINGS_OF_A_KIND, "more like that")
     return found + list(scenario.replay.warnings if scenario.replay else ())
 
 
@@ -163,39 +160,40 @@ def _unsellable_arrivals(scenario: Scenario) -> Iterator[str]:
     costs, stocked = _cheapest_offers(scenario), {row.product_name for row in scenario.stock}
     markup = scenario.settings.new_item_markup
     names = [
-        quoted(row.product_name)
+        row.product_name
         for row in scenario.market
         if (cost := costs.get(row.product_name))
         and row.product_name not in stocked
         and _cannot_sell(scenario.settings, row.demand_score, cost, cost * markup)
     ]
     if names:
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-        yield f"market_offers.csv: at new_item_markup {markup:g}, {listed} would arrive with a score of 0"
+        some = listed(names, 5)
+        yield f"market_offers.csv: at new_item_markup {markup:g}, {some} would arrive with a score of 0"
 
 
 def _unorderable(scenario: Scenario) -> Iterator[str]:
-    listed = {row.product_name for row in scenario.market}
+    in_market = {row.product_name for row in scenario.market}
     alike = {fold(row.product_name): row.product_name for row in scenario.market}
     for row in scenario.stock:
-        if row.product_name not in listed and (twin := alike.get(fold(row.product_name))):
+        if row.product_name not in in_market and (similar := alike.get(fold(row.product_name))):
             yield (
                 f"stock.csv: {quoted(row.product_name)} cannot be reordered,"
-                f" because the market spells it {quoted(twin)}"
+                f" because the market spells it {quoted(similar)}"
             )
     for offer in scenario.market:
         if not offer.offers:
             yield f"market_offers.csv: no seller offers {quoted(offer.product_name)}"
 
 
-def _twin_topics(scenario: Scenario) -> Iterator[str]:
+def _similar_topics(scenario: Scenario) -> Iterator[str]:
     spellings: dict[str, str] = {}
     for topic in scenario.topics:
-        if (twin := spellings.setdefault(fold(topic) or topic, topic)) != topic:
-            yield f"market_offers.csv: categories {quoted(twin)} and {quoted(topic)} are two separate topics"
+        if (similar := spellings.setdefault(fold(topic) or topic, topic)) != topic:
+            pair = f"{quoted(similar)} and {quoted(topic)}"
+            yield f"market_offers.csv: categories {pair} are two separate topics"
 
 
-def _idle_settings(scenario: Scenario) -> Iterator[str]:
+def _unused_settings(scenario: Scenario) -> Iterator[str]:
     settings = scenario.settings
     for name in _MARKET_SETTINGS:
         if settings.rules == "classic" and getattr(settings, name) != Settings.model_fields[name].default:

@@ -1,4 +1,4 @@
-"""The store's registration."""
+"""Registers the store engine. It names its modules as strings, so that listing tasks imports none."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from fashionsim.core.engines import Claim, Engine, register
 
 
 def _claim(path: Path) -> Claim:
-    """Any folder will do, so that its loader can say what is missing."""
+    """Claim any folder weakly, so that the store's loader can say what is missing from it."""
     if not path.is_dir():
         return Claim.NO
     return Claim.SURELY if (path / "store_state.csv").exists() else Claim.PERHAPS

@@ -1,11 +1,9 @@
-"""The store, one typed episode at a time, and its commentary."""
+"""The store as a typed environment, which is a batch of one, and the commentary on its steps."""
 
-import functools
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, cast
 
 from fashionsim.batch.arrays import BatchAction
@@ -16,7 +14,6 @@ from fashionsim.commentary import (
     Entry,
     News,
     Quote,
-    counted,
     headed,
     late_note,
     late_warning,
@@ -24,26 +21,26 @@ from fashionsim.commentary import (
     worth_a_line,
 )
 from fashionsim.core.errors import InvalidAction
-from fashionsim.core.tasks import DEFAULT_TASK, as_family_takes
+from fashionsim.core.loading import TaskSource
+from fashionsim.core.tasks import DEFAULT_TASK, Task
+from fashionsim.core.wording import counted
 from fashionsim.kernels.store.demand import appeal_of, footfall
 from fashionsim.store.batch import StoreBatch
 from fashionsim.store.loader import load_scenario, scenario_folder, scenario_stamp
-from fashionsim.store.models import StoreAction, StoreObservation
-from fashionsim.store.scenario import SELLERS, Seller, StoreSummary
-from fashionsim.store.view import has_its_shape
+from fashionsim.store.models import StoreAction, StoreObservation, StoreSummary
+from fashionsim.store.scenario import SELLERS, Seller
+from fashionsim.store.view import is_unmodified
+
 
 class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservation]):
-    """What `make` gives for a store task. It sees edits to the task's files at its next `reset`."""
+    """The environment that `make` returns for a store task. It reloads edited files at its next `reset`."""
 
     action_type = StoreAction
     observation_type = StoreObservation
 
-    def __init__(self, task: Any = DEFAULT_TASK, **settings: Any) -> None:
-        task = as_family_takes(task)
-        folder = scenario_folder(task)
-        # Absolute, since the working folder may change before the next reset.
-        self._source, self._settings = folder.absolute() if folder else task, settings
-        super().__init__(self._load())
+    def __init__(self, task: Task = DEFAULT_TASK, **settings: object) -> None:
+        self._source = TaskSource.open(task, settings, scenario_folder, scenario_stamp, _build_batch)
+        super().__init__(self._source.load().clone())
 
     def pass_action(self) -> StoreAction:
         return StoreAction()
@@ -58,20 +55,14 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
     def typed_action(self, action: BatchAction) -> StoreAction:
         return self.parse_action(self.sim.legal_part(action))
 
-    def _load(self) -> StoreBatch:
-        stamp = scenario_stamp(self._source, **self._settings)
-        sim = _open(self._source, stamp, self._settings)
-        self._stamp = stamp
-        return sim.clone()
-
     def _refresh(self) -> None:
-        if scenario_stamp(self._source, **self._settings) != self._stamp:
-            self.sim = self._load()
-            self.task = self.sim.tasks[0]
+        if source := self._source.changed():
+            self.sim = source.load().clone()
+            self._source, self.task = source, self.sim.tasks[0]
 
     def _play(self, action: Any) -> StoreObservation:
-        """A model was validated when it was made. Only an edit or a subclass is worth doing that again."""
-        if type(self) is StoreEnvironment and has_its_shape(action) and self.sim.step_if_legal(action):
+        """Skip validating an action a second time, unless it was edited or a subclass is in use."""
+        if type(self) is StoreEnvironment and is_unmodified(action) and self.sim.step_if_legal(action):
             return self.sim.observe_single()
         return super()._play(action)
 
@@ -81,19 +72,13 @@ class StoreEnvironment(SingleEnvironment[StoreBatch, StoreAction, StoreObservati
         return self.sim.observe_single()
 
 
-def _open(source: Any, stamp: Hashable, settings: dict[str, Any]) -> StoreBatch:
-    """A server's sessions on the same files share one copy of the catalog."""
-    if isinstance(source, Path) and not settings:
-        return _open_folder(source, stamp)
-    return StoreBatch([load_scenario(source, **settings)], **SINGLE)
-
-
-@functools.lru_cache(maxsize=16)
-def _open_folder(folder: Path, stamp: Hashable) -> StoreBatch:
-    return StoreBatch([load_scenario(folder)], **SINGLE)
+def _build_batch(task: object, /, **settings: object) -> StoreBatch:
+    return StoreBatch([load_scenario(task, **settings)], **SINGLE)
 
 
 class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservation]):
+    """Explains in words where each step's profit went, and what an action would cost."""
+
     def __init__(self, env: StoreEnvironment, opening: StoreObservation) -> None:
         super().__init__(env, opening)
         self._settings = env.sim.scenarios[0].settings
@@ -110,11 +95,11 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         )
 
     def account(self, before: StoreObservation, action: StoreAction, after: StoreObservation) -> Account:
-        takings = after.metadata["commit_metrics"]
+        metrics = after.metadata["commit_metrics"]
         lines = {
-            "Revenue": takings["revenue_inr"],
-            "Cost of goods sold": -takings["cost_of_goods_inr"],
-            "Running costs": -takings["expenses_inr"],
+            "Revenue": metrics["revenue_inr"],
+            "Cost of goods sold": -metrics["cost_of_goods_inr"],
+            "Running costs": -metrics["expenses_inr"],
             "Upgrades": -sum(self._upgrades[each].cost_inr for each in action.action_ids),
             "Campaigns": -sum(each.budget for each in action.campaigns),
         }
@@ -132,7 +117,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         return Account(lines=lines, news=news, verdict=list(self._verdict(lines, after)))
 
     def details(self, now: StoreObservation) -> dict[str, Any]:
-        """`appeal` goes with the rows of `stock`."""
+        """Return extra figures for the web page. `appeal` follows the order of `now.stock`."""
         appeal = self.env.sim.state_of_env(0).appeal
         return {
             "appeal": appeal[[self._skus[row.product_name] for row in now.stock]].round(2).tolist(),
@@ -141,7 +126,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         }
 
     def quote(self, action: StoreAction, now: StoreObservation) -> Quote:
-        self.env.clone().step(action)  # Only to hear of an illegal entry.
+        self.env.clone().step(action)  # raises if an entry is illegal
         days_left = self._days_left(now.store)
         orders, campaigns = self._order_entries(action, days_left), self._campaign_entries(action, days_left)
         entries = [*orders, *self._other_entries(action), *campaigns]
@@ -155,15 +140,15 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         warning = late_warning(notes, days_left, "day")
         if cost and left < due:
             days = counted(store.commit_window_days, "day")
-            short = f"is {rupees(-left)} more than the bank holds" if left < 0 else f"leaves {rupees(left)}"
+            short = f"is {_rupees(-left)} more than the bank holds" if left < 0 else f"leaves {_rupees(left)}"
             warning = (
-                f"This costs {rupees(cost)}, which {short}. With running costs, the shop goes bankrupt "
-                f"unless it takes {rupees(due - left)} in the next {days}. {warning}"
+                f"This costs {_rupees(cost)}, which {short}. With running costs, the shop goes bankrupt "
+                f"unless it takes {_rupees(due - left)} in the next {days}. {warning}"
             )
         return Quote(entries=entries, cost=cost, left=left, warning=warning.strip() or None)
 
     def _days_left(self, store: StoreSummary) -> int:
-        """Today included. The last step is played whole, even if it runs past the horizon."""
+        """Count the days left, today included. The last step is played whole, even past the horizon."""
         window = store.commit_window_days
         return window * math.ceil((store.episode_horizon_days - store.day + 1) / window)
 
@@ -196,15 +181,15 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
 
     def _appeal_at(self, sku: int, price: float) -> float:
         sim = self.env.sim
-        known, terms = sim.params, sim.kernel_params.terms[0]
-        basis = known.reference_cost[0] if terms["market_rules"] else sim.state_of_env(0).cost
-        demand = known.demand_score[0, sku]
+        public_params, terms = sim.params, sim.kernel_params.terms[0]
+        basis = public_params.reference_cost[0] if terms["market_rules"] else sim.state_of_env(0).cost
+        demand = public_params.demand_score[0, sku]
         return float(appeal_of(demand, basis[sku], price, terms["margin_weight"], terms["margin_floor"]))
 
     def _shop_news(self, before: StoreSummary, action: StoreAction, after: StoreSummary) -> Iterator[News]:
         bought = [self._upgrades[each].description.rstrip(".") for each in action.action_ids]
         yield from headed("Bought", bought)
-        was, now = _vital_signs(before), _vital_signs(after)
+        was, now = _shop_figures(before), _shop_figures(after)
         if moved := [f"{name} {was[name]} → {now[name]}" for name in was if was[name] != now[name]]:
             causes = ["upgrade" + "s" * (len(bought) > 1)] * bool(bought)
             causes += ["new prices"] * bool(action.prices and self._settings.rules == "classic")
@@ -217,11 +202,11 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
             return
         days, lag = self._settings.commit_days, self._settings.social.lag_days
         was, now = (
-            {feed.topic: statistics.fmean(feed.daily_posts[-days:]) for feed in seen.social or ()}
-            for seen in (before, after)
+            {feed.topic: statistics.fmean(feed.daily_posts[-days:]) for feed in obs.social or ()}
+            for obs in (before, after)
         )
         changes = [
-            f"{each.topic} {was[each.topic]:,.0f} → {now[each.topic]:,.0f} for {rupees(each.budget)}"
+            f"{each.topic} {was[each.topic]:,.0f} → {now[each.topic]:,.0f} for {_rupees(each.budget)}"
             for each in action.campaigns
         ]
         then = f"Shoppers follow the posts {counted(lag, 'day')} later."
@@ -229,22 +214,22 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
 
     def _verdict(self, lines: dict[str, float], after: StoreObservation) -> Iterator[str]:
         if after.metadata["done_reason"] == "bankrupt":
-            yield f"The bank closed at {rupees(after.store.bank_balance_inr)}, so the shop is bankrupt."
+            yield f"The bank closed at {_rupees(after.store.bank_balance_inr)}, so the shop is bankrupt."
         if charge := lines.get("Bankruptcy charge"):
             days = counted(self._settings.horizon_days - after.store.day + 1, "day")
             yield (
-                f"The profit includes a bankruptcy charge of {rupees(-charge)}: the running costs of "
+                f"The profit includes a bankruptcy charge of {_rupees(-charge)}: the running costs of "
                 f"the {days} left, so that quitting never pays."
             )
         if write_down := lines.get("Closing write-down"):
             yield (
-                f"The profit includes a closing write-down of {rupees(-write_down)}: unsold stock and open "
+                f"The profit includes a closing write-down of {_rupees(-write_down)}: unsold stock and open "
                 f"orders fetch {self._settings.salvage_fraction:.0%} of their cost."
             )
 
 
-def rupees(amount: float) -> str:
-    """Whole ones, unless that would show a few paise as nothing."""
+def _rupees(amount: float) -> str:
+    """Format whole rupees, unless that would show a few paise as zero."""
     return f"{'−' * (amount < 0)}₹{abs(amount):,.{2 if 0 < abs(amount) < 1 else 0}f}"
 
 
@@ -256,25 +241,25 @@ def _daily_costs(store: StoreSummary) -> float:
     return store.current_daily_expense_inr + store.active_recurring_cost_inr
 
 
-def _vital_signs(store: StoreSummary) -> dict[str, str]:
+def _shop_figures(store: StoreSummary) -> dict[str, str]:
     return {
         "satisfaction": f"{store.customer_satisfaction:.0f}",
         "capacity": f"{store.order_processing_capacity:,.0f}",
         "shoppers a day": f"{_shoppers(store):,.0f}",
-        "costs a day": rupees(_daily_costs(store)),
+        "costs a day": _rupees(_daily_costs(store)),
     }
 
 
 def _delivery_news(before: StoreObservation, action: StoreAction, after: StoreObservation) -> list[News]:
-    """No seller loses an order, so whatever is no longer pending has come."""
+    """List what arrived. No seller loses an order, so that is whatever is no longer pending."""
     units = defaultdict[str, list[float]](list)
     for order in action.orders:
         units[order.product].append(order.quantity)
-    for sign, seen in ((1, before), (-1, after)):
-        for row in seen.pending_orders:
+    for sign, obs in ((1, before), (-1, after)):
+        for row in obs.pending_orders:
             units[row.product_name].append(sign * row.quantity)
-    came = {name: math.fsum(amounts) for name, amounts in units.items()}
-    return headed("Delivered", with_amounts(pair for pair in came.items() if pair[1] > 0), "good")
+    delivered = {name: math.fsum(amounts) for name, amounts in units.items()}
+    return headed("Delivered", with_amounts(pair for pair in delivered.items() if pair[1] > 0), "good")
 
 
 def _shelf_news(before: StoreObservation, after: StoreObservation) -> Iterator[News]:
@@ -283,5 +268,5 @@ def _shelf_news(before: StoreObservation, after: StoreObservation) -> Iterator[N
     yield from headed("Sold out", sold_out, "bad")
     listed = {row.product_name for row in before.stock}
     opened = [row for row in after.stock if row.product_name not in listed]
-    names = [f"{row.product_name} at {rupees(row.selling_price_inr)}" for row in opened]
+    names = [f"{row.product_name} at {_rupees(row.selling_price_inr)}" for row in opened]
     yield from headed("New on the shelves", names, "good")

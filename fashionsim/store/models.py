@@ -1,4 +1,7 @@
-"""The store's typed action and observation, and the observation as text."""
+"""The store's typed action and observation, and the observation as text for a language model.
+
+Transcripts record this text, so a change to it keeps stored transcripts from resuming.
+"""
 
 import json
 import math
@@ -9,17 +12,120 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from fashionsim.compact import Listing, Part
+from fashionsim.core.environment import Observation
 from fashionsim.core.validation import NotAFlag, Request, checked_flag
 from fashionsim.core.wording import about, sold_out
 from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 from fashionsim.social_media.feed import tone_of
-from fashionsim.store.limits import MAX_BUNDLE
-from fashionsim.store.scenario import SELLERS, MarketRow, PendingOrder, Settings, StockRow, StoreFields
+from fashionsim.store.scenario import (
+    MAX_BUNDLE,
+    SELLERS,
+    MarketRow,
+    PendingOrder,
+    Row,
+    SellerProfile,
+    Settings,
+    StockRow,
+    StoreFigures,
+    Upgrade,
+)
 
 DESCRIPTION = "One bundle of orders, price changes and upgrades. An empty bundle passes."
 
 
+_CATALOG_COLUMNS = ("topic", "demand_score", "offers")
+_DAYS_SUMMED = 4
+
+
+class _Entry(Request):
+    def __init__(self, /, *values: Any, **named: Any) -> None:
+        """Takes the fields by name, or in order."""
+        names = list(type(self).model_fields) if values else []
+        if len(values) > len(names):
+            raise TypeError(f"{type(self).__name__} takes {', '.join(names)}, not {len(values)} values")
+        super().__init__(**dict(zip(names, values, strict=False)), **named)
+
+    # Without this mark, pydantic would call `__init__` for every entry of every parsed action.
+    vars(__init__)["__pydantic_base_init__"] = True
+
+
+class OrderRequest(_Entry):
+    product: str
+    seller: str = Field(json_schema_extra={"enum": list(SELLERS)})
+    quantity: Annotated[int, Field(gt=0, le=MAX_QUANTITY), NotAFlag]
+
+
+class PriceUpdate(_Entry):
+    product: str
+    price: Annotated[float, Field(ge=MIN_PRICE, le=MAX_PRICE), NotAFlag]
+
+
+class Campaign(_Entry):
+    topic: str
+    budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), NotAFlag]
+
+
+class StoreAction(Request):
+    """One bundle of decisions. With nothing in it, it passes."""
+
+    orders: list[OrderRequest] = Field(default_factory=list, max_length=MAX_BUNDLE)
+    prices: list[PriceUpdate] | None = Field(default=None, max_length=MAX_BUNDLE)
+    action_ids: list[Annotated[int, NotAFlag]] = Field(default_factory=list, max_length=MAX_BUNDLE)
+    campaigns: list[Campaign] = Field(default_factory=list, max_length=MAX_BUNDLE)
+
+
+class StoreSummary(StoreFigures):
+    active_action_ids: list[int]
+    active_recurring_cost_inr: float
+    episode_horizon_days: int
+    commit_window_days: int
+    reward_horizon_days: int
+
+
+class UpgradeRow(Upgrade):
+    active: bool
+
+
+class AvailableAction(Row):
+    name: str = "action"
+    description: str
+    pass_action: dict[str, Any]
+    example_action: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+class TopicFeed(Row):
+    topic: str
+    daily_posts: list[int] = Field(description="The last two weeks, oldest first.")
+    posts: list[str]
+
+
+class StoreObservation(Observation):
+    store: StoreSummary
+    stock: list[StockRow]
+    pending_orders: list[PendingOrder]
+    market: list[MarketRow]
+    seller_profiles: list[SellerProfile]
+    marketing_actions: list[UpgradeRow]
+    available_action: AvailableAction
+    summary: str
+    social: list[TopicFeed] | None = None
+
+    def to_text(self, catalog: bool | None = None) -> str:
+        return _full_text(self, checked_flag("catalog", catalog, self.metadata.get("step") == 0))
+
+    def text_parts(self, catalog: bool | None = None) -> list[Part]:
+        return _compact_text(self, checked_flag("catalog", catalog, self.metadata.get("step") == 0))
+
+    def reward_sentences(self) -> list[str]:
+        return _reward_lines(self)
+
+    def questions(self) -> list[str]:
+        return _questions(self)
+
+
 def rule_notes(settings: Settings) -> tuple[str, ...]:
+    """Return the task's rules as sentences."""
     notes = [
         f"Each step lasts {settings.commit_days} days. The episode ends after day {settings.horizon_days}, "
         "or if a step leaves the bank below 0.",
@@ -59,6 +165,7 @@ def rule_notes(settings: Settings) -> tuple[str, ...]:
 
 
 def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any]) -> str:
+    """Describe the last step and the shop's position in a sentence or two."""
     if not metadata["step"]:
         return f"Day {day} of {settings.horizon_days}. The shop opens with {bank:,.0f} INR in the bank."
     metrics = metadata["commit_metrics"]
@@ -75,15 +182,16 @@ def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any
     )
 
 
-def render(obs: StoreFields, catalog: bool) -> str:
+def _full_text(obs: StoreObservation, catalog: bool) -> str:
+    """Return the whole observation. With `catalog` it starts with the rules, the market and the upgrades."""
     sold = obs.metadata.get("units_sold", {})
-    lines = [*rules(obs), *_catalog(obs)] if catalog else []
-    lines += [obs.summary, standing(obs)]
+    lines = [*_rule_lines(obs), *_catalog(obs)] if catalog else []
+    lines += [obs.summary, _status_line(obs)]
     lines += _table(
         "Stock (product|on hand|cost|price|sold last step)",
         (
-            f"{row.product_name}|{row.quantity_on_hand:.0f}|{amount(row.buying_price_inr)}"
-            f"|{amount(row.selling_price_inr)}|{sold.get(row.product_name, 0):.0f}"
+            f"{row.product_name}|{row.quantity_on_hand:.0f}|{_money(row.buying_price_inr)}"
+            f"|{_money(row.selling_price_inr)}|{sold.get(row.product_name, 0):.0f}"
             for row in obs.stock
         ),
     )
@@ -106,7 +214,8 @@ def render(obs: StoreFields, catalog: bool) -> str:
     return "\n".join(lines)
 
 
-def questions_raised(obs: StoreFields) -> list[str]:
+def _questions(obs: StoreObservation) -> list[str]:
+    """Return the questions with which to search a playbook in this situation."""
     tones = {feed.topic: tone_of(feed.daily_posts) for feed in obs.social or ()}
     rising = [topic for topic, tone in tones.items() if tone in ("surging", "rising")]
     fading = [topic for topic, tone in tones.items() if tone == "fading"]
@@ -117,7 +226,7 @@ def questions_raised(obs: StoreFields) -> list[str]:
     ]
 
 
-def standing(obs: StoreFields) -> str:
+def _status_line(obs: StoreObservation) -> str:
     store = obs.store
     return (
         f"Satisfaction {store.customer_satisfaction:.0f}, capacity {store.order_processing_capacity:.0f}, "
@@ -127,31 +236,33 @@ def standing(obs: StoreFields) -> str:
     )
 
 
-def rules(obs: StoreFields) -> list[str]:
+def _rule_lines(obs: StoreObservation) -> list[str]:
     example = json.dumps(obs.available_action.example_action, ensure_ascii=False)
-    habits = ", ".join(f"{seller.seller_name} {seller.timeline_behavior}" for seller in obs.seller_profiles)
+    behaviors = ", ".join(
+        f"{seller.seller_name} {seller.timeline_behavior}" for seller in obs.seller_profiles
+    )
     return [
         "You run a shop. Make as much profit (INR) as you can.",
         *(f"- {note}" for note in obs.available_action.notes),
         f"An action is JSON, and {{}} passes. For example: {example}",
-        f"Sellers: {habits}. To overcommit is to be up to 2 days late, to undercommit up to 2 days early.",
+        f"Sellers: {behaviors}. To overcommit is to be up to 2 days late, to undercommit up to 2 days early.",
     ]
 
 
-def reward_lines(obs: StoreFields) -> list[str]:
-    return [f"{line}\n" for line in rules(obs) if line.startswith("- Reward:")]
+def _reward_lines(obs: StoreObservation) -> list[str]:
+    return [f"{line}\n" for line in _rule_lines(obs) if line.startswith("- Reward:")]
 
 
-def _catalog(obs: StoreFields) -> list[str]:
+def _catalog(obs: StoreObservation) -> list[str]:
     market = [
         "|".join(
             [row.product_name, *([row.category] if obs.social else []), f"{row.demand_score:g}"]
-            + [f"{seller[-1]} {amount(price)} {days}d" for seller, (price, days) in row.offers.items()]
+            + [f"{seller[-1]} {_money(price)} {days}d" for seller, (price, days) in row.offers.items()]
         )
         for row in obs.market
     ]
     upgrades = [
-        f"{row.action_id}|{row.description}|{amount(row.cost_inr)}|{amount(row.recurring_cost_inr)}"
+        f"{row.action_id}|{row.description}|{_money(row.cost_inr)}|{_money(row.recurring_cost_inr)}"
         f"|{row.customer_satisfaction_delta:+g}|{row.order_processing_capacity_delta:+g}"
         for row in obs.marketing_actions
     ]
@@ -166,31 +277,28 @@ def _table(title: str, rows: Iterable[str]) -> list[str]:
     return [f"{title}:", *lines] if lines else [f"{title.partition(' (')[0]}: none"]
 
 
-def amount(value: float) -> str:
-    """Three significant figures, but never fewer than the whole rupees."""
+def _money(value: float) -> str:
+    """Format an amount to three significant figures, but never to less than whole rupees."""
     return f"{value:.3g}" if value < 100 else f"{value:.0f}"
 
 
-_TERMS = ("topic", "demand_score", "offers")
-_DAYS_SUMMED = 4
-
-
-def outline(obs: StoreFields, catalog: bool) -> list[Part]:
+def _compact_text(obs: StoreObservation, catalog: bool) -> list[Part]:
+    """Return the observation for a short context: one row per product, the most urgent first."""
     left_out = (
         "Offers (seller price days) are the cheapest and the quickest, and the others are left out. "
         "So are the words of posts and of upgrades. On order is units@days until the first of them."
     )
     return [
-        *([*rules(obs), left_out] if catalog else []),
+        *([*_rule_lines(obs), left_out] if catalog else []),
         obs.summary,
-        standing(obs),
+        _status_line(obs),
         *_products(obs),
         *([_posts(obs)] if obs.social else []),
         *([_upgrades(obs)] if catalog else []),
     ]
 
 
-def _products(obs: StoreFields) -> list[Part]:
+def _products(obs: StoreObservation) -> list[Part]:
     market = {row.product_name: row for row in obs.market}
     stock = {row.product_name: row for row in obs.stock}
     sold: dict[str, float] = obs.metadata.get("units_sold", {})
@@ -208,11 +316,11 @@ def _products(obs: StoreFields) -> list[Part]:
     sales_per_point = sum(sold.values()) / (sum(map(demand, carried)) or 1)
 
     def urgency(name: str) -> tuple[float, float]:
-        """Steps of stock at the last step's sales. Without sales, stock for each point of demand."""
+        """Sort by the steps of stock at the last step's sales, and then by stock per point of demand."""
         position = on_hand(name) + sum(order.quantity for order in coming[name])
         # An empty shelf sold less than it could have.
-        pace = max(sold.get(name, 0), sales_per_point * demand(name) * (on_hand(name) < 1))
-        return position / pace if pace else math.inf, (position + 1) / (demand(name) + 1)
+        sales_rate = max(sold.get(name, 0), sales_per_point * demand(name) * (on_hand(name) < 1))
+        return position / sales_rate if sales_rate else math.inf, (position + 1) / (demand(name) + 1)
 
     rows = [
         (
@@ -221,18 +329,28 @@ def _products(obs: StoreFields) -> list[Part]:
             round(sold.get(name, 0)) if obs.metadata.get("step") else "",
             _on_order(coming[name]),
             *_prices(stock.get(name)),
-            *_terms(obs, market.get(name) or stock[name]),
+            *_catalog_cells(obs, market.get(name) or stock[name]),
         )
         for name in sorted(carried, key=urgency)
     ]
-    columns = ("product", "on hand", "sold last step", "on order", "cost", "price", *_TERMS)
-    parts: list[Part] = [Listing("Stock", columns, rows, "which will last longer", 2 + len(_TERMS), share=4)]
+    columns = ("product", "on hand", "sold last step", "on order", "cost", "price", *_CATALOG_COLUMNS)
+    parts: list[Part] = [
+        Listing("Stock", columns, rows, "which will last longer", 2 + len(_CATALOG_COLUMNS), share=4)
+    ]
     others = sorted(
         (market[name] for name in market if name not in carried), key=lambda row: -row.demand_score
     )
     if others:
-        offered = [(row.product_name, *_terms(obs, row)) for row in others]
-        parts.append(Listing("Not stocked", ("product", *_TERMS), offered, "in less demand", len(_TERMS)))
+        offered = [(row.product_name, *_catalog_cells(obs, row)) for row in others]
+        parts.append(
+            Listing(
+                "Not stocked",
+                ("product", *_CATALOG_COLUMNS),
+                offered,
+                "in less demand",
+                len(_CATALOG_COLUMNS),
+            )
+        )
     return parts
 
 
@@ -243,10 +361,10 @@ def _on_order(orders: list[PendingOrder]) -> str:
 
 
 def _prices(row: StockRow | None) -> tuple[str, str]:
-    return (amount(row.buying_price_inr), amount(row.selling_price_inr)) if row else ("", "")
+    return (_money(row.buying_price_inr), _money(row.selling_price_inr)) if row else ("", "")
 
 
-def _terms(obs: StoreFields, row: MarketRow | StockRow) -> tuple[object, ...]:
+def _catalog_cells(obs: StoreObservation, row: MarketRow | StockRow) -> tuple[object, ...]:
     if isinstance(row, StockRow) or not (offers := row.offers):
         return "", row.demand_score, "no seller"
     best = (
@@ -254,12 +372,12 @@ def _terms(obs: StoreFields, row: MarketRow | StockRow) -> tuple[object, ...]:
         min(offers, key=lambda seller: offers[seller][::-1]),
     )
     quotes = (
-        f"{seller[-1]} {amount(offers[seller][0])} {offers[seller][1]}d" for seller in dict.fromkeys(best)
+        f"{seller[-1]} {_money(offers[seller][0])} {offers[seller][1]}d" for seller in dict.fromkeys(best)
     )
     return row.category if obs.social else "", row.demand_score, ", ".join(quotes)
 
 
-def _posts(obs: StoreFields) -> Listing:
+def _posts(obs: StoreObservation) -> Listing:
     def sums(daily: list[int]) -> list[int]:
         return [sum(daily[-_DAYS_SUMMED * back :][:_DAYS_SUMMED]) for back in (3, 2, 1)]
 
@@ -271,12 +389,12 @@ def _posts(obs: StoreFields) -> Listing:
     return Listing("Posts", columns, rows, "with fewer posts", share=2)
 
 
-def _upgrades(obs: StoreFields) -> Listing:
+def _upgrades(obs: StoreObservation) -> Listing:
     rows = [
         (
             row.action_id,
-            amount(row.cost_inr),
-            amount(row.recurring_cost_inr),
+            _money(row.cost_inr),
+            _money(row.recurring_cost_inr),
             row.customer_satisfaction_delta,
             row.order_processing_capacity_delta,
         )
@@ -286,54 +404,3 @@ def _upgrades(obs: StoreFields) -> Listing:
     return Listing(
         "Upgrades", ("id", "cost", "cost a day", "satisfaction", "capacity"), rows, "which cost more"
     )
-
-
-class _Entry(Request):
-    def __init__(self, /, *values: Any, **named: Any) -> None:
-        """Takes the fields by name, or in order."""
-        names = list(type(self).model_fields) if values else []
-        if len(values) > len(names):
-            raise TypeError(f"{type(self).__name__} takes {', '.join(names)}, not {len(values)} values")
-        super().__init__(**dict(zip(names, values, strict=False)), **named)
-
-    # Or pydantic would call it for every entry of every parsed action.
-    vars(__init__)["__pydantic_base_init__"] = True
-
-
-class OrderRequest(_Entry):
-    product: str
-    seller: str = Field(json_schema_extra={"enum": list(SELLERS)})
-    quantity: Annotated[int, Field(gt=0, le=MAX_QUANTITY), NotAFlag]
-
-
-class PriceUpdate(_Entry):
-    product: str
-    price: Annotated[float, Field(ge=MIN_PRICE, le=MAX_PRICE), NotAFlag]
-
-
-class Campaign(_Entry):
-    topic: str
-    budget: Annotated[float, Field(gt=0, le=MAX_BUDGET), NotAFlag]
-
-
-class StoreAction(Request):
-    """One bundle of decisions. With nothing in it, it passes."""
-
-    orders: list[OrderRequest] = Field(default_factory=list, max_length=MAX_BUNDLE)
-    prices: list[PriceUpdate] | None = Field(default=None, max_length=MAX_BUNDLE)
-    action_ids: list[Annotated[int, NotAFlag]] = Field(default_factory=list, max_length=MAX_BUNDLE)
-    campaigns: list[Campaign] = Field(default_factory=list, max_length=MAX_BUNDLE)
-
-
-class StoreObservation(StoreFields):
-    def to_text(self, catalog: bool | None = None) -> str:
-        return render(self, checked_flag("catalog", catalog, self.metadata.get("step") == 0))
-
-    def text_parts(self, catalog: bool | None = None) -> list[Part]:
-        return outline(self, checked_flag("catalog", catalog, self.metadata.get("step") == 0))
-
-    def reward_sentences(self) -> list[str]:
-        return reward_lines(self)
-
-    def questions(self) -> list[str]:
-        return questions_raised(self)

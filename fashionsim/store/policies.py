@@ -1,8 +1,7 @@
-"""The store's built-in policies: the rules by name, the network's inputs and the planner's trials."""
+"""The store's built-in policies by name, its network's constants, and the planner's search."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,121 +31,49 @@ from fashionsim.policies.lookup import BuiltInPolicy
 from fashionsim.policies.planner import Heat, Planner, Round, Strategy
 from fashionsim.store.scenario import Scenario
 
-class Habit(NamedTuple):
-    classic: float
-    """Its opening value under the classic rules."""
-    market: float
-    stride: float
-    least: float
-    most: float
-
-
-_HABITS = {
-    planning.HURDLE: Habit(0.8, 0.95, 0.15, 0.0, 0.95),
-    planning.INTEREST: Habit(0.0, 0.0, 0.05, 0.0, 1.0),
-    planning.PRICE_SPEED: Habit(0.0, 1.0, 0.3, 0.0, 1.0),
-    planning.MARKUP: Habit(1.0, 1.0, 0.06, 0.5, 2.0),
-    planning.COVER: Habit(1.4, 1.15, 0.15, 0.1, 3.0),
-    planning.SAFETY_DAYS: Habit(3.0, 3.0, 2.0, -1.0, 30.0),
-    planning.RUSH: Habit(0.7, 0.2, 0.3, 0.0, 3.0),
-    planning.RATIONING: Habit(1.0, 2.5, 0.5, 0.1, 5.0),
-}
-_HEATS = (Heat(futures=1, keep=3), Heat(futures=3, keep=1))
-_STEPS_AHEAD, _CAMPAIGN_STEPS_AHEAD = 40, 10
-_SETTLING_STEPS, _REVIEW_EVERY = 12, 4
-_MOST_CAMPAIGNS = 2
-_PASSES, _SOCIAL_PASSES = (8, 4), (4, 1)
-"""Over the habits and upgrades: in an episode's first step, and in a later review."""
-_SCALES = (1.0, 2.0, 1.0, 0.5)
-"""Of the strides, pass by pass."""
-_MOST_TRIALS = 16
-"""Upgrades or topics in one round. More take turns."""
-
-
-class StoreStrategy(Strategy):
-    def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:
-        self.follow = planning.follow_plan
-        known = sim.params
-        self._upgrades = planning.HEADER_SIZE + np.arange(known.upgrade_cost.shape[1])
-        self._topics = planning.HEADER_SIZE + len(self._upgrades) + np.arange(known.topic_size.shape[1])
-        size = planning.HEADER_SIZE + len(self._upgrades) + 3 * len(self._topics) + 2 * len(sim.products)
-        self.opening = np.zeros((len(sim.tasks), size))
-        for place, habit in _HABITS.items():
-            self.opening[:, place] = np.where(known.market_rules, habit.market, habit.classic)
-        # A campaign's lift for each rupee peaks at this budget.
-        usual = sim.kernel_params.social["campaign_half_budget"]
-        self.opening[:, planning.USUAL_BUDGET] = np.minimum(usual, MAX_BUDGET / _MOST_CAMPAIGNS)
-
-    def rounds(self, step: int) -> Iterator[Round]:
-        # Social media makes a step several times as dear, so there habits and upgrades are reviewed less.
-        social = len(self._topics) > 0
-        opening, later = _SOCIAL_PASSES if social else _PASSES
-        if step % _REVIEW_EVERY == 0 or (step < _SETTLING_STEPS and not social):
-            for turn in range(later if step else opening):
-                yield Round(
-                    functools.partial(_other_habits, _SCALES[turn % len(_SCALES)]), _HEATS, _STEPS_AHEAD
-                )
-                if len(self._upgrades):
-                    upgrades = _in_turn(self._upgrades, step + turn)
-                    yield Round(functools.partial(_with_upgrade, upgrades), _HEATS, _STEPS_AHEAD)
-        if social:
-            for turn in range(_MOST_CAMPAIGNS):
-                topics = _in_turn(self._topics, step + turn)
-                yield Round(functools.partial(self._with_campaign, topics), _HEATS, _CAMPAIGN_STEPS_AHEAD)
-
-    def most_candidates(self) -> int:
-        return 1 + max(_MOST_TRIALS, 2 * len(_HABITS))
-
-    def worth(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
-        """A store's profit already counts its goods at cost."""
-        return profit
-
-    def _with_campaign(self, places: Ints, seen: Observation, plans: Floats) -> Floats:
-        candidates = _copies(plans, len(places))
-        stale = plans[:, planning.CAMPAIGN_DAY] != seen.day
-        candidates[:, :, self._topics] *= ~stale[:, None, None]
-        candidates[:, :, planning.CAMPAIGN_DAY] = seen.day[:, None]
-        candidates[:, 1 + np.arange(len(places)), places] += plans[:, [planning.USUAL_BUDGET]]
-        return candidates
-
-
-def _other_habits(scale: float, seen: Observation, plans: Floats) -> Floats:
-    candidates = _copies(plans, 2 * len(_HABITS))
-    for number, (place, habit) in enumerate(_HABITS.items()):
-        moved = plans[:, [place]] + scale * habit.stride * np.array([-1, 1])
-        candidates[:, 1 + 2 * number : 3 + 2 * number, place] = moved.clip(habit.least, habit.most)
-    return candidates
-
-
-def _with_upgrade(places: Ints, seen: Observation, plans: Floats) -> Floats:
-    candidates = _copies(plans, len(places))
-    candidates[:, 1 + np.arange(len(places)), places] = 1.0
-    return candidates
-
-
-def _copies(plans: Floats, challengers: int) -> Floats:
-    return np.repeat(plans[:, None], 1 + challengers, axis=1)
-
-
-def _in_turn(places: Ints, turn: int) -> Ints:
-    return np.roll(places, -turn * _MOST_TRIALS)[:_MOST_TRIALS]
-
-
-# Found by bench/tune_fashion.py.
+# bench/tune_fashion.py found both with the same budget. They price alike, and differ in how they order.
 SALES_TUNING = Tuning(0.82, 16.0, 0.0, 1.0, 0.85, 1.1, 2.5)
 POSTS_TUNING = Tuning(0.82, 5.0, 0.0, 0.5, 0.15, 1.6, 8.0)
 
 
-def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:
-    return RowPolicy(decide, partial(_boutique_memory, tuning))
+_NOISE, _LEARNING_RATE = 0.04, 0.015
+"""The perturbation size and the learning rate with which evolution strategies train the network."""
+_MAX_MARGIN_PERCENT = 99.9
+"""A product whose demand score allowed a margin of 100% would sell at any price."""
 
 
-def _boutique_memory(tuning: Tuning, sim: Batch[Params, PublicParams, State, Observation]) -> Floats:
-    return opening_memory(tuning, sim.params.topic_size.shape[1])
+class _SearchRange(NamedTuple):
+    """How the planner searches one parameter. `classic` and `market` are its initial value under each rule
+    set.
+    """
+
+    classic: float
+    market: float
+    step_size: float
+    low: float
+    high: float
 
 
-def _one_per_product(sim: Batch[Params, PublicParams, State, Observation]) -> Floats:
-    return np.zeros(len(sim.products))
+_SEARCH_RANGES = {
+    planning.HURDLE: _SearchRange(0.8, 0.95, 0.15, 0.0, 0.95),
+    planning.INTEREST: _SearchRange(0.0, 0.0, 0.05, 0.0, 1.0),
+    planning.PRICE_SPEED: _SearchRange(0.0, 1.0, 0.3, 0.0, 1.0),
+    planning.MARKUP: _SearchRange(1.0, 1.0, 0.06, 0.5, 2.0),
+    planning.COVER: _SearchRange(1.4, 1.15, 0.15, 0.1, 3.0),
+    planning.SAFETY_DAYS: _SearchRange(3.0, 3.0, 2.0, -1.0, 30.0),
+    planning.RUSH: _SearchRange(0.7, 0.2, 0.3, 0.0, 3.0),
+    planning.RATIONING: _SearchRange(1.0, 2.5, 0.5, 0.1, 5.0),
+}
+_ELIMINATION = (Heat(futures=1, keep=3), Heat(futures=3, keep=1))
+_STEPS_AHEAD, _CAMPAIGN_STEPS_AHEAD = 40, 10
+_SETTLING_STEPS, _REVIEW_EVERY = 12, 4
+_MAX_CAMPAIGNS = 2
+_PASSES, _SOCIAL_PASSES = (8, 4), (4, 1)
+"""The passes over the parameters and upgrades: in an episode's first step, and in a later review."""
+_STEP_SCALES = (1.0, 2.0, 1.0, 0.5)
+"""The factor on the step sizes in each successive pass."""
+_MAX_TRIALS = 16
+"""The most upgrades or topics tried in one round. Where there are more, they rotate."""
 
 
 def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
@@ -162,48 +89,144 @@ def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
     return policies
 
 
-NOISE, RATE = 0.04, 0.015
-_HIGHEST_MARGIN = 99.9
-"""In percent. A score that allowed 100 would sell at any price."""
+def boutique_policy(decide: Callable[..., None], tuning: Tuning) -> RowPolicy:
+    """Bind one of the market rules' policies to its hyperparameters."""
+    return RowPolicy(decide, functools.partial(_boutique_memory, tuning))
+
+
+def _boutique_memory(tuning: Tuning, sim: Batch[Params, PublicParams, State, Observation]) -> Floats:
+    return opening_memory(tuning, sim.params.topic_size.shape[1])
+
+
+def _one_per_product(sim: Batch[Params, PublicParams, State, Observation]) -> Floats:
+    return np.zeros(len(sim.products))
 
 
 def bind_network(
     sim: Batch[Params, PublicParams, State, Observation], scenarios: Sequence[Scenario]
 ) -> BoundNetwork:
-    known, weight = sim.params, sim.params.margin_weight[:, None]
-    sellers = np.stack([known.cheapest_seller, known.fastest_seller], axis=1)
+    """Bind the network to `sim.params` and the campaign cost that the typed rules state."""
+    public_params, weight = sim.params, sim.params.margin_weight[:, None]
+    sellers = np.stack([public_params.cheapest_seller, public_params.fastest_seller], axis=1)
     chosen = np.arange(len(sellers))[:, None, None], np.arange(len(sim.products)), np.maximum(sellers, 0)
-    eta, sold_by = known.mean_eta[chosen], sellers[:, CHEAPEST] >= 0
-    bounded = np.minimum(known.demand_score, _HIGHEST_MARGIN * weight)
+    eta, sold_by = public_params.mean_eta[chosen], sellers[:, CHEAPEST] >= 0
+    bounded = np.minimum(public_params.demand_score, _MAX_MARGIN_PERCENT * weight)
     socials = [each.settings.social for each in scenarios]
-    shop = NetworkParams(
-        horizon_days=known.horizon_days,
-        commit_days=known.commit_days,
-        lag_days=known.lag_days,
-        market_rules=known.market_rules,
-        new_item_markup=known.new_item_markup,
-        margin_weight=known.margin_weight,
-        walk_away_score=known.walk_away_score,
-        salvage_fraction=known.salvage_fraction,
-        posts_per_day=known.posts_per_day,
+    params = NetworkParams(
+        horizon_days=public_params.horizon_days,
+        commit_days=public_params.commit_days,
+        lag_days=public_params.lag_days,
+        market_rules=public_params.market_rules,
+        new_item_markup=public_params.new_item_markup,
+        margin_weight=public_params.margin_weight,
+        walk_away_score=public_params.walk_away_score,
+        salvage_fraction=public_params.salvage_fraction,
+        posts_per_day=public_params.posts_per_day,
         half_budget=np.array([social.campaign_half_budget if social else 0.0 for social in socials], float),
         usual_wait=eta[:, CHEAPEST].sum(axis=1) / np.maximum(sold_by.sum(axis=1), 1),
-        demand=_in_lanes(np.where(known.market_rules[:, None], bounded, known.demand_score)),
-        cost=_in_lanes(known.reference_cost),
-        ceiling=_in_lanes(price_for(0.0, bounded, known.reference_cost, weight)),
-        topic=_in_lanes(np.where(known.topic < 0, len(scenarios[0].topics), known.topic), np.int32),
-        seller=_in_lanes(chosen[2], np.int8),
-        offer=_in_lanes(known.offer_price[chosen]),
-        eta=_in_lanes(eta),
-        upgrade_cost=known.upgrade_cost,
-        upgrade_upkeep=known.upgrade_recurring_cost,
-        upgrade_satisfaction=known.upgrade_satisfaction,
-        upgrade_capacity=known.upgrade_capacity,
+        demand=_pad_to_lanes(
+            np.where(public_params.market_rules[:, None], bounded, public_params.demand_score)
+        ),
+        cost=_pad_to_lanes(public_params.reference_cost),
+        ceiling=_pad_to_lanes(price_for(0.0, bounded, public_params.reference_cost, weight)),
+        topic=_pad_to_lanes(
+            np.where(public_params.topic < 0, len(scenarios[0].topics), public_params.topic), np.int32
+        ),
+        seller=_pad_to_lanes(chosen[2], np.int8),
+        offer=_pad_to_lanes(public_params.offer_price[chosen]),
+        eta=_pad_to_lanes(eta),
+        upgrade_cost=public_params.upgrade_cost,
+        upgrade_upkeep=public_params.upgrade_recurring_cost,
+        upgrade_satisfaction=public_params.upgrade_satisfaction,
+        upgrade_capacity=public_params.upgrade_capacity,
     )
-    return BoundNetwork(NETWORK, NetworkParams(*(np.array(table, order="C") for table in shop)), NOISE, RATE)
+    return BoundNetwork(
+        NETWORK, NetworkParams(*(np.array(table, order="C") for table in params)), _NOISE, _LEARNING_RATE
+    )
 
 
-def _in_lanes(rows: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def _pad_to_lanes(rows: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     wide = np.zeros((*rows.shape[:-1], padded(rows.shape[-1])), dtype)
     wide[..., : rows.shape[-1]] = rows
     return wide
+
+
+class StoreStrategy(Strategy):
+    """The planner's candidates: a step in each of eight parameters, each upgrade, and a campaign on each
+    topic.
+
+    It looks 40 steps ahead, and 10 for a campaign.
+    """
+
+    def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:
+        self.follow = planning.follow_plan
+        public_params = sim.params
+        self._upgrades = planning.HEADER_SIZE + np.arange(public_params.upgrade_cost.shape[1])
+        self._topics = (
+            planning.HEADER_SIZE + len(self._upgrades) + np.arange(public_params.topic_size.shape[1])
+        )
+        size = planning.HEADER_SIZE + len(self._upgrades) + 3 * len(self._topics) + 2 * len(sim.products)
+        self.opening = np.zeros((len(sim.tasks), size))
+        for column, search in _SEARCH_RANGES.items():
+            self.opening[:, column] = np.where(public_params.market_rules, search.market, search.classic)
+        # A campaign's lift for each rupee peaks at this budget.
+        usual = sim.kernel_params.social["campaign_half_budget"]
+        self.opening[:, planning.USUAL_BUDGET] = np.minimum(usual, MAX_BUDGET / _MAX_CAMPAIGNS)
+
+    def rounds(self, step: int) -> Iterator[Round]:
+        # Social media makes a step several times as slow, so there the search runs less often.
+        social = len(self._topics) > 0
+        opening, later = _SOCIAL_PASSES if social else _PASSES
+        if step % _REVIEW_EVERY == 0 or (step < _SETTLING_STEPS and not social):
+            for number in range(later if step else opening):
+                yield Round(
+                    functools.partial(_with_other_parameters, _STEP_SCALES[number % len(_STEP_SCALES)]),
+                    _ELIMINATION,
+                    _STEPS_AHEAD,
+                )
+                if len(self._upgrades):
+                    upgrades = _rotating_subset(self._upgrades, step + number)
+                    yield Round(functools.partial(_with_upgrade, upgrades), _ELIMINATION, _STEPS_AHEAD)
+        if social:
+            for number in range(_MAX_CAMPAIGNS):
+                topics = _rotating_subset(self._topics, step + number)
+                yield Round(
+                    functools.partial(self._with_campaign, topics), _ELIMINATION, _CAMPAIGN_STEPS_AHEAD
+                )
+
+    def most_candidates(self) -> int:
+        return 1 + max(_MAX_TRIALS, 2 * len(_SEARCH_RANGES))
+
+    def worth(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
+        """Return the profit, which in a store already counts the goods at cost."""
+        return profit
+
+    def _with_campaign(self, columns: Ints, obs: Observation, plans: Floats) -> Floats:
+        candidates = _copies(plans, len(columns))
+        stale = plans[:, planning.CAMPAIGN_DAY] != obs.day
+        candidates[:, :, self._topics] *= ~stale[:, None, None]
+        candidates[:, :, planning.CAMPAIGN_DAY] = obs.day[:, None]
+        candidates[:, 1 + np.arange(len(columns)), columns] += plans[:, [planning.USUAL_BUDGET]]
+        return candidates
+
+
+def _with_other_parameters(scale: float, obs: Observation, plans: Floats) -> Floats:
+    candidates = _copies(plans, 2 * len(_SEARCH_RANGES))
+    for number, (column, search) in enumerate(_SEARCH_RANGES.items()):
+        moved = plans[:, [column]] + scale * search.step_size * np.array([-1, 1])
+        candidates[:, 1 + 2 * number : 3 + 2 * number, column] = moved.clip(search.low, search.high)
+    return candidates
+
+
+def _with_upgrade(columns: Ints, obs: Observation, plans: Floats) -> Floats:
+    candidates = _copies(plans, len(columns))
+    candidates[:, 1 + np.arange(len(columns)), columns] = 1.0
+    return candidates
+
+
+def _copies(plans: Floats, challengers: int) -> Floats:
+    return np.repeat(plans[:, None], 1 + challengers, axis=1)
+
+
+def _rotating_subset(columns: Ints, number: int) -> Ints:
+    return np.roll(columns, -number * _MAX_TRIALS)[:_MAX_TRIALS]

@@ -1,18 +1,37 @@
-"""A store in memory: the rows of its files, and its settings. `loader.py` checks them."""
+"""A store's scenario in memory: the rows of its files, its settings and their limits.
 
-from typing import Any, ClassVar, Literal, get_args
+`loader.py` checks a scenario, and nothing after it does.
+"""
+
+from typing import ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fashionsim.core.environment import Observation
 from fashionsim.social_media.settings import Number, Replay, SocialSettings, Whole
-from fashionsim.store.limits import MAX_DAYS
+
+# Within these limits, nothing in the kernels overflows.
+MAX_BUNDLE = 100_000
+"""The most entries in each list of a typed action."""
+MAX_PRODUCTS = 100_000
+MAX_DAYS = 3_650
+"""This bounds the horizon, the lookahead and a lead time."""
+MAX_MONEY = 1e15
+"""This bounds a balance, an expense and an upgrade's cost."""
+MAX_CAPACITY = 1e9
+MAX_DEMAND_SCORE = 10_000
+MAX_UPGRADES = 1_000
+MAX_ACTION_ID = 1_000_000_000
+MAX_PENDING_ORDERS = 100_000
+MAX_TOPICS = 1_000
+MAX_POSTS = 1e15
+"""This bounds a topic's mean posts in a day, at the highest buzz that the settings allow."""
+MAX_FILE_BYTES = 32_000_000
 
 Seller = Literal["Seller A", "Seller B", "Seller C", "Seller D"]
 SELLERS: tuple[Seller, ...] = get_args(Seller)
 Behavior = Literal["overcommits", "strict", "undercommits", "variable"]
 BEHAVIORS: tuple[Behavior, ...] = get_args(Behavior)
-"""In the order of `SELLERS`, each seller's usual one."""
+"""Each seller's default behaviour, in the order of `SELLERS`."""
 
 
 class Row(BaseModel):
@@ -104,46 +123,6 @@ class Upgrade(Row):
     order_processing_capacity_delta: float
 
 
-class StoreSummary(StoreFigures):
-    active_action_ids: list[int]
-    active_recurring_cost_inr: float
-    episode_horizon_days: int
-    commit_window_days: int
-    reward_horizon_days: int
-
-
-class UpgradeRow(Upgrade):
-    active: bool
-
-
-class AvailableAction(Row):
-    name: str = "action"
-    description: str
-    pass_action: dict[str, Any]
-    example_action: dict[str, Any]
-    notes: tuple[str, ...]
-
-
-class TopicFeed(Row):
-    topic: str
-    daily_posts: list[int] = Field(description="The last two weeks, oldest first.")
-    posts: list[str]
-
-
-class StoreFields(Observation):
-    """The fields of a `StoreObservation`."""
-
-    store: StoreSummary
-    stock: list[StockRow]
-    pending_orders: list[PendingOrder]
-    market: list[MarketRow]
-    seller_profiles: list[SellerProfile]
-    marketing_actions: list[UpgradeRow]
-    available_action: AvailableAction
-    summary: str
-    social: list[TopicFeed] | None = None
-
-
 class Settings(Row):
     """`scenario.toml`, with keywords applied and defaults filled in."""
 
@@ -172,7 +151,7 @@ class Scenario(Row):
     stock: tuple[StockRow, ...]
     market: tuple[MarketRow, ...]
     sellers: tuple[SellerProfile, ...]
-    """All four, A to D."""
+    """There are always four, from A to D."""
     pending_orders: tuple[PendingOrder, ...]
     upgrades: tuple[Upgrade, ...]
     replay: Replay | None = None

@@ -1,4 +1,4 @@
-"""Between one env's arrays and the typed models: observations out, and actions in."""
+"""Conversions between one env's arrays and the typed models: actions in, and observations out."""
 
 import collections
 import functools
@@ -12,51 +12,59 @@ from pydantic import BaseModel
 
 from fashionsim.core.errors import did_you_mean
 from fashionsim.kernels.runtime.drivers import CLOCK, ENDINGS, RUNNING
-from fashionsim.kernels.runtime.jit import Floats, Ints
+from fashionsim.kernels.runtime.jit import Floats, Ints, Record
 from fashionsim.kernels.store.actions import (
     ALREADY_ACTIVE,
     CAMPAIGN,
-    UNKNOWN_NAME,
     NO_STOCK_ROW,
     ORDER,
     PRICE,
     REPEATED,
+    UNKNOWN_NAME,
     UPGRADE,
 )
 from fashionsim.kernels.store.arrays import LEDGER, CheckedAction, State
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_PRICE
 from fashionsim.social_media.feed import Voice, write_posts
-from fashionsim.store.limits import MAX_BUNDLE
 from fashionsim.store.models import (
     DESCRIPTION,
+    AvailableAction,
     Campaign,
     OrderRequest,
     PriceUpdate,
     StoreAction,
     StoreObservation,
+    StoreSummary,
+    TopicFeed,
+    UpgradeRow,
     rule_notes,
     summarize,
 )
 from fashionsim.store.scenario import (
+    MAX_BUNDLE,
     SELLERS,
-    AvailableAction,
     MarketRow,
     PendingOrder,
     Scenario,
     StockRow,
-    StoreSummary,
-    TopicFeed,
-    UpgradeRow,
 )
 
 _FIELDS = StoreAction.model_fields.keys()
 _ILLEGAL = -1
-_MOST_PROBLEMS = 10
-"""Suggestions are slow, and a page of them helps nobody."""
+_MAX_PROBLEMS = 10
+"""The most illegal entries that an error explains, since each suggestion is slow."""
 
 
-def has_its_shape(action: Any) -> bool:
-    """Whether a typed action still has just the lists, entries and fields that validation left it with."""
+_METRICS = ("revenue_inr", "cost_of_goods_inr", "expenses_inr", "units_sold", "arrivals")
+_EXAMPLE_QUANTITY = 20
+
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+KeyT = TypeVar("KeyT", str, int)
+
+
+def is_unmodified(action: object) -> bool:
+    """Whether a typed action still has exactly the lists, entries and fields that validation gave it."""
     if type(action) is not StoreAction or vars(action).keys() != _FIELDS:
         return False
     prices = [] if action.prices is None else action.prices
@@ -70,13 +78,15 @@ def has_its_shape(action: Any) -> bool:
     return _is_list_of(int, action.action_ids)
 
 
-def _is_list_of(kind: type, listed: Any) -> bool:
+def _is_list_of(kind: type, listed: object) -> bool:
     return (
         type(listed) is list and len(listed) <= MAX_BUNDLE and countOf(map(type, listed), kind) == len(listed)
     )
 
 
-class Catalog:
+class ActionCatalog:
+    """Translates between a typed action's names and the kernels' indices, and explains illegal entries."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._products = scenario.products
         self._skus, self._sellers, self._topics = map(_numbered, (self._products, SELLERS, scenario.topics))
@@ -84,7 +94,7 @@ class Catalog:
         self._carriers = {row.product_name: tuple(row.offers) for row in scenario.market if row.offers}
 
     def entries(self, action: StoreAction) -> Floats:
-        """As `bundles.judge` takes them. An amount that an edit gave another type is made illegal."""
+        """Return the rows that `check_entries` takes. An amount edited to another type is made illegal."""
         sku, seller, upgrade, topic = self._skus.get, self._sellers.get, self._upgrades.get, self._topics.get
         cells: list[float] = []
         for order in map(vars, action.orders):
@@ -101,7 +111,7 @@ class Catalog:
         return np.fromiter(cells, np.float64, len(cells)).reshape(-1, 4)
 
     def named(self, checked_action: CheckedAction) -> dict[str, Any]:
-        """The typed action that one env's checked_action stands for."""
+        """Return the fields of the typed action that one env's checked action stands for."""
         counts, upgrades = checked_action.counts, list(self._upgrades)
         orders = [
             (*divmod(offer, len(SELLERS)), units)
@@ -125,11 +135,16 @@ class Catalog:
         }
 
     def explain(self, action: StoreAction, reasons: Ints) -> str:
-        entries = [*action.orders, *(action.prices or ()), *action.action_ids, *action.campaigns]
-        illegal = np.flatnonzero(reasons)[:_MOST_PROBLEMS]
+        entries: list[OrderRequest | PriceUpdate | Campaign | int] = [
+            *action.orders,
+            *(action.prices or ()),
+            *action.action_ids,
+            *action.campaigns,
+        ]
+        illegal = np.flatnonzero(reasons)[:_MAX_PROBLEMS]
         return "; ".join(self._why_not(entries[at], reasons[at]) for at in illegal)
 
-    def _why_not(self, entry: Any, reason: int) -> str:
+    def _why_not(self, entry: OrderRequest | PriceUpdate | Campaign | int, reason: int) -> str:
         if isinstance(entry, OrderRequest):
             return self._why_not_ordered(entry.product, entry.seller)
         if isinstance(entry, PriceUpdate):
@@ -156,9 +171,9 @@ class Catalog:
     def _why_not_bought(self, action_id: int, reason: int) -> str:
         if reason in (REPEATED, ALREADY_ACTIVE):
             return f"action id {action_id} is {'repeated' if reason == REPEATED else 'already active'}"
-        known = ", ".join(map(str, self._upgrades)) or "none"
+        ids = ", ".join(map(str, self._upgrades)) or "none"
         shown = action_id if abs(action_id) < 10**30 else "that large"
-        return f"unknown action id {shown}: this store has {known:.200}"
+        return f"unknown action id {shown}: this store has {ids:.200}"
 
     def _why_not_run(self, topic: str, reason: int) -> str:
         if not self._topics:
@@ -168,59 +183,16 @@ class Catalog:
         return f"unknown topic {topic!r:.80}{did_you_mean(topic, self._topics)}"
 
 
-def _numbered(names: Sequence[Any]) -> dict[Any, int]:
+def _numbered(names: Sequence[KeyT]) -> dict[KeyT, int]:
     return {name: number for number, name in enumerate(names)}
 
 
-M = TypeVar("M", bound=BaseModel)
-
-_set_values, _set_given, _set_extra, _set_private = (
-    vars(BaseModel)[slot].__set__
-    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
-)
-_exhaust = collections.deque[None](maxlen=0).extend
-
-
-def trusted_rows(model: type[M], rows: list[dict[str, Any]]) -> list[M]:
-    """Of a frozen model. Each dict has every field, in order and of its exact type, and is not copied."""
-    made: list[M] = list(map(object.__new__, repeat(model, len(rows))))
-    _exhaust(map(_set_values, made, rows))
-    _exhaust(map(_set_given, made, repeat(_field_names(model))))
-    _exhaust(map(_set_extra, made, repeat(None)))
-    _exhaust(map(_set_private, made, repeat(None)))
-    return made
-
-
-def trusted(model: type[M], values: dict[str, Any]) -> M:
-    """Likewise for one, which need not be frozen."""
-    made = object.__new__(model)
-    _set_values(made, values)
-    _set_given(made, set(values))
-    _set_extra(made, None)
-    _set_private(made, None)
-    return made
-
-
-@functools.cache
-def _field_names(model: type[BaseModel]) -> set[str]:
-    return set(model.model_fields)
-
-
-_METRICS = ("revenue_inr", "cost_of_goods_inr", "expenses_inr", "units_sold", "arrivals")
-_EXAMPLE_QUANTITY = 20
-
-
-def _fields(record: Any, kind: np.dtype[Any]) -> dict[str, Any]:
-    """As Python numbers, in one call: reading a record field by field is slow."""
-    return dict(zip(kind.names or (), record.item(), strict=True))
-
-
 class StoreView:
-    """Holds what never changes in a scenario, so that each observation shares it."""
+    """Builds a scenario's typed observations, which all share its constant rows."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._products, self._topics = scenario, scenario.products, scenario.topics
-        self.catalog = Catalog(scenario)
+        self.catalog = ActionCatalog(scenario)
         rows: list[MarketRow | StockRow] = [*scenario.market, *scenario.stock]
         labels = {row.product_name: (row.unit, float(row.demand_score)) for row in rows}
         self._names = np.array(self._products, object)
@@ -239,18 +211,18 @@ class StoreView:
         while any(order.order_id.startswith(self._order_prefix) for order in scenario.pending_orders):
             self._order_prefix = f"N{self._order_prefix}"
 
-    def observe(self, store: State) -> StoreObservation:
+    def observe(self, state: State) -> StoreObservation:
         scenario, settings, social = self._scenario, self._scenario.settings, self._scenario.settings.social
-        clock, ledger = _fields(store.clock, CLOCK), _fields(store.ledger, LEDGER)
-        active, step, ending = store.active.tolist(), clock["step"], clock["ending"]
-        stock, day = self._stock(store), ledger["day"]
+        clock, ledger = _fields(state.clock, CLOCK), _fields(state.ledger, LEDGER)
+        active, step, ending = state.active.tolist(), clock["step"], clock["ending"]
+        stock, day = self._stock(state), ledger["day"]
         reward_days = settings.lookahead_days if settings.reward == "forecast" else settings.commit_days
         metadata: dict[str, Any] = {"step": step, "done_reason": ENDINGS[ending]}
         if step:
-            metadata |= self._report(store, ledger, clock["reward"], reward_days)
-            traded = np.logical_or(store.price, store.sold).nonzero()[0]
+            metadata |= self._step_metrics(state, ledger, clock["reward"], reward_days)
+            traded = np.logical_or(state.price, state.sold).nonzero()[0]
             metadata["units_sold"] = dict(
-                zip(self._names[traded].tolist(), store.sold[traded].tolist(), strict=True)
+                zip(self._names[traded].tolist(), state.sold[traded].tolist(), strict=True)
             )
         summary = {
             "day": day,
@@ -276,23 +248,23 @@ class StoreView:
             "reward": clock["reward"] if step else None,
             "done": ending != RUNNING,
             "metadata": metadata,
-            "store": trusted(StoreSummary, summary),
-            "stock": trusted_rows(StockRow, stock),
-            "pending_orders": trusted_rows(PendingOrder, self._pending(store, ledger["pending"], day)),
+            "store": _construct(StoreSummary, summary),
+            "stock": _construct_rows(StockRow, stock),
+            "pending_orders": _construct_rows(PendingOrder, self._pending(state, ledger["pending"], day)),
             "market": list(scenario.market),
             "seller_profiles": list(scenario.sellers),
             "marketing_actions": list(map(getitem, self._upgrade_rows, active)),
-            "available_action": trusted(AvailableAction, available),
+            "available_action": _construct(AvailableAction, available),
             "summary": summarize(day, ledger["bank"], settings, metadata),
-            "social": trusted_rows(TopicFeed, self._feed(store, day, social.voice)) if social else None,
+            "social": _construct_rows(TopicFeed, self._feed(state, day, social.voice)) if social else None,
         }
-        return trusted(StoreObservation, observation)
+        return _construct(StoreObservation, observation)
 
-    def example(self, store: State) -> dict[str, Any]:
-        return self._example(self._stock(store))
+    def example(self, state: State) -> dict[str, Any]:
+        return self._example(self._stock(state))
 
     def _example(self, stock: list[dict[str, Any]]) -> dict[str, Any]:
-        """Reorder the row that is lowest in stock, and restate its price."""
+        """Return an action that reorders the row lowest in stock and restates its price."""
         example: dict[str, Any] = {"orders": [], "prices": [], "action_ids": []}
         row = min(stock, key=itemgetter("quantity_on_hand"), default=None)
         product = row["product_name"] if row else self._products[0]
@@ -302,9 +274,9 @@ class StoreView:
             example["prices"].append({"product": product, "price": row["selling_price_inr"]})
         return example
 
-    def _stock(self, store: State) -> list[dict[str, Any]]:
-        carried = store.price.nonzero()[0]
-        columns = [row[carried].tolist() for row in (self._labels, store.quantity, store.cost, store.price)]
+    def _stock(self, state: State) -> list[dict[str, Any]]:
+        carried = state.price.nonzero()[0]
+        columns = [row[carried].tolist() for row in (self._labels, state.quantity, state.cost, state.price)]
         return [
             {
                 "product_name": name,
@@ -318,7 +290,7 @@ class StoreView:
             for (name, unit, demand), quantity, cost, price in zip(*columns, strict=True)
         ]
 
-    def _pending(self, store: State, count: int, day: int) -> list[dict[str, Any]]:
+    def _pending(self, state: State, count: int, day: int) -> list[dict[str, Any]]:
         prefix, products, opening = self._order_prefix, self._products, self._scenario.pending_orders
         return [
             {
@@ -331,13 +303,13 @@ class StoreView:
                 "status": "pending" if number > 0 else opening[-1 - number].status,
                 "created_day": created_day if number > 0 else opening[-1 - number].created_day,
             }
-            for quantity, price, sku, due_day, number, created_day, seller in store.orders[:count].tolist()
+            for quantity, price, sku, due_day, number, created_day, seller in state.orders[:count].tolist()
         ]
 
-    def _report(
-        self, store: State, ledger: dict[str, Any], reward: float, reward_days: int
+    def _step_metrics(
+        self, state: State, ledger: dict[str, Any], reward: float, reward_days: int
     ) -> dict[str, Any]:
-        settings, (committed, ahead) = self._scenario.settings, store.takings.tolist()
+        settings, (committed, ahead) = self._scenario.settings, state.takings.tolist()
         forecast = settings.reward == "forecast"
         whole = (first + second for first, second in zip(committed, ahead, strict=True))
         return {
@@ -354,10 +326,51 @@ class StoreView:
             "reward_metrics": dict(zip(_METRICS, whole, strict=False)) if forecast else None,
         }
 
-    def _feed(self, store: State, day: int, voice: Voice) -> list[dict[str, Any]]:
+    def _feed(self, state: State, day: int, voice: Voice) -> list[dict[str, Any]]:
         oldest = day % HISTORY_DAYS
-        histories = [ring[oldest:] + ring[:oldest] for ring in store.posts.T.tolist()]
+        histories = [ring[oldest:] + ring[:oldest] for ring in state.posts.T.tolist()]
         return [
             {"topic": topic, "daily_posts": counts, "posts": write_posts(topic, counts, voice)}
             for topic, counts in zip(self._topics, histories, strict=True)
         ]
+
+
+_set_values, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+)
+_exhaust = collections.deque[None](maxlen=0).extend
+
+
+def _construct_rows(model: type[ModelT], rows: list[dict[str, Any]]) -> list[ModelT]:
+    """Build instances of a frozen model without validation, for values that the engine computed.
+
+    Each dict must have every field, in order and of its exact type, and is not copied. Pydantic's own
+    `model_construct` takes longer than validating would.
+    """
+    made: list[ModelT] = list(map(object.__new__, repeat(model, len(rows))))
+    _exhaust(map(_set_values, made, rows))
+    _exhaust(map(_set_given, made, repeat(_field_names(model))))
+    _exhaust(map(_set_extra, made, repeat(None)))
+    _exhaust(map(_set_private, made, repeat(None)))
+    return made
+
+
+def _construct(model: type[ModelT], values: dict[str, Any]) -> ModelT:
+    """Build one instance as `_construct_rows` does. Its model need not be frozen."""
+    made = object.__new__(model)
+    _set_values(made, values)
+    _set_given(made, set(values))
+    _set_extra(made, None)
+    _set_private(made, None)
+    return made
+
+
+@functools.cache
+def _field_names(model: type[BaseModel]) -> set[str]:
+    return set(model.model_fields)
+
+
+def _fields(record: Record, kind: np.dtype[Any]) -> dict[str, Any]:
+    """Convert a record to Python numbers in one call, since reading it field by field is slow."""
+    return dict(zip(kind.names or (), record.item(), strict=True))

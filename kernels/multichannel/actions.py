@@ -5,9 +5,9 @@ from fashionsim.kernels.multichannel.arrays import (
     ALLOCATE,
     BUDGET,
     KEEP,
-    MAX_AMOUNT,
     LEAD_TIME_STREAM,
     LUXURY,
+    MAX_AMOUNT,
     ORDER,
     OVER_STORAGE,
     PROMOTE,
@@ -65,7 +65,9 @@ def accept(params: Params, state: State, action: Action, checked_action: Checked
 
 
 @stage
-def _append_entry(checked_action: CheckedAction, kind: int, product: int, amount: float, budget_units: int) -> None:
+def _append_entry(
+    checked_action: CheckedAction, kind: int, product: int, amount: float, budget_units: int
+) -> None:
     if checked_action.length[0] < len(checked_action.entries):
         entry = checked_action.entries[checked_action.length[0]]
         entry.kind, entry.product, entry.amount, entry.budget_units = kind, product, amount, budget_units
@@ -123,7 +125,9 @@ def _order(params: Params, state: State, product: int, quantity: float) -> bool:
     ledger.purchases += bill
     lead = params.lead_mean[product]
     if params.lead_spread[product] > 0.0:
-        lead += params.lead_spread[product] * luck.normal(luck.stream(state.clock.key, day, LEAD_TIME_STREAM), product)
+        lead += params.lead_spread[product] * luck.normal(
+            luck.stream(state.clock.key, day, LEAD_TIME_STREAM), product
+        )
     order = state.orders[ledger.order_count]
     order.product, order.quantity, order.placed = product, int(quantity), day
     order.due = day + max(0, round(lead))

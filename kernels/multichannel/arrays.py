@@ -77,6 +77,7 @@ _Feature = Annotated[Features, Array(PRODUCTS)]
 
 class Params(NamedTuple):
     """A scenario's constants, including those that policies may not see."""
+
     terms: Annotated[Record, Array(dtype=TERMS)]
     disruption_kinds: Annotated[Ints, Array(4, dtype=np.int32)]  # the first `kind_count` in use
     unit_cost: _ByProduct
@@ -115,6 +116,7 @@ class PublicParams(NamedTuple):
 
 class State(NamedTuple):
     """Everything that changes during one env's episode."""
+
     clock: Annotated[Record, Array(dtype=CLOCK)]
     ledger: Annotated[Record, Array(dtype=LEDGER)]
     inventory: _ByProduct  # reserved units included

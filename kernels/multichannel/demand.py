@@ -6,8 +6,8 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.multichannel.arrays import (
     BUDGET,
     DEMAND_COLLAPSE,
-    DEMAND_STREAM,
     DEMAND_SPIKE,
+    DEMAND_STREAM,
     ELASTICITY_SHIFT,
     LUXURY,
     RECENT_DAYS,

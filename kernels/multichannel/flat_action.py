@@ -1,7 +1,10 @@
 """Decodes the flat action that RL adapters use into the retailer's action.
 
-A flat action has one control from -1 to 1 for each of `CONTROLS` and each product. A shop has too few
-products to fill a SIMD vector, so here each lane is an env.
+A flat action has one control from -1 to 1 for each of `CONTROLS` and each product. At 0, `stock` orders up to
+the average demand over the lead time, its spread and the review period; -1 orders nothing, and 1 doubles the
+days. The other controls do nothing within 0.5 of zero, and have their full effect at the ends.
+
+A shop has too few products to fill a SIMD vector, so here each lane is an env.
 """
 
 from typing import Any, NamedTuple
@@ -28,9 +31,9 @@ from fashionsim.kernels.runtime.simd import (
     maximum,
     minimum,
     pick,
+    store_lanes,
     where,
 )
-from fashionsim.kernels.runtime.simd import store_lanes
 
 CONTROLS = ("stock", "price_luxury", "price_budget", "reserve", "promotion")
 _STOCK, _LUXURY_PRICE, _BUDGET_PRICE, _RESERVE, _PROMOTION = range(len(CONTROLS))
@@ -70,6 +73,7 @@ class EnvGroup(NamedTuple):
 
 class Request(NamedTuple):
     """What one control asks for."""
+
     priority: Lanes
     """This is 0 for no request, and about 1 at most."""
     amount: Lanes
@@ -78,6 +82,7 @@ class Request(NamedTuple):
 
 class Selection(NamedTuple):
     """The cash left, and the request with the highest priority so far, for tasks with one action a day."""
+
     cash: Lanes
     priority: Lanes
     entry: Lanes
@@ -100,7 +105,14 @@ def _decode(
             size = min(LANES, stop - first)
             envs = first + minimum(load_lanes(LANE_NUMBERS, 0), size - 1.0)
             scenarios = load_part(scenario, first)
-            group = EnvGroup(first, size, envs, scenarios, pick(params.bundle, scenarios), pick(params.order_fee, scenarios))
+            group = EnvGroup(
+                first,
+                size,
+                envs,
+                scenarios,
+                pick(params.bundle, scenarios),
+                pick(params.order_fee, scenarios),
+            )
             nan_check += _decode_group(params, group, obs, flat_action, action, scratch[1])
         start, stop = claim(queue)
     return ACCEPTED if lane_sum(nan_check) == 0.0 else NOT_FINITE
@@ -108,7 +120,12 @@ def _decode(
 
 @stage
 def _decode_group(
-    params: DecoderParams, group: EnvGroup, obs: Features, flat_action: Features, action: Action, lane_buffer: Floats
+    params: DecoderParams,
+    group: EnvGroup,
+    obs: Features,
+    flat_action: Features,
+    action: Action,
+    lane_buffer: Floats,
 ) -> Lanes:
     """Carry out every control's request, or with one action a day only that of the highest priority.
 
@@ -116,7 +133,9 @@ def _decode_group(
     """
     products, at, envs, nothing = params.unit_cost.shape[1], params.at[0], group.envs, broadcast(0.0)
     _clear(group, action)
-    selection = Selection(maximum(column(obs, envs, at.cash) * (1.0 - ROUNDING), 0.0), nothing, nothing, nothing)
+    selection = Selection(
+        maximum(column(obs, envs, at.cash) * (1.0 - ROUNDING), 0.0), nothing, nothing, nothing
+    )
     nan_check = nothing
     for product in range(products):
         for kind in range(len(CONTROLS)):
@@ -135,8 +154,12 @@ def _decode_group(
                 request = _reprice(
                     params, group, product, column(obs, envs, prices + product), past_slack(control)
                 )
-            selection = _submit(group, kind * 1.0 + product * len(CONTROLS), request, selection, action, lane_buffer)
-    _write(group, where(selection.priority > 0.0, selection.entry, -1.0), selection.amount, action, lane_buffer)
+            selection = _submit(
+                group, kind * 1.0 + product * len(CONTROLS), request, selection, action, lane_buffer
+            )
+    _write(
+        group, where(selection.priority > 0.0, selection.entry, -1.0), selection.amount, action, lane_buffer
+    )
     return nan_check
 
 
@@ -150,7 +173,10 @@ def _submit(
         _write(group, where(at_once, entry, -1.0), request.amount, action, lane_buffer)
         cash = where(at_once, maximum(cash - request.bill, 0.0), cash)
     wins = (group.bundle < 1.0) & (request.priority > selection.priority)
-    priority, amount = where(wins, request.priority, selection.priority), where(wins, request.amount, selection.amount)
+    priority, amount = (
+        where(wins, request.priority, selection.priority),
+        where(wins, request.amount, selection.amount),
+    )
     return Selection(cash, priority, where(wins, entry, selection.entry), amount)
 
 
@@ -160,7 +186,10 @@ def _restock(
 ) -> Request:
     """Order up to some days of demand. The priority is the share of that level which is missing."""
     at, envs, scenarios = params.at[0], group.envs, group.scenarios
-    lead, limit = column(params.lead_mean, scenarios, product), column(params.max_inventory, scenarios, product)
+    lead, limit = (
+        column(params.lead_mean, scenarios, product),
+        column(params.max_inventory, scenarios, product),
+    )
     day, stock = column(obs, envs, at.day), column(obs, envs, at.inventory + product)
     # Before any demand is seen, the opening stock is the only hint of it.
     rate = where(day > 0.0, column(obs, envs, at.average_demand + product), stock / (lead + 1.0))
@@ -177,7 +206,10 @@ def _restock(
 @stage
 def _reprice(params: DecoderParams, group: EnvGroup, product: int, price: Lanes, push: Lanes) -> Request:
     """Move the price the share `push` of the way to a bound."""
-    low, high = column(params.min_price, group.scenarios, product), column(params.max_price, group.scenarios, product)
+    low, high = (
+        column(params.min_price, group.scenarios, product),
+        column(params.max_price, group.scenarios, product),
+    )
     gap = maximum(push, 0.0) * (high - price) + minimum(push, 0.0) * (price - low)
     priority = where(_absolute(gap) > ROUNDING * price, 2.0 * _absolute(gap) / (high - low + ROUNDING), 0.0)
     return Request(priority, minimum(maximum(price + gap, low), high), broadcast(0.0))

@@ -1,6 +1,5 @@
 """The formulas that plain Python needs too. This imports nothing, so loading and grading never load Numba."""
 
-
 ELASTIC_POWER = 1.5
 """Demand is proportional to `price ** (-ELASTIC_POWER * elasticity)`."""
 

@@ -12,8 +12,8 @@ from fashionsim.kernels.multichannel.arrays import (
     AGES,
     ALLOCATE,
     BUDGET,
-    MAX_AMOUNT,
     LUXURY,
+    MAX_AMOUNT,
     ORDER,
     PROMOTE,
     Action,
@@ -28,8 +28,8 @@ from fashionsim.kernels.multichannel.policies import (
     luxury_share,
     mean_price,
     reorder,
-    storage_left,
     spendable_cash,
+    storage_left,
 )
 from fashionsim.kernels.multichannel.rules import RULES
 from fashionsim.kernels.runtime.arithmetic import least, most
@@ -60,6 +60,21 @@ _PRICING = tuple(
 )
 _SELLING = ("goodwill", "promotion_return", "reserved")
 FEATURES = (*_STOCK, *_DEMAND, *_TERMS, *_PRICING, *_SELLING)
+"""Policy files record these names. A product's window is given by `_protection_days`.
+
+- `first_day`, `youth`, `progress` and `closing` place the day in the episode. `cash` and `cover` compare the
+  cash and the stock with a window's demand. `queue` grows with the products that share one action a day.
+- `stock`, `on_order`, `just_ordered` and `long_on_order` are relative to a window's demand, `stock_to_end`
+  and `supply_to_end` to the demand still to come, and `fullness` to the storage.
+- `volume` is units a day, `trend` is recent over average demand, `sold_out` is the share of days with lost
+  sales, and `importance` is the daily margin over the mean product's.
+- `last_call` is the lead time over the days left. `holding` is relative to the unit cost, and `order_fee` to
+  a day's margin.
+- A segment's `margin` compares its opening price with cost, `headroom` compares `max_price` with the opening
+  price, and `price` compares today's price with it.
+- `goodwill` and `promotion_return`, the margin that a promotion could add, are relative to the promotion
+  scale. `reserved` is the share of the stock that is reserved.
+"""
 _AT_DEMAND = len(_STOCK)
 _AT_TERMS = _AT_DEMAND + len(_DEMAND)
 _AT_PRICING = _AT_TERMS + len(_TERMS)
@@ -68,7 +83,6 @@ _AT_SELLING = _AT_PRICING + len(_PRICING)
 _RATE, _EARNINGS, _SCRATCH_ROWS = range(3)
 _PSEUDOCOUNT = 0.1
 """Units added to a mean, so that a sale or two does not make a trend."""
-
 
 
 # Both lists follow the order of the kinds of entry. Policy files record these names.
@@ -88,7 +102,6 @@ _MIN_PRICE_MOVE = 0.01
 
 Move = tuple[float, float]
 """An amount and a priority, which is 0 for no move."""
-
 
 
 @stage
@@ -120,11 +133,16 @@ def _write_features(obs: Observation, params: NetworkParams, buffers: NetworkBuf
         rate, own = scratch[_RATE, product], scratch[_EARNINGS, product]
         show_one(features, 0, product, _stock_features(obs, params, product, rate))
         show_one(
-            features, _AT_DEMAND, product, _demand_features(obs, product, rate, contrast(own * products, earnings))
+            features,
+            _AT_DEMAND,
+            product,
+            _demand_features(obs, product, rate, contrast(own * products, earnings)),
         )
         show_one(features, _AT_TERMS, product, _supply_features(obs, params, product, own))
         luxury, budget = float(obs.prices_luxury[product]), float(obs.prices_budget[product])
-        pricing = _price_features(params, product, LUXURY, luxury) + _price_features(params, product, BUDGET, budget)
+        pricing = _price_features(params, product, LUXURY, luxury) + _price_features(
+            params, product, BUDGET, budget
+        )
         show_one(features, _AT_PRICING, product, pricing)
         show_one(features, _AT_SELLING, product, _promotion_features(obs, params, product, own))
 
@@ -144,7 +162,9 @@ def _daily_demand(obs: Observation, params: NetworkParams, product: int) -> floa
 
 
 @stage
-def _shop_features(obs: Observation, params: NetworkParams, outlay: float, cover: float, features: Features) -> None:
+def _shop_features(
+    obs: Observation, params: NetworkParams, outlay: float, cover: float, features: Features
+) -> None:
     day = float(obs.day)
     values = (
         1.0 * (day == 0.0),
@@ -191,19 +211,25 @@ def _demand_features(obs: Observation, product: int, rate: float, importance: fl
 
 
 @stage
-def _supply_features(obs: Observation, params: NetworkParams, product: int, earnings: float) -> tuple[float, ...]:
+def _supply_features(
+    obs: Observation, params: NetworkParams, product: int, earnings: float
+) -> tuple[float, ...]:
     lead, lead_deviation = params.lead_mean[product], params.lead_spread[product]
     return (
         contrast(lead, 3.0),
         2.0 * share(lead_deviation, lead + 1.0) - 0.5,
         4.0 * share(lead + lead_deviation, params.horizon - float(obs.day)) - 1.0,
-        contrast(10.0 * params.holding_cost[product] * _protection_days(params, product), params.unit_cost[product]),
+        contrast(
+            10.0 * params.holding_cost[product] * _protection_days(params, product), params.unit_cost[product]
+        ),
         2.0 * share(params.order_fee, earnings),
     )
 
 
 @stage
-def _price_features(params: NetworkParams, product: int, segment: int, price: float) -> tuple[float, float, float]:
+def _price_features(
+    params: NetworkParams, product: int, segment: int, price: float
+) -> tuple[float, float, float]:
     """Describe a segment's price. Margin and headroom use the opening price, which avoids a feedback loop."""
     opening = params.opening_price[product, segment]
     return (
@@ -214,8 +240,13 @@ def _price_features(params: NetworkParams, product: int, segment: int, price: fl
 
 
 @stage
-def _promotion_features(obs: Observation, params: NetworkParams, product: int, earnings: float) -> tuple[float, ...]:
-    scale, days = params.promotion_scale[product], least(1.0 / (1.0 - GOODWILL_RETENTION), params.horizon - obs.day)
+def _promotion_features(
+    obs: Observation, params: NetworkParams, product: int, earnings: float
+) -> tuple[float, ...]:
+    scale, days = (
+        params.promotion_scale[product],
+        least(1.0 / (1.0 - GOODWILL_RETENTION), params.horizon - obs.day),
+    )
     reserved = float(obs.reserved_luxury[product]) + obs.reserved_budget[product]
     return (
         2.0 * share(float(obs.goodwill[product]), scale),
@@ -231,8 +262,12 @@ def decode_action(obs: Observation, params: NetworkParams, buffers: NetworkBuffe
     best_priority, best = 0.0, (0, 0, 0.0)
     for product in range(len(obs.inventory)):
         moves = (
-            _reprice(params, product, LUXURY, float(obs.prices_luxury[product]), float(outputs[LUXURY, product])),
-            _reprice(params, product, BUDGET, float(obs.prices_budget[product]), float(outputs[BUDGET, product])),
+            _reprice(
+                params, product, LUXURY, float(obs.prices_luxury[product]), float(outputs[LUXURY, product])
+            ),
+            _reprice(
+                params, product, BUDGET, float(obs.prices_budget[product]), float(outputs[BUDGET, product])
+            ),
             _order(obs, params, product, outputs),
             _reserve(obs, params, product, float(outputs[ALLOCATE, product])),
             _promote(obs, params, product, float(outputs[PROMOTE, product])),
@@ -287,7 +322,12 @@ def _reserve(obs: Observation, params: NetworkParams, product: int, output: floa
     stock, luxury = float(obs.inventory[product]), _luxury_pays_more(obs, product)
     rate = float(obs.recent_demand_luxury[product] if luxury else obs.recent_demand_budget[product])
     units = float(
-        int(least(2.0 * most(output, 0.0) * rate * _protection_days(params, product), stock - int(stock * ROUNDING)))
+        int(
+            least(
+                2.0 * most(output, 0.0) * rate * _protection_days(params, product),
+                stock - int(stock * ROUNDING),
+            )
+        )
     )
     held = float(obs.reserved_luxury[product] if luxury else obs.reserved_budget[product])
     other_reserved = float(obs.reserved_budget[product] if luxury else obs.reserved_luxury[product])
@@ -308,7 +348,9 @@ def _promote(obs: Observation, params: NetworkParams, product: int, output: floa
 
 
 @stage
-def _write(obs: Observation, params: NetworkParams, kind: int, product: int, amount: float, action: Action) -> float:
+def _write(
+    obs: Observation, params: NetworkParams, kind: int, product: int, amount: float, action: Action
+) -> float:
     """Write one move into the action, and return its cost if it is an order."""
     if kind == ORDER:
         action.order_quantity[product] = int(amount)
@@ -338,5 +380,10 @@ def _fit_promotions(action: Action, cash: float) -> None:
 
 
 NETWORK = Network(
-    RULES, SHOP_FEATURES, (Head("products", FEATURES, _OUTPUTS),), featurize, decode_action, scratch_rows=_SCRATCH_ROWS
+    RULES,
+    SHOP_FEATURES,
+    (Head("products", FEATURES, _OUTPUTS),),
+    featurize,
+    decode_action,
+    scratch_rows=_SCRATCH_ROWS,
 )

@@ -5,28 +5,30 @@ it is given the true demand rates, elasticities and promotion scales.
 """
 
 import math
-from typing import NamedTuple
 
-from fashionsim.kernels import luck
 from fashionsim.kernels.luck import Key
 from fashionsim.kernels.multichannel.arrays import (
-    BUDGET,
-    MAX_AMOUNT,
     LUXURY,
     Action,
     Observation,
     PublicParams,
 )
 from fashionsim.kernels.multichannel.demand import GOODWILL_RETENTION, MAX_LIFT, demand_at
-from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.multichannel.policies import spendable_cash, storage_left, units_affordable
+from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.runtime.jit import Floats, stage
-
-
 
 TRIAL_DAY, MOVE, GROUP, SIZE, SAFETY, EXTRA_DAYS, END_COVER, PROMOTION_WEIGHT, PRICE_WEIGHT = range(9)
 HEADER_SIZE = 9
-ELASTICITY, PROMOTION_SCALE, BASE_DEMAND, BEST_PRICE, CACHED_PRICE, CACHED_DEMAND, PRODUCT_SIZE = 0, 1, 2, 4, 6, 8, 10
+ELASTICITY, PROMOTION_SCALE, BASE_DEMAND, BEST_PRICE, CACHED_PRICE, CACHED_DEMAND, PRODUCT_SIZE = (
+    0,
+    1,
+    2,
+    4,
+    6,
+    8,
+    10,
+)
 """Positions in a product's part of the plan. All but the first two hold a number for each segment."""
 PRICE_LUXURY, PRICE_BUDGET, ORDER, PROMOTE, WAIT, ROUTINE = range(6)
 """The kinds of move. A price move's number is also its segment."""
@@ -61,14 +63,20 @@ def follow_plan(obs: Observation, params: PublicParams, action: Action, plan: Fl
                 amount, urgency = _repricing(obs, params, product, move, entries)
                 urgency *= plan[PRICE_WEIGHT]
             if params.bundle and urgency > 0.0:
-                cash -= _write_move(params, action, product, move, amount, storage_left(obs, params, product), cash)
+                cash -= _write_move(
+                    params, action, product, move, amount, storage_left(obs, params, product), cash
+                )
             elif urgency > most_urgency:
                 most_urgency, best_product, best_move, best_amount = urgency, product, move, amount
-    _write_move(params, action, best_product, best_move, best_amount, storage_left(obs, params, best_product), cash)
+    _write_move(
+        params, action, best_product, best_move, best_amount, storage_left(obs, params, best_product), cash
+    )
 
 
 @stage
-def _demand_and_margin(obs: Observation, params: PublicParams, product: int, entries: Floats) -> tuple[float, float]:
+def _demand_and_margin(
+    obs: Observation, params: PublicParams, product: int, entries: Floats
+) -> tuple[float, float]:
     """Return the daily demand at today's prices before any promotion, and the margin on it."""
     rate = margin = 0.0
     for segment in range(2):
@@ -76,7 +84,10 @@ def _demand_and_margin(obs: Observation, params: PublicParams, product: int, ent
         if price != entries[CACHED_PRICE + segment]:  # a power is slow, and prices seldom move
             entries[CACHED_PRICE + segment] = price
             entries[CACHED_DEMAND + segment] = demand_at(
-                entries[BASE_DEMAND + segment], price, params.opening_price[product, segment], entries[ELASTICITY]
+                entries[BASE_DEMAND + segment],
+                price,
+                params.opening_price[product, segment],
+                entries[ELASTICITY],
             )
         rate += entries[CACHED_DEMAND + segment]
         margin += entries[CACHED_DEMAND + segment] * (price - _landed_cost(params, product))
@@ -85,7 +96,13 @@ def _demand_and_margin(obs: Observation, params: PublicParams, product: int, ent
 
 @stage
 def _reorder(
-    obs: Observation, params: PublicParams, product: int, plan: Floats, rate: float, margin: float, scale: float
+    obs: Observation,
+    params: PublicParams,
+    product: int,
+    plan: Floats,
+    rate: float,
+    margin: float,
+    scale: float,
 ) -> tuple[float, float]:
     days_left, lead = params.horizon - float(obs.day), params.lead_mean[product]
     if margin <= 0.0 or days_left <= lead:
@@ -113,7 +130,9 @@ def _promotion(
 ) -> tuple[float, float]:
     """Top up goodwill to where the last unit spent just pays for itself, if there is stock to sell."""
     days = min(1.0 / (1.0 - GOODWILL_RETENTION), 0.8 * (params.horizon - float(obs.day)))
-    stock = float(obs.inventory[product]) + (obs.pending[product] if params.lead_mean[product] <= 1.0 else 0.0)
+    stock = float(obs.inventory[product]) + (
+        obs.pending[product] if params.lead_mean[product] <= 1.0 else 0.0
+    )
     gain = MAX_LIFT * margin * days
     if gain <= scale or stock < rate * min(days, params.lead_mean[product] + 1.0):
         return 0.0, 0.0
@@ -136,8 +155,7 @@ def _repricing(
 def _trial_amount(
     obs: Observation, params: PublicParams, product: int, move: int, size: float, rate: float, scale: float
 ) -> float:
-    """Convert a trial's size, which is days of demand, a factor on the price, or tenths of a promotion scale.
-    """
+    """Convert a trial's size: days of demand, a factor on the price, or tenths of a promotion scale."""
     if move == ORDER:
         return size * rate
     return size * (scale / 10.0) if move == PROMOTE else size * _price(obs, product, move)
@@ -145,7 +163,13 @@ def _trial_amount(
 
 @stage
 def _write_move(
-    params: PublicParams, action: Action, product: int, move: int, amount: float, free_storage: int, cash: float
+    params: PublicParams,
+    action: Action,
+    product: int,
+    move: int,
+    amount: float,
+    free_storage: int,
+    cash: float,
 ) -> float:
     """Write the nearest move that the rules allow, and return its cost."""
     if move == ORDER:

@@ -7,13 +7,12 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.luck import Key
 from fashionsim.kernels.multichannel.arrays import (
     BUDGET,
-    MAX_AMOUNT,
     LUXURY,
+    MAX_AMOUNT,
     Action,
     Observation,
     PublicParams,
 )
-from fashionsim.kernels.multichannel.demand import GOODWILL_RETENTION, MAX_LIFT, demand_at
 from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.runtime.jit import Floats, stage
 
@@ -85,7 +84,9 @@ def fit_to_cash(obs: Observation, params: PublicParams, action: Action, bill: fl
     share = cash / bill
     for product in range(len(obs.inventory)):
         cost, wanted = params.unit_cost[product], math.ceil(share * action.order_quantity[product])
-        action.order_quantity[product] = quantity = min(wanted, units_affordable(cost, cash - params.order_fee))
+        action.order_quantity[product] = quantity = min(
+            wanted, units_affordable(cost, cash - params.order_fee)
+        )
         if quantity > 0:
             cash -= quantity * cost + params.order_fee
     return cash
@@ -99,13 +100,17 @@ def reorder(
     rate, lead = adjustment.forecast * obs.average_demand[product], params.lead_mean[product]
     days_left = params.horizon - float(obs.day)
     # The underage cost, allowing for orders that are paid for and never arrive.
-    gain = (mean_price(obs, product) + params.stockout_penalty) * params.reliability - params.unit_cost[product]
+    gain = (mean_price(obs, product) + params.stockout_penalty) * params.reliability - params.unit_cost[
+        product
+    ]
     if days_left <= lead or gain <= 0.0:
         return 0, 0.0
     stock = float(obs.inventory[product])
     if obs.day == 0 and not params.bundle and len(obs.inventory) > 1:
         # No demand has been seen yet, but products queue for one action a day: start with the lowest stock.
-        return min(int(2.0 * adjustment.forecast * stock), storage_left(obs, params, product)), 1.0 / (stock + 1.0)
+        return min(int(2.0 * adjustment.forecast * stock), storage_left(obs, params, product)), 1.0 / (
+            stock + 1.0
+        )
     if rate <= 0.0:
         return 0, 0.0
 
@@ -116,7 +121,9 @@ def reorder(
     position = stock + params.reliability * obs.pending[product]
     if position >= _order_up_to_level(obs, params, product, lead + gap, gain, at_cost, adjustment):
         return 0, 0.0
-    level = _order_up_to_level(obs, params, product, lead + adjustment.batch * cycle, gain, at_cost, adjustment)
+    level = _order_up_to_level(
+        obs, params, product, lead + adjustment.batch * cycle, gain, at_cost, adjustment
+    )
     wanted = shortfall(level, position, rate * lead)
     quantity = int(min(max(wanted + 0.5, 0.0), storage_left(obs, params, product)))
     return quantity if quantity * gain > params.order_fee else 0, rate / (position + 1.0)
@@ -137,11 +144,15 @@ def _order_up_to_level(
     days, lead_deviation = min(wanted_days, days_left), params.lead_spread[product]
     # The overage cost: holding, and the unit's cost if it is unsold at the end and counts for nothing.
     unsold = 0.0 if at_cost else math.exp(-(days_left - days) * math.sqrt(rate / days))
-    loss = params.holding_cost[product] * (days - params.lead_mean[product]) + unsold * params.unit_cost[product]
+    loss = (
+        params.holding_cost[product] * (days - params.lead_mean[product]) + unsold * params.unit_cost[product]
+    )
     safety = min(math.log(gain / loss) / 1.7, 3.0) if loss > 0.0 else 3.0
     # Demand varies, its rate is only an estimate, and orders come late or never.
     variance = rate * days * (1.0 + days / obs.day)
-    variance += (1.0 - unsold) * rate * rate * (lead_deviation * lead_deviation + days * (1.0 - params.reliability))
+    variance += (
+        (1.0 - unsold) * rate * rate * (lead_deviation * lead_deviation + days * (1.0 - params.reliability))
+    )
     return float(rate * days + (safety + adjustment.safety) * math.sqrt(variance))
 
 

@@ -9,8 +9,8 @@ from fashionsim.kernels.multichannel.arrays import (
     BUDGET,
     DISRUPTION_STREAM,
     LAYOUT,
-    MAX_DISRUPTION_DAYS,
     LUXURY,
+    MAX_DISRUPTION_DAYS,
     RECENT_DAYS,
     SUPPLY_DELAY,
     CheckedAction,
@@ -23,7 +23,6 @@ from fashionsim.kernels.runtime.drivers import BANKRUPT, HORIZON, Rules
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
 
 _MIN_DISRUPTION_DAYS = 2
-
 
 
 _slots = LAYOUT.slots
@@ -42,7 +41,6 @@ FIGURES = (
 # Arithmetic on subnormal numbers is slow, and goodwill this small has long stopped moving demand.
 _MIN_GOODWILL = 1e-30
 _score_parts = stage(score_parts)
-
 
 
 @stage
@@ -149,8 +147,7 @@ def _end_day(params: Params, state: State) -> float:
 
 @stage
 def _goods_gained(params: Params, state: State) -> float:
-    """Return the value of stock and open orders over the opening stock. A lost order counts until it is due.
-    """
+    """Return the value of stock and open orders over the opening stock. A lost order counts until due."""
     gain = 0.0
     if params.terms.stock_at_cost:
         for product in range(len(state.inventory)):
@@ -162,7 +159,6 @@ def _goods_gained(params: Params, state: State) -> float:
 @stage
 def profit_so_far(params: Params, state: State) -> float:
     return float(state.ledger.cash - params.terms.opening_cash + _goods_gained(params, state))
-
 
 
 @stage
@@ -190,8 +186,6 @@ def observe(params: Params, state: State, scratch: object, row: Features) -> Non
     for index in range(ledger.order_count):
         order = state.orders[index]
         obs.pending_by_age[order.product, min(day - order.placed, AGES) - 1] += order.quantity
-
-
 
 
 @stage

@@ -14,7 +14,6 @@ from fashionsim.kernels.runtime.simd import SCAN, WORD, bits_outside, filled_bit
 from fashionsim.kernels.store.arrays import SELLERS, Action, CheckedAction, Params, State
 from fashionsim.kernels.store.limits import MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 
-
 LEGAL, NOT_CARRIED, NO_STOCK_ROW, ALREADY_ACTIVE, OUT_OF_RANGE, UNKNOWN, REPEATED = range(7)
 """The result of checking one entry of an action.
 
@@ -122,7 +121,12 @@ def has_room(params: Params, state: State) -> bool:
 
 
 def _check_entries(
-    batch_params: Params, batch_state: State, entries: Floats, checked_actions: CheckedAction, taken: Ints, reasons: Ints
+    batch_params: Params,
+    batch_state: State,
+    entries: Floats,
+    checked_actions: CheckedAction,
+    taken: Ints,
+    reasons: Ints,
 ) -> int:
     """Check a typed action for a batch of one env, fill `checked_actions`, and count the illegal entries.
 
@@ -130,7 +134,11 @@ def _check_entries(
     ordered several times. Each entry's result goes into `reasons`. `taken` is scratch space for counting the
     legal entries by kind and item.
     """
-    params, state, checked_action = row_of(batch_params, 0), row_of(batch_state, 0), row_of(checked_actions, 0)
+    params, state, checked_action = (
+        row_of(batch_params, 0),
+        row_of(batch_state, 0),
+        row_of(checked_actions, 0),
+    )
     counts, illegal = checked_action.counts, 0
     counts.orders = counts.prices = counts.upgrades = counts.ignored = 0
     checked_action.campaign_budget.fill(0.0)

@@ -110,6 +110,7 @@ _Days = Annotated[Any, Array(dtype=np.int64)]
 
 class Params(NamedTuple):
     """A scenario's constants, including those that policies may not see."""
+
     terms: Annotated[Record, Array(dtype=TERMS)]
     social: Annotated[Record, Array(dtype=SOCIAL)]
     demand: _Row
@@ -153,6 +154,7 @@ class PublicParams(NamedTuple):
 
 class State(NamedTuple):
     """Everything that changes during one env's episode."""
+
     clock: Annotated[Record, Array(dtype=CLOCK)]
     ledger: Annotated[Record, Array(dtype=LEDGER)]
     takings: Annotated[Record, Array(2, dtype=TAKINGS)]  # of the last step: COMMITTED, then FORECAST
@@ -211,6 +213,7 @@ class CheckedAction(NamedTuple):
 
 class Scratch(NamedTuple):
     """A thread's working arrays, which hold nothing between steps."""
+
     forecast_rows: Annotated[Floats, Array(5, PRODUCTS, padded=True)]  # a copy of the shelf
     forecast_ledger: Annotated[Record, Array(1, dtype=LEDGER)]
     sold_today: _Row

@@ -13,14 +13,13 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.arithmetic import exp, log
 from fashionsim.kernels.runtime.intrinsics import index
 from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.simd import LANES, Lanes, load_lanes, maximum, where
-from fashionsim.kernels.runtime.simd import store_lanes
+from fashionsim.kernels.runtime.simd import LANES, Lanes, load_lanes, maximum, store_lanes, where
 from fashionsim.kernels.store.arrays import (
-    VIRAL_STREAM,
     PEAK_STREAM,
     POSTS_STREAM,
     REPLAY_START_STREAM,
     VIRAL_SIZE_STREAM,
+    VIRAL_STREAM,
     Params,
     Scratch,
     State,
@@ -28,7 +27,6 @@ from fashionsim.kernels.store.arrays import (
 from fashionsim.kernels.store.limits import HISTORY_DAYS
 
 _TINY_PRICE = 1e-100  # stands in for the price 0, so that nothing is divided by it
-
 
 
 _WARM_UP_DAYS = 60
@@ -43,8 +41,7 @@ def footfall(capacity: Any, satisfaction: Any) -> Any:
 
 @stage
 def appeal_of(demand: Lanes, basis: Lanes, price: Lanes, weight: float, floor: float) -> Lanes:
-    """Return a row's score before attention, with its margin measured over `basis`. Takes lanes or scalars.
-    """
+    """Return a row's score before attention, with its margin over `basis`. Takes lanes or scalars."""
     margin = 100.0 * (price - basis) / where(price > _TINY_PRICE, price, _TINY_PRICE)
     appeal = demand - weight * where(margin > floor, margin, floor)
     return where(appeal > 0.0, appeal, 0.0)
@@ -94,7 +91,9 @@ def reset_social_media(params: Params, state: State, scratch: Scratch) -> None:
     state.buzz.fill(0.0)
     scratch.added_buzz.fill(0.0)
     spare_days = max(0, social.replay_days - HISTORY_DAYS - params.terms.horizon_days - social.lag_days)
-    state.ledger.replay_start = int(luck.uniform(luck.stream(key, 0, REPLAY_START_STREAM), 0) * (spare_days + 1))
+    state.ledger.replay_start = int(
+        luck.uniform(luck.stream(key, 0, REPLAY_START_STREAM), 0) * (spare_days + 1)
+    )
     for day in range(opening_day - _WARM_UP_DAYS, opening_day):
         if opening_day - day <= max(HISTORY_DAYS, social.lag_days):
             update_attention(params, state, scratch, day)
@@ -118,8 +117,7 @@ def update_attention(params: Params, state: State, scratch: Scratch, day: int) -
 
 @stage
 def _life_cycle(params: Params, state: State, day: int, interest: Floats) -> None:
-    """Write each topic's interest on `day`, from 0 to 1: a bell curve around its peak, or a replayed curve.
-    """
+    """Write each topic's interest on `day`, from 0 to 1: a bell around its peak, or a replayed curve."""
     social = params.social
     for at in range(0, len(state.peak), LANES):
         since = float(day) - load_lanes(state.peak, at)

@@ -1,7 +1,14 @@
 """Decodes the flat action that RL adapters use into the store's action.
 
 A flat action is a vector of controls from -1 to 1: `SHOP_CONTROLS`, then each product's stock, each product's
-price, each upgrade and each topic's campaign.
+price, each upgrade and each topic's campaign. The shop's `stock` and `price` are added to every product's
+own, so that a network can learn a common rule first.
+
+- At 0, `stock` orders up to the last step's rate of sales over the lead time, one step and two days. Each
+  unit changes those days by half. A product that is not carried yet is ordered above 0.8.
+- Beyond 0.8 either way, `price` moves the price by a fifth of its range for each unit.
+- Above 0.5, `rush` orders from the fastest seller, and an upgrade is bought.
+- From 0.5 to 1, a campaign spends from nothing to twice `campaign_half_budget`.
 """
 
 from typing import NamedTuple
@@ -61,7 +68,9 @@ class DecoderParams(NamedTuple):
 
 
 @stage
-def _decode(params: DecoderParams, obs: Features, flat_action: Features, action: Action, scratch: Floats) -> None:
+def _decode(
+    params: DecoderParams, obs: Features, flat_action: Features, action: Action, scratch: Floats
+) -> None:
     at = params.at
     outgoings = params.terms.commit_days * (obs[at.daily_expense] + obs[at.recurring_cost])
     cash = max(obs[at.bank] * (1.0 - ROUNDING) - outgoings * (1.0 + ROUNDING), 0.0)
@@ -71,12 +80,16 @@ def _decode(params: DecoderParams, obs: Features, flat_action: Features, action:
 
 
 @stage
-def _invest(params: DecoderParams, obs: Features, flat_action: Features, action: Action, cash: float) -> float:
+def _invest(
+    params: DecoderParams, obs: Features, flat_action: Features, action: Action, cash: float
+) -> float:
     """Buy the upgrades and campaigns that are asked for, while the cash lasts. Returns what is left."""
     first, upgrades = _PRODUCTS + 2 * len(params.span), len(action.activate)
     for upgrade in range(upgrades):
         bill = params.upgrade_bill[upgrade]
-        wanted = (flat_action[first + upgrade] > SLACK) & (obs[params.at.active + upgrade] == 0) & (bill <= cash)
+        wanted = (
+            (flat_action[first + upgrade] > SLACK) & (obs[params.at.active + upgrade] == 0) & (bill <= cash)
+        )
         action.activate[upgrade] = wanted
         cash -= bill * wanted
     for topic in range(len(action.campaign_budget)):
@@ -134,14 +147,20 @@ def _order(
 def _reprice(params: DecoderParams, obs: Features, flat_action: Features, action: Action) -> None:
     """Move prices a step, never below cost nor past the ceiling."""
     terms, skus, shared = params.terms, len(params.span), flat_action[_PRICE]
-    prices, own = columns(obs, params.at.selling_price, (skus,)), columns(flat_action, _PRODUCTS + skus, (skus,))
+    prices, own = (
+        columns(obs, params.at.selling_price, (skus,)),
+        columns(flat_action, _PRODUCTS + skus, (skus,)),
+    )
     paid, spans, changes = columns(obs, params.at.buying_price, (skus,)), params.span, action.price
     reference, market_rules = params.reference_cost, terms.market_rules
     lowest, highest = np.float32(terms.lowest_price), np.float32(terms.highest_price)
     for sku in range(skus):
         control, price, listed, bought = own[sku] + shared, prices[sku], reference[sku], paid[sku]
         cost = listed if market_rules else bought
-        span, push = cost * spans[sku], most(control - _JOINT_SLACK, _ZERO) + least(control + _JOINT_SLACK, _ZERO)
+        span, push = (
+            cost * spans[sku],
+            most(control - _JOINT_SLACK, _ZERO) + least(control + _JOINT_SLACK, _ZERO),
+        )
         moved = least(most(price + push * _PRICE_STEP * span, least(cost, price)), most(cost + span, price))
         changed = (moved != price) & (price > _ZERO)
         changes[sku] = least(most(moved, lowest), highest) if changed else _ZERO

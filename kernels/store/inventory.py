@@ -22,14 +22,21 @@ from fashionsim.kernels.runtime.simd import (
     load_lanes,
     load_part,
     pick,
+    store_lanes,
     where,
 )
-from fashionsim.kernels.runtime.simd import store_lanes
-from fashionsim.kernels.store.arrays import ETA_STREAM, ETA_OUTCOMES, SELLERS, CheckedAction, Params, Scratch, State
+from fashionsim.kernels.store.arrays import (
+    ETA_OUTCOMES,
+    ETA_STREAM,
+    SELLERS,
+    CheckedAction,
+    Params,
+    Scratch,
+    State,
+)
 from fashionsim.kernels.store.demand import appeal_of, initial_price
 
 _END_OF_LIST = -1
-
 
 
 _EPSILON = 1e-9
@@ -83,7 +90,10 @@ def _partition_orders(
     Returns the lengths of both lists. Copying every order and counting only some leaves no branch to
     mispredict.
     """
-    next_step, last_day = state.ledger.day + params.terms.commit_days, state.ledger.day + params.terms.reward_days
+    next_step, last_day = (
+        state.ledger.day + params.terms.commit_days,
+        state.ledger.day + params.terms.reward_days,
+    )
     for at in range(len(orders)):
         due_day = orders[at].due_day
         copy_record(orders[at], scratch.due[index(due)])
@@ -315,8 +325,7 @@ def write_down_stock(shelf: Shelf, fraction: float) -> None:
 
 @stage
 def _prefetch_next_shelf(shelf: Shelf, day: int) -> None:
-    """Prefetch the next env's rows over the step's first days, since requests made all at once would queue.
-    """
+    """Prefetch the next env's rows over the step's first days, since simultaneous requests would queue."""
     if day == 0:
         fetch_next(shelf.quantity, len(shelf.sold))
         fetch_next(shelf.appeal, len(shelf.sold))

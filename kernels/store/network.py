@@ -1,7 +1,14 @@
 """The store's side of the policy network: its input features, and the decoding of its outputs.
 
 `_forecast` first estimates each product's best price and rate of sale into a scratch array. The features are
-ratios of those estimates, and the network's outputs adjust them to make the action.
+ratios of those estimates, so a policy fits any catalog and currency. With every output at 0 the policy is a
+plain rule, which the outputs adjust:
+
+- Under the market rules a product takes the price that earns most, marked up if stock would run out and down
+  if it would outlast the season. Under the classic rules prices and the assortment stay.
+- Orders cover the sales expected until the next order could arrive, and three days more. The fastest seller
+  is used when a slow order would lose most of the sales meanwhile.
+- Upgrades are bought when they should pay by the horizon. There are no campaigns.
 """
 
 from typing import Any, NamedTuple
@@ -32,21 +39,21 @@ from fashionsim.kernels.runtime.simd import (
     maximum,
     minimum,
     sqrt,
+    store_lanes,
     where,
 )
-from fashionsim.kernels.runtime.simd import store_lanes
 from fashionsim.kernels.store.arrays import MARKET_MARGIN_FLOOR, Action, Observation
 from fashionsim.kernels.store.demand import appeal_of, price_for
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_BUDGET, MAX_QUANTITY
 from fashionsim.kernels.store.planning import estimate_attention
 from fashionsim.kernels.store.policies import (
-    extra_shoppers,
-    observed_footfall,
     clip_price,
-    write_order,
     daily_expenses,
+    extra_shoppers,
     inventory_position,
+    observed_footfall,
     spare_cash,
+    write_order,
 )
 from fashionsim.kernels.store.rules import RULES
 
@@ -69,7 +76,6 @@ _CARRY_THRESHOLD = 0.15
 """How large the `carry` output must be to change the assortment, under the classic rules."""
 
 
-
 SHOP_FEATURES = ("days_left", "closing", "cash", "salvage", "walk_away")
 _STOCK = ("shelf", "position", "leftover", "sold", "listed")
 _TERMS = ("margin", "worth", "volume", "lead", "last_call", "rush_premium")
@@ -79,7 +85,23 @@ HEADS = (
     Head("topics", (*_TRENDS, "stake", "weight", "last_call"), ("campaign", "budget")),
     Head("upgrades", ("payoff", "outlay"), ("buy",)),
 )
-"""Policy files record the names of these features and outputs."""
+"""Policy files record these names. Each feature compares two quantities:
+
+- `days_left`, `closing`: the time left, and a delivery's lead time. `cash`: the bank, and the turnover in
+  that lead time. `salvage` is what leftovers fetch, and `walk_away` the share of shoppers who buy nothing.
+- `shelf`, `position`, `leftover`, `sold`: stock, stock with orders, or the last window's sales, and the
+  expected sales. `listed` says whether the product has a stock row.
+- `margin`, `worth`, `rush_premium`: the margin, and the cost, the usual margin per shopper, or the fastest
+  seller's surcharge.
+- `volume`: sales, and a few units. `lead`, `last_call`: the lead time, and a window or the time left.
+- `attention`, `rise`, `spike`, `steadiness`: a topic's latest posts, and the usual or earlier counts.
+- `stake`, `weight`: a topic's earnings, and a campaign's cost or the other topics' earnings.
+- `payoff`: an upgrade's expected gain and its cost. `outlay`: its price and the bank.
+
+The outputs run from -1 to 1. `cover` scales the expected sales, and `rush` turns to the fastest seller
+sooner. `price` (market rules) and `reprice` (classic rules) raise the price. `carry` (classic rules) adds or
+drops the product. `campaign` runs one, `budget` scales it, and `buy` is added to `payoff`.
+"""
 PRODUCTS, TOPICS, UPGRADES = range(len(HEADS))
 COVER, RUSH, PRICE_OUTPUT, REPRICE, CARRY = range(5)
 CAMPAIGN, BUDGET = range(2)
@@ -131,7 +153,6 @@ class NetworkParams(NamedTuple):
     upgrade_capacity: Floats
 
 
-
 @stage
 def featurize(obs: Observation, params: NetworkParams, buffers: NetworkBuffers) -> None:
     """Write the network's input features, and a mask of the outputs that can have an effect."""
@@ -160,7 +181,9 @@ def _forecast(obs: Observation, params: NetworkParams, scratch: Floats) -> None:
     _copy_shelf(obs, scratch)
     if topics < scratch.shape[1]:
         scratch[TOPIC_NOW, topics] = scratch[TOPIC_LATER, topics] = 1.0
-    estimate_attention(obs, params.lag_days, params.posts_per_day, scratch[TOPIC_NOW][:topics], scratch[TOPIC_LATER][:topics])
+    estimate_attention(
+        obs, params.lag_days, params.posts_per_day, scratch[TOPIC_NOW][:topics], scratch[TOPIC_LATER][:topics]
+    )
     for at in range(0, skus, LANES):
         store_lanes(scratch[ATTENTION_NOW], at, gather(scratch[TOPIC_NOW], 0, params.topic, at))
         store_lanes(scratch[ATTENTION_LATER], at, gather(scratch[TOPIC_LATER], 0, params.topic, at))
@@ -201,10 +224,11 @@ def _copy_shelf(obs: Observation, scratch: Floats) -> None:
 
 @stage
 def _price_for_profit(params: NetworkParams, scratch: Floats, skus: int) -> None:
-    """Price each product as if a sale cost the goods plus the margin that the shopper would leave elsewhere.
-    """
+    """Price each product as if a sale cost the goods plus the margin that its shopper brings elsewhere."""
     for at in range(0, skus, LANES):
-        price, score = _best_price_and_score(params, load_lanes(params.cost, at) + scratch[TOTALS, PER_SHOPPER], at)
+        price, score = _best_price_and_score(
+            params, load_lanes(params.cost, at) + scratch[TOTALS, PER_SHOPPER], at
+        )
         store_lanes(scratch[PRICE], at, price)
         store_lanes(scratch[SCORE], at, score)
         store_lanes(scratch[CARRY_SCORE], at, where(load_lanes(params.offer[CHEAPEST], at) > 0.0, 1.0, -1.0))
@@ -212,8 +236,7 @@ def _price_for_profit(params: NetworkParams, scratch: Floats, skus: int) -> None
 
 @stage
 def _keep_prices(params: NetworkParams, scratch: Floats, skus: int) -> None:
-    """Keep the prices and the assortment, since under the classic rules a higher price lowers satisfaction.
-    """
+    """Keep the prices and the assortment, since under the classic rules a rise lowers satisfaction."""
     selling = broadcast(0.0)
     for at in range(0, skus, LANES):
         current_price, cost = load_lanes(scratch[CURRENT_PRICE], at), load_lanes(params.cost, at)
@@ -231,7 +254,9 @@ def _keep_prices(params: NetworkParams, scratch: Floats, skus: int) -> None:
         carry_score = where(load_lanes(scratch[CURRENT_PRICE], at) > 0.0, _CARRY_THRESHOLD, untried)
         offer = load_lanes(params.offer[CHEAPEST], at)
         store_lanes(
-            scratch[CARRY_SCORE], at, where((offer > 0.0) & (load_lanes(scratch[PRICE], at) > offer), carry_score, -1.0)
+            scratch[CARRY_SCORE],
+            at,
+            where((offer > 0.0) & (load_lanes(scratch[PRICE], at) > offer), carry_score, -1.0),
         )
 
 
@@ -244,7 +269,9 @@ def _update_totals(obs: Observation, params: NetworkParams, scratch: Floats) -> 
             maximum(load_lanes(scratch[CARRY_SCORE], at), load_lanes(scratch[POSITION], at)) > 0.0, score, 0.0
         )
         drawn = drawn * load_lanes(scratch[ATTENTION_LATER], at)
-        now = now + where(load_lanes(scratch[ON_HAND], at) > 0.0, score * load_lanes(scratch[ATTENTION_NOW], at), 0.0)
+        now = now + where(
+            load_lanes(scratch[ON_HAND], at) > 0.0, score * load_lanes(scratch[ATTENTION_NOW], at), 0.0
+        )
         later, earnings = (
             later + drawn,
             earnings + drawn * (load_lanes(scratch[PRICE], at) - load_lanes(params.cost, at)),
@@ -302,8 +329,14 @@ def _product_features(
 @stage
 def _stock_features(params: NetworkParams, scratch: Floats, left: float, at: int) -> tuple[Lanes, ...]:
     daily = load_lanes(scratch[SCORE], at) * scratch[TOTALS, SHARE_LATER]
-    now, later = daily * load_lanes(scratch[ATTENTION_NOW], at), daily * load_lanes(scratch[ATTENTION_LATER], at)
-    position, window = load_lanes(scratch[POSITION], at), load_lanes(params.eta[CHEAPEST], at) + params.commit_days
+    now, later = (
+        daily * load_lanes(scratch[ATTENTION_NOW], at),
+        daily * load_lanes(scratch[ATTENTION_LATER], at),
+    )
+    position, window = (
+        load_lanes(scratch[POSITION], at),
+        load_lanes(params.eta[CHEAPEST], at) + params.commit_days,
+    )
     return (
         2.0 * contrast(load_lanes(scratch[ON_HAND], at), now * (2.0 * params.commit_days) + _PSEUDOCOUNT),
         2.0 * contrast(position, 0.5 * (now + later) * window + _PSEUDOCOUNT),
@@ -317,7 +350,11 @@ def _stock_features(params: NetworkParams, scratch: Floats, left: float, at: int
 def _supply_features(params: NetworkParams, scratch: Floats, left: float, at: int) -> tuple[Lanes, ...]:
     cost, eta = load_lanes(params.cost, at), load_lanes(params.eta[CHEAPEST], at)
     margin, window = maximum(load_lanes(scratch[PRICE], at) - cost, 0.0), eta + params.commit_days
-    daily = load_lanes(scratch[SCORE], at) * load_lanes(scratch[ATTENTION_LATER], at) * scratch[TOTALS, SHARE_LATER]
+    daily = (
+        load_lanes(scratch[SCORE], at)
+        * load_lanes(scratch[ATTENTION_LATER], at)
+        * scratch[TOTALS, SHARE_LATER]
+    )
     return (
         contrast(margin, cost),
         2.0 * contrast(margin, 2.0 * scratch[TOTALS, PER_SHOPPER]),
@@ -329,7 +366,9 @@ def _supply_features(params: NetworkParams, scratch: Floats, left: float, at: in
 
 
 @stage
-def _trend_features(now: Lanes, later: Lanes, spike: Lanes, steady: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _trend_features(
+    now: Lanes, later: Lanes, spike: Lanes, steady: Lanes
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     return 2.0 * contrast(later, 1.5), 3.0 * contrast(later, now), spike, steady
 
 
@@ -363,8 +402,7 @@ def _topic_features(
 
 @stage
 def _describe_trends(obs: Observation, scratch: Floats) -> None:
-    """Measure how far each topic's posts have just jumped, and how near their minimum is to the latest count.
-    """
+    """Measure how far each topic's posts have just jumped, and how near their minimum is to the latest."""
     topics = len(obs.posts)
     if topics < scratch.shape[1]:
         scratch[TOPIC_SPIKE, topics] = scratch[TOPIC_STEADY, topics] = 0.0
@@ -383,7 +421,9 @@ def _upgrade_features(
     obs: Observation, params: NetworkParams, scratch: Floats, features: Features, allowed: Features
 ) -> None:
     for upgrade in range(len(obs.active)):
-        takings, bill = _upgrade_gain_and_cost(obs, params, scratch, upgrade, float(obs.capacity), float(obs.satisfaction))
+        takings, bill = _upgrade_gain_and_cost(
+            obs, params, scratch, upgrade, float(obs.capacity), float(obs.satisfaction)
+        )
         features[0, upgrade] = contrast(takings, bill)
         features[1, upgrade] = 2.0 * share(params.upgrade_cost[upgrade], max(float(obs.bank), 0.0))
         allowed[BUY, upgrade] = takings > 0.0 and not obs.active[upgrade]
@@ -391,7 +431,12 @@ def _upgrade_features(
 
 @stage
 def _upgrade_gain_and_cost(
-    obs: Observation, params: NetworkParams, scratch: Floats, upgrade: int, capacity: float, satisfaction: float
+    obs: Observation,
+    params: NetworkParams,
+    scratch: Floats,
+    upgrade: int,
+    capacity: float,
+    satisfaction: float,
 ) -> tuple[float, float]:
     """Return the margin that an upgrade should add by the horizon, and its cost until then."""
     extra = extra_shoppers(
@@ -428,8 +473,12 @@ def _market_price(params: NetworkParams, scratch: Floats, output: Lanes, left: f
         load_lanes(scratch[POSITION], at),
     )
     per_score = 1.0 / (scratch[TOTALS, SHARE_NOW] * load_lanes(scratch[ATTENTION_NOW], at) + _TINY)
-    _, clearance_score = _best_price_and_score(params, params.salvage_fraction * cost + scratch[TOTALS, PER_SHOPPER], at)
-    score = maximum(load_lanes(scratch[SCORE], at), minimum(clearance_score, position * per_score * (1.0 / left)))
+    _, clearance_score = _best_price_and_score(
+        params, params.salvage_fraction * cost + scratch[TOTALS, PER_SHOPPER], at
+    )
+    score = maximum(
+        load_lanes(scratch[SCORE], at), minimum(clearance_score, position * per_score * (1.0 / left))
+    )
     rationed = min(_RATIONED_WINDOWS * params.commit_days, left)
     lasting = (load_lanes(scratch[ON_HAND], at) + position) * per_score * (0.5 / rationed)
     most = demand - params.margin_weight * MARKET_MARGIN_FLOOR
@@ -451,8 +500,14 @@ def _cash_to_spend(obs: Observation, params: NetworkParams, scratch: Floats) -> 
     """Reserve this window's expenses, and up to half of the rest for later ones that sales will not cover."""
     wait, takings = min(params.usual_wait, _days_left(obs, params) - params.commit_days), broadcast(0.0)
     for at in range(0, len(obs.quantity), LANES):
-        wanted = load_lanes(scratch[SCORE], at) * load_lanes(scratch[ATTENTION_NOW], at) * scratch[TOTALS, SHARE_NOW]
-        takings = takings + minimum(load_lanes(scratch[ON_HAND], at), wanted * wait) * load_lanes(scratch[PRICE], at)
+        wanted = (
+            load_lanes(scratch[SCORE], at)
+            * load_lanes(scratch[ATTENTION_NOW], at)
+            * scratch[TOTALS, SHARE_NOW]
+        )
+        takings = takings + minimum(load_lanes(scratch[ON_HAND], at), wanted * wait) * load_lanes(
+            scratch[PRICE], at
+        )
     cash = max(spare_cash(obs, params.commit_days) - 2.0 * ROUNDING * float(obs.bank), 0.0)
     return cash - min(max(wait * daily_expenses(obs) - lane_sum(takings), 0.0), 0.5 * cash)
 
@@ -471,7 +526,9 @@ def _order(
     skus, drawn, bill = len(action.seller), broadcast(0.0), broadcast(0.0)
     for at in range(0, skus, LANES):
         on_sale = maximum(_carry_score(params, scratch, outputs, at), load_lanes(scratch[POSITION], at)) > 0.0
-        drawn = drawn + where(on_sale, load_lanes(scratch[SCORE], at) * load_lanes(scratch[ATTENTION_LATER], at), 0.0)
+        drawn = drawn + where(
+            on_sale, load_lanes(scratch[SCORE], at) * load_lanes(scratch[ATTENTION_LATER], at), 0.0
+        )
     per_score, left = _sales_per_score(obs, params, drawn), _days_left(obs, params)
     for at in range(0, skus, LANES):
         units, choice, offer = _order_quantities(params, scratch, outputs, per_score, left, at)
@@ -483,7 +540,11 @@ def _order(
         if scratch[ORDER, sku] > 0.0:
             choice = int(scratch[SELLER_CHOICE, sku])
             cash -= write_order(
-                action, sku, params.seller[choice, sku], afforded * scratch[ORDER, sku], params.offer[choice, sku]
+                action,
+                sku,
+                params.seller[choice, sku],
+                afforded * scratch[ORDER, sku],
+                params.offer[choice, sku],
             )
     return max(cash, 0.0)
 
@@ -544,8 +605,7 @@ def _buy_upgrades(
 def _run_campaigns(
     params: NetworkParams, outputs: Features, allowed: Features, action: Action, cash: float
 ) -> None:
-    """Run campaigns in order of output, each in full or not at all, since a small budget buys almost nothing.
-    """
+    """Run campaigns in order of output, each in full or not at all, since a small budget buys little."""
     budgets = action.campaign_budget
     while True:
         best, best_output = -1, _CAMPAIGN_SLACK

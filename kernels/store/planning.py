@@ -16,7 +16,7 @@ from fashionsim.kernels.runtime.jit import Floats, stage
 from fashionsim.kernels.store.arrays import SELLERS, Action, Observation, PublicParams
 from fashionsim.kernels.store.demand import appeal_of, price_for
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_QUANTITY
-from fashionsim.kernels.store.policies import observed_footfall, clip_price, inventory_position, spare_cash
+from fashionsim.kernels.store.policies import clip_price, inventory_position, observed_footfall, spare_cash
 
 HURDLE, INTEREST, PRICE_SPEED, MARKUP, COVER, SAFETY_DAYS, RUSH, RATIONING = range(8)
 """The positions in a plan of the parameters that the planner searches.
@@ -48,11 +48,24 @@ def follow_plan(obs: Observation, params: PublicParams, action: Action, plan: Fl
         hurdle = plan[HURDLE] * plan[PER_SHOPPER]
         carried = _choose_assortment(obs, params, plan, hurdle, later, prices, scores)
     _set_prices(obs, params, action, plan, hurdle, now, prices)
-    _order(obs, params, action, plan, observed_footfall(obs) / max(carried, 1e-9), now, later, prices, scores, cash)
+    _order(
+        obs,
+        params,
+        action,
+        plan,
+        observed_footfall(obs) / max(carried, 1e-9),
+        now,
+        later,
+        prices,
+        scores,
+        cash,
+    )
 
 
 @stage
-def estimate_attention(obs: Observation, lag_days: int, posts_per_day: float, now: Floats, later: Floats) -> None:
+def estimate_attention(
+    obs: Observation, lag_days: int, posts_per_day: float, now: Floats, later: Floats
+) -> None:
     """Estimate each topic's attention in the coming days (`now`) and as far ahead as posts show (`later`)."""
     newest = HISTORY_DAYS - _POST_DAYS
     first = min(max(HISTORY_DAYS - int(lag_days), 0), newest)
@@ -198,8 +211,7 @@ def _demand_curve(obs: Observation, params: PublicParams, sku: int) -> tuple[flo
 
 @stage
 def _best_price(params: PublicParams, demand: float, basis: float, cost: float) -> float:
-    """Return the price that maximises score times margin: the geometric mean of `cost` and the choke price.
-    """
+    """Maximise score times margin: the best price is the geometric mean of `cost` and the choke price."""
     return math.sqrt(cost * price_for(0.0, demand, basis, params.margin_weight))
 
 

@@ -48,7 +48,9 @@ def act_at_random(
     On average the orders add up to one window's footfall.
     """
     skus = len(obs.quantity)
-    largest = min(2.0 * observed_footfall(obs) * params.commit_days / (_ORDER_CHANCE * skus), MAX_QUANTITY - 1.0)
+    largest = min(
+        2.0 * observed_footfall(obs) * params.commit_days / (_ORDER_CHANCE * skus), MAX_QUANTITY - 1.0
+    )
     for sku in range(skus):
         draw = luck.uniform(draws, sku)
         if draw < _ORDER_CHANCE:
@@ -78,7 +80,9 @@ def restock(obs: Observation, params: PublicParams, action: Action, memory: Floa
             sku = index(at + lowest_bit(rows))
             rows &= rows - 1
             price, cost = float(obs.selling_price[sku]), params.reference_cost[sku]
-            memory[sku] = score = appeal_of(params.demand_score[sku], cost, price, params.margin_weight, -np.inf)
+            memory[sku] = score = appeal_of(
+                params.demand_score[sku], cost, price, params.margin_weight, -np.inf
+            )
             total += score
             earnings += score * (price - cost)
     if total == 0.0:
@@ -105,8 +109,7 @@ def restock(obs: Observation, params: PublicParams, action: Action, memory: Floa
 
 @stage
 def _stock_empty_shop(obs: Observation, params: PublicParams, action: Action, scores: Floats) -> None:
-    """When nothing can sell, order a week's supply of each new product that would sell at the usual markup.
-    """
+    """When nothing can sell, order a week's supply of each new product that sells at the usual markup."""
     total, bill = 0.0, 0.0
     for sku in range(len(obs.quantity)):
         cost, scores[sku] = params.reference_cost[sku], 0.0
@@ -309,7 +312,9 @@ def _price_and_order(
             clip_price(price_at(margin_per_score * demand, cost)),
             load_part(obs.selling_price, at),
         )
-        moves = (current_price > 0.0) & ((current_price < as_feature(price)) | (current_price > as_feature(price)))
+        moves = (current_price > 0.0) & (
+            (current_price < as_feature(price)) | (current_price > as_feature(price))
+        )
         store_part(action.price, at, where(moves, price, 0.0))
         topic = _topic(params, at)
         rates = Rates(demand * pick(soon, topic) * share_soon, demand * pick(later, topic) * share_later)
@@ -321,10 +326,15 @@ def _price_and_order(
 
 @stage
 def _restock(
-    obs: Observation, params: PublicParams, action: Action, tuning: Tuning, rates: Rates, price: Lanes, at: int
+    obs: Observation,
+    params: PublicParams,
+    action: Action,
+    tuning: Tuning,
+    rates: Rates,
+    price: Lanes,
+    at: int,
 ) -> Lanes:
-    """Order from the cheapest seller, or the fastest if waiting would lose too many sales. Returns the costs.
-    """
+    """Order from the cheapest seller, or the fastest if waiting loses too many sales. Returns the costs."""
     days_left = params.horizon_days + 1.0 - float(obs.day)
     season, offers = days_left + tuning.closing_days, SELLERS * (load_lanes(LANE_NUMBERS, 0) + at)
     cheapest, fastest = load_part(params.cheapest_seller, at), load_part(params.fastest_seller, at)
@@ -360,7 +370,11 @@ def _sales(params: PublicParams, rates: Rates, days: Lanes) -> Lanes:
 def _appeal(params: PublicParams, sku: int, price: float) -> float:
     return float(
         appeal_of(
-            params.demand_score[sku], params.reference_cost[sku], price, params.margin_weight, MARKET_MARGIN_FLOOR
+            params.demand_score[sku],
+            params.reference_cost[sku],
+            price,
+            params.margin_weight,
+            MARKET_MARGIN_FLOOR,
         )
     )
 

@@ -1,4 +1,4 @@
-"""The store's reset, step and observation, as docs/store.md and docs/fashion.md describe them."""
+"""The store's reset, step and observation, as docs/store.md describes them."""
 
 from fashionsim.kernels.runtime.drivers import BANKRUPT, HORIZON, RUNNING, Rules
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, copy_record, prefetch
@@ -13,7 +13,6 @@ from fashionsim.kernels.store.limits import HISTORY_DAYS
 
 FIGURES = ("profit", "revenue", "units_sold", "bankrupt")
 _slots = LAYOUT.slots
-
 
 
 @stage
@@ -64,7 +63,10 @@ def _spend(ledger: Record, amount: float) -> None:
 def _buy_upgrades(params: Params, state: State, checked_action: CheckedAction) -> None:
     ledger = state.ledger
     for at in range(checked_action.counts.upgrades):
-        state.active[checked_action.upgrades[at]], upgrade = True, params.upgrades[checked_action.upgrades[at]]
+        state.active[checked_action.upgrades[at]], upgrade = (
+            True,
+            params.upgrades[checked_action.upgrades[at]],
+        )
         _spend(ledger, upgrade.cost)
         ledger.recurring += upgrade.recurring
         ledger.capacity += upgrade.capacity
@@ -95,7 +97,9 @@ def _simulate_window(params: Params, state: State, checked_action: CheckedAction
         if demand.has_social_media(params):
             demand.update_attention(params, state, scratch, ledger.day + day)
             demand.read_attention(params, state, ledger.day + day, scratch.by_topic)
-            inventory.sell_with_attention(params, shelf, shoppers, scratch.by_topic, scratch.sold_today, takings)
+            inventory.sell_with_attention(
+                params, shelf, shoppers, scratch.by_topic, scratch.sold_today, takings
+            )
             demand.word_of_mouth(params, scratch.sold_today, scratch.added_buzz)
             if day == 0:
                 demand.add_campaigns(params, checked_action.campaign_budget, scratch.added_buzz)
@@ -108,8 +112,7 @@ def _simulate_window(params: Params, state: State, checked_action: CheckedAction
 
 @stage
 def _simulate_forecast(params: Params, state: State, scratch: Scratch) -> None:
-    """Simulate the forecast reward's extra days on a copy of the shelf. Social media rules that reward out.
-    """
+    """Simulate the forecast reward's extra days on a copy of the shelf."""
     terms, ledger, takings = params.terms, state.ledger, state.takings[FORECAST]
     shelf, shoppers = inventory.forecast_shelf(scratch), footfall(ledger.capacity, ledger.satisfaction)
     inventory.copy_shelf(state, shelf)
@@ -181,7 +184,6 @@ def _reward_profit(terms: Record, state: State, profit_before: float) -> None:
     ledger.ending_capital = terms.opening_net_worth + ledger.profit
     ledger.difference = ledger.profit - profit_before - ledger.bankruptcy_charge
     state.clock.reward = ledger.difference / terms.opening_net_worth
-
 
 
 @stage

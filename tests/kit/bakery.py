@@ -27,22 +27,24 @@ class Action(NamedTuple):
 
 
 @stage
-def advance(shop, store, action):
-    draws, profit = luck.stream(store.clock.key, store.clock.step, 1), -1.0
-    for van in range(len(shop.footfall)):
+def advance(params, state, action):
+    draws, profit = luck.stream(state.clock.key, state.clock.step, 1), -1.0
+    for van in range(len(params.footfall)):
         if action.drive[van]:
-            buyers = shop.footfall[van] * luck.uniform(draws, van)
-            for loaf in range(len(shop.margin)):
-                profit += min(buyers, action.seller[van, loaf]) * (shop.margin[loaf] + float(action.price[0]))
-    store.cash[0] += profit
-    store.worst_day[0] = min(store.worst_day[0], profit)
-    if store.cash[0] < 0:
-        store.clock.ending = BANKRUPT
+            buyers = params.footfall[van] * luck.uniform(draws, van)
+            for loaf in range(len(params.margin)):
+                profit += min(buyers, action.seller[van, loaf]) * (
+                    params.margin[loaf] + float(action.price[0])
+                )
+    state.cash[0] += profit
+    state.worst_day[0] = min(state.worst_day[0], profit)
+    if state.cash[0] < 0:
+        state.clock.ending = BANKRUPT
     return profit
 
 
 @stage
-def drive_all(obs, shop, action, memory, draws):
+def drive_all(obs, params, action, memory, draws):
     action.drive.fill(True)
     action.seller.fill(9)
 

@@ -21,17 +21,17 @@ def unregistered(monkeypatch):
 
 
 @stage
-def idle(shop, store, action):
+def idle(params, state, action):
     return 0.0
 
 
-def unmarked(shop, store, action):
+def unmarked(params, state, action):
     return 0.0
 
 
 @stage
-def misspelt(shop, store, action):
-    return store.stok[0]
+def misspelt(params, state, action):
+    return state.stok[0]
 
 
 def build(params=(), state=(), action=(), task="stall", advance=idle, **more):

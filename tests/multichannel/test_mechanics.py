@@ -49,9 +49,9 @@ def test_promotion_raises_demand_and_fades():
 
 def test_a_price_lowers_its_own_segments_demand():
     luxury, plain, _ = day_one_demand(shop())
-    same_luxury, dear, _ = day_one_demand(shop(), price=[0, 12])
-    assert (dear <= plain).all() and (same_luxury == luxury).all()
-    assert dear.mean() / plain.mean() == approx(1.5**-1.5, rel=0.03)
+    same_luxury, pricier, _ = day_one_demand(shop(), price=[0, 12])
+    assert (pricier <= plain).all() and (same_luxury == luxury).all()
+    assert pricier.mean() / plain.mean() == approx(1.5**-1.5, rel=0.03)
     assert (day_one_demand(shop({"elasticity": 0}), price=[0, 12])[1] == plain).all()
 
 

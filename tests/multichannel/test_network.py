@@ -12,7 +12,7 @@ from fashionsim.policies.learned import LearnedPolicy, TrainingRecord, count_wei
 from tests.multichannel.shops import TASKS, any_task, shop
 
 UNTRAINED = LearnedPolicy("multichannel", {}, TrainingRecord())
-DIALS = NETWORK.heads[0].dials
+OUTPUTS = NETWORK.heads[0].dials
 
 
 def scrambled(seed, size=0.15):
@@ -37,16 +37,16 @@ def decided(sim, policy):
 
 
 def slates_of(sim):
-    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, sim.num_envs)
-    sim.network().featurize(sim, slates)
-    return slates
+    buffers = sim.network().allocate(sim.sizes.lengths, sim.num_features, sim.num_envs)
+    sim.network().featurize(sim, buffers)
+    return buffers
 
 
-def steered(sim, **dials):
-    slates, action = slates_of(sim), sim.empty_action()
-    for name, value in dials.items():
-        slates.dials[:, 0, DIALS.index(name), : len(sim.products)] = value
-    sim.network().decode_action(sim, slates, action)
+def decoded(sim, **outputs):
+    buffers, action = slates_of(sim), sim.empty_action()
+    for name, value in outputs.items():
+        buffers.dials[:, 0, OUTPUTS.index(name), : len(sim.products)] = value
+    sim.network().decode_action(sim, buffers, action)
     return action
 
 
@@ -91,23 +91,23 @@ def test_zero_weights_play_the_heuristic(task, keys):
 def test_each_dial_does_what_its_name_says():
     sim = opened(shop({"max_inventory": 1000}, count=2, bundle=True, horizon=60, cash=1e5))
     sim.rollout("pass", steps=3)
-    usual = steered(sim).order_quantity.sum()
+    usual = decoded(sim).order_quantity.sum()
     for name in ("forecast", "safety", "batch"):
-        less, more = (steered(sim, **{name: dial}).order_quantity.sum() for dial in (-0.5, 0.5))
+        less, more = (decoded(sim, **{name: output}).order_quantity.sum() for output in (-0.5, 0.5))
         assert less < usual < more
-    prices = steered(sim, luxury_price=1, budget_price=-1).price
+    prices = decoded(sim, luxury_price=1, budget_price=-1).price
     assert np.allclose(prices[..., 0], sim.params.max_price)
     assert np.allclose(prices[..., 1], sim.params.min_price)
-    assert (steered(sim, promotion=0.5).promotion == 20).all()
-    kept = steered(sim, reserve=1).reserve
+    assert (decoded(sim, promotion=0.5).promotion == 20).all()
+    kept = decoded(sim, reserve=1).reserve
     assert kept[..., 0].max() > 0 == kept[..., 1].max()
 
 
 def test_with_one_action_a_day_the_urges_choose():
     sim, wishes = opened("hard"), {"budget_price": 1, "promotion": 0.5}
-    assert (steered(sim, **wishes, promotion_urge=[0, 1, 0]).promotion[:, 1] > 0).all()
-    assert (steered(sim, **wishes, budget_price_urge=[0, 0, 1]).price[:, 2, 1] > 0).all()
-    assert (steered(sim, **wishes, order_urge=[1, 0, 0]).order_quantity[:, 0] > 0).all()
+    assert (decoded(sim, **wishes, promotion_urge=[0, 1, 0]).promotion[:, 1] > 0).all()
+    assert (decoded(sim, **wishes, budget_price_urge=[0, 0, 1]).price[:, 2, 1] > 0).all()
+    assert (decoded(sim, **wishes, order_urge=[1, 0, 0]).order_quantity[:, 0] > 0).all()
 
 
 @pytest.mark.parametrize("bundle", [False, True])
@@ -141,8 +141,14 @@ def test_it_reads_nothing_hidden():
     state.disruptions["kind"] ^= 1
 
     def seen_and_done(sim):
-        slates = slates_of(sim)
-        return slates.obs, slates.shop_features, slates.features, slates.allowed, *decided(sim, policy).arrays
+        buffers = slates_of(sim)
+        return (
+            buffers.obs,
+            buffers.shop_features,
+            buffers.features,
+            buffers.allowed,
+            *decided(sim, policy).arrays,
+        )
 
     for ours, theirs in zip(seen_and_done(one), seen_and_done(other), strict=True):
         assert (ours == theirs).all()

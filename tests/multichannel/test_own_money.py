@@ -55,14 +55,14 @@ def test_an_order_costs_its_fee_until_it_is_known_to_be_lost():
     assert [env.step(action).reward for action in (order(4), NOOP, NOOP)] == [-3, 0, -4 * 5]
 
 
-@pytest.mark.parametrize("policy", ["heuristic", "planner", "dials"])
+@pytest.mark.parametrize("policy", ["heuristic", "planner", "flat_action"])
 def test_results_do_not_depend_on_the_currency(policy):
     def profit(rate):
         money = {"cost": 5, "holding_cost": 0.05, "price_luxury": 12, "price_budget": 8, "min_price": 6}
         money |= {"max_price": 15, "promotion_scale": 10}
         product = {key: rate * value for key, value in money.items()}
         task = shop(product, cash=rate * 200, stockout_penalty=0, stock_at_cost=True, bundle=True)
-        if policy != "dials":
+        if policy != "flat_action":
             return played(task, policy, 2)["profit"]
         sim = fashionsim.make_batch(task, 2, seed=0, autoreset=False)
         obs, codec, action = sim.reset(), Codec(sim), sim.empty_action()

@@ -9,7 +9,7 @@ from pytest import approx
 
 from fashionsim import InputError
 from fashionsim.importing.retailer import task_from_spreadsheet
-from fashionsim.multichannel.tasks import load
+from fashionsim.multichannel.scenario import load_scenario
 
 LISTS = Path(__file__).with_name("product_lists")
 TABLES = Path(__file__).parents[1] / "cases" / "tables"
@@ -27,7 +27,7 @@ def convert(tmp_path):
             (tmp_path / "list.csv").write_text(source, encoding="utf-8")
             source = tmp_path / "list.csv"
         notes = "\n".join(task_from_spreadsheet(source, tmp_path / "shop.toml"))
-        task = load(tmp_path / "shop.toml")
+        task = load_scenario(tmp_path / "shop.toml")
         return (
             [(p.name, p.cost, p.price_budget, p.stock, p.demand_budget) for p in task.products],
             notes,

@@ -9,7 +9,7 @@ import pytest
 import fashionsim
 from fashionsim import InputError
 from fashionsim.importing.retailer import task_from_spreadsheet
-from fashionsim.multichannel.tasks import load
+from fashionsim.multichannel.scenario import load_scenario
 from tests.multichannel.shops import TASKS
 
 SMALLEST = """horizon = 5
@@ -98,7 +98,7 @@ def test_varied_tasks_differ_by_seed_and_share_a_batch():
 
 def convert(folder, text):
     assumed = task_from_spreadsheet(write(folder, text, "products.csv"), folder / "shop.toml")
-    return load(folder / "shop.toml"), "\n".join(assumed)
+    return load_scenario(folder / "shop.toml"), "\n".join(assumed)
 
 
 def test_a_spreadsheet_keeps_its_figures_and_names(tmp_path):
@@ -120,7 +120,9 @@ def test_a_workbook_gives_the_same_task_as_its_csv(tmp_path):
     book.active.append(["tea", 2.5, 4, 10, 3, 2])
     book.save(tmp_path / "products.xlsx")
     task_from_spreadsheet(tmp_path / "products.xlsx", tmp_path / "book" / "shop.toml")
-    assert load(tmp_path / "book" / "shop.toml") == convert(tmp_path, HEADER + "tea,2.5,4,10,3,2\n")[0]
+    assert (
+        load_scenario(tmp_path / "book" / "shop.toml") == convert(tmp_path, HEADER + "tea,2.5,4,10,3,2\n")[0]
+    )
 
 
 def test_every_gap_that_is_filled_is_reported(tmp_path):

@@ -102,8 +102,10 @@ def shop(
         stock=stock,
         market=market if market or stock else [offered("Rice")],
         sellers=[
-            SellerProfile(seller_name=name, timeline_behavior=habit, reliability_note="", default_etd_days=2)
-            for name, habit in zip(SELLERS, behaviors, strict=True)
+            SellerProfile(
+                seller_name=name, timeline_behavior=behavior, reliability_note="", default_etd_days=2
+            )
+            for name, behavior in zip(SELLERS, behaviors, strict=True)
         ],
         pending_orders=orders,
         upgrades=upgrades,

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from fashionsim.core import loading
 from fashionsim.core.errors import InputError
 from fashionsim.store import loader
 from fashionsim.store.checks import scenario_warnings
@@ -93,7 +94,7 @@ def test_the_stamp_follows_content_with_the_replay_file(tmp_path):
 
 
 def test_the_stamp_sees_an_edit_to_an_old_file_that_keeps_its_size_and_date(tmp_path, monkeypatch):
-    monkeypatch.setattr(loader, "_LONGEST_TICK", 0.05)
+    monkeypatch.setattr(loading, "_CLOCK_RESOLUTION", 0.05)
     folder = shutil.copytree(scenario_folder("kirana"), tmp_path / "shop")
     time.sleep(0.06)
     first, found = scenario_stamp(folder), (folder / "stock.csv").stat()
@@ -101,3 +102,16 @@ def test_the_stamp_sees_an_edit_to_an_old_file_that_keeps_its_size_and_date(tmp_
     os.utime(folder / "stock.csv", ns=(found.st_atime_ns, found.st_mtime_ns))
     time.sleep(0.06)
     assert scenario_stamp(folder) != first
+
+
+def test_a_folder_that_changes_during_a_load_is_read_again(tmp_path, monkeypatch):
+    folder, read_tables = copy("kirana", tmp_path), loader._read_tables
+
+    def overtaken(*args):
+        tables = read_tables(*args)
+        monkeypatch.setattr(loader, "_read_tables", read_tables)
+        edit(folder / "stock.csv", "Rice,kg,", "Rice,sack,")
+        return tables
+
+    monkeypatch.setattr(loader, "_read_tables", overtaken)
+    assert "sack" in {row.unit for row in load_scenario(folder).stock}

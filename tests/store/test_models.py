@@ -5,7 +5,7 @@ import pytest
 
 import fashionsim
 from fashionsim import Campaign, InvalidAction, OrderRequest, PriceUpdate, StoreAction
-from fashionsim.store.limits import MAX_BUNDLE
+from fashionsim.store.scenario import MAX_BUNDLE
 
 
 def test_entries_take_their_fields_in_order():

@@ -1,4 +1,4 @@
-"""The store's network: legal at any dials, sane at 0, free of units, and blind to what is hidden."""
+"""The store's network: legal at any outputs, sane at 0, free of units, and blind to what is hidden."""
 
 import numpy as np
 import pytest
@@ -62,12 +62,12 @@ def test_any_weights_act_legally_and_within_their_means(kind, data, size, seed):
 @given(data=st.data())
 def test_every_feature_is_a_number(kind, data):
     sim = started(data.draw(shops(kind)), 1)
-    slates = sim.network().allocate(sim.sizes.lengths, sim.num_features, 1)
+    buffers = sim.network().allocate(sim.sizes.lengths, sim.num_features, 1)
     sim.rollout("random", steps=1)
-    sim.network().featurize(sim, slates)
-    assert np.isfinite(slates.shop_features).all()
-    assert np.isfinite(slates.features).all()
-    assert not slates.allowed[0, 0, :, len(sim.products) :].any()
+    sim.network().featurize(sim, buffers)
+    assert np.isfinite(buffers.shop_features).all()
+    assert np.isfinite(buffers.features).all()
+    assert not buffers.allowed[0, 0, :, len(sim.products) :].any()
 
 
 @pytest.mark.parametrize("task", TASKS)
