@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import tomli_w
+import tomlkit
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
@@ -94,8 +94,8 @@ def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
 def as_toml(scenario: Scenario) -> str:
     """Return the task as TOML. The name is left out, since a task takes its file's name."""
     keys = scenario.model_dump(exclude_none=True, exclude={"name"})
-    tables = (f"\n[[products]]\n{tomli_w.dumps(product)}" for product in keys.pop("products"))
-    return tomli_w.dumps(keys) + "".join(tables)
+    tables = (f"\n[[products]]\n{tomlkit.dumps(product)}" for product in keys.pop("products"))
+    return tomlkit.dumps(keys) + "".join(tables)
 
 
 def require_toml_name(destination: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.loading import copy_folder, write_folder
@@ -144,4 +144,4 @@ def _write_folder(scenario: Scenario, folder: Path) -> None:
     if export := scenario.replay and scenario.replay.source:
         keys["social"]["replay"] = _TRENDS + export.suffix
         copy_file(export, folder / keys["social"]["replay"])
-    write_text(folder / SETTINGS_FILE, tomli_w.dumps(keys))
+    write_text(folder / SETTINGS_FILE, tomlkit.dumps(keys))

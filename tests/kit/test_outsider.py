@@ -154,7 +154,7 @@ def test_an_entry_point_names_its_tasks(tmp_path):
     (info := tmp_path / "kiosks-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: kiosks\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
-        "[fashionsim.core.engines]\nnewsvendor = newsvendor:ENGINE\ngone = gone:ENGINE\n"
+        "[fashionsim.engines]\nnewsvendor = newsvendor:ENGINE\ngone = gone:ENGINE\n"
     )
     listed = python("-m", "fashionsim", "tasks", "--json", folder=ROOT, path=[tmp_path])
     assert json.loads(listed.stdout)[-1]["name"] == "kiosk"

@@ -88,7 +88,7 @@ def test_zero_weights_play_the_heuristic(task, keys):
     assert (played(task, UNTRAINED, **keys)["profit"] == played(task, "heuristic", **keys)["profit"]).all()
 
 
-def test_each_dial_does_what_its_name_says():
+def test_each_output_does_what_its_name_says():
     sim = opened(shop({"max_inventory": 1000}, count=2, bundle=True, horizon=60, cash=1e5))
     sim.rollout("pass", steps=3)
     usual = decoded(sim).order_quantity.sum()
@@ -103,7 +103,7 @@ def test_each_dial_does_what_its_name_says():
     assert kept[..., 0].max() > 0 == kept[..., 1].max()
 
 
-def test_with_one_action_a_day_the_urges_choose():
+def test_with_one_action_a_day_the_priorities_choose():
     sim, wishes = opened("hard"), {"budget_price": 1, "promotion": 0.5}
     assert (decoded(sim, **wishes, promotion_urge=[0, 1, 0]).promotion[:, 1] > 0).all()
     assert (decoded(sim, **wishes, budget_price_urge=[0, 0, 1]).price[:, 2, 1] > 0).all()

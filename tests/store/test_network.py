@@ -79,7 +79,7 @@ def test_a_fused_rollout_is_the_same_as_stepping(task):
 
 
 @pytest.mark.parametrize(("task", "rival"), [("kirana", "heuristic"), ("fashion", "trend")])
-def test_dials_at_0_are_as_good_as_the_rule_of_thumb(task, rival):
+def test_outputs_at_0_are_as_good_as_the_rule_of_thumb(task, rival):
     played = totals(task, network(0))
     assert played["profit"].mean() > totals(task, rival)["profit"].mean()
     assert not played["bankrupt"].any()

@@ -101,7 +101,7 @@ def test_hidden_state_shows_only_through_later_posts_and_sales(hidden):
     assert (twin.current_obs() != sim.current_obs()).any(axis=1).all()  # so the edit was real
 
 
-def test_buzz_reaches_the_tills_no_sooner_than_the_lag():
+def test_buzz_reaches_sales_no_sooner_than_the_lag():
     sim = started("fashion", 4)
     sim.rollout("heuristic", steps=5)
     twin = edited(
