@@ -54,7 +54,7 @@ def test_the_smallest_file_gets_the_defaults(tmp_path):
     [
         ("horizon = 5", "horizn = 5", "horizn: is unknown .did you mean 'horizon'"),
         ("horizon = 5", "horizon = true", "horizon: cannot be true or false"),
-        ("cash = 100", "cash = nan", "cash: must be a number"),
+        ("cash = 100", "cash = nan", "cash: must be a.* number"),
         ("cash = 100", "cash = 100\ncash_floor = nan", "cash_floor"),
         ("cash = 100", "cash = 100\ncash_floor = 200", "below cash_floor"),
         ("cash = 100", "cash = 100\nformat_version = 2", "upgrade"),
