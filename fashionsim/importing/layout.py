@@ -20,7 +20,7 @@ from fashionsim.history.scenario import Floats
 from fashionsim.importing import headings
 from fashionsim.importing.request import SALES_ROLES
 from fashionsim.io.cells import NumberReader, is_date, is_number, shown_as
-from fashionsim.io.files import FilePath
+from fashionsim.io.saving import FilePath
 from fashionsim.io.sheets import MAX_COLUMNS, Sheet, Source, open_source, top_of
 from fashionsim.io.tables import flag_of, fold, is_nothing
 

@@ -366,10 +366,10 @@ class SalesReader:
         self._findings.read.append(f"{name}: {layout.title}, {size}; {', '.join(roles)}")
         if layout.skipped:
             self._findings.left_out.append(f"{name}: columns that are not sales: {some(layout.skipped, 12)}")
-        if export.source.rivals:
+        if export.source.similar_worksheets:
             self._findings.warning.append(
                 f"{name}: only the worksheet {quoted(export.source.worksheet)} was read, and not"
-                f" {some(list(export.source.rivals))}: save each as a file of its own, and give them all"
+                f" {some(list(export.source.similar_worksheets))}: save each as a file of its own"
             )
 
     def _note(self, name: str, export: Export, layout: Layout, reader: LineReader) -> None:

@@ -1,4 +1,4 @@
-"""Numbers and dates as people and spreadsheets write them."""
+"""Numbers and dates as people and spreadsheets write them. A time or a time zone never changes the day."""
 
 import datetime
 import math
@@ -10,13 +10,13 @@ from typing import Literal
 
 from fashionsim.core.errors import quoted
 
-# -- Numbers as people and spreadsheets write them.
-
-
 _MAX_LENGTH = 64
-_CURRENCY = r"(?:[₹₨$€£¥₩₽]|(?:us|au?|ca?|nz|r)\$|(?:rs|kr)\.?|zł|kč|inr|usd|eur|gbp|chf|cad|aud|sek|nok|dkk)"
+_CURRENCY = (
+    r"(?:[₹₨$€£¥₩₽₫฿₱₺₦]|(?:us|au?|ca?|nz|r|s|hk|nt|mx)\$|(?:rs|kr|rp)\.?|rm|zł|kč|inr|usd|eur|gbp|chf|cad|aud"
+    r"|sek|nok|dkk|idr|vnd|thb|myr|php|sgd|jpy|brl|mxn)"
+)
 CURRENCY = re.compile(rf"(?<![a-z]){_CURRENCY}|/-", re.IGNORECASE)
-_DRESSED = re.compile(
+_FORMATTED_NUMBER = re.compile(
     rf"(?P<sign>[-+]?)\s*{_CURRENCY}?\s*(?P<inner_sign>-?)(?P<open>\(?)\s*{_CURRENCY}?\s*"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?[.]?)(?P<exponent>e[-+]?\d+)?"
     rf"\s*(?:{_CURRENCY}|/-)?\s*(?P<close>\)?)",
@@ -24,17 +24,18 @@ _DRESSED = re.compile(
 )
 # Thousands, or the Indian lakhs and crores, with one separator throughout.
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*|[1-9]\d?(\D)(?:\d\d\2)+\d{3}")
-_FIRST_CELLS, _LEAST_COMMAS = 5_000, 3
+_MAY_BE_GROUPED = re.compile(r"(?<!\d)[1-9]\d{0,2}[.,]\d{3}(?!\d)")
+_SAMPLE_CELLS, _MIN_DECIMAL_COMMAS = 5_000, 3
 _MARKS = ".,"
 _MINUS = str.maketrans("−–", "--")
 
 
 class StoredNumber(str):
-    """A workbook's numeric cell, whose text is Python's own and so is never in doubt."""
+    """A workbook's numeric cell. Python wrote its text, so its decimal mark is always a point."""
 
 
 class StoredMoney(StoredNumber):
-    """One that the workbook shows with a currency."""
+    """A numeric cell that the workbook formats with a currency."""
 
 
 def shown_as(cell: str) -> Literal["money", "percentage"] | None:
@@ -44,24 +45,33 @@ def shown_as(cell: str) -> Literal["money", "percentage"] | None:
 
 
 def is_number(text: str) -> bool:
-    """Under either decimal mark."""
-    return bool(_readings(text.strip()))
+    """Whether the text is a number under either decimal mark."""
+    return bool(number_readings(text.strip()))
 
 
 class NumberReader:
-    """Reads the numbers of one file. Only `1,200` and `1.200` need the delimiter or the other cells."""
+    """Reads the numbers of one file. Only `1,200` and `1.200` need the delimiter or the other cells.
+
+    Attributes:
+        mark: The decimal mark, if the caller knows it.
+        infer_mark: Asked once for the decimal mark, when a cell such as `46.000` is met. It may answer None.
+    """
 
     def __init__(self, delimiter: str, cells: Callable[[], Iterable[str]]) -> None:
         self._delimiter = delimiter
         self._cells = cells
+        self.mark: str | None = None
+        self.infer_mark: Callable[[], str | None] | None = None
 
     def read(self, text: str) -> float:
         """A finite number. Raises `ValueError` with the cause."""
-        is_plain = text.isdecimal() or (text.replace(".", "", 1).isdecimal() and self._has_points)
-        if is_plain or isinstance(text, StoredNumber):
+        if self.infer_mark and _MAY_BE_GROUPED.search(text) and not isinstance(text, StoredNumber):
+            self.mark, self.infer_mark = self.infer_mark(), None
+        has_point = text.replace(".", "", 1).isdecimal() and self.mark != "," and self._has_points
+        if text.isdecimal() or has_point or isinstance(text, StoredNumber):
             value = float(text)
         else:
-            value = self._choose(text, _readings(text))
+            value = self._choose(text, number_readings(text))
         if not math.isfinite(value):
             raise ValueError(f"{quoted(text)} is too large")
         return value
@@ -69,6 +79,8 @@ class NumberReader:
     def _choose(self, text: str, readings: dict[str, float]) -> float:
         if not readings:
             raise ValueError(f"{quoted(text)} is not a number")
+        if self.mark is not None and self.mark in readings:
+            return readings[self.mark]
         if self._has_points:
             if "." not in readings:
                 raise ValueError(
@@ -90,7 +102,7 @@ class NumberReader:
         return readings[next(iter(marks))]
 
     def decimal_mark(self) -> str:
-        """The one with which to add numbers to this file."""
+        """The decimal mark with which to add numbers to this file."""
         if not self._delimiter or self._has_points:
             return "."
         marks = self._decimal_marks
@@ -101,27 +113,27 @@ class NumberReader:
         """A comma-separated file has decimal points, unless its first cells show commas again and again."""
         if self._delimiter != ",":
             return False
-        cells = {cell for cell in islice(self._cells(), _FIRST_CELLS) if not cell.endswith(".0")}
-        marks = list(_sure_marks(cells)) if any("," in cell for cell in cells) else []
-        return "." in marks or len(marks) < _LEAST_COMMAS
+        cells = {cell for cell in islice(self._cells(), _SAMPLE_CELLS) if not cell.endswith(".0")}
+        marks = list(unambiguous_marks(cells)) if any("," in cell for cell in cells) else []
+        return "." in marks or len(marks) < _MIN_DECIMAL_COMMAS
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return set(_sure_marks(self._cells()))
+        return set(unambiguous_marks(self._cells()))
 
 
-def _sure_marks(cells: Iterable[str]) -> Iterator[str]:
-    """The mark of each cell that can be read in one way only."""
+def unambiguous_marks(cells: Iterable[str]) -> Iterator[str]:
+    """The decimal mark of each cell that can be read in one way only."""
     for cell in cells:
         if ("." in cell or "," in cell) and not isinstance(cell, StoredNumber):
-            readings = _readings(cell.strip())
+            readings = number_readings(cell.strip())
             if len(readings) == 1:
                 yield from readings
 
 
-def _readings(text: str) -> dict[str, float]:
+def number_readings(text: str) -> dict[str, float]:
     """The value under each decimal mark that makes sense of the text."""
-    match = len(text) <= _MAX_LENGTH and _DRESSED.fullmatch(text.removeprefix("'").translate(_MINUS))
+    match = len(text) <= _MAX_LENGTH and _FORMATTED_NUMBER.fullmatch(text.removeprefix("'").translate(_MINUS))
     if not match:
         return {}
     signs = match["sign"] + match["inner_sign"] + match["open"]
@@ -136,20 +148,17 @@ def _readings(text: str) -> dict[str, float]:
     return readings
 
 
-# -- Dates as people and spreadsheets write them. A time or a zone never changes the day.
-
-
 DateOrder = Literal["day", "month"]
 """Which comes first in `03/04/2024`."""
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     name[:letters]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for letters in (3, 4, 9)
 }
-_GAP = r"[-/.,\s年月년월]+"
+_SEPARATOR = r"[-/.,\s年月년월]+"
 _DATE = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*{_GAP})?"
-    rf"(?:(\d{{4}})(\d\d)(\d\d)|(\d{{1,4}}|[a-z]+)(?:st|nd|rd|th)?{_GAP}(?:of )?"
-    rf"(\d{{1,2}}|[a-z]+)(?:st|nd|rd|th)?{_GAP}(\d{{1,4}})[.日일]?)"
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*{_SEPARATOR})?"
+    rf"(?:(\d{{4}})(\d\d)(\d\d)|(\d{{1,4}}|[a-z]+)(?:st|nd|rd|th)?{_SEPARATOR}(?:of )?"
+    rf"(\d{{1,2}}|[a-z]+)(?:st|nd|rd|th)?{_SEPARATOR}(\d{{1,4}})[.日일]?)"
     r"(?:(?:t|,?\s+(?:at )?)\d\d?(?:[:.]\d\d|\d{4}|\s?[ap]m)[\w\s:.,+/()-]*|z)?",
     re.ASCII,
 )
@@ -166,7 +175,7 @@ class UnsettledDates(ValueError):
 
 
 class UnknownOrder(UnsettledDates):
-    """Being told the order would settle it."""
+    """No date in the column shows whether the day or the month comes first."""
 
 
 class DateReader:
@@ -180,11 +189,11 @@ class DateReader:
         self._in_workbook = in_workbook
         self.order_used: DateOrder | None = None
         self.fallback: DateOrder | None = None
-        """For a column that does not show its order."""
+        """The order to use if the column does not show its own."""
 
     def read(self, text: str) -> datetime.date:
         """Raises `ValueError` with the cause."""
-        readings = _readings_dates(text)
+        readings = _date_readings(text)
         if None in readings:
             return readings[None]
         if not readings:
@@ -212,7 +221,7 @@ class DateReader:
 
     def order_for(self, expected: Collection[datetime.date]) -> DateOrder | None:
         """The order under which the column has one of those dates, if only one does."""
-        readings = (_readings_dates(cell.strip()) for cell in set(self._cells()))
+        readings = (_date_readings(cell.strip()) for cell in set(self._cells()))
         orders = {order for each in readings for order, date in each.items() if order and date in expected}
         return orders.pop() if len(orders) == 1 else None
 
@@ -224,17 +233,17 @@ class DateReader:
 
     @cached_property
     def _shown_order(self) -> tuple[DateOrder | None, str | None]:
-        """By the first cell that can be read in one way only. One that disagrees is refused in its turn."""
+        """The order of the first unambiguous cell, and that cell. A later one that disagrees is refused."""
         for cell in self._cells():
-            readings = _readings_dates(cell.strip())
+            readings = _date_readings(cell.strip())
             if len(readings) == 1 and None not in readings:
                 return next(iter(readings)), cell
         return None, None
 
 
 def is_date(text: str) -> bool:
-    """Under either order."""
-    return bool(_readings_dates(text))
+    """Whether the text is a date with either the day or the month first."""
+    return bool(_date_readings(text))
 
 
 def split_time(text: str) -> tuple[str, int]:
@@ -247,7 +256,7 @@ def split_time(text: str) -> tuple[str, int]:
     return text[: found.start()], min(3600 * hours + 60 * int(minute) + int(second), 86_399)
 
 
-def _readings_dates(text: str) -> dict[DateOrder | None, datetime.date]:
+def _date_readings(text: str) -> dict[DateOrder | None, datetime.date]:
     """The date under each order that makes sense of the text; under None if it needs no order."""
     match = len(text) <= _MAX_LENGTH and _DATE.fullmatch(" ".join(text.lower().removeprefix("'").split()))
     if not match:

@@ -12,12 +12,12 @@ from typing import BinaryIO, TextIO
 
 from fashionsim import data
 from fashionsim.core.errors import InputError, did_you_mean
-
-# -- A user's file as bytes and as text, within a size limit.
-
+from fashionsim.io.saving import FilePath
 
 MB = 1_000_000
-FilePath = str | os.PathLike[str]
+SETTINGS_FILE = "scenario.toml"
+SUFFIXES = (".csv", ".xlsx")
+_BUNDLED = Path(data.__file__).parent
 Opener = Callable[[], BinaryIO]
 
 # A guess among all encodings misreads short Windows-1252 files.
@@ -25,13 +25,13 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp932", "gb18030", "cp949"),
 )
-# Offered cp1251, chardet reads some lists of cafés and éclairs as Russian, which has no lone accents.
+# chardet reads some French lists as Russian, so cp1251 is offered only after a run of non-ASCII letters.
 _CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
 _SAMPLE_LINES = 1_000
 
 
 def opener(path: FilePath, max_bytes: int) -> Opener:
-    """Opens the file at its top, any number of times. Raises `InputError` if unreadable or too large."""
+    """A function that opens the file anew, even a pipe. Raises `InputError` if unreadable or too large."""
     try:
         with Path(path).open("rb") as file:
             status = os.fstat(file.fileno())
@@ -57,22 +57,24 @@ def read_text(path: FilePath, max_bytes: int) -> str:
     """The file's text, in whichever encoding, with `\\n` ending its lines."""
     open_file = opener(path, max_bytes)
     with open_text(open_file, encoding_of(open_file, str(path)), str(path)) as file:
-        return plain(file.read(), str(path)).lstrip("\ufeff")
+        return checked_text(file.read(), str(path)).lstrip("\ufeff")
 
 
-def plain(text: str, name: str) -> str:
+def checked_text(text: str, name: str) -> str:
+    """The text without an end-of-file mark. Raises `InputError` if it is binary data."""
     if "\0" in text:
         raise InputError(f"{name}: is not a text file")
     return text.removesuffix("\x1a")  # old DOS tools end a file with Ctrl-Z
 
 
 def encoding_of(open_file: Opener, name: str) -> str:
+    """The likeliest encoding. For a short file that is not Unicode, it is a guess."""
     import chardet  # slow to import
 
     # Encodings agree on plain ASCII, and a long file's only accent may be on its last row.
     with open_file() as file:
-        telling = (line for line in file if not line.isascii() or 0 in line)
-        sample = file.readline() + b"".join(islice(telling, _SAMPLE_LINES))
+        non_ascii = (line for line in file if not line.isascii() or 0 in line)
+        sample = file.readline() + b"".join(islice(non_ascii, _SAMPLE_LINES))
         sample += file.read(-len(sample) % 4)  # or UTF-32 would end in part of a letter
     offered = (*_ENCODINGS, "cp1251") if _CYRILLIC_WORD.search(sample) else _ENCODINGS
     encoding = chardet.detect(
@@ -97,16 +99,8 @@ def open_text(open_file: Opener, encoding: str, name: str) -> Iterator[TextIO]:
         ) from None
 
 
-# -- Finding a task's tables in its folder, whatever their case and format.
-
-
-SETTINGS_FILE = "scenario.toml"
-SUFFIXES = (".csv", ".xlsx")
-_BUNDLED = Path(data.__file__).parent
-
-
 def task_folder(task: object, bundled: Collection[str], kind: str) -> Path:
-    """A bundled name wins over a path. `kind` is for messages."""
+    """The folder of a task, where a bundled name wins over a path. `kind` names it in messages."""
     if isinstance(task, str) and task in bundled:
         return _BUNDLED / task
     if not isinstance(task, str | os.PathLike):
@@ -134,7 +128,7 @@ def list_folder(folder: Path) -> dict[str, str]:
 
 
 def borrowed_files(folder: Path) -> list[Path]:
-    """Those of another bundled task, which stand in for any that this one lacks."""
+    """The files of another bundled task, which stand in for any that this one lacks."""
     if folder.name not in data.BORROWS or not is_bundled(folder):
         return []
     return sorted((_BUNDLED / data.BORROWS[folder.name]).iterdir())

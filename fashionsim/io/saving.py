@@ -68,7 +68,7 @@ def write_bytes(path: FilePath, content: bytes, *, new: bool = False) -> None:
 
 
 def copy_file(source: FilePath, destination: FilePath) -> None:
-    """The content, and not the mode: an installed copy may be read-only."""
+    """Copy the content and not the mode, since an installed file may be read-only."""
     with Path(source).open("rb") as original, replacing(destination) as file:
         shutil.copyfileobj(original, file)
 

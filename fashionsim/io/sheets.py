@@ -12,7 +12,8 @@ from operator import itemgetter
 from typing import BinaryIO, NamedTuple
 
 from fashionsim.core.errors import InputError
-from fashionsim.io.files import FilePath, Opener, encoding_of, open_text, opener, plain
+from fashionsim.io.files import Opener, checked_text, encoding_of, open_text, opener
+from fashionsim.io.saving import FilePath
 from fashionsim.io.typos import StrayQuotes
 
 MAX_ROWS = 1_000_000
@@ -53,17 +54,17 @@ class Block:
         return self._rows[index]
 
     def width(self) -> int | None:
-        """The cells in a row, if all have as many."""
+        """The number of cells in a row, if all rows have as many."""
         widths = set(map(len, self._rows))
         return widths.pop() if len(widths) == 1 else None
 
     def column(self, at: int) -> list[str]:
-        """Of a block that has a `width`."""
+        """One column's cells. The block must have a `width`."""
         return list(map(itemgetter(at), self._rows))
 
 
-class _PlainBlock(Block):
-    """Even rows, in one list: making a list of each row takes longer than all the rest."""
+class _FlatBlock(Block):
+    """Rows of one width in a single list, since a list for each row would be most of the reading time."""
 
     def __init__(self, numbers: Sequence[int], cells: list[str]) -> None:
         self.numbers = numbers
@@ -90,10 +91,12 @@ class Source(NamedTuple):
     bytes_read: Callable[[], int]
     """How far into the file that reading has come."""
     worksheet: str = ""
-    rivals: tuple[str, ...] = ()
+    similar_worksheets: tuple[str, ...] = ()
     """The other worksheets whose best row scores as high."""
     unterminated: bool = False
     """Whether it is text with no line break at its end."""
+    code_page: str = ""
+    """The encoding of text that is not Unicode."""
 
     def lines(self, most: int) -> list[Line]:
         """The first rows that are not blank."""
@@ -133,6 +136,7 @@ def read_sheet(
 
 
 def top_of(source: Source, score: Score, perfect: int, rows: int) -> Sheet:
+    """The source's first `rows` rows, with the likeliest header among them."""
     lines = source.lines(rows)
     return Sheet(
         source.name, source.delimiter, lines, _best_row(lines, score, perfect)[1], source.unterminated
@@ -140,16 +144,22 @@ def top_of(source: Source, score: Score, perfect: int, rows: int) -> Sheet:
 
 
 def open_source(
-    path: FilePath, score: Score, perfect: int, max_bytes: int, max_columns: int = MAX_COLUMNS
+    path: FilePath,
+    score: Score,
+    perfect: int,
+    max_bytes: int,
+    max_columns: int = MAX_COLUMNS,
+    code_page: str | None = None,
 ) -> Source:
-    name, open_anew, in_use = str(path), opener(path, max_bytes), list[BinaryIO]()
+    """Choose a file's worksheet or delimiter, as `read_sheet` does. `code_page` replaces a guessed one."""
+    name, open_anew, open_files = str(path), opener(path, max_bytes), list[BinaryIO]()
 
     def open_file() -> BinaryIO:
-        in_use[:] = [*(file for file in in_use if not file.closed), open_anew()]
-        return in_use[-1]
+        open_files[:] = [*(file for file in open_files if not file.closed), open_anew()]
+        return open_files[-1]
 
     def bytes_read() -> int:
-        return next((file.tell() for file in in_use if not file.closed), 0)
+        return next((file.tell() for file in open_files if not file.closed), 0)
 
     with open_file() as file:
         signature = file.read(4)
@@ -158,25 +168,24 @@ def open_source(
     if signature == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name}: is an old or password-protected Excel file: save it as CSV or plain .xlsx")
     if signature == b"PK\x03\x04":
-        from fashionsim.io.workbooks import (
-            check_archive,
-            worksheets,  # openpyxl is slow to import
-        )
+        from fashionsim.io.workbooks import checked_workbook, worksheets  # openpyxl is slow to import
 
-        check_archive(open_file, name, max_bytes)
-        with worksheets(open_file, name, MAX_COLUMNS) as sheets:
+        open_book = checked_workbook(open_file, name, max_bytes)
+        with worksheets(open_book, name, MAX_COLUMNS) as sheets:
             scores = {title: _best_row(rows(), score, perfect)[0] for title, rows in sheets.items()}
-        chosen, *rivals = (title for title in scores if scores[title] == max(scores.values()))
+        chosen, *similar_worksheets = (title for title in scores if scores[title] == max(scores.values()))
 
         def blocks() -> Generator[Block, None, None]:
-            with worksheets(open_file, name, max_columns) as sheets:
+            with worksheets(open_book, name, max_columns) as sheets:
                 lines = sheets[chosen]()
                 while some := list(islice(lines, _BLOCK_ROWS)):
                     yield Block.of(some)
 
-        return Source(name, "", blocks, bytes_read, chosen, tuple(rivals))
+        return Source(name, "", blocks, bytes_read, chosen, tuple(similar_worksheets))
 
     encoding = encoding_of(open_file, name)
+    is_unicode = encoding.startswith(("utf", "ascii")) or _is_ascii(open_file)
+    encoding = encoding if is_unicode else code_page or encoding
     with open_text(open_file, encoding, name) as text:
         head = text.read(_HEAD_CHARACTERS)
     start = hint.end() if (hint := _EXCEL_HINT.match(head)) else 0
@@ -189,10 +198,18 @@ def open_source(
         top.pop()  # it may be incomplete
     quotes = StrayQuotes([cells for _, cells in top[_best_row(top, score, perfect)[1] :]], delimiter)
     read = partial(_csv_blocks, open_file, encoding, start, delimiter, name, quotes)
-    return Source(name, delimiter, read, bytes_read, unterminated=unterminated)
+    return Source(
+        name, delimiter, read, bytes_read, unterminated=unterminated, code_page="" if is_unicode else encoding
+    )
+
+
+def _is_ascii(open_file: Opener) -> bool:
+    with open_file() as file:
+        return all(chunk.isascii() for chunk in iter(partial(file.read, 1 << 20), b""))
 
 
 def filled(lines: Iterable[Line]) -> Iterator[Line]:
+    """The lines that are not blank."""
     return (line for line in lines if any(map(str.strip, line[1])))
 
 
@@ -227,22 +244,22 @@ def _csv_blocks(
         file.read(start)
         first = 1
         while lines := file.readlines(_BLOCK_CHARACTERS):
-            lines[-1] = plain(lines[-1], name)
-            if cells := _even_cells(lines, plain("".join(lines), name), delimiter):
-                block: Block = _PlainBlock(range(first, first + len(lines)), cells)
+            lines[-1] = checked_text(lines[-1], name)
+            if cells := _flat_cells(lines, checked_text("".join(lines), name), delimiter):
+                block: Block = _FlatBlock(range(first, first + len(lines)), cells)
             else:
                 try:
                     rows = list(_reader(lines, delimiter))
                 except csv.Error:
                     rows = []
                 if len(rows) != len(lines):
-                    rows = list(_careful_rows(lines, file, delimiter, name, first, quotes))
+                    rows = list(_multiline_rows(lines, file, delimiter, name, first, quotes))
                 block = Block(range(first, first + len(rows)), rows)
             yield block
             first += len(block)
 
 
-def _even_cells(lines: list[str], text: str, delimiter: str) -> list[str] | None:
+def _flat_cells(lines: list[str], text: str, delimiter: str) -> list[str] | None:
     """All the cells, if each line is a row of one width, and few have quotes."""
     quoting = [at for at, line in enumerate(lines) if '"' in line] if '"' in text else []
     if not lines[-1] or 4 * len(quoting) > len(lines):
@@ -270,7 +287,7 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _careful_rows(
+def _multiline_rows(
     lines: list[str], rest: Iterable[str], delimiter: str, name: str, number: int, quotes: StrayQuotes
 ) -> Iterator[list[str]]:
     """The rows that start in `lines`, where some quote is out of place or holds a line's end."""

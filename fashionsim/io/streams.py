@@ -8,6 +8,7 @@
 Cells go through the same `TableRow` methods as a short table's, but each distinct text only once.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,12 +20,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from fashionsim.core.errors import MAX_LISTED, Problems
 from fashionsim.io.cells import DateOrder
-from fashionsim.io.files import FilePath
+from fashionsim.io.saving import FilePath
 from fashionsim.io.sheets import HEADER_ROWS, Block, Sheet, Source, filled, open_source, too_many_rows, top_of
 from fashionsim.io.tables import Column, Header, Search, TableRow
 from fashionsim.io.typos import holds_stray_numbers
 
-_REMEMBERED = 250_000
+_CACHE_SIZE = 250_000
 _UNSEEN = -np.inf
 
 
@@ -51,29 +52,29 @@ class Rows:
 
 
 class ColumnReader:
-    """`parse` must depend on the one column's cell alone, and give a number or a flag."""
+    """Parses a column, each distinct text once. `parse` must depend on that column's cell alone."""
 
     def __init__(self, column: str, parse: Callable[[TableRow], float], dtype: DTypeLike) -> None:
         self._column = column
         self._parse = parse
         self._dtype = dtype
-        self._known: dict[str, float] = {}
+        self._cache: dict[str, float] = {}
 
     def read(self, rows: Rows) -> NDArray[Any]:
-        cells, known = rows.column(self._column), self._known
-        if len(known) > _REMEMBERED:
-            known.clear()
-        values = np.fromiter(map(known.get, cells, repeat(_UNSEEN)), np.float64, len(cells))
+        cells, cache = rows.column(self._column), self._cache
+        if len(cache) > _CACHE_SIZE:
+            cache.clear()
+        values = np.fromiter(map(cache.get, cells, repeat(_UNSEEN)), np.float64, len(cells))
         for index in np.flatnonzero(values == _UNSEEN).tolist():
             cell = cells[index]
-            values[index] = known[cell] if cell in known else self._learn(cell, rows.row(index))
+            values[index] = cache[cell] if cell in cache else self._parse_and_cache(cell, rows.row(index))
         return values.astype(self._dtype, copy=False)
 
-    def _learn(self, cell: str, row: TableRow) -> float:
+    def _parse_and_cache(self, cell: str, row: TableRow) -> float:
         before = len(row.table.problems)
         value = self._parse(row)
         if len(row.table.problems) == before:  # a wrong cell is named on each of its rows
-            self._known[cell] = value
+            self._cache[cell] = value
         return value
 
 
@@ -93,13 +94,16 @@ class Stream(Header):
         super().__init__(top, top.best, positions, problems, date_order)
         self.source = source
         self.header_line = top.lines[top.best]
+        self.last_blocks = deque[Block](maxlen=2)
+        """The latest rows that were read, as the file has them."""
         self._max_rows = max_rows
 
     def __iter__(self) -> Iterator[Rows]:
         count, found = 0, 0
         for block in self._body():
+            self.last_blocks.append(block)
             before = len(self.problems)
-            rows = self._even(block)
+            rows = self._padded(block)
             count += len(rows)
             if count > self._max_rows:
                 raise too_many_rows(self.name, self._max_rows)
@@ -121,13 +125,13 @@ class Stream(Header):
                 elif block.numbers[-1] >= self._first_line:
                     yield Block.of([line for line in block if line[0] >= self._first_line])
 
-    def _even(self, block: Block) -> Rows:
-        if not self._is_orderly(block):
-            width, lines = len(self._header), self._sound(list(filled(block)))
+    def _padded(self, block: Block) -> Rows:
+        if not self._is_regular(block):
+            width, lines = len(self._header), self._valid_lines(list(filled(block)))
             block = Block.of([(number, (cells + [""] * width)[:width]) for number, cells in lines])
         return Rows(self, block)
 
-    def _is_orderly(self, block: Block) -> bool:
+    def _is_regular(self, block: Block) -> bool:
         """Whether it surely has no row that is blank, a header, or out of step with the rest."""
         width, at = len(self._header), min(self.positions.values())
         if block.width() != width:

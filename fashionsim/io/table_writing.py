@@ -16,12 +16,12 @@ from fashionsim.io.streams import Stream
 Value = str | float | bool | datetime.date | None
 Cells = Mapping[str, Value]
 
-_BLOCK_ROWS, _REMEMBERED = 500, 100_000
+_BLOCK_ROWS, _CACHE_SIZE = 500, 100_000
 _MONTH = (
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 )
 # What a spreadsheet would run as a formula, or turn into a number, a date, a time or a flag.
-_FRAGILE = re.compile(
+_CHANGED_BY_SPREADSHEET = re.compile(
     rf"[^\w#(\[].*|true|false|\(?\d[\d\s.,:%)]*(?:e[-+]?\d+|[ap]m?)?"
     rf"|\d{{1,4}}(?:[-/ ]\d{{1,4}}){{1,2}}|[-\d\s./]*{_MONTH}[-\d\s.,/]*(?<=\d)|\d+[-\s./]*{_MONTH}",
     re.IGNORECASE | re.DOTALL,
@@ -31,11 +31,13 @@ _NEEDS_QUOTES = re.compile(r'[",;\t|\n\r]')
 
 
 def as_text(text: str, guard: str = "'") -> str:
-    """With the apostrophe that keeps it text in a spreadsheet, and that `TableRow.identifier` takes off.
+    """The text, with an apostrophe if a spreadsheet would change it. `TableRow.identifier` removes that.
 
     Where a cell is read by `TableRow.text`, which takes off only space, the `guard` must be a space.
     """
-    return guard + text if _FRAGILE.fullmatch(text) and not _SAFE_NUMBER.fullmatch(text) else text
+    return (
+        guard + text if _CHANGED_BY_SPREADSHEET.fullmatch(text) and not _SAFE_NUMBER.fullmatch(text) else text
+    )
 
 
 def write_table(
@@ -46,39 +48,44 @@ def write_table(
     exact: bool = False,
     guard: str = "'",
 ) -> None:
-    """With `exact`, numbers keep every digit. `guard` is as in `as_text`."""
+    """Write a CSV file. With `exact`, numbers keep every digit. `guard` is as in `as_text`."""
     _write_csv(path, ",", chain([columns], _formatted(rows, ".", exact, guard)))
 
 
 def amend_table(
     table: Stream,
     destination: Path,
-    changes: Mapping[int, Cells],
+    changes: Mapping[int, Cells | None],
     columns: Sequence[str],
     additions: Iterable[Sequence[Value]],
 ) -> None:
     """Copy a table with new cells in some rows, by number, and with new rows of `columns` at its end.
 
-    All else stays, as do its format and its decimal mark. It gains those of the columns that it lacks.
+    A row whose change is None is deleted. All else stays, as do its format and its decimal mark. It gains
+    those of the columns that it lacks.
     """
     header_row, headings = table.header_line
-    wanted = dict.fromkeys([*columns, *(name for cells in changes.values() for name in cells)])
+    wanted = dict.fromkeys([*columns, *(name for cells in changes.values() for name in cells or ())])
     missing = [name for name in wanted if name not in table.positions]
     places = table.positions | {name: at for at, name in enumerate(missing, len(headings))}
     width = len(headings) + len(missing)
     edits = {
         number: {places[name]: value for name, value in cells.items()}
         for number, cells in {**changes, header_row: {name: name for name in missing}}.items()
+        if cells is not None
     }
+    deleted = {number for number, cells in changes.items() if cells is None}
     sources = {places[name]: index for index, name in enumerate(columns)}
     added = ([row[sources[at]] if at in sources else None for at in range(width)] for row in additions)
     if not table.source.delimiter:
-        _amend_workbook(table, destination, edits, added)
+        _amend_workbook(table, destination, edits, deleted, added)
         return
     mark = table.numbers.decimal_mark()
 
     def kept() -> Iterator[list[str]]:
         for number, cells in chain.from_iterable(table.source.blocks()):
+            if number in deleted:
+                continue
             if number >= header_row and any(cells):
                 cells = cells + [""] * (width - len(cells))
             for at, value in edits.get(number, {}).items():
@@ -89,7 +96,11 @@ def amend_table(
 
 
 def _amend_workbook(
-    table: Stream, destination: Path, edits: Mapping[int, Mapping[int, Value]], added: Iterable[list[Value]]
+    table: Stream,
+    destination: Path,
+    edits: Mapping[int, Mapping[int, Value]],
+    deleted: set[int],
+    added: Iterable[list[Value]],
 ) -> None:
     import openpyxl  # slow to import
 
@@ -102,6 +113,9 @@ def _amend_workbook(
     for number, cells in chain(edits.items(), appended):
         for at, value in cells.items():
             sheet.cell(number, at + 1).value = as_text(value) if isinstance(value, str) else value
+    for number in deleted:  # emptied, since openpyxl moves every later cell to delete one row
+        for cell in sheet[number]:
+            cell.value = None
     content = io.BytesIO()
     book.save(content)
     write_bytes(destination, content.getvalue())
@@ -115,12 +129,12 @@ def _write_csv(path: Path, delimiter: str, rows: Iterable[Iterable[str]]) -> Non
 def _formatted(
     rows: Iterable[Sequence[Value]], mark: str, exact: bool = False, guard: str = "'"
 ) -> Iterator[Iterable[str]]:
-    """A column at a time, since a long table has few distinct cells."""
+    """The rows as text. It works a column at a time, since a long table has few distinct cells."""
     rest, texts = iter(rows), defaultdict[int, dict[Value, str]](dict)
     while block := list(islice(rest, _BLOCK_ROWS)):
         columns = []
         for at, values in enumerate(zip(*block, strict=True)):
-            known = texts[at] = texts[at] if len(texts[at]) < _REMEMBERED else {}
+            known = texts[at] = texts[at] if len(texts[at]) < _CACHE_SIZE else {}
             fresh = set(values).difference(known)
             known.update((value, _quoted(_format(value, mark, exact, guard))) for value in fresh)
             columns.append(map(known.__getitem__, values))

@@ -1,4 +1,8 @@
-"""The one reader of the tables that users bring: rows under a header, and their checked cells."""
+"""The one reader of the tables that users bring: rows under a header, and their checked cells.
+
+A row that could be read in two ways is refused: one with more cells than the header, one in which an unquoted
+`1,200` has shifted the later cells, and rows that a stray quote has joined. `typos` finds the last two.
+"""
 
 import datetime
 import difflib
@@ -14,16 +18,35 @@ from typing import Literal
 
 from fashionsim.core.errors import InputError, Problems, quoted
 from fashionsim.io.cells import CURRENCY, DateOrder, DateReader, NumberReader, UnsettledDates, shown_as
-from fashionsim.io.files import FilePath
+from fashionsim.io.saving import FilePath
 from fashionsim.io.sheets import HEADER_ROWS, MAX_COLUMNS, MAX_ROWS, Line, Sheet, read_sheet, too_many_rows
 from fashionsim.io.typos import may_hold_split_number, shifted_rows, usual_width
-
-# -- Finding named columns under a file's own headings.
-
 
 _PUNCTUATION = re.compile(r"[\W_]+")
 _MISSPELT = 0.8
 """A heading that is less alike than this is another word, as `rate` is to `date`."""
+_PLACEHOLDERS = frozenset(("", "-", "--", "---", "–", "—", "n/a", "#n/a", "na", "none", "null"))
+# A spreadsheet rewrites true and false in its own language.
+_YES = ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
+_NO = ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso", "onwaar")
+_FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+_MAX_INTEGER = 2**53
+
+# The words of a row of units under a header, such as `, USD, USD, per day`.
+_PLAIN_UNITS = (
+    r"units?|pcs?|pieces?|each|ea|items?|qty|count|days?|d|date|text|name|id|code|number|index|score|points"
+    r"|currency|dollars|euros|pounds|rupees|kg|g|l|ml|cm|mm|%|percent|0\s*[-–]\s*100"
+    r"|(?:[ymd]{2,4}[-/.]?){2,3}|per|in|optional|required|[-–—#]"
+)
+# Under these a number does not mean what its column takes it to.
+_RESCALING = re.compile(
+    r"\b(?:weeks?|wks?|months?|years?|hours?|cents|pence|paise|thousands?|millions?|lakhs?|k|000s?|dozens?|cases)\b",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(rf"{_PLAIN_UNITS}|{_RESCALING.pattern}|{CURRENCY.pattern}", re.IGNORECASE)
+_UNIT_CELL = re.compile(r"\(\D+\)|\[\D+\]|true ?/ ?false|yes ?/ ?no|y/n", re.IGNORECASE)
+_UNIT_SEPARATOR = re.compile(r"[\s/()\[\]'’]+")
 
 
 @dataclass(frozen=True)
@@ -47,7 +70,7 @@ def fold(name: str) -> str:
 
 
 class Search:
-    """The header is the row near the top that names the most columns."""
+    """Finds named columns. The header is the row near the top that names the most of them."""
 
     def __init__(self, columns: Sequence[Column | str]) -> None:
         self._columns = [Column(column) if isinstance(column, str) else column for column in columns]
@@ -98,57 +121,27 @@ class Search:
         return positions
 
 
-# -- A row of units under a header, such as `, USD, USD, per day`.
-
-
-_PLAIN = (
-    r"units?|pcs?|pieces?|each|ea|items?|qty|count|days?|d|date|text|name|id|code|number|index|score|points"
-    r"|currency|dollars|euros|pounds|rupees|kg|g|l|ml|cm|mm|%|percent|0\s*[-–]\s*100"
-    r"|(?:[ymd]{2,4}[-/.]?){2,3}|per|in|optional|required|[-–—#]"
-)
-# Under these a number does not mean what its column takes it to.
-_RESCALING = re.compile(
-    r"\b(?:weeks?|wks?|months?|years?|hours?|cents|pence|paise|thousands?|millions?|lakhs?|k|000s?|dozens?|cases)\b",
-    re.IGNORECASE,
-)
-_UNIT = re.compile(rf"{_PLAIN}|{_RESCALING.pattern}|{CURRENCY.pattern}", re.IGNORECASE)
-_WHOLE_CELL = re.compile(r"\(\D+\)|\[\D+\]|true ?/ ?false|yes ?/ ?no|y/n", re.IGNORECASE)
-_BETWEEN = re.compile(r"[\s/()\[\]'’]+")
-
-
 def is_units_row(cells: list[str]) -> bool:
     written = [text for cell in cells if (text := cell.strip())]
     return any(text not in "-–—" for text in written) and all(map(_is_unit, written))
 
 
-def rescales(unit: str) -> bool:
+def _rescales(unit: str) -> bool:
     return bool(_RESCALING.search(unit))
 
 
 def _is_unit(text: str) -> bool:
-    words = filter(None, _BETWEEN.split(text))
-    return len(text) < 40 and bool(_WHOLE_CELL.fullmatch(text) or all(map(_UNIT.fullmatch, words)))
-
-
-# -- Rows under a header, and their checked cells.
-
-
-_NOTHING = frozenset(("", "-", "–", "—", "n/a", "na", "none", "null"))
-# A spreadsheet rewrites true and false in its own language.
-_YES = ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
-_NO = ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso", "onwaar")
-_FLAGS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
-_MAX_INTEGER = 2**53
+    words = filter(None, _UNIT_SEPARATOR.split(text))
+    return len(text) < 40 and bool(_UNIT_CELL.fullmatch(text) or all(map(_UNIT.fullmatch, words)))
 
 
 def is_nothing(text: str) -> bool:
-    """A blank, a dash, `n/a` or the like."""
-    return text.strip().lower() in _NOTHING
+    """Whether a cell is blank, or holds a placeholder such as a dash or `n/a`."""
+    return text.strip().lower() in _PLACEHOLDERS
 
 
 def flag_of(text: str) -> bool | None:
-    """None if it is neither true nor false."""
+    """A cell's truth value, or None if it is neither true nor false."""
     return _FLAGS.get(text.strip().lower())
 
 
@@ -163,8 +156,10 @@ class Header(ABC):
         width: The cells in its header.
         unterminated: Whether the file is text with no line break at its end.
         problems: What the rows' methods have found so far.
+        bad_rows: The numbers of the rows that have those problems.
         numbers: Reads the file's numbers.
         dates: For each column, what reads its dates.
+        unsettled_dates: The columns whose order of day and month has been complained of.
     """
 
     def __init__(
@@ -186,6 +181,7 @@ class Header(ABC):
         self.width = len(self._header)
         self.unterminated = sheet.unterminated
         self.problems = problems
+        self.bad_rows: set[int] = set()
         self._delimiter = sheet.delimiter
         self._first_line = line + 1
         self.numbers = NumberReader(sheet.delimiter, partial(self._cells, *positions))
@@ -193,7 +189,7 @@ class Header(ABC):
             column: DateReader(partial(self._cells, column), date_order, not sheet.delimiter)
             for column in positions
         }
-        self._unsettled: set[str] = set()
+        self.unsettled_dates: set[str] = set()
         for number, cells in sheet.lines[header + 1 : header + 2]:
             if is_units_row(cells):
                 self._skip_units(number, cells)
@@ -203,16 +199,16 @@ class Header(ABC):
 
     @property
     def header_cells(self) -> Sequence[str]:
-        """Untouched, in the file's order."""
+        """The headings as written, in the file's order."""
         return self._header
 
     @abstractmethod
     def _cells(self, *columns: str) -> Iterator[str]:
         """Every cell of those columns, for settling what one cell leaves in doubt."""
 
-    def _sound(self, lines: list[Line]) -> list[Line]:
-        """Without repeats of the header, nor rows whose cells have slipped, which are complained of."""
-        width, sound = len(self._header), []
+    def _valid_lines(self, lines: list[Line]) -> list[Line]:
+        """The lines without repeats of the header. A row whose cells have shifted is dropped as a problem."""
+        width, valid = len(self._header), []
         top = [line for line in self._top if lines and not lines[0][0] <= line[0] <= lines[-1][0]]
         usual = usual_width((cells for _, cells in chain(top, lines)), self._header)
         for number, cells in lines:
@@ -221,37 +217,39 @@ class Header(ABC):
             # An unquoted 1,200 moves the later cells right, and what falls off the end may be a blank.
             split = self._delimiter == "," and len(cells) > usual and may_hold_split_number(cells)
             if split or (self._delimiter and any(map(str.strip, cells[width:]))):
+                self.bad_rows.add(number)
                 self.problems.add(
                     f"{self.name}, row {number}: has {len(cells)} cells under a header of {width}:"
                     f" put quotes around any cell that holds {self._delimiter!r}"
                 )
             else:
-                sound.append((number, cells))
+                valid.append((number, cells))
         if self._delimiter != ",":
-            return sound
-        rows, top_rows = ([cells for _, cells in part] for part in (sound, top))
+            return valid
+        rows, top_rows = ([cells for _, cells in part] for part in (valid, top))
         shifted = dict(shifted_rows(rows, top_rows, self._header, self.positions.values()))
         for index, at in shifted.items():
-            number, cells = sound[index]
+            number, cells = valid[index]
             first, second = cells[at : at + 2]
+            self.bad_rows.add(number)
             self.problems.add(
                 f"{self.name}, row {number}, column {self._header[at].strip()}: {first},{second} has no"
                 f" quotes, so it is two cells and moves the rest of the row: write {first}{second}, or"
                 f" {first}.0,{second} if two numbers are meant"
             )
-        return [line for index, line in enumerate(sound) if index not in shifted]
+        return [line for index, line in enumerate(valid) if index not in shifted]
 
     def _skip_units(self, number: int, cells: list[str]) -> None:
         self._first_line = number + 1
         for column, at in self.positions.items():
-            if at < len(cells) and column != "date" and rescales(cells[at]):
+            if at < len(cells) and column != "date" and _rescales(cells[at]):
                 TableRow(self, number, cells).complain(
                     column, f"is said to be in {quoted(cells[at])}: convert its numbers, and remove this unit"
                 )
 
 
 class Table(Header):
-    """`rows` are in file order, without blank rows or repeats of the header."""
+    """A table held in memory. `rows` are in file order, without blank rows or repeats of the header."""
 
     def __init__(
         self,
@@ -263,7 +261,7 @@ class Table(Header):
     ) -> None:
         super().__init__(sheet, header, positions, problems, date_order)
         lines = [line for line in sheet.lines if line[0] >= self._first_line]
-        self.rows = [TableRow(self, *line) for line in self._sound(lines)]
+        self.rows = [TableRow(self, *line) for line in self._valid_lines(lines)]
 
     def _cells(self, *columns: str) -> Iterator[str]:
         return (row.raw(column) for row in self.rows for column in columns)
@@ -285,12 +283,12 @@ class TableRow:
 
     @property
     def cells(self) -> Sequence[str]:
-        """Untouched, in the file's order."""
+        """The cells as written, in the file's order."""
         return self._cells
 
     @property
     def width(self) -> int:
-        """Its cells, which may be fewer than the header's."""
+        """The number of its cells, which may be fewer than the header's."""
         return len(self._cells)
 
     def where(self, column: str | None = None) -> str:
@@ -300,6 +298,7 @@ class TableRow:
 
     def complain(self, column: str | None, cause: str) -> None:
         """Note a problem with a cell, or with the whole row."""
+        self.table.bad_rows.add(self.line)
         self.table.problems.add(f"{self.where(column)}: {cause}")
 
     def raw(self, column: str) -> str:
@@ -326,11 +325,11 @@ class TableRow:
         return text
 
     def shows(self, column: str) -> Literal["money", "percentage"] | None:
-        """How a number is dressed, in its text or by a workbook's format."""
+        """How a number is formatted, in its text or by a workbook's format."""
         return shown_as(self.raw(column))
 
     def parse_number(self, column: str, whole: float | None = None) -> float | None:
-        """For a caller with its own answer to a wrong cell: None if blank, `ValueError` with the cause.
+        """The number, or None for a blank. A wrong cell raises `ValueError`, and is not noted as a problem.
 
         `whole` is what 100% stands for in this column. Without it a percentage is wrong.
         """
@@ -338,7 +337,7 @@ class TableRow:
         if cell.isdecimal() and len(cell) < 16:  # most cells, so worth a short cut
             return float(cell)
         text = cell.strip()
-        if text.lower() in _NOTHING:
+        if text.lower() in _PLACEHOLDERS:
             return None
         if "%" in text:
             points = self.table.numbers.read(type(cell)(text.replace("%", "", 1).strip()))
@@ -401,15 +400,15 @@ class TableRow:
     def date(self, column: str, *, required: bool = False) -> datetime.date | None:
         """The calendar day as written; None for a blank or a wrong cell."""
         text = self.text(column, required=required)
-        if not text or (text.lower() in _NOTHING and not required):
+        if not text or (text.lower() in _PLACEHOLDERS and not required):
             return None
         try:
             return self.table.dates[column].read(text)
         except ValueError as error:
             if not isinstance(error, UnsettledDates):
                 self.complain(column, str(error))
-            elif column not in self.table._unsettled:  # it is the column's fault, so said once
-                self.table._unsettled.add(column)
+            elif column not in self.table.unsettled_dates:  # it is the column's fault, so said once
+                self.table.unsettled_dates.add(column)
                 self.complain(column, str(error))
             return None
 

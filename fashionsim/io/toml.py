@@ -12,7 +12,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from fashionsim.core.errors import MAX_LISTED, InputError, Problems, did_you_mean, quoted
-from fashionsim.io.files import MB, FilePath, read_text
+from fashionsim.io.files import MB, read_text
+from fashionsim.io.saving import FilePath
 
 MAX_TOML_BYTES = 1 * MB
 MAX_NESTING = 8

@@ -1,4 +1,4 @@
-"""Changing several files of a folder as one, whoever else is at work in it and wherever the process dies.
+"""Changing several files of a folder as one, safely against other writers and against a crash.
 
     with changing(folder) as drafts:
         write_table(drafts / "orders.csv", ...)
@@ -7,8 +7,17 @@
 
 A writer holds the folder's lock from before it reads until its files are in place. It copies the old files,
 writes a journal of the old and new digests, and then renames each draft into place. Whoever finds a journal
-under a free lock ends that change, as `_end_change` tells. A folder at rest has no lock file and no journal,
-and a reader writes nothing to it.
+under a free lock ends that change. A folder at rest has no lock file and no journal, and a reader writes
+nothing to it.
+
+| The writer was killed                          | The next command                                    |
+|------------------------------------------------|-----------------------------------------------------|
+| Before the journal, or after the last rename   | Removes the work folder                             |
+| Between renames                                | Puts the old files back                             |
+| Between renames, and a new file is edited      | Finishes the change, since the edit was made for it |
+| Between renames, and both kinds are edited     | Keeps every edit, and warns                         |
+
+A file that is a symbolic link stays one, and the file that it points to is replaced.
 """
 
 import contextlib
@@ -46,6 +55,8 @@ class _Step(NamedTuple):
     name: str
     before: str | None
     after: str | None
+    link: int | None = None
+    """If the file is a symbolic link, when that link was made."""
 
 
 @contextlib.contextmanager
@@ -75,7 +86,7 @@ def changing(folder: Path, *, new: bool = False, last: str = "") -> Iterator[Pat
 
 @contextlib.contextmanager
 def requiring_readable(folder: Path, preview: Path) -> Iterator[None]:
-    """For a block that loads `preview`, which has the files that `folder` is about to have."""
+    """Reword the errors of a block that loads `preview`, a copy of what `folder` is about to hold."""
     try:
         yield
     except InputError as error:
@@ -127,7 +138,7 @@ def require_unused(path: Path) -> None:
 
 
 def contents(folder: Path) -> list[Path]:
-    """Without the lock and the work of a change."""
+    """A folder's entries, without the lock file and the work folder."""
     return [path for path in folder.iterdir() if path.name not in (LOCK_FILE, WORK_FOLDER)]
 
 
@@ -158,14 +169,12 @@ def _commit(folder: Path, stamps: dict[str, tuple[int, ...]], last: str) -> None
     (work / _BACKUPS).mkdir()
     for name in sorted(_names(work / _DRAFTS), key=lambda name: (name == last, name.lower())):
         target, draft, backup = folder / name, work / _DRAFTS / name, work / _BACKUPS / name
-        if target.is_symlink():
-            backup.symlink_to(target.readlink())
-        elif target.exists():
+        if target.exists():
             copy_file(target, backup)
             shutil.copystat(target, backup)
         with contextlib.suppress(OSError):  # there is no old file, or the disk keeps no modes
             shutil.copymode(target, draft)
-        steps.append(_Step(name, _digest(target), _digest(draft)))
+        steps.append(_Step(name, _digest(target), _digest(draft), _link_time(target)))
     now = _stamps(folder)
     if edited := [step.name for step in steps if now.get(step.name) != stamps.get(step.name)]:
         raise InputError(
@@ -177,7 +186,25 @@ def _commit(folder: Path, stamps: dict[str, tuple[int, ...]], last: str) -> None
     sync_folder(work)
     sync_folder(folder)
     for step in steps:
-        (work / _DRAFTS / step.name).replace(folder / step.name)
+        _install(work / _DRAFTS / step.name, folder, step)
+
+
+def _install(source: Path, folder: Path, step: _Step) -> None:
+    """Move a draft or a backup into place.
+
+    Only the very link that the writer saw is followed. A folder from someone else could otherwise bring a
+    journal and a link that overwrite any file when it is first read.
+    """
+    target = folder / step.name
+    if step.link is not None and step.link == _link_time(target):
+        copy_file(source, target)
+        source.unlink()
+    else:
+        source.replace(target)
+
+
+def _link_time(path: Path) -> int | None:
+    return path.lstat().st_ctime_ns if path.is_symlink() and path.is_file() else None
 
 
 def _end_change(folder: Path) -> None:
@@ -193,6 +220,8 @@ def _end_change(folder: Path) -> None:
         raise _damaged(folder)
     if journal := _journal(folder):
         steps, drafts = _read_journal(folder, journal), _names(work / _DRAFTS)
+        # A link's draft is copied, so it is still there for a moment after it has arrived.
+        drafts -= {step.name for step in steps if step.link and _digest(folder / step.name) == step.after}
         arrived = [step for step in steps if step.name not in drafts]
         waiting = [step for step in steps if step.name in drafts]
         if journal.name == _JOURNAL and (not waiting or any(_is_edited(folder, step) for step in arrived)):
@@ -212,17 +241,17 @@ def _end_change(folder: Path) -> None:
 
 
 def _finish(folder: Path, waiting: list[_Step]) -> str | None:
-    """Returns the edited file that it stopped at. One that the user made stands in for a new file."""
+    """Install the waiting drafts, and return any edited file that stops this. A user's new file is kept."""
     for step in waiting:
         if _digest(folder / step.name) == step.before:
-            (folder / WORK_FOLDER / _DRAFTS / step.name).replace(folder / step.name)
+            _install(folder / WORK_FOLDER / _DRAFTS / step.name, folder, step)
         elif step.before is not None:
             return step.name
     return None
 
 
 def _undo(folder: Path, arrived: list[_Step]) -> str | None:
-    """Returns the edited file that it stopped at."""
+    """Restore the backups, and return any edited file that stops this."""
     for step in reversed(arrived):
         target, backup = folder / step.name, folder / WORK_FOLDER / _BACKUPS / step.name
         has_backup = os.path.lexists(backup)
@@ -231,14 +260,14 @@ def _undo(folder: Path, arrived: list[_Step]) -> str | None:
         if _is_edited(folder, step):
             return step.name
         if has_backup:
-            backup.replace(target)
+            _install(backup, folder, step)
         else:
             target.unlink(missing_ok=True)
     return None
 
 
 def _is_edited(folder: Path, step: _Step) -> bool:
-    """Of a file that has arrived. To delete a new file is to undo it, and so no edit."""
+    """Whether a file that has arrived was changed since. Deleting a new file is an undo, not an edit."""
     return _digest(folder / step.name) not in (step.after, step.before)
 
 
@@ -274,7 +303,7 @@ def _digest(path: Path) -> str | None:
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, ...]]:
-    """They differ once a file is written or replaced. What cannot be listed is for its reader to report."""
+    """Each file's identity, size and times. A file that cannot be listed is left for its reader to report."""
     stamps: dict[str, tuple[int, ...]] = {}
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:

@@ -12,16 +12,16 @@ _CURRENCY = r"(?:[A-Z]{0,3}[$¢-¥\u20a0-\u20bf]|(?i:rs\.?|inr|usd|eur|gbp)|[A-Z
 _PREFIX = rf"\s*[-+(]?(?:{_CURRENCY} ?-?)?"
 _NUMBER = re.compile(rf"{_PREFIX}\d[\d.,]*[%)]?\s*")
 _THOUSANDS = re.compile(rf"{_PREFIX}[1-9]\d{{0,2}}|0\d")  # or the middle of 1,05,000
-_REST = re.compile(r"\d{3}(?:\.\d+)?\)?")
+_AFTER_THOUSANDS = re.compile(r"\d{3}(?:\.\d+)?\)?")
 _AMOUNT = re.compile(r"\d+(?:\.\d+)?")
-_FOR_WORDS = re.compile(r"\s*(?:notes?|comments?|remarks?|description)\s*", re.IGNORECASE)
-_FAR = 3
+_TEXT_HEADING = re.compile(r"\s*(?:notes?|comments?|remarks?|description)\s*", re.IGNORECASE)
+_OUTLIER_RATIO = 3
 """A number is out of place at this many times below or above all the others in its column."""
-_SHORTEST_ROW = 0.6
+_MIN_ROW_SHARE = 0.6
 """The share of the header's cells that a line needs, to pass for a row that lacks only its last blanks."""
 
 
-class _Column(NamedTuple):
+class _ColumnProfile(NamedTuple):
     """What a column holds in the rows that are not in doubt."""
 
     numbers: int
@@ -30,7 +30,7 @@ class _Column(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, rows: Iterable[list[str]], at: int) -> "_Column":
+    def of(cls, rows: Iterable[list[str]], at: int) -> "_ColumnProfile":
         cells = {cell for row in rows if at < len(row) and (cell := row[at].strip())}
         numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
         amounts = [_amount(cell) for cell in numbers] or [0.0]
@@ -42,10 +42,10 @@ class _Column(NamedTuple):
             return self.texts > 0 and not self.numbers
         return self.numbers > 2 * self.texts and any(map(str.isalnum, cell))
 
-    def is_far_from(self, cell: str) -> bool:
+    def is_outlier(self, cell: str) -> bool:
         if not self.numbers or not _NUMBER.fullmatch(cell):
             return False
-        return not self.low / _FAR <= _amount(cell) <= self.high * _FAR
+        return not self.low / _OUTLIER_RATIO <= _amount(cell) <= self.high * _OUTLIER_RATIO
 
 
 def _amount(cell: str) -> float:
@@ -104,16 +104,16 @@ class StrayQuotes:
         return widths <= self._widths or self._shortest <= min(widths) <= max(widths) <= len(self._columns)
 
     @cached_property
-    def _columns(self) -> list[_Column]:
+    def _columns(self) -> list[_ColumnProfile]:
         # Two stray quotes in different columns put the cells of their row out of step.
         rows = [row for row in self._rows if len(row) in self._widths]
-        return [_Column.of(rows, at) for at in range(max(self._widths, default=0))]
+        return [_ColumnProfile.of(rows, at) for at in range(max(self._widths, default=0))]
 
     @cached_property
     def _shortest(self) -> float:
         """The fewest cells that a row could have, with its last blanks left off."""
         filled = (max(at for at, cell in enumerate(row, 1) if cell.strip()) for row in self._rows)
-        return max(2, _SHORTEST_ROW * len(self._columns), min(filled, default=0))
+        return max(2, _MIN_ROW_SHARE * len(self._columns), min(filled, default=0))
 
 
 def usual_width(rows: Iterable[list[str]], header: list[str]) -> int:
@@ -130,7 +130,7 @@ def may_hold_split_number(cells: list[str]) -> bool:
 def holds_stray_numbers(column: Iterable[str], heading: str) -> bool:
     """Whether a column has numbers among other things, or under a heading that asks for words."""
     kinds = {bool(_NUMBER.fullmatch(cell)) for cell in set(column)}
-    return True in kinds and (False in kinds or bool(_FOR_WORDS.fullmatch(heading)))
+    return True in kinds and (False in kinds or bool(_TEXT_HEADING.fullmatch(heading)))
 
 
 def shifted_rows(
@@ -153,7 +153,7 @@ def shifted_rows(
         return
     others = [cells for cells, found in zip(rows, splits, strict=True) if not found]
     others += [cells for cells in more_rows if not splits_of(cells)]
-    columns = [_Column.of(others, at) for at in range(len(header))]
+    columns = [_ColumnProfile.of(others, at) for at in range(len(header))]
     # Where last blanks are written out, a shifted row would have been too long.
     writes_blanks = any(len(cells) >= len(header) and not cells[-1].strip() for cells in others)
     for index, (cells, found) in enumerate(zip(rows, splits, strict=True)):
@@ -163,29 +163,29 @@ def shifted_rows(
         possible = [at for at in found if _suits_when_joined(cells, at, columns)]
         if likely := [at for at in possible if _is_odd_as_written(cells, at, columns)]:
             yield index, likely[0]
-        elif possible and _FOR_WORDS.fullmatch(header[last]) and not writes_blanks:
+        elif possible and _TEXT_HEADING.fullmatch(header[last]) and not writes_blanks:
             yield index, min((_amount(cells[at]), at) for at in possible)[1]
 
 
-def _suits_when_joined(cells: list[str], at: int, columns: list[_Column]) -> bool:
-    return not any(map(_Column.rejects, columns[at:], [cells[at], *cells[at + 2 :]]))
+def _suits_when_joined(cells: list[str], at: int, columns: list[_ColumnProfile]) -> bool:
+    return not any(map(_ColumnProfile.rejects, columns[at:], [cells[at], *cells[at + 2 :]]))
 
 
-def _is_odd_as_written(cells: list[str], at: int, columns: list[_Column]) -> bool:
+def _is_odd_as_written(cells: list[str], at: int, columns: list[_ColumnProfile]) -> bool:
     """Apart from the number at its end."""
-    if any(map(_Column.rejects, columns[at + 1 :], cells[at + 1 : -1])):
+    if any(map(_ColumnProfile.rejects, columns[at + 1 :], cells[at + 1 : -1])):
         return True
     thousands, column = _amount(cells[at]), columns[at]
     is_lowest = thousands < min(column.low, 100)
     is_near_when_joined = thousands * 100 < column.high
     if is_lowest:
-        return is_near_when_joined or column.is_far_from(cells[at])
-    return is_near_when_joined and columns[at + 1].is_far_from(cells[at + 1])
+        return is_near_when_joined or column.is_outlier(cells[at])
+    return is_near_when_joined and columns[at + 1].is_outlier(cells[at + 1])
 
 
 def _splits(cells: list[str], last_used: int) -> list[int]:
     return [
         at
         for at in range(min(last_used + 1, len(cells) - 1))
-        if _REST.fullmatch(cells[at + 1]) and _THOUSANDS.fullmatch(cells[at])
+        if _AFTER_THOUSANDS.fullmatch(cells[at + 1]) and _THOUSANDS.fullmatch(cells[at])
     ]

@@ -14,7 +14,7 @@ from fashionsim.io.tables import Column, read_table
 from fashionsim.io.toml import read_toml
 from fashionsim.social_media.google_trends import read_series
 
-CASES = Path(__file__).parent / "cases" / "tables"
+CASES = Path(__file__).parents[1] / "cases" / "tables"
 COLUMNS = ["sku", "name", Column("unit_price", aliases=("cost",))]
 CLEAN = "sku,name,unit_price\n007,Café,120000.5\n"
 SAVED = {

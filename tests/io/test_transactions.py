@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import hashlib
 import itertools
 import json
 import os
@@ -380,3 +381,33 @@ def test_no_update_passes_a_limit(limit, value, named, monkeypatch):
     with pytest.raises(InputError, match=rf"nothing was written.*\nshop.{named}"):
         update_shop(SHOP, week(1, "bc"))
     assert files() == before
+
+
+def link_out(name):
+    outside = (SHOP / name).replace(f"linked-{name}")
+    (SHOP / name).symlink_to(outside.resolve())
+    return outside
+
+
+def test_a_linked_file_stays_a_link_whenever_the_change_is_killed(change):
+    before, after, commit = change
+    for step in itertools.count():
+        restore(before)
+        outside = link_out("sales.csv")
+        was_killed = killed(commit, step)
+        transactions.recover(SHOP)
+        assert files() in (before, after) and (SHOP / "sales.csv").is_symlink()
+        if not was_killed:
+            break
+    assert outside.read_bytes() == after["sales.csv"]
+
+
+def test_a_journal_that_came_with_the_folder_writes_through_no_link():
+    restore({"a": b"mine"})
+    outside, work = link_out("a"), SHOP / transactions.WORK_FOLDER
+    (work / "backups").mkdir(parents=True)
+    (work / "backups" / "a").write_text("theirs")
+    digest = hashlib.sha256(b"mine").hexdigest()
+    (work / "undo.json").write_text(json.dumps([["a", "other", digest, 1]]))
+    transactions.recover(SHOP)
+    assert outside.read_text() == "mine"

@@ -19,7 +19,7 @@ from fashionsim.io import saving
 
 resource = pytest.importorskip("resource")
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 WRITERS = {
     *("write_text", "write_bytes", "touch", "mkdir", "makedirs", "rename", "savetxt", "tofile", "savefig"),
     *("copyfile", "copy2", "copytree", "move", "write_html", "write_image", "mkstemp", "NamedTemporaryFile"),
@@ -27,7 +27,7 @@ WRITERS = {
 TO_A_FILE_OBJECT = {"np.save", "np.savez", "np.savez_compressed", "book.save"}
 OPENERS = {"open", "FileIO", "ZipFile", "fdopen"}
 # The last makes samples in a folder that it deletes.
-EXEMPT = {"fashionsim/saving.py", "fashionsim/transactions.py", "server/warm.py"}
+EXEMPT = {f"fashionsim/io/{name}.py" for name in ("saving", "transactions", "workbooks")} | {"server/warm.py"}
 
 
 def writes_by_itself(call):
