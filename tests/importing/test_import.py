@@ -408,7 +408,7 @@ def test_an_interrupted_import_leaves_nothing(save, tmp_path, monkeypatch):
 
 
 def test_the_importer_loads_its_database_only_to_import_and_never_numba():
-    code = "import sys, fashionsim.history.importer; assert not {'duckdb', 'numba'} & set(sys.modules)"
+    code = "import sys, fashionsim.importing.update; assert not {'duckdb', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
