@@ -14,7 +14,7 @@ import fashionsim
 from fashionsim.core import engines
 from fashionsim.core.errors import InputError
 from fashionsim.server import live, mcp_routes, origins, routes, web, websocket
-from fashionsim.server.schemas import CALLERS_MISTAKES, refusal_for
+from fashionsim.server.schemas import CLIENT_ERRORS, api_error_for
 from fashionsim.server.sessions import SessionPool
 from fashionsim.server.settings import Settings
 
@@ -24,16 +24,19 @@ PROBLEMS_SHOWN = 10
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    """Raises `InputError` if a task given by its path does not load, or an allowed origin is not a URL."""
+    """Build the app.
+
+    Raises `InputError` if a task given by its path does not load, or an allowed origin is not a URL.
+    """
     settings = settings or Settings()
     allowed = origins.parse_allowed(settings.allowed_origins)
-    lobby = SessionPool(settings)
+    pool = SessionPool(settings)
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        lobby.close_all()
-        lobby.workers.close()
+        pool.close_all()
+        pool.workers.close()
 
     app = FastAPI(
         title="fashionsim",
@@ -42,7 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=OPENENV_STANDARD,
         lifespan=lifespan,
     )
-    app.state.lobby = lobby
+    app.state.pool = pool
     app.state.bound_address = os.environ.get("UVICORN_HOST")  # `launch.run` knows it for certain.
     if allowed:
         app.add_middleware(
@@ -53,33 +56,33 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             expose_headers=["Mcp-Session-Id"],
         )
     app.add_middleware(origins.OriginMiddleware, allowed=allowed)
-    app.include_router(routes.play)
-    app.include_router(routes.about)
+    app.include_router(routes.play_router)
+    app.include_router(routes.about_router)
     app.include_router(live.router)
-    app.include_router(routes.router)
+    app.include_router(routes.commentary_router)
     graded = [engine for engine in engines.built_in() if engine.grader]
-    app.include_router(routes.router_for(graded[0].part("grader")))
+    app.include_router(routes.evaluation_router(graded[0].part("grader")))
     for engine in engines.known():
         if engine.grader and engine is not graded[0]:
-            app.include_router(routes.router_for(engine.part("grader")), prefix=f"/{engine.name}")
+            app.include_router(routes.evaluation_router(engine.part("grader")), prefix=f"/{engine.name}")
     app.include_router(mcp_routes.router)
     app.include_router(websocket.router)
     app.include_router(web.router)
-    for mistake in (*CALLERS_MISTAKES, RequestValidationError):
-        app.add_exception_handler(mistake, _refuse)
+    for error in (*CLIENT_ERRORS, RequestValidationError):
+        app.add_exception_handler(error, _error_response)
     return app
 
 
-async def _refuse(request: Request, mistake: Exception) -> Response:
-    if isinstance(mistake, RequestValidationError):
+async def _error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
         # FastAPI's own reply quotes the input, and fails on a NaN there.
         problems = [
             f"{'.'.join(str(part)[:60] for part in each['loc'][1:]) or 'body'}: {each['msg']}"
-            for each in mistake.errors()[:PROBLEMS_SHOWN]
+            for each in error.errors()[:PROBLEMS_SHOWN]
         ]
-        mistake.__traceback__ = None  # As `refusal_for` would.
-        mistake = InputError("; ".join(problems))
-    refusal = refusal_for(mistake)
+        error.__traceback__ = None  # Frees the request at once, as `api_error_for` does.
+        error = InputError("; ".join(problems))
+    refusal = api_error_for(error)
     return JSONResponse({"detail": refusal.detail, "code": refusal.code}, refusal.status_code)
 
 
@@ -87,7 +90,7 @@ app = create_app()
 
 
 def main() -> int:
-    """OpenEnv expects one here."""
+    """Run `fashionsim serve`. OpenEnv expects this entry point here."""
     from fashionsim import cli
 
     return cli.main_as_server()

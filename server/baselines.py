@@ -1,4 +1,4 @@
-"""What the built-in policies make of the very episode that a session played."""
+"""Baselines: how the built-in policies score on the very episode that a session played."""
 
 import asyncio
 import itertools
@@ -15,10 +15,10 @@ from fashionsim.server.workers import Workers
 _log = logging.getLogger(__name__)
 
 NOOP = "noop"
-MOST_SECONDS = 60.0
-"""Of CPU time for one policy, after its first step, which may compile it."""
-FORGOTTEN_SECONDS = 3.0
-"""They pause when nobody has asked for this long."""
+MAX_CPU_SECONDS = 60.0
+"""The CPU time that one policy may use, not counting its first step, which may compile it."""
+PAUSE_AFTER_SECONDS = 3.0
+"""The baselines pause when no client has polled for this long."""
 
 
 class Baseline(BaseModel):
@@ -37,16 +37,16 @@ def player_for(env: Environment[Any, Any], mode: str) -> Callable[[Observation],
 
 
 class Baselines:
-    """Keeps a copy of the episode as it opened, so that each meets the same files and the same luck."""
+    """Plays each policy on a clone of the episode's start, so all get the same data and random draws."""
 
     def __init__(self, env: Environment[Any, Any], opening: Observation) -> None:
         # `noop` stands for `pass`. It and the heuristic are quick, and wanted first.
         others = sorted(env.task.policies, key=lambda name: name != "heuristic")
         names = dict.fromkeys(name for name in (NOOP, *others) if name != "pass")
         self.results = Results(rivals=[Baseline(policy=name) for name in names])
-        self._opening, self._asked_at = opening, 0.0
+        self._opening, self._polled_at = opening, 0.0
         self._steps = itertools.chain.from_iterable(map(self._play, self.results.rivals))
-        self._race: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         try:
             self._env = env.clone()
         except Exception:  # Such as a real shop, of which there is only one.
@@ -55,34 +55,35 @@ class Baselines:
                 finished=True, rivals=[Baseline(policy=name, left_out=why) for name in names]
             )
 
-    def play_on(self, workers: Workers) -> None:
-        self._asked_at = time.monotonic()
-        if not self.results.finished and (self._race is None or self._race.done()):
-            self._race = asyncio.create_task(self._take_steps(workers))
+    def resume(self, workers: Workers) -> None:
+        """Start or resume playing in the background."""
+        self._polled_at = time.monotonic()
+        if not self.results.finished and (self._task is None or self._task.done()):
+            self._task = asyncio.create_task(self._take_steps(workers))
 
     def stop(self) -> None:
-        if self._race:
-            self._race.cancel()
+        if self._task:
+            self._task.cancel()
 
     async def _take_steps(self, workers: Workers) -> None:
-        """One at a time, so that sessions take turns and one that has gone costs no more."""
-        lane = self._env.task.name, "rivals"
-        while not self.results.finished and time.monotonic() - self._asked_at < FORGOTTEN_SECONDS:
-            self.results.finished = not await workers.in_thread(lane, lambda: next(self._steps, False))
+        """Play one step at a time, so that sessions share the threads and a closed one costs no more."""
+        pool_key = self._env.task.name, "baselines"
+        while not self.results.finished and time.monotonic() - self._polled_at < PAUSE_AFTER_SECONDS:
+            self.results.finished = not await workers.in_thread(pool_key, lambda: next(self._steps, False))
 
-    def _play(self, rival: Baseline) -> Iterator[bool]:
+    def _play(self, baseline: Baseline) -> Iterator[bool]:
         try:
             env, observation, spent = self._env.clone(), self._opening, 0.0
-            player = player_for(env, rival.policy)
-            while not observation.done and spent < MOST_SECONDS:
+            player = player_for(env, baseline.policy)
+            while not observation.done and spent < MAX_CPU_SECONDS:
                 started = time.thread_time()
                 observation = env.step(player(observation))
                 spent += (time.thread_time() - started) * (env.state.step_count > 1)
                 yield True
             if observation.done:
-                rival.grade = env.grade()
+                baseline.grade = env.grade()
             else:
-                rival.left_out = f"it needs over {MOST_SECONDS:g} s on this task"
+                baseline.left_out = f"it needs over {MAX_CPU_SECONDS:g} s on this task"
         except Exception as error:
-            _log.exception("a rival failed")
-            rival.left_out = f"it failed with {type(error).__name__}"
+            _log.exception("a baseline policy failed")
+            baseline.left_out = f"it failed with {type(error).__name__}"

@@ -1,7 +1,7 @@
 """The commentary that goes with each result of an episode whose reset asked for it."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -11,42 +11,62 @@ from fashionsim.core.errors import InvalidAction
 from fashionsim.core.validation import mistakes_in
 from fashionsim.server import schemas
 from fashionsim.server.baselines import Baselines
-from fashionsim.server.event_log import written_tick
+from fashionsim.server.event_log import serialize_tick
 
 _log = logging.getLogger(__name__)
 
 
 class Commentary(Account):
     step_count: int
-    goal: str
+    goal: str = Field(description="The episode's goal, in a sentence.")
     figure: str = Field(description="The member of the grade that counts.")
     standing: float = Field(description="That figure so far.")
     change: float = Field(description="What this step added to it.")
-    total_reward: float
-    details: dict[str, Any]
+    total_reward: float = Field(description="The sum of the rewards so far.")
+    details: dict[str, Any] = Field(description="Further data for the environment's board.")
     grade: dict[str, Any] | None = Field(description="Once the episode is over.")
 
 
+class PlayedStep(NamedTuple):
+    """A step, kept unserialized for a client that has missed its result."""
+
+    step_count: int
+    action: schemas.Action
+    observation: Observation
+    commentary: str
+
+    def as_tick(self) -> bytes:
+        result, _ = schemas.ResultWriter().write(self.observation)
+        return serialize_tick(0, self.step_count, self.action, _annotated(result, self.commentary))
+
+
+def _annotated(result: str, commentary: str) -> str:
+    return f'{result[:-1]},"commentary":{commentary}}}'
+
+
 class EpisodeCommentary:
-    """Made right after a reset. Only the holder of the session's lock calls its methods."""
+    """The commentary on one episode, created right after its reset.
+
+    Only the holder of the session's lock calls its methods.
+    """
 
     def __init__(self, env: Environment[Any, Any], opening: Observation) -> None:
         self._env, self._now, self._total_reward = env, opening, 0.0
         self._standing: float | None = None
         try:
-            self._engage(commentator_for(env, opening))
+            self._use_commentator(commentator_for(env, opening))
         except Exception:
             self._fall_back()
-        self.rivals = Baselines(env, opening)
-        self.latest: tuple[int, bytes] = 0, b""
-        """The last step's number and its tick, set at one stroke so that reading them needs no lock."""
+        self.baselines = Baselines(env, opening)
+        self.latest: PlayedStep | None = None
+        """The last step. It is replaced in one assignment, so reading it needs no lock."""
 
     def annotated(self, result: str) -> str:
-        """The latest result, with its commentary."""
-        return f'{result[:-1]},"commentary":{self._commentary}}}'
+        """Add the latest commentary to a serialized result."""
+        return _annotated(result, self._commentary)
 
-    def follow(self, action: Any, after: Observation, result: str) -> str:
-        """Note a step that has been played, and annotate its result."""
+    def record(self, action: schemas.Action, after: Observation) -> None:
+        """Comment on a step that has just been played."""
         before, self._now = self._now, after
         self._total_reward += after.reward or 0.0
         try:
@@ -54,25 +74,27 @@ class EpisodeCommentary:
             self._commentary = self._comment(account)
         except Exception:
             self._fall_back()  # The step has been played, so its result has to go out.
-        result, step_count = self.annotated(result), self._env.state.step_count
-        self.latest = step_count, written_tick(0, step_count, action, result)
-        return result
+        self.latest = PlayedStep(self._env.state.step_count, action, after, self._commentary)
+
+    def follow(self, action: schemas.Action, after: Observation, result: str) -> str:
+        self.record(action, after)
+        return self.annotated(result)
 
     def quote(self, action: dict[str, Any]) -> Quote:
         try:
             if schemas.is_long(action):
-                schemas.screen(self._env, action)
+                schemas.validate_in_chunks(self._env, action)
             return self._commentator.quote(self._env.parse_action(action), self._now)
         except InvalidAction as refusal:
             return Quote(mistakes=mistakes_in(refusal, action))
 
-    def _engage(self, commentator: Commentator[Any, Any, Any]) -> None:
+    def _use_commentator(self, commentator: Commentator[Any, Any, Any]) -> None:
         self._commentator, self._figure, self._goal = commentator, commentator.figure(), commentator.goal()
         self._commentary = self._comment(Account())
 
     def _fall_back(self) -> None:
         _log.exception("a commentator failed, and the plain one takes over")
-        self._engage(Commentator(self._env, self._now))
+        self._use_commentator(Commentator(self._env, self._now))
 
     def _comment(self, account: Account) -> str:
         standing = self._commentator.standing(self._now)

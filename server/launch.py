@@ -18,7 +18,10 @@ READ_BYTES = 2**15
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound here and not by uvicorn, so that a taken port is one clear line. Port 0 picks a free one."""
+    """Bind the socket here, not in uvicorn, so that a taken port gives one clear line.
+
+    Port 0 picks a free one.
+    """
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
@@ -31,13 +34,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, lobby: SessionPool) -> None:
+    def __init__(self, config: uvicorn.Config, pool: SessionPool) -> None:
         super().__init__(config)
-        self._lobby = lobby
+        self._pool = pool
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Uvicorn waits for open responses before it tells the app, and an event stream would not end.
-        self._lobby.close_all()
+        self._pool.close_all()
         await super().shutdown(sockets)
 
 
@@ -54,8 +57,8 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
     gc.set_threshold(50_000)
     # Uvicorn parses each read at one go, and asyncio's usual 256 KiB can hold 40,000 chunks of one byte.
     asyncio.selector_events._SelectorTransport.max_size = READ_BYTES  # type: ignore[attr-defined]
-    _allow_open_files(app.state.lobby.settings.max_sessions + SPARE_FILES)
-    _Server(configure(app, access_log), app.state.lobby).run([listener])
+    _allow_open_files(app.state.pool.settings.max_sessions + SPARE_FILES)
+    _Server(configure(app, access_log), app.state.pool).run([listener])
 
 
 def configure(app: FastAPI, access_log: bool = False) -> uvicorn.Config:
@@ -71,7 +74,7 @@ def configure(app: FastAPI, access_log: bool = False) -> uvicorn.Config:
 
 
 def _allow_open_files(count: int) -> None:
-    """Each socket is an open file, and a process often starts with leave for 1,024 or 256 in all."""
+    """Raise the limit on open files, often 1,024 or 256 at first, since each socket counts as one."""
     if sys.platform == "win32":
         return
     import resource

@@ -17,12 +17,12 @@ from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 import fashionsim
 from fashionsim.core.environment import explain
 from fashionsim.server import schemas
-from fashionsim.server.schemas import CALLERS_MISTAKES, Refusal, refusal_for
+from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, api_error_for
 from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool
 
 SESSION_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"
-"""It has no `initialize` and no `Mcp-Session-Id`. Each request says its version."""
+"""This revision has no `initialize` and no `Mcp-Session-Id`. Each request states its version."""
 VERSIONS = (STATELESS_VERSION, *SESSION_VERSIONS)
 BATCH_VERSIONS = ("2025-03-26", "2024-11-05")
 """The first requires batches, and is assumed of a client that names no version. Later ones forbid them."""
@@ -34,7 +34,7 @@ TOOLS = ("reset", "step")
 _log = logging.getLogger(__name__)
 _META = "io.modelcontextprotocol/"
 _SERVER = {"name": "fashionsim", "version": fashionsim.__version__}
-_OFFER = {
+_CAPABILITIES = {
     "capabilities": {"tools": {}},
     "instructions": "Call reset to read a task's rules, then step until the episode is done.",
 }
@@ -43,30 +43,30 @@ _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 class Answer(NamedTuple):
     message: dict[str, Any] | list[dict[str, Any]] | None
-    """A notification gets none."""
+    """The JSON-RPC response, or None for a notification."""
     status: int = 200
     negotiated: str | None = None
     """The protocol version, if the request was an `initialize`."""
 
 
-class _Call(BaseModel):
+class _RpcRequest(BaseModel):
     jsonrpc: Literal["2.0"]
     method: str
     params: dict[str, Any] | None = None
     id: StrictInt | StrictStr | None = None
 
 
-class _Failure(Exception):
+class _RpcError(Exception):
     def __init__(self, code: int, message: str, status: int = 200, **more: Any) -> None:
         self.error, self.status = {"code": code, "message": message, **more}, status
 
 
-def _failed(call_id: int | str | None, failure: _Failure) -> Answer:
+def _error_answer(call_id: int | str | None, failure: _RpcError) -> Answer:
     return Answer({"jsonrpc": "2.0", "id": call_id, "error": failure.error}, failure.status)
 
 
-SESSION_NOT_FOUND = _failed(
-    None, _Failure(SERVER_ERROR, "this session has ended: send initialize, with no Mcp-Session-Id", 404)
+SESSION_NOT_FOUND = _error_answer(
+    None, _RpcError(SERVER_ERROR, "this session has ended: send initialize, with no Mcp-Session-Id", 404)
 )
 
 
@@ -75,23 +75,29 @@ async def answer_text(
 ) -> Answer:
     try:
         message = schemas.parse(text)
-    except Refusal as refusal:
-        return _failed(None, _Failure(PARSE_ERROR, refusal.detail))
+    except ApiError as refusal:
+        return _error_answer(None, _RpcError(PARSE_ERROR, refusal.detail))
     return await answer(caller, message, headers, negotiated)
 
 
 async def answer(
     caller: Caller, message: Any, headers: Mapping[str, str] | None = None, negotiated: str | None = None
 ) -> Answer:
-    """An HTTP request's `headers` must agree with its body. `negotiated` is its session's version."""
+    """Answer a JSON-RPC message or batch.
+
+    An HTTP request's `headers` must agree with its body, and `negotiated` is the protocol version of its
+    session.
+    """
     if not (isinstance(message, list) and message):
         return await _answer_one(caller, message, headers)
     version = (headers or {}).get("mcp-protocol-version") or negotiated or BATCH_VERSIONS[0]
     if version not in BATCH_VERSIONS:
         cause = f"protocol version {version[:100]!r} has no batches: send one request at a time"
-        return _failed(None, _Failure(INVALID_REQUEST, cause, 400))
+        return _error_answer(None, _RpcError(INVALID_REQUEST, cause, 400))
     if len(message) > MAX_BATCH:
-        return _failed(None, _Failure(INVALID_REQUEST, f"a batch has at most {MAX_BATCH} messages", 400))
+        return _error_answer(
+            None, _RpcError(INVALID_REQUEST, f"a batch has at most {MAX_BATCH} messages", 400)
+        )
     replies = []
     for member in message:  # In order, since each step depends on the last.
         if isinstance(reply := (await _answer_member(caller, member, headers)).message, dict):
@@ -102,108 +108,110 @@ async def answer(
 
 async def _answer_member(caller: Caller, member: Any, headers: Mapping[str, str] | None) -> Answer:
     if isinstance(member, dict) and member.get("method") == "initialize":
-        return _failed(member.get("id"), _Failure(INVALID_REQUEST, "initialize may not be part of a batch"))
+        return _error_answer(
+            member.get("id"), _RpcError(INVALID_REQUEST, "initialize may not be part of a batch")
+        )
     try:
         return await _answer_one(caller, member, headers)
     except Exception as error:  # A 500 would lose the results of the steps already played.
         _log.exception("a request in an MCP batch failed")
         cause = f"the server failed with {type(error).__name__}"
-        return _failed(member.get("id"), _Failure(INTERNAL_ERROR, cause))
+        return _error_answer(member.get("id"), _RpcError(INTERNAL_ERROR, cause))
 
 
 async def _answer_one(caller: Caller, message: Any, headers: Mapping[str, str] | None) -> Answer:
     if not isinstance(message, dict):
-        return _failed(None, _Failure(INVALID_REQUEST, "a JSON-RPC request is an object"))
+        return _error_answer(None, _RpcError(INVALID_REQUEST, "a JSON-RPC request is an object"))
     if "method" not in message and "id" in message and ("result" in message or "error" in message):
         return Answer(None, 202)  # A response gets no reply.
     try:
-        call = _Call.model_validate(message)
+        call = _RpcRequest.model_validate(message)
     except ValidationError as error:
-        return _failed(None, _Failure(INVALID_REQUEST, explain(error)))
+        return _error_answer(None, _RpcError(INVALID_REQUEST, explain(error)))
     try:
         stateless = _version(call, headers) == STATELESS_VERSION
         if "id" not in call.model_fields_set:
             return Answer(None, 202)
         if stateless:
             _check_stateless(call, headers)
-        result = await _carry_out(caller, call.method, call.params or {}, stateless)
-    except _Failure as failure:
-        return _failed(call.id, failure)
+        result = await _dispatch(caller, call.method, call.params or {}, stateless)
+    except _RpcError as failure:
+        return _error_answer(call.id, failure)
     if stateless:
         result |= {"resultType": "complete", "_meta": {f"{_META}serverInfo": _SERVER}}
     negotiated = result["protocolVersion"] if call.method == "initialize" else None
     return Answer({"jsonrpc": "2.0", "id": call.id, "result": result}, negotiated=negotiated)
 
 
-def _version(call: _Call, headers: Mapping[str, str] | None) -> object:
+def _version(call: _RpcRequest, headers: Mapping[str, str] | None) -> object:
     if call.method == "initialize":
-        return None  # It is where the two sides settle on one.
+        return None  # The version is yet to be negotiated.
     in_body, in_header = (
         _meta(call).get(f"{_META}protocolVersion"),
         (headers or {}).get("mcp-protocol-version"),
     )
     if headers is not None and in_body not in (None, in_header):
-        raise _Failure(HEADER_MISMATCH, "MCP-Protocol-Version must be the version in params._meta", 400)
+        raise _RpcError(HEADER_MISMATCH, "MCP-Protocol-Version must be the version in params._meta", 400)
     version = in_header if in_body is None else in_body
     if version not in (None, *VERSIONS):
         asked = str(version)[:100]
         message = f"unsupported protocol version {asked!r}: this server has {', '.join(VERSIONS)}"
-        raise _Failure(UNSUPPORTED_VERSION, message, 400, data={"supported": VERSIONS, "requested": asked})
+        raise _RpcError(UNSUPPORTED_VERSION, message, 400, data={"supported": VERSIONS, "requested": asked})
     return version
 
 
-def _meta(call: _Call) -> dict[str, Any]:
+def _meta(call: _RpcRequest) -> dict[str, Any]:
     meta = (call.params or {}).get("_meta")
     return meta if isinstance(meta, dict) else {}
 
 
-def _check_stateless(call: _Call, headers: Mapping[str, str] | None) -> None:
+def _check_stateless(call: _RpcRequest, headers: Mapping[str, str] | None) -> None:
     for key in ("protocolVersion", "clientCapabilities"):
         if f"{_META}{key}" not in _meta(call):
-            raise _Failure(INVALID_PARAMS, f"params._meta needs {_META}{key}", 400)
+            raise _RpcError(INVALID_PARAMS, f"params._meta needs {_META}{key}", 400)
     repeated = {"mcp-method": call.method}
     if call.method == "tools/call" and (name := (call.params or {}).get("name")) in TOOLS:
         repeated["mcp-name"] = name
     for header, value in repeated.items():
         if headers is not None and headers.get(header) != value:
-            raise _Failure(HEADER_MISMATCH, f"the header {header.title()} must be {value[:100]!r}", 400)
+            raise _RpcError(HEADER_MISMATCH, f"the header {header.title()} must be {value[:100]!r}", 400)
 
 
-async def _carry_out(caller: Caller, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
+async def _dispatch(caller: Caller, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
     match method:
         case "initialize":
             wanted = params.get("protocolVersion")
             version = wanted if wanted in SESSION_VERSIONS else SESSION_VERSIONS[0]
-            return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
+            return {"protocolVersion": version, "serverInfo": _SERVER, **_CAPABILITIES}
         case "server/discover":
             # A client takes the newest on offer. Without sessions, all that name none would share an episode.
             versions = SESSION_VERSIONS if caller.is_shared else VERSIONS
-            return {"supportedVersions": versions, **_OFFER, **_UNCACHED}
+            return {"supportedVersions": versions, **_CAPABILITIES, **_UNCACHED}
         case "ping":
             return {}
         case "tools/list":
-            return {"tools": await _tools(caller.lobby), **(_UNCACHED if stateless else {})}
+            return {"tools": await _tools(caller.pool), **(_UNCACHED if stateless else {})}
         case "tools/call" if params.get("session_id") is not None:
-            return _for_openenv(await _call(Caller(caller.lobby, _session_named(params)), params))
+            return _for_openenv(await _call_tool(Caller(caller.pool, _session_named(params)), params))
         case "tools/call":
-            return await _call(caller, params)
+            return await _call_tool(caller, params)
         case "openenv/session/create":
             return {"session_id": uuid.uuid4().hex}
         case "openenv/session/close":
-            caller.lobby.close(session_id := _session_named(params))
+            caller.pool.close(session_id := _session_named(params))
             return {"session_id": session_id, "closed": True}
-    raise _Failure(METHOD_NOT_FOUND, f"unknown method {method[:100]!r}", 404 if stateless else 200)
+    raise _RpcError(METHOD_NOT_FOUND, f"unknown method {method[:100]!r}", 404 if stateless else 200)
 
 
 def _session_named(params: dict[str, Any]) -> str:
     session_id = params.get("session_id")
     if not isinstance(session_id, str) or not 0 < len(session_id) <= MAX_SESSION_ID:
-        raise _Failure(INVALID_PARAMS, 'give the "session_id" that openenv/session/create returned')
+        raise _RpcError(INVALID_PARAMS, 'give the "session_id" that openenv/session/create returned')
     return session_id
 
 
-async def _tools(lobby: SessionPool) -> list[dict[str, Any]]:
-    tasks = "".join(f"\n- {task.name}: {task.description}" for task in await lobby.menu.describe_all())
+async def _tools(pool: SessionPool) -> list[dict[str, Any]]:
+    tasks = "".join(f"\n- {task.name}: {task.description}" for task in await pool.catalog.describe_all())
     return [
         {
             "name": "reset",
@@ -225,15 +233,15 @@ async def _tools(lobby: SessionPool) -> list[dict[str, Any]]:
 _reset_schema = functools.cache(schemas.ResetRequest.model_json_schema)
 
 
-async def _call(caller: Caller, params: dict[str, Any]) -> dict[str, Any]:
+async def _call_tool(caller: Caller, params: dict[str, Any]) -> dict[str, Any]:
     name, arguments = params.get("name"), params.get("arguments") or {}
     if name not in TOOLS or not isinstance(arguments, dict):
-        raise _Failure(INVALID_PARAMS, 'give "name", reset or step, and an "arguments" object')
-    return await _use(caller, name, arguments)
+        raise _RpcError(INVALID_PARAMS, 'give "name", reset or step, and an "arguments" object')
+    return await _run_tool(caller, name, arguments)
 
 
-async def _use(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A refusal is part of the result, where the model can read it and try again."""
+async def _run_tool(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Run a tool. An error is part of the result, where the model can read it and try again."""
     try:
         if tool == "reset":
             with caller.claim() as session:
@@ -243,8 +251,8 @@ async def _use(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str
             request = schemas.StepRequest.model_validate(arguments)
             outcome = await caller.find().step(request.action, request.expected_step)
             footer = schemas.dump({"reward": outcome.observation.reward, "done": outcome.observation.done})
-    except CALLERS_MISTAKES as mistake:
-        return {"content": [{"type": "text", "text": refusal_for(mistake).detail}], "isError": True}
+    except CLIENT_ERRORS as error:
+        return {"content": [{"type": "text", "text": api_error_for(error).detail}], "isError": True}
     return {
         "content": [{"type": "text", "text": f"{outcome.observation.to_text()}\n\n{footer}"}],
         "structuredContent": json.loads(outcome.json),
@@ -253,20 +261,20 @@ async def _use(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str
 
 
 def _for_openenv(result: dict[str, Any]) -> dict[str, Any]:
-    """Its client returns a result's `data`, and would take one with `isError` for a success."""
+    """Adapt a tool's result to OpenEnv's client, which reads `data` and ignores `isError`."""
     if result["isError"]:
-        raise _Failure(INVALID_PARAMS, result["content"][0]["text"])
+        raise _RpcError(INVALID_PARAMS, result["content"][0]["text"])
     return result | {"data": result["structuredContent"]}
 
 
 async def answer_action(caller: Caller, action: dict[str, Any]) -> dict[str, Any]:
     """OpenEnv's MCP client can also send `list_tools` and `call_tool` as the actions of socket steps."""
     if action["type"] == "list_tools":
-        return {"observation": {"tools": await _tools(caller.lobby)}, "reward": None, "done": False}
+        return {"observation": {"tools": await _tools(caller.pool)}, "reward": None, "done": False}
     name, result, error = action.get("tool_name"), None, None
     try:
-        result = _for_openenv(await _call(caller, {"name": name, "arguments": action.get("arguments")}))
-    except _Failure as failure:
+        result = _for_openenv(await _call_tool(caller, {"name": name, "arguments": action.get("arguments")}))
+    except _RpcError as failure:
         kind = "invalid_args" if name in TOOLS else "tool_not_found"
         error = {"error_type": kind, "message": failure.error["message"]}
     played: dict[str, Any] = result["data"] if result else {"reward": None, "done": False}

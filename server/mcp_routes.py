@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Header, Request, Response, WebSocket
 
 from fashionsim.server import mcp, schemas, websocket
-from fashionsim.server.schemas import Refusal
+from fashionsim.server.schemas import ApiError
 from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionId, SessionPoolDep, new_router, reply
 
 router = new_router("mcp")
@@ -28,27 +28,27 @@ McpSessionId = Annotated[str, Header(max_length=MAX_SESSION_ID)]
     },
 )
 async def call(
-    request: Request, lobby: SessionPoolDep, session_id: SessionId, mcp_session_id: McpSessionId = ""
+    request: Request, pool: SessionPoolDep, session_id: SessionId, mcp_session_id: McpSessionId = ""
 ) -> Response:
     """JSON-RPC 2.0: `initialize`, `server/discover`, `ping`, `tools/list` and `tools/call`."""
-    version = lobby.resume_mcp(mcp_session_id)
+    version = pool.resume_mcp(mcp_session_id)
     if mcp_session_id and version is None:
         return _response(mcp.SESSION_NOT_FOUND)
-    caller = Caller(lobby, session_id or mcp_session_id or None)
+    caller = Caller(pool, session_id or mcp_session_id or None)
     answer = await mcp.answer_text(caller, await request.body(), request.headers, version)
     response = _response(answer)
     if answer.negotiated:
         # MCP clients send this back, and so each has an episode of its own.
-        response.headers["Mcp-Session-Id"] = lobby.open_mcp(answer.negotiated)
+        response.headers["Mcp-Session-Id"] = pool.open_mcp(answer.negotiated)
     return response
 
 
 @router.delete("/mcp", status_code=204, responses={404: {"description": "The session has ended already."}})
-async def leave(lobby: SessionPoolDep, mcp_session_id: McpSessionId) -> Response:
-    """An MCP client sends this as it leaves, which frees its place."""
-    if lobby.resume_mcp(mcp_session_id) is None:
+async def end_session(pool: SessionPoolDep, mcp_session_id: McpSessionId) -> Response:
+    """An MCP client sends this as it leaves, which frees its slot."""
+    if pool.resume_mcp(mcp_session_id) is None:
         return _response(mcp.SESSION_NOT_FOUND)
-    lobby.close(mcp_session_id)
+    pool.close(mcp_session_id)
     return Response(status_code=204)
 
 
@@ -59,9 +59,9 @@ def _response(answer: mcp.Answer) -> Response:
 
 
 @router.websocket("/mcp")
-async def converse(socket: WebSocket, lobby: SessionPoolDep) -> None:
+async def mcp_socket(socket: WebSocket, pool: SessionPoolDep) -> None:
     await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
-    await websocket.converse(socket, lobby, _answer, _farewell)
+    await websocket.serve_socket(socket, pool, _answer, _error_message)
 
 
 async def _answer(caller: Caller, text: str | bytes) -> str:
@@ -69,7 +69,7 @@ async def _answer(caller: Caller, text: str | bytes) -> str:
     return schemas.dump(message) if message else ""
 
 
-def _farewell(refusal: Refusal) -> str:
+def _error_message(refusal: ApiError) -> str:
     return schemas.dump(
         {"jsonrpc": "2.0", "id": None, "error": {"code": mcp.SERVER_ERROR, "message": refusal.detail}}
     )

@@ -2,6 +2,11 @@
 
 There is no login, and a browser sends requests to this machine for any site that its user opens. A site can
 also point its own name at this machine (DNS rebinding), so an `Origin` that equals `Host` is not enough.
+
+- `Origin` must be an allowed origin, or the server's own page at localhost, an IP address, a local network's
+  name or any HTTPS address. Another port is another site, and `null` never passes.
+- On loopback, `Host` must be localhost, an IP address, a container's name for its host or an allowed origin's.
+- A request with no `Origin` that the browser marks as another site's passes only as a link to a page.
 """
 
 import ipaddress
@@ -16,10 +21,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from fashionsim.core.errors import InputError
-from fashionsim.server.schemas import Code
+from fashionsim.server.schemas import ErrorCode
 
 LINKABLE_PATHS = frozenset({"/", "/web", "/dashboard", "/docs", "/redoc"})
-"""Other sites may link to these. They hold no data and change nothing."""
+"""Other sites may link to these pages, which hold no data and change nothing."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOSTNAME = re.compile(r"[a-z0-9_.:-]+")
@@ -33,16 +38,16 @@ class Origin(NamedTuple):
     scheme: str
     hostname: str
     port: int | None
-    """None is the scheme's default."""
+    """The port, or None for the scheme's default."""
 
     def __str__(self) -> str:
-        """As a browser writes it."""
+        """Format the origin as a browser writes it."""
         host = f"[{self.hostname}]" if ":" in self.hostname else self.hostname
         return f"{self.scheme}://{host}" + ("" if self.port is None else f":{self.port}")
 
 
 def parse_origin(url: str) -> Origin | None:
-    """None for anything that is not a URL with a host, such as the `null` of a file or a sandboxed frame."""
+    """Return None for anything but a URL with a host, such as the `null` of a file or a sandboxed frame."""
     try:
         parts = urlsplit(url)
         hostname, port = (parts.hostname or "").encode("idna").decode(), parts.port
@@ -77,7 +82,7 @@ class OriginMiddleware:
             return await self._app(scope, receive, send)
         headers, loopback = Headers(scope=scope), _is_bound_to_loopback(scope)
         if cause := (loopback and self._host_error(headers)) or self._origin_error(scope, headers):
-            response = JSONResponse({"detail": cause, "code": Code.VALIDATION_ERROR}, 403)
+            response = JSONResponse({"detail": cause, "code": ErrorCode.VALIDATION_ERROR}, 403)
             if scope["type"] == "websocket":
                 return await WebSocket(scope, receive, send).send_denial_response(response)
             return await response(scope, receive, send)
@@ -92,7 +97,10 @@ class OriginMiddleware:
         await self._app(scope, receive, send_with_policy if scope["type"] == "http" else send)
 
     def _host_error(self, headers: Headers) -> str | None:
-        """A rebound page's GET has no `Origin`, so only its `Host` gives it away."""
+        """Say why the `Host` is refused, if it is.
+
+        After DNS rebinding, a page's GET has no `Origin`, so only its `Host` identifies it.
+        """
         if (host := headers.get("host")) is None:  # Every browser sends one.
             return None
         target = parse_origin(f"http://{host}")
@@ -119,7 +127,7 @@ class OriginMiddleware:
 
 
 def _is_own_page(origin: Origin, headers: Headers) -> bool:
-    # A proxy may rewrite Host, and then the browser's word is all there is to go by.
+    # A proxy may rewrite Host, and then only Sec-Fetch-Site tells.
     same_origin = headers.get("sec-fetch-site") == "same-origin" or origin == parse_origin(
         f"{origin.scheme}://{headers.get('host', '')}"
     )

@@ -1,9 +1,9 @@
-"""The JSON that comes in and goes out, whichever transport carries it, and the errors."""
+"""The JSON of requests, results and errors, and the limits on it, for HTTP, WebSocket and MCP alike."""
 
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
@@ -14,10 +14,32 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from fashionsim.core.environment import MAX_SEED, Environment, Observation, explain
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 
-# -- Each way a request is turned down, in the one form that HTTP, WebSocket and MCP all report.
+MAX_BODY = 2**20
+MAX_BRACKETS = 2**17
+"""The limit on opening brackets, each of which costs 60 bytes to parse.
+
+No valid request has room for half as many.
+"""
+MAX_FIELDS = 1_000
+
+Action = BaseModel | dict[str, Any]
+"""An action as a policy returns it, or as a client sends it."""
+Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)]
+Count = Annotated[int, Field(strict=True, ge=0, le=2**53)]
+Name = Annotated[str, Field(max_length=255)]
+HeldOut = Annotated[
+    bool, Field(strict=True, description="For a shop's history, its test period and not a training episode.")
+]
+
+CHUNK_VALUES = 1_000
+"""How many values of a long action are validated at a time."""
+MAX_VALUES = 10_000
+"""The limit on what must be validated whole: one entry, or all the fields whose entries are untyped."""
+
+_Entries = list[Any] | dict[str, Any]
 
 
-class Code(StrEnum):
+class ErrorCode(StrEnum):
     INVALID_JSON = "INVALID_JSON"
     UNKNOWN_TYPE = "UNKNOWN_TYPE"
     VALIDATION_ERROR = "VALIDATION_ERROR"
@@ -30,61 +52,47 @@ class Problem(BaseModel):
     """The body of an HTTP error."""
 
     detail: str
-    code: Code
+    code: ErrorCode
 
 
-class Refusal(HTTPException):
-    def __init__(self, status: int, code: Code, message: str) -> None:
+class ApiError(HTTPException):
+    """An error to report to the client, in the one form that HTTP, WebSocket and MCP share."""
+
+    def __init__(self, status: int, code: ErrorCode, message: str) -> None:
         super().__init__(status, message)
         self.code = code
 
 
-CALLERS_MISTAKES = (Refusal, InvalidAction, InputError, ValidationError)
+CLIENT_ERRORS = (ApiError, InvalidAction, InputError, ValidationError)
 
 
-def refusal_for(mistake: Exception) -> Refusal:
-    """Translate one of `CALLERS_MISTAKES`."""
+def api_error_for(error: Exception) -> ApiError:
+    """Translate one of `CLIENT_ERRORS` into the error to report."""
     # Its frames hold the request, in cycles that would wait long for the garbage collector.
-    mistake.__traceback__ = mistake.__context__ = None
-    if isinstance(mistake, Refusal):
-        return mistake
-    if isinstance(mistake, NoEpisode):
-        return Refusal(409, Code.EXECUTION_ERROR, str(mistake))
-    message = explain(mistake) if isinstance(mistake, ValidationError) else str(mistake)
-    return Refusal(422, Code.VALIDATION_ERROR, message)
+    error.__traceback__ = error.__context__ = None
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, NoEpisode):
+        return ApiError(409, ErrorCode.EXECUTION_ERROR, str(error))
+    message = explain(error) if isinstance(error, ValidationError) else str(error)
+    return ApiError(422, ErrorCode.VALIDATION_ERROR, message)
 
 
-# -- The JSON that comes in and goes out, whichever transport carries it.
-
-
-MAX_BODY = 2**20
-MAX_BRACKETS = 2**17
-"""Opening ones. No request that makes sense has room for half as many, and each costs 60 bytes to parse."""
-MAX_FIELDS = 1_000
-
-Seed = Annotated[int, Field(strict=True, ge=0, le=MAX_SEED)]
-Count = Annotated[int, Field(strict=True, ge=0, le=2**53)]
-Name = Annotated[str, Field(max_length=255)]
-HeldOut = Annotated[
-    bool, Field(strict=True, description="For a shop's history, its test period and not a training episode.")
-]
-
-
-def few_fields(given: Any) -> Any:
-    """Validates a model first, since each field that it does not know would cost an error."""
+def limit_fields(given: object) -> object:
+    """Refuse an object with too many fields before validation, where each unknown one costs an error."""
     if isinstance(given, dict) and len(given) > MAX_FIELDS:
         raise ValueError(f"has over {MAX_FIELDS:,} fields")
     return given
 
 
-class Form(BaseModel):
+class StrictRequest(BaseModel):
     """A request in which a misspelt field is an error."""
 
     model_config = ConfigDict(extra="forbid")
-    _counted = model_validator(mode="before")(few_fields)
+    _limit_fields = model_validator(mode="before")(limit_fields)
 
 
-class ResetRequest(Form):
+class ResetRequest(StrictRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"seed": 0}]})
 
     seed: Seed | None = Field(default=None, description="Left out, the next episode of the current seed.")
@@ -119,11 +127,13 @@ class StepResult(BaseModel):
 
 def check_size(size: int) -> None:
     if size > MAX_BODY:
-        raise Refusal(413, Code.VALIDATION_ERROR, f"the request is over the limit of {MAX_BODY:,} bytes")
+        raise ApiError(
+            413, ErrorCode.VALIDATION_ERROR, f"the request is over the limit of {MAX_BODY:,} bytes"
+        )
 
 
 def parse(text: str | bytes) -> Any:
-    """Unlike `json.loads`, this refuses what could not be written back: lone surrogates, endless nesting.
+    """Parse JSON, refusing what could not be written back, such as lone surrogates or endless nesting.
 
     NaN is let through, so that the model which rejects it can name the field.
     """
@@ -132,54 +142,63 @@ def parse(text: str | bytes) -> Any:
         raw = text.encode() if isinstance(text, str) else text
         if raw.count(b"[") + raw.count(b"{") > MAX_BRACKETS:
             message = f"the request has over {MAX_BRACKETS:,} lists and objects"
-            raise Refusal(422, Code.VALIDATION_ERROR, message)
+            raise ApiError(422, ErrorCode.VALIDATION_ERROR, message)
     try:
         # Windows PowerShell starts its files with a byte order mark.
         return pydantic_core.from_json(
             text.removeprefix(b"\xef\xbb\xbf") if isinstance(text, bytes) else text
         )
     except ValueError as error:
-        raise Refusal(422, Code.INVALID_JSON, f"the request is not valid JSON: {error}") from None
+        raise ApiError(422, ErrorCode.INVALID_JSON, f"the request is not valid JSON: {error}") from None
 
 
-def dump(value: Any) -> str:
+def dump(value: object) -> str:
     return pydantic_core.to_json(value, inf_nan_mode="null").decode()
 
 
-def with_member(outer: Mapping[str, Any], name: str, written: str) -> str:
-    """`outer`, not empty, with one more member that is JSON already: an observation is written only once."""
-    return f'{dump(outer)[:-1]},"{name}":{written}}}'
+def with_member(outer: Mapping[str, Any], name: str, serialized: str) -> str:
+    """Serialize `outer`, which must not be empty, with one more member that is JSON already.
+
+    This way an observation is serialized only once.
+    """
+    return f'{dump(outer)[:-1]},"{name}":{serialized}}}'
 
 
-class Tables(NamedTuple):
+class CachedTables(NamedTuple):
     """The fields of a written result that are as they were in the one before."""
 
     start: int
     members: dict[str, str]
-    """Each as JSON, after its comma. They stand together, from `start`."""
+    """The JSON of each field, with its leading comma.
+
+    They are contiguous in the result, from offset `start`.
+    """
 
 
 class ResultWriter:
-    """Writes one session's observations as `StepResult`s. Its catalog, most of each, is written only once."""
+    """Serializes one session's observations as `StepResult`s.
+
+    It caches the JSON of unchanged tables, such as the catalog, which is most of each result.
+    """
 
     def __init__(self) -> None:
         self._tables: dict[str, tuple[list[Any], str]] = {}
 
-    def write(self, observation: Observation) -> tuple[str, Tables]:
-        known = {
+    def write(self, observation: Observation) -> tuple[str, CachedTables]:
+        cached = {
             name: text
             for name, rows in vars(observation).items()
-            if type(rows) is list and rows and (text := self._known(observation, name, rows))
+            if type(rows) is list and rows and (text := self._cached_json(observation, name, rows))
         }
-        changing = observation.model_dump_json(exclude={"reward", "done", "metadata", *known})[1:-1]
+        changing = observation.model_dump_json(exclude={"reward", "done", "metadata", *cached})[1:-1]
         # Older OpenEnv clients look for metadata inside the observation, so it is in both.
         metadata = f'"metadata":{dump(observation.metadata)}'
         head = dump({"reward": observation.reward, "done": observation.done})[:-1]
         head = f'{head},{metadata},"observation":{{{metadata}{changing and ","}{changing}'
-        return "".join((head, *known.values(), "}}")), Tables(len(head), known)
+        return "".join((head, *cached.values(), "}}")), CachedTables(len(head), cached)
 
-    def _known(self, observation: Observation, name: str, rows: list[Any]) -> str:
-        """The field as a JSON member, if it lists the very same frozen rows as it did last time."""
+    def _cached_json(self, observation: Observation, name: str, rows: list[Any]) -> str:
+        """Return the field as a JSON member if it holds the same frozen rows as last time, and else ""."""
         before, text = self._tables.get(name, ([], ""))
         if len(rows) != len(before) or not all(map(operator.is_, rows, before)):
             self._tables[name] = list(rows), ""
@@ -190,13 +209,13 @@ class ResultWriter:
         return text
 
 
-class Abridger:
-    """For one socket: leaves out of each result the tables that its last one had."""
+class TableOmitter:
+    """Leaves out of each result on one socket the tables that the previous result had too."""
 
     def __init__(self) -> None:
         self._last: dict[str, str] = {}
 
-    def abridge(self, result: str, tables: Tables) -> str:
+    def omit_unchanged(self, result: str, tables: CachedTables) -> str:
         (start, members), last = tables, self._last
         self._last = members
         unchanged = [name for name, text in members.items() if last.get(name) is text]
@@ -209,62 +228,59 @@ def _is_frozen(row: object) -> bool:
     return isinstance(row, BaseModel) and row.model_config.get("frozen", False)
 
 
-# -- Counting an action before it is validated.
-#
-# Pydantic finds every error in one call, which holds the GIL, so no thread can keep a flood of them from
-# stopping the server. So a long action is tried a piece at a time, and the first bad piece ends the search.
-
-
-PIECE = 1_000
-MAX_VALUES = 10_000
-"""In what has to be validated whole: one entry, or the fields whose entries the action leaves untyped."""
-
-_Entries = list[Any] | dict[str, Any]
-
-
 def is_long(action: dict[str, Any]) -> bool:
-    return _count(action, PIECE) > PIECE
+    return _count(action, CHUNK_VALUES) > CHUNK_VALUES
 
 
-def screen(env: Environment[Any, Any], action: dict[str, Any]) -> None:
-    """Refuses a long action that has a bad entry. What passes has few errors left to find."""
+def validate_in_chunks(env: Environment[Any, Any], action: dict[str, Any]) -> None:
+    """Refuse a long action that has an invalid entry, validating it in chunks.
+
+    Pydantic finds every error in one call, which holds the GIL, so a flood of errors would stall the server
+    even from a thread. Here the first invalid chunk ends the search, and an action that passes has few errors
+    left to find.
+    """
     if len(action) > MAX_FIELDS:
         raise InvalidAction(f"the action has over {MAX_FIELDS:,} fields")
     tables = {name: entries for name, entries in action.items() if isinstance(entries, list | dict)}
-    # These go with each piece, since one of them may say what kind of action it is.
-    plain = {name: value for name, value in action.items() if name not in tables}
+    # These go with each chunk, since one of them may say what kind of action it is.
+    scalars = {name: value for name, value in action.items() if name not in tables}
     adapter, untyped = _adapter(type(env)), 0
     for name, entries in tables.items():
         rows = list(entries.items()) if isinstance(entries, dict) else entries
-        nonsense = {"": object()} if isinstance(entries, dict) else [object()]
-        if not _faults_an_entry(adapter, plain, name, nonsense):
+        invalid = {"": object()} if isinstance(entries, dict) else [object()]
+        if not _has_invalid_entry(adapter, scalars, name, invalid):
             untyped += _count(entries, MAX_VALUES)
             _check_count(untyped, name)
             continue
-        for start, stop in _pieces(name, entries):
-            if _faults_an_entry(adapter, plain, name, type(entries)(rows[start:stop])):
+        for start, stop in _chunks(name, entries):
+            if _has_invalid_entry(adapter, scalars, name, type(entries)(rows[start:stop])):
                 # From the first entry on, so that the refusal numbers them rightly.
-                env.parse_action(plain | {name: type(entries)(rows[:stop])})
+                env.parse_action(scalars | {name: type(entries)(rows[:stop])})
 
 
-def _pieces(name: str, entries: _Entries) -> Iterator[tuple[int, int]]:
+def _chunks(name: str, entries: _Entries) -> Iterator[tuple[int, int]]:
     start = values = 0
     for stop, entry in enumerate(_members(entries), 1):
         size = _count(entry, MAX_VALUES) if isinstance(entry, list | dict) else 0
         _check_count(size, name)
         values += 1 + size
-        if values >= PIECE or stop == len(entries):
+        if values >= CHUNK_VALUES or stop == len(entries):
             yield start, stop
             start, values = stop, 0
 
 
-def _faults_an_entry(adapter: TypeAdapter[Any], plain: dict[str, Any], name: str, entries: _Entries) -> bool:
-    """Other findings, such as a list too short or a field missing, may come of the cutting."""
+def _has_invalid_entry(
+    adapter: TypeAdapter[Any], scalars: dict[str, Any], name: str, entries: _Entries
+) -> bool:
+    """Whether validation blames an entry.
+
+    Other errors, such as a missing field, may be due to the chunking.
+    """
     try:
-        adapter.validate_python(plain | {name: entries})
+        adapter.validate_python(scalars | {name: entries})
     except ValidationError as error:
-        findings = error.errors(include_url=False, include_context=False, include_input=False)
-        return any(name in finding["loc"][:-1] for finding in findings)
+        errors = error.errors(include_url=False, include_context=False, include_input=False)
+        return any(name in each["loc"][:-1] for each in errors)
     return False
 
 
@@ -276,16 +292,16 @@ def _check_count(values: int, name: str) -> None:
         )
 
 
-def _count(entries: _Entries, most: int) -> int:
-    """The values at every depth. It stops counting past `most`."""
+def _count(entries: _Entries, limit: int) -> int:
+    """Count the values at every depth, stopping once past `limit`."""
     total, level = 0, [entries]
-    while level and (total := total + sum(map(len, level))) <= most:
+    while level and (total := total + sum(map(len, level))) <= limit:
         members = itertools.chain.from_iterable(map(_members, level))
         level = [member for member in members if type(member) in (list, dict)]
     return total
 
 
-def _members(entries: _Entries) -> Any:
+def _members(entries: _Entries) -> Iterable[Any]:
     return entries.values() if isinstance(entries, dict) else entries
 
 

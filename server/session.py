@@ -10,7 +10,7 @@ from fashionsim.core.errors import NoEpisode
 from fashionsim.server import schemas
 from fashionsim.server.commentary import EpisodeCommentary
 from fashionsim.server.event_log import EventLog
-from fashionsim.server.schemas import Code, Refusal
+from fashionsim.server.schemas import Action, ApiError, ErrorCode
 from fashionsim.server.settings import Settings
 from fashionsim.server.task_catalog import TaskCatalog
 from fashionsim.server.workers import Workers
@@ -19,135 +19,134 @@ T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
+    """An observation, its serialized `StepResult`, and where the unchanged tables lie in that."""
+
     observation: Observation
     json: str
-    tables: schemas.Tables
+    tables: schemas.CachedTables
 
 
 class Session:
-    def __init__(self, menu: TaskCatalog, workers: Workers, task_name: str, serving: Settings) -> None:
-        self._menu, self.workers, self._serving = menu, workers, serving
+    def __init__(
+        self, catalog: TaskCatalog, workers: Workers, task_name: str, server_settings: Settings
+    ) -> None:
+        self._catalog, self.workers, self._server_settings = catalog, workers, server_settings
         self.task_name = task_name
-        self._settings: dict[str, Any] = {}
-        """Those that the last reset laid over the task's own."""
+        self._task_settings: dict[str, Any] = {}
+        """The task settings that the last reset overrode."""
         self.lock = asyncio.Lock()
-        """Held by whoever is using the environment."""
-        self.ticker: EventLog | None = None
-        self.ticker_started = asyncio.Event()
+        """Whoever uses the environment holds this lock."""
+        self.event_log: EventLog | None = None
+        self.live_started = asyncio.Event()
         self.ended = False
         self.last_used = time.monotonic()
         self.users = 0
-        """Requests and runners that need the session to keep its place."""
+        """How many requests and live runs are using the session, which keeps it from expiring."""
         self._env: Environment[Any, Any] | None = None
         self.observation: Observation | None = None
-        self.follower: EpisodeCommentary | None = None
+        self.commentary: EpisodeCommentary | None = None
         self._writer = schemas.ResultWriter()
         self._last_step: tuple[int, int] | None = None
-        """Its `expected_step` and its action's hash, if it came with one."""
+        """The last step's `expected_step` and the hash of its action, if it came with an `expected_step`."""
 
-    def outcome(self, observation: Observation) -> Outcome:
-        """For the latest observation."""
-        return self._annotated(self._plain(observation))
-
-    def _annotated(self, plain: Outcome) -> Outcome:
-        return plain._replace(json=self.follower.annotated(plain.json)) if self.follower else plain
-
-    def _plain(self, observation: Observation) -> Outcome:
-        return Outcome(observation, *self._writer.write(observation))
+    def outcome(self) -> Outcome:
+        """Serialize the latest observation, with its commentary if the episode has any."""
+        _, observation = self.episode()
+        result, tables = self._writer.write(observation)
+        return Outcome(observation, self.commentary.annotated(result) if self.commentary else result, tables)
 
     def episode(self) -> tuple[Environment[Any, Any], Observation]:
         if self._env is None or self.observation is None:
             raise NoEpisode("no episode has begun: call reset first")
         return self._env, self.observation
 
-    async def reset(self, request: schemas.ResetRequest, followed: bool = False) -> Outcome:
+    async def reset(self, request: schemas.ResetRequest, with_commentary: bool = False) -> Outcome:
         if request.task_name is not None:
-            self._menu.check(request.task_name)
+            self._catalog.check(request.task_name)
         self.stop_live()
         async with self.lock:
-            opening = await self.reset_held(request)
-            if followed:
+            await self.reset_locked(request)
+            if with_commentary:
                 episode = self.episode()
-                self.follower = await self.workers.in_thread(
+                self.commentary = await self.workers.in_thread(
                     self.task_name, lambda: EpisodeCommentary(*episode)
                 )
-            return self._annotated(opening)
+            return await self.workers.inline_if_quick(self.task_name, "first result", self.outcome)
 
-    async def reset_held(self, request: schemas.ResetRequest) -> Outcome:
-        """For the holder of `lock`. If it fails, the old episode goes on."""
-        name = self._menu.check(request.task_name or self.task_name)
-        settings = await self._menu.held_out_settings(name) if request.held_out else {}
-        same = (name, settings) == (self.task_name, self._settings)
-        env = self._env if self._env and same else await self._menu.make(name, settings)
+    async def reset_locked(self, request: schemas.ResetRequest) -> None:
+        """Start an episode. The caller holds `lock`. If the reset fails, the old episode goes on."""
+        name = self._catalog.check(request.task_name or self.task_name)
+        settings = await self._catalog.held_out_settings(name) if request.held_out else {}
+        same = (name, settings) == (self.task_name, self._task_settings)
+        env = self._env if self._env and same else await self._catalog.make(name, settings)
         seed = self._seed_for(request, name, env)
-        outcome = await self.workers.inline_if_quick(
-            name, "reset", lambda: self._plain(env.reset(seed, request.episode_id))
+        opening = await self.workers.inline_if_quick(
+            name, "reset", lambda: env.reset(seed, request.episode_id)
         )
-        self._env, self.task_name, self._settings, self.observation = env, name, settings, outcome.observation
+        self._env, self.task_name, self._task_settings, self.observation = env, name, settings, opening
         self._last_step = None
-        self._unfollow()
-        self._menu.refresh(name, settings, env.task)
+        self._drop_commentary()
+        self._catalog.refresh(name, settings, env.task)
         self.stop_live()
-        self.ticker = None
-        self.ticker_started.clear()
-        return outcome
+        self.event_log = None
+        self.live_started.clear()
 
     def _seed_for(self, request: schemas.ResetRequest, name: str, env: Environment[Any, Any]) -> int | None:
-        """None goes on to the environment's next episode."""
+        """Choose the seed of a reset. None means the environment's next episode."""
         if request.seed is not None:
             return request.seed
-        if self._serving.fresh_episodes:
-            return None if env is self._env else self._menu.fresh_seed(name, env.task.default_seed)
+        if self._server_settings.fresh_episodes:
+            return None if env is self._env else self._catalog.fresh_seed(name, env.task.default_seed)
         return env.task.default_seed if request.task_name else None
 
     async def step(self, action: dict[str, Any], expected_step: int | None = None) -> Outcome:
         action.pop("metadata", None)  # OpenEnv's own action classes all send this field.
         async with self.lock:
             if expected_step is None:
-                return await self.step_held(action)
-            env, observation = self.episode()
+                return await self.step_locked(action)
+            env, _ = self.episode()
             this_step = expected_step, hash(schemas.dump(action))
             if this_step == self._last_step:
-                return self.outcome(observation)
+                return self.outcome()
             if expected_step != (taken := env.state.step_count):
                 message = (
                     f"expected_step is {expected_step}, but the episode's step_count is {taken}, "
                     "and this does not repeat its last step"
                 )
-                raise Refusal(409, Code.EXECUTION_ERROR, message)
-            outcome = await self.step_held(action)
-            self._last_step = this_step
-            return outcome
+                raise ApiError(409, ErrorCode.EXECUTION_ERROR, message)
+            return await self.step_locked(action, this_step)
 
-    async def step_held(self, action: Any) -> Outcome:
-        """For the holder of `lock`."""
-        (env, before), follower = self.episode(), self.follower
+    async def step_locked(self, action: Action, key: tuple[int, int] | None = None) -> Outcome:
+        """Play a step. The caller holds `lock`, and `key` is what a retry of this step is recognised by."""
+        (env, before), commentary = self.episode(), self.commentary
 
         def play() -> Outcome:
-            plain = self._plain(env.step(action))
-            return plain._replace(json=follower.follow(action, *plain[:2])) if follower else plain
+            # The step is recorded before it is serialized, so that a failure there leaves nothing stale.
+            self.observation, self._last_step = env.step(action), key
+            if commentary:
+                commentary.record(action, self.observation)
+            return self.outcome()
 
         if isinstance(action, dict) and not before.done and schemas.is_long(action):
-            lane = self.task_name, "long action"
-            await self.workers.in_thread(lane, lambda: schemas.screen(env, action))
-            outcome = await self.workers.in_thread(lane, play)
-        else:
-            outcome = await self.workers.inline_if_quick(self.task_name, "step", play)
-        self.observation, self._last_step = outcome.observation, None
-        return outcome
+            pool_key = self.task_name, "long action"
+            await self.workers.in_thread(pool_key, lambda: schemas.validate_in_chunks(env, action))
+            return await self.workers.in_thread(pool_key, play)
+        return await self.workers.inline_if_quick(self.task_name, "step", play)
 
     async def state(self) -> dict[str, Any]:
         if self._env is None:
-            return (await self._menu.sample(self.task_name)).state.model_dump()
-        return await self._ask(
-            lambda env: env.state.model_dump() | ({} if self._serving.hide_state else env.hidden_state())
+            return (await self._catalog.sample(self.task_name)).state.model_dump()
+        return await self._read_env(
+            lambda env: (
+                env.state.model_dump() | ({} if self._server_settings.hide_state else env.hidden_state())
+            )
         )
 
     async def grade(self) -> dict[str, Any]:
-        return await self._ask(lambda env: env.grade())
+        return await self._read_env(lambda env: env.grade())
 
     async def example(self) -> dict[str, Any]:
-        return await self._ask(
+        return await self._read_env(
             lambda env: {
                 "example_action": env.example_action().model_dump(mode="json"),
                 "pass_action": env.pass_action().model_dump(mode="json"),
@@ -155,22 +154,22 @@ class Session:
         )
 
     def stop_live(self) -> None:
-        if self.ticker:
-            self.ticker.stop()
+        if self.event_log:
+            self.event_log.stop()
 
     def end(self) -> None:
-        """Let go of the runner, and of any stream that still waits for one."""
+        """Stop the live run, and release any stream that is still waiting for one."""
         self.stop_live()
-        self._unfollow()
+        self._drop_commentary()
         self.ended = True
-        self.ticker_started.set()
+        self.live_started.set()
 
-    def _unfollow(self) -> None:
-        if self.follower:
-            self.follower.rivals.stop()
-        self.follower = None
+    def _drop_commentary(self) -> None:
+        if self.commentary:
+            self.commentary.baselines.stop()
+        self.commentary = None
 
-    async def _ask(self, question: Callable[[Environment[Any, Any]], T]) -> T:
+    async def _read_env(self, read: Callable[[Environment[Any, Any]], T]) -> T:
         async with self.lock:
             env, _ = self.episode()
-            return await self.workers.in_thread(self.task_name, lambda: question(env))
+            return await self.workers.in_thread(self.task_name, lambda: read(env))

@@ -1,4 +1,4 @@
-"""The pool of sessions: who gets one, when it is taken back, and finding a request's own."""
+"""The pool of sessions, and the FastAPI plumbing that reads a request and finds its session."""
 
 import contextlib
 import time
@@ -13,31 +13,41 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 
 from fashionsim.core.errors import InputError
 from fashionsim.server import schemas
-from fashionsim.server.event_log import Backlogs
-from fashionsim.server.schemas import Code, Problem, Refusal
+from fashionsim.server.event_log import BacklogBudget
+from fashionsim.server.schemas import ApiError, ErrorCode, Problem
 from fashionsim.server.session import Session
 from fashionsim.server.settings import Settings
 from fashionsim.server.task_catalog import TaskCatalog
 from fashionsim.server.workers import Workers
 
-# -- Who has a session: the places, who gets one, and when it is taken back.
-
-
 MAX_SESSION_ID = 128
 REMEMBERED_EXPIRIES = 10_000
 MAX_EMPTY_MCP_SESSIONS = 10_000
-"""They have no episode and take no place. Past this, the least recently used one ends."""
+"""The limit on MCP sessions with no episode, which take no slot.
+
+Past it, the least recently used one ends.
+"""
+
+_BODY_FIELDS = {
+    ("/reset", "/live/start"): {"seed", "episode_id", "task_name", "held_out", "mode", "interval_ms"},
+    ("/reset",): {"commentary"},
+    ("/step", "/live/start"): {"expected_step"},
+}
 
 
 class SessionPool:
-    """Only the event loop touches it. An id of None is the lasting session, which takes no place."""
+    """All sessions of a server, each of which takes one of `max_sessions` slots.
+
+    Only the event loop touches the pool. An id of None means the default session, which takes no slot and
+    never expires.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.workers = Workers()
-        self.menu = TaskCatalog(settings.tasks, self.workers)
-        self.backlogs = Backlogs()
-        self._lasting = self._blank()
+        self.catalog = TaskCatalog(settings.tasks, self.workers)
+        self.backlog_budget = BacklogBudget()
+        self._default = self._new_session()
         self._named: dict[str, Session] = {}
         self._sockets = 0
         self._expired_tasks: dict[str, str] = {}
@@ -50,26 +60,26 @@ class SessionPool:
         return self._sockets + len(self._named)
 
     def find(self, session_id: str | None) -> Session:
-        """An id never seen gets a session with no episode, which takes no place."""
+        """Return the session of that id. An unknown id gets one with no episode, which takes no slot."""
         if session_id is None:
-            return self._lasting
+            return self._default
         self._expire_if_idle(session_id)
         if session_id in self._expired_tasks:
-            raise self.expiry()
-        session = self._named.get(session_id) or self._blank()
+            raise self.expired_error()
+        session = self._named.get(session_id) or self._new_session()
         session.last_used = time.monotonic()
         return session
 
     @contextlib.contextmanager
     def claim(self, session_id: str | None) -> Iterator[Session]:
-        """Find or open a session. It keeps its place afterwards only if it has an episode."""
+        """Find or open a session. It keeps its slot afterwards only if it has an episode."""
         if session_id is None:
-            yield self._lasting
+            yield self._default
             return
         self._expire_if_idle(session_id)
         if session_id not in self._named:
-            self._require_place()
-            self._named[session_id] = self._blank(self._expired_tasks.pop(session_id, None))
+            self._require_slot()
+            self._named[session_id] = self._new_session(self._expired_tasks.pop(session_id, None))
         session = self._named[session_id]
         try:
             with in_use(session):
@@ -80,10 +90,10 @@ class SessionPool:
 
     @contextlib.contextmanager
     def for_socket(self) -> Iterator[Session]:
-        self._require_place()
+        self._require_slot()
         self._sockets += 1
         try:
-            yield self._blank()
+            yield self._new_session()
         finally:
             self._sockets -= 1
 
@@ -105,8 +115,8 @@ class SessionPool:
 
     def close(self, session_id: str | None) -> None:
         if session_id is None:
-            self._lasting.end()
-            self._lasting = self._blank()
+            self._default.end()
+            self._default = self._new_session()
             return
         self._mcp_versions.pop(session_id, None)
         if session_id in self._named:
@@ -116,18 +126,18 @@ class SessionPool:
         for session_id in (None, *self._named):
             self.close(session_id)
 
-    def expiry(self) -> Refusal:
+    def expired_error(self) -> ApiError:
         message = f"this session expired after {self.settings.idle_timeout:g} s idle: reset to start another"
-        return Refusal(410, Code.SESSION_ERROR, message)
+        return ApiError(410, ErrorCode.SESSION_ERROR, message)
 
-    def _blank(self, task_name: str | None = None) -> Session:
-        return Session(self.menu, self.workers, task_name or self.menu.default, self.settings)
+    def _new_session(self, task_name: str | None = None) -> Session:
+        return Session(self.catalog, self.workers, task_name or self.catalog.default, self.settings)
 
-    def _require_place(self) -> None:
+    def _require_slot(self) -> None:
         limit = self.settings.max_sessions
         if self._sockets + len(self._named) >= limit and self.occupied() >= limit:
             message = f"the server is at its capacity of {limit} sessions: close one, or try again later"
-            raise Refusal(503, Code.CAPACITY_REACHED, message)
+            raise ApiError(503, ErrorCode.CAPACITY_REACHED, message)
 
     def _expire_if_idle(self, session_id: str) -> None:
         session = self._named.get(session_id)
@@ -143,9 +153,9 @@ class SessionPool:
 
 @dataclass(frozen=True)
 class Caller:
-    """Whose session a message is for: a socket's own, or else the lobby's of that id."""
+    """The sender of a message, whose session is a socket's own, or else the pool's session of that id."""
 
-    lobby: SessionPool
+    pool: SessionPool
     session_id: str | None = None
     own: Session | None = None
 
@@ -154,31 +164,21 @@ class Caller:
         return self.own is None and self.session_id is None
 
     def find(self) -> Session:
-        return self.own or self.lobby.find(self.session_id)
+        return self.own or self.pool.find(self.session_id)
 
     def claim(self) -> contextlib.AbstractContextManager[Session]:
-        return contextlib.nullcontext(self.own) if self.own else self.lobby.claim(self.session_id)
+        return contextlib.nullcontext(self.own) if self.own else self.pool.claim(self.session_id)
 
 
 @contextlib.contextmanager
 def in_use(session: Session) -> Iterator[None]:
-    """The session is not idle meanwhile."""
+    """Keep the session from expiring while the block runs."""
     session.users += 1
     try:
         yield
     finally:
         session.users -= 1
         session.last_used = time.monotonic()
-
-
-# -- What the HTTP routers share: reading bodies, finding the caller's session, writing replies.
-
-
-_BODY_FIELDS = {
-    ("/reset", "/live/start"): {"seed", "episode_id", "task_name", "held_out", "mode", "interval_ms"},
-    ("/reset",): {"commentary"},
-    ("/step", "/live/start"): {"expected_step"},
-}
 
 
 class _JsonRequest(Request):
@@ -191,7 +191,7 @@ class _JsonRequest(Request):
                     received += chunk
                     schemas.check_size(len(received))
             except ClientDisconnect:
-                raise Refusal(422, Code.INVALID_JSON, "the request broke off") from None
+                raise ApiError(422, ErrorCode.INVALID_JSON, "the request broke off") from None
             self._body = bytes(received).strip()
         return self._body
 
@@ -211,13 +211,13 @@ class _JsonRoute(APIRoute):
             request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
             request = _JsonRequest(request.scope, request.receive)
             size = len(await request.body()) if request.method == "POST" else 0
-            return await (await _lobby(request)).workers.in_turn(size, lambda: handle(request))
+            return await (await _pool(request)).workers.throttle_large(size, lambda: handle(request))
 
         return handle_json
 
 
 def _check_query(request: Request) -> None:
-    """Ignoring these likely guesses would play another task, or in another's session, without a word."""
+    """Refuse misplaced query parameters. Ignoring them would silently play another task or session."""
     names = request.query_params.keys()
     if "session_id" in names:
         raise InputError("name a session with ?session= or the X-Session-Id header, not ?session_id=")
@@ -228,17 +228,17 @@ def _check_query(request: Request) -> None:
 
 def new_router(tag: str) -> APIRouter:
     refused = {"model": Problem, "description": "Refused, with the cause. Nothing changed."}
-    full = {"model": Problem, "description": "Every session's place is taken."}
+    full = {"model": Problem, "description": "Every session slot is taken."}
     return APIRouter(route_class=_JsonRoute, tags=[tag], responses={"4XX": refused, 503: full})
 
 
-def reply(written: str | bytes) -> Response:
-    return Response(written, media_type="application/json")
+def reply(serialized: str | bytes) -> Response:
+    return Response(serialized, media_type="application/json")
 
 
-async def _lobby(connection: HTTPConnection) -> SessionPool:
-    lobby: SessionPool = connection.app.state.lobby
-    return lobby
+async def _pool(connection: HTTPConnection) -> SessionPool:
+    pool: SessionPool = connection.app.state.pool
+    return pool
 
 
 async def _session_id(
@@ -250,12 +250,12 @@ async def _session_id(
     return x_session_id or session or None
 
 
-SessionPoolDep = Annotated[SessionPool, Depends(_lobby)]
+SessionPoolDep = Annotated[SessionPool, Depends(_pool)]
 SessionId = Annotated[str | None, Depends(_session_id)]
 
 
-async def _session(lobby: SessionPoolDep, session_id: SessionId) -> Session:
-    return lobby.find(session_id)
+async def _session(pool: SessionPoolDep, session_id: SessionId) -> Session:
+    return pool.find(session_id)
 
 
 SessionDep = Annotated[Session, Depends(_session)]

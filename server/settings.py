@@ -1,4 +1,4 @@
-"""What whoever starts a server can choose. The command line reads the defaults, so this imports little."""
+"""The server's settings. The command line reads their defaults, so this module imports little."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Settings:
     hide_state: bool = False
     max_sessions: int = 1024
     idle_timeout: float = 3600.0
-    """Seconds."""
+    """The seconds after which an unused session expires."""
     fresh_episodes: bool = False
     """Whether a reset with no seed always moves on, even if it names a task or opens a session."""
     allowed_origins: Sequence[str] = ()

@@ -1,6 +1,7 @@
-"""The tasks that a client may name. A name from a client is only ever a key here, never a path.
+"""The tasks that a client may name.
 
-A key may be followed by a variation, as in `fashion~3`. Those are endless, so nothing is kept for one.
+A name from a client is only ever a key here, never a path. A key may be followed by a variation, as in
+`fashion~3`. There is no end to those, so they are not cached.
 """
 
 import collections
@@ -50,38 +51,45 @@ class TaskCatalog:
         self._sources: dict[str, Source] = {}
         self._entries: dict[str, _Entry] = {}
         self._schemas: dict[str, dict[str, Any]] = {}
-        self._seeds_dealt = collections.Counter[str]()
+        self._seeds_used = collections.Counter[str]()
         self._loading = threading.Lock()
         for each in tasks.members(list(given) or tasks.DEFAULT_TASK):
             source = tasks.as_family_takes(each) if isinstance(each, str) and "~" not in each else each
-            name = source if isinstance(source, str) and source in tasks.BUNDLED else _read(source).usual.name
+            name = (
+                source
+                if isinstance(source, str) and source in tasks.BUNDLED
+                else _read_entry(source).usual.name
+            )
             if self._sources.setdefault(name, source) != source:
                 raise InputError(f"{self._sources[name]} and {source} are both named {name!r}: rename one")
         for name in tasks.task_names():
             self._sources.setdefault(name, name)
         self.default = next(iter(self._sources))
-        workers.home_of = self.served
+        workers.base_task_of = self.base_name
 
-    def served(self, name: str) -> str:
-        """The task on the menu that `name` is varied from, or else `name`."""
+    def base_name(self, name: str) -> str:
+        """Return the listed task that `name` is a variation of, or else `name`."""
         base = name.rpartition("~")[0]
         return base if name not in self._sources and base in self._sources else name
 
     def check(self, name: str) -> str:
-        """The name as it is listed here, which `NAME-vN` may not be. Raises `InputError` for any other."""
-        if self.served(name) not in self._sources:
+        """Return the name as it is listed here, which `NAME-vN` may not be.
+
+        Raises `InputError` if unknown.
+        """
+        if self.base_name(name) not in self._sources:
             base, mark, variation = name.partition("~")
             listed = versions.listed_name(base)
             if listed and self._sources.get(listed) == listed:
                 name = listed + mark + variation
             else:
                 versions.refuse_unknown_version(name)
-        if (served := self.served(name)) not in self._sources:
+        if (base_name := self.base_name(name)) not in self._sources:
             raise InputError(
                 f"unknown task {name!r}{did_you_mean(name, self._sources)}: "
                 f"this server has {', '.join(self._sources)}"
             )
-        if served != name:
+        if base_name != name:
             variation_in(name).seed(name)
         return name
 
@@ -89,11 +97,11 @@ class TaskCatalog:
         return (await self._entry(name)).listing(held_out)
 
     async def describe_all(self, held_out: bool = False) -> list[Listing]:
-        """The default comes first."""
+        """Describe every task, the default first."""
         return [await self.describe(name, held_out) for name in self._sources]
 
     async def board_file(self, environment: str) -> Path | None:
-        """The module of its own that a served task's engine has registered."""
+        """Return the JavaScript module that a served task's engine has registered, if it has its own."""
         for name in self._sources:
             entry = await self._entry(name)
             if entry.usual.environment == environment and isinstance(entry.board, Path):
@@ -101,8 +109,10 @@ class TaskCatalog:
         return None
 
     async def held_out_settings(self, name: str) -> dict[str, Any]:
-        """Read afresh, since a task's files may be edited while it is served."""
-        name = self.served(self.check(name))
+        """Read the settings of a held-out episode afresh, since a task's files may be edited while it is
+        served.
+        """
+        name = self.base_name(self.check(name))
         entry, source = await self._entry(name), self._sources[name]
         entry.held_out_settings = await self._workers.in_thread(name, lambda: _held_out(source))
         return entry.held_out_settings
@@ -111,25 +121,25 @@ class TaskCatalog:
         return await self._with_source(name, lambda source: _make(source, settings))
 
     async def sample(self, name: str) -> Environment[Any, Any]:
-        """One to ask about types. It is the held-out one, since a task may have no other."""
+        """Make an environment to read types from. It is the held-out one, since a task may have no other."""
         return await self.make(name, (await self._entry(name)).held_out_settings)
 
     async def schema(self, name: str) -> dict[str, Any]:
         await self._entry(name)
-        name = self.served(self.check(name))
+        name = self.base_name(self.check(name))
         if name not in self._schemas:
             env = await self.sample(name)
             self._schemas[name] = await self._workers.in_thread(name, lambda: _schemas(env))
         return self._schemas[name]
 
     def fresh_seed(self, name: str, first: int) -> int:
-        """One that no session has been dealt for this task, or for another of its varied shops."""
-        name = self.served(name)
-        self._seeds_dealt[name] += 1
-        return (first + self._seeds_dealt[name] - 1) % (MAX_SEED + 1)
+        """Return a seed that no session has had for this task or for any variation of it."""
+        name = self.base_name(name)
+        self._seeds_used[name] += 1
+        return (first + self._seeds_used[name] - 1) % (MAX_SEED + 1)
 
     def refresh(self, name: str, settings: dict[str, Any], task: TaskInfo) -> None:
-        """Note what a reset under `settings` found."""
+        """Update a task's description with what a reset under `settings` found."""
         if (entry := self._entries.get(name)) is None:
             return
         if task.name == name and not settings:
@@ -139,31 +149,31 @@ class TaskCatalog:
 
     async def _entry(self, name: str) -> _Entry:
         name = self.check(name)
-        if self.served(name) != name:
-            return await self._with_source(name, _read)
+        if self.base_name(name) != name:
+            return await self._with_source(name, _read_entry)
         if name not in self._entries:
-            await self._workers.in_thread("menu", lambda: self._load(name))
+            await self._workers.in_thread("catalog", lambda: self._load(name))
         return self._entries[name]
 
     async def _with_source(self, name: str, work: Callable[[Source], T]) -> T:
         name = self.check(name)
-        served = self.served(name)
-        await self._entry(served)
-        source = self._sources[served]
-        if served == name:
+        base_name = self.base_name(name)
+        await self._entry(base_name)
+        source = self._sources[base_name]
+        if base_name == name:
             return await self._workers.in_thread(name, lambda: work(source))
         if callable(source) and not isinstance(source, type):
-            raise InputError(f"{served} is made by a function, and cannot be varied")
+            raise InputError(f"{base_name} is made by a function, and cannot be varied")
         seed, _, strength = variation_in(name)
-        # In a lane of their own, so that a queue of new shops holds up no episode.
-        lane = served, "varying"
-        return await self._workers.in_thread(lane, lambda: work(tasks.vary(source, seed, strength)))
+        # Variations have their own thread pool, so that a queue of them holds up no episode.
+        pool_key = base_name, "varying"
+        return await self._workers.in_thread(pool_key, lambda: work(tasks.vary(source, seed, strength)))
 
     def _load(self, name: str) -> None:
         # This is what imports an environment, and two threads importing one package can deadlock.
         with self._loading:
             if name not in self._entries:
-                self._entries[name] = _read(self._sources[name])
+                self._entries[name] = _read_entry(self._sources[name])
 
 
 def _make(source: Source, settings: dict[str, Any]) -> Environment[Any, Any]:
@@ -181,11 +191,11 @@ def _schemas(env: Environment[Any, Any]) -> dict[str, Any]:
 
 
 def _held_out(source: Source) -> dict[str, Any]:
-    """What a function makes has its settings already."""
+    """Return the held-out settings. An environment made by a function has its settings already."""
     return {} if callable(source) else tasks.held_out(source)
 
 
-def _read(source: Source) -> _Entry:
+def _read_entry(source: Source) -> _Entry:
     if callable(source):
         task = _make(source, {}).task
         engine = engines.find(lambda engine: engine.name == task.environment)

@@ -10,7 +10,7 @@ from fashionsim.server.sessions import SessionPoolDep
 
 router = APIRouter(include_in_schema=False)
 
-_OURS = StaticFiles(packages=[("fashionsim.server", "static")])
+_PAGE_FILES = StaticFiles(packages=[("fashionsim.server", "static")])
 _PLOTLY = StaticFiles(packages=[("plotly", "package_data")])
 # Windows takes these from its registry, which often has a type for .js that browsers refuse to run.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -30,9 +30,9 @@ async def page(request: Request) -> Response:
 
 
 @router.api_route("/static/board-{environment}.js", methods=["GET", "HEAD"])
-async def board(lobby: SessionPoolDep, environment: str) -> Response:
-    """An engine's own module. It stands beside the page's, so that it can import them."""
-    file = await lobby.menu.board_file(environment)
+async def board(pool: SessionPoolDep, environment: str) -> Response:
+    """Serve an engine's own module beside the page's modules, so that it can import them."""
+    file = await pool.catalog.board_file(environment)
     if file is None or not file.is_file():
         raise HTTPException(404)
     return FileResponse(file, headers=_HEADERS, media_type=_TYPES[".js"])
@@ -42,7 +42,7 @@ async def board(lobby: SessionPoolDep, environment: str) -> Response:
 async def asset(request: Request, name: str) -> Response:
     if not (media_type := _TYPES.get(PurePath(name).suffix)):
         raise HTTPException(404)
-    files = _PLOTLY if name == "plotly.min.js" else _OURS
+    files = _PLOTLY if name == "plotly.min.js" else _PAGE_FILES
     response = await files.get_response(name, request.scope)
     response.headers.update(_HEADERS | {"Content-Type": f"{media_type}; charset=utf-8"})
     return response

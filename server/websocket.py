@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from fashionsim.server import mcp, schemas
-from fashionsim.server.schemas import CALLERS_MISTAKES, Code, Refusal, refusal_for
+from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, ErrorCode, api_error_for
 from fashionsim.server.session import Session
 from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool, SessionPoolDep
 
@@ -18,83 +18,93 @@ router = APIRouter()
 _log = logging.getLogger(__name__)
 
 # OpenEnv defines `state`. The rest let a client do without HTTP, which cannot reach a socket's session.
-_QUESTIONS: dict[str, Callable[[SessionPool, Session], Awaitable[Any]]] = {
-    "state": lambda lobby, session: session.state(),
-    "grade": lambda lobby, session: session.grade(),
-    "example": lambda lobby, session: session.example(),
-    "schema": lambda lobby, session: lobby.menu.schema(session.task_name),
+_QUERIES: dict[str, Callable[[SessionPool, Session], Awaitable[Any]]] = {
+    "state": lambda pool, session: session.state(),
+    "grade": lambda pool, session: session.grade(),
+    "example": lambda pool, session: session.example(),
+    "schema": lambda pool, session: pool.catalog.schema(session.task_name),
 }
-_TYPES = ("reset", "step", *_QUESTIONS, "tasks", "mcp", "close")
+_TYPES = ("reset", "step", *_QUERIES, "tasks", "mcp", "close")
 
 
 @router.websocket("/ws")
-async def play(socket: WebSocket, lobby: SessionPoolDep) -> None:
+async def play(socket: WebSocket, pool: SessionPoolDep) -> None:
     await socket.accept()
-    abridger = schemas.Abridger() if socket.query_params.get("unchanged") == "omit" else None
-    await converse(socket, lobby, functools.partial(_obey, abridger), _error)
+    omitter = schemas.TableOmitter() if socket.query_params.get("unchanged") == "omit" else None
+    await serve_socket(socket, pool, functools.partial(_handle, omitter), _error)
 
 
-async def converse(
+async def serve_socket(
     socket: WebSocket,
-    lobby: SessionPool,
-    obey: Callable[[Caller, str | bytes], Awaitable[str | None]],
-    word: Callable[[Refusal], str],
+    pool: SessionPool,
+    handle: Callable[[Caller, str | bytes], Awaitable[str | None]],
+    format_error: Callable[[ApiError], str],
 ) -> None:
-    """`obey` gives each message's reply: "" if it has none, and None to hang up. `word` writes a refusal."""
+    """Answer a socket's messages until it closes.
+
+    `handle` returns each message's reply, which is "" if it has none and None to close the socket.
+    `format_error` serializes an error.
+    """
 
     async def answer(caller: Caller, text: str | bytes) -> str | None:
         try:
-            return await obey(caller, text)
-        except CALLERS_MISTAKES as mistake:
-            return word(refusal_for(mistake))
+            return await handle(caller, text)
+        except CLIENT_ERRORS as error:
+            return format_error(api_error_for(error))
         except Exception as error:
             _log.exception("a WebSocket message failed")
-            return word(Refusal(500, Code.EXECUTION_ERROR, f"the server failed with {type(error).__name__}"))
+            return format_error(
+                ApiError(500, ErrorCode.EXECUTION_ERROR, f"the server failed with {type(error).__name__}")
+            )
 
     # Starlette raises RuntimeError on writing to a socket that the client has just closed.
     with contextlib.suppress(WebSocketDisconnect, RuntimeError):
         try:
-            with _caller(socket, lobby) as caller:
+            with _caller(socket, pool) as caller:
                 while True:
-                    text = await _receive(socket, lobby)
-                    reply = await lobby.workers.in_turn(len(text), functools.partial(answer, caller, text))
+                    text = await _receive(socket, pool)
+                    reply = await pool.workers.throttle_large(
+                        len(text), functools.partial(answer, caller, text)
+                    )
                     if reply is None:
                         break
                     if reply:
                         await socket.send_text(reply)
                     del text, reply  # An idle socket would keep them.
-                    await asyncio.sleep(0)  # Messages sent ahead would otherwise be answered at one go.
-        except Refusal as refusal:
-            await socket.send_text(word(refusal))
+                    await asyncio.sleep(0)  # Yields, so that pipelined messages do not block other clients.
+        except ApiError as refusal:
+            await socket.send_text(format_error(refusal))
         await socket.close()
 
 
 @contextlib.contextmanager
-def _caller(socket: WebSocket, lobby: SessionPool) -> Iterator[Caller]:
+def _caller(socket: WebSocket, pool: SessionPool) -> Iterator[Caller]:
     """A socket has a session of its own, unless it names one. OpenEnv's clients say `session_id`."""
     name = socket.query_params.get("session") or socket.query_params.get("session_id")
     if not name:
-        with lobby.for_socket() as session:
-            yield Caller(lobby, own=session)
+        with pool.for_socket() as session:
+            yield Caller(pool, own=session)
     elif len(name) <= MAX_SESSION_ID:
-        yield Caller(lobby, name)
+        yield Caller(pool, name)
     else:
-        raise Refusal(422, Code.VALIDATION_ERROR, f"a session's name has up to {MAX_SESSION_ID} characters")
+        raise ApiError(
+            422, ErrorCode.VALIDATION_ERROR, f"a session's name has up to {MAX_SESSION_ID} characters"
+        )
 
 
-async def _receive(socket: WebSocket, lobby: SessionPool) -> str | bytes:
+async def _receive(socket: WebSocket, pool: SessionPool) -> str | bytes:
     try:
-        async with asyncio.timeout(lobby.settings.idle_timeout):
+        async with asyncio.timeout(pool.settings.idle_timeout):
             frame = await socket.receive()
     except TimeoutError:
-        raise lobby.expiry() from None
+        raise pool.expired_error() from None
     if frame["type"] == "websocket.disconnect":
         raise WebSocketDisconnect
     return frame.get("text") or frame.get("bytes") or ""
 
 
-async def _obey(abridger: schemas.Abridger | None, caller: Caller, text: str | bytes) -> str | None:
-    lobby, message = caller.lobby, schemas.parse(text)
+async def _handle(omitter: schemas.TableOmitter | None, caller: Caller, text: str | bytes) -> str | None:
+    pool, message = caller.pool, schemas.parse(text)
     match message:
         case {"type": "step", "data": {"type": "list_tools" | "call_tool"} as action} if caller.session_id:
             return schemas.dump({"type": "observation", "data": await mcp.answer_action(caller, action)})
@@ -104,40 +114,42 @@ async def _obey(abridger: schemas.Abridger | None, caller: Caller, text: str | b
         case {"type": "step", "data": dict(action)}:
             outcome = await caller.find().step(action)
         case {"type": "step"}:
-            raise Refusal(422, Code.VALIDATION_ERROR, 'a step needs its action, an object, as "data"')
+            raise ApiError(422, ErrorCode.VALIDATION_ERROR, 'a step needs its action, an object, as "data"')
         case {"type": "reset"}:
             with caller.claim() as session:
                 outcome = await session.reset(schemas.ResetRequest.model_validate(_options(message)))
         case {"type": "tasks"}:
             held_out = schemas.TasksRequest.model_validate(_options(message)).held_out
-            return schemas.dump({"type": "tasks", "data": await lobby.menu.describe_all(held_out)})
-        case {"type": str(kind)} if kind in _QUESTIONS:
-            return schemas.dump({"type": kind, "data": await _QUESTIONS[kind](lobby, caller.find())})
+            return schemas.dump({"type": "tasks", "data": await pool.catalog.describe_all(held_out)})
+        case {"type": str(kind)} if kind in _QUERIES:
+            return schemas.dump({"type": kind, "data": await _QUERIES[kind](pool, caller.find())})
         case {"type": "mcp"}:
             return schemas.dump(
                 {"type": "mcp", "data": (await mcp.answer(caller, message.get("data"))).message}
             )
         case {"type": "close"}:
             if caller.session_id and message.get("end_session") is True:
-                lobby.close(caller.session_id)
+                pool.close(caller.session_id)
             return None
         case _:
-            raise Refusal(
-                422, Code.UNKNOWN_TYPE, f'a message is an object whose "type" is one of {", ".join(_TYPES)}'
+            raise ApiError(
+                422,
+                ErrorCode.UNKNOWN_TYPE,
+                f'a message is an object whose "type" is one of {", ".join(_TYPES)}',
             )
-    result = abridger.abridge(outcome.json, outcome.tables) if abridger else outcome.json
+    result = omitter.omit_unchanged(outcome.json, outcome.tables) if omitter else outcome.json
     return f'{{"type":"observation","data":{result}}}'
 
 
 def _options(message: dict[str, Any]) -> dict[str, Any]:
     options = message.get("data")
     if not isinstance(options, dict | None):
-        raise Refusal(
-            422, Code.VALIDATION_ERROR, f'the "data" of a {message["type"]} message must be an object'
+        raise ApiError(
+            422, ErrorCode.VALIDATION_ERROR, f'the "data" of a {message["type"]} message must be an object'
         )
     return options or {}
 
 
-def _error(refusal: Refusal) -> str:
+def _error(refusal: ApiError) -> str:
     data = {"message": refusal.detail, "code": refusal.code, "status": refusal.status_code}
     return schemas.dump({"type": "error", "data": data})

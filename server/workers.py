@@ -10,45 +10,51 @@ from typing import TypeVar
 T = TypeVar("T")
 
 QUICK_SECONDS = 0.003
-"""Of CPU time: a wait for the GIL or for a busy core says nothing about the work."""
+"""Work below this CPU time may run on the event loop. Wall time would count waits for the GIL or a core."""
 BLOCKED_SECONDS = 0.1
 """Work that takes this long by the clock is waiting for something, however little it computes."""
-WARINESS = 10
-"""After slow work, its like gets threads for this many times as long, or slow and quick could take turns."""
-MAX_WARY_SECONDS = 1.0
-THREADS_PER_LANE = 2
+COOLDOWN_FACTOR = 10
+"""After slow work, that kind of work runs in threads for this many times as long.
+
+Otherwise slow and quick work could alternate, and the slow would block the loop each time.
+"""
+MAX_COOLDOWN_SECONDS = 1.0
+THREADS_PER_POOL = 2
 LARGE_BYTES = 2**16
-LONGEST_TURN_SECONDS = 1.0
-"""A large request that has to wait, as for a compiler, holds up the next one no longer than this."""
+MAX_HOLD_SECONDS = 1.0
+"""The longest that a large request holds up the next one, as when it waits for the compiler."""
 
 
 class Workers:
-    """Each lane has its own threads, so a queue behind a compiler or a slow policy blocks no other."""
+    """A thread pool for each key, so that a queue behind the compiler or a slow policy blocks no other."""
 
     def __init__(self) -> None:
-        self._lanes: dict[Hashable, ThreadPoolExecutor] = {}
+        self._pools: dict[Hashable, ThreadPoolExecutor] = {}
         self._quick: dict[Hashable, bool] = {}
-        self._wary_until: dict[Hashable, float] = {}
-        self._large_turn = asyncio.Lock()
-        self._give_way_until = -math.inf
-        self.home_of: Callable[[str], str] = lambda name: name
-        """The task whose lanes another task shares, where there may be any number of those."""
+        self._cooldown_until: dict[Hashable, float] = {}
+        self._large_request_lock = asyncio.Lock()
+        self._yield_until = -math.inf
+        self.base_task_of: Callable[[str], str] = lambda name: name
+        """Maps a task to the one whose thread pools it shares, since a task has any number of variations."""
 
-    def _shared(self, lane: Hashable) -> Hashable:
-        """A lane is a name, or a tuple that starts with one."""
-        if isinstance(lane, tuple):
-            return self._shared(lane[0]), *lane[1:]
-        return self.home_of(lane) if isinstance(lane, str) else lane
+    def _resolve(self, pool_key: Hashable) -> Hashable:
+        """Resolve a pool's key, which is a task's name or a tuple that starts with one."""
+        if isinstance(pool_key, tuple):
+            return self._resolve(pool_key[0]), *pool_key[1:]
+        return self.base_task_of(pool_key) if isinstance(pool_key, str) else pool_key
 
-    async def in_thread(self, lane: Hashable, work: Callable[[], T]) -> T:
-        lane = self._shared(lane)
-        if lane not in self._lanes:
-            self._lanes[lane] = ThreadPoolExecutor(THREADS_PER_LANE, thread_name_prefix="fashionsim")
-        return await asyncio.get_running_loop().run_in_executor(self._lanes[lane], work)
+    async def in_thread(self, pool_key: Hashable, work: Callable[[], T]) -> T:
+        pool_key = self._resolve(pool_key)
+        if pool_key not in self._pools:
+            self._pools[pool_key] = ThreadPoolExecutor(THREADS_PER_POOL, thread_name_prefix="fashionsim")
+        return await asyncio.get_running_loop().run_in_executor(self._pools[pool_key], work)
 
-    async def inline_if_quick(self, lane: Hashable, kind: str, work: Callable[[], T]) -> T:
-        """No thread if the lane's work of this kind has been quick; always one for its first, to compile."""
-        key = self._shared(lane), kind
+    async def inline_if_quick(self, pool_key: Hashable, kind: str, work: Callable[[], T]) -> T:
+        """Run on the event loop if this kind of work has been quick, and else in a thread.
+
+        The first run is always in a thread, since it may compile.
+        """
+        key = self._resolve(pool_key), kind
 
         def timed() -> T:
             started, cpu_before, finished = time.perf_counter(), time.thread_time(), False
@@ -59,32 +65,34 @@ class Workers:
                 now, cpu = time.perf_counter(), time.thread_time() - cpu_before
                 if cpu >= QUICK_SECONDS or now - started >= BLOCKED_SECONDS:
                     self._quick[key] = False
-                    until = now + min(WARINESS * cpu, MAX_WARY_SECONDS)
-                    self._wary_until[key] = max(until, self._wary_until.get(key, until))
-                elif finished and now > self._wary_until.get(key, -math.inf):  # A refusal compiles nothing.
+                    until = now + min(COOLDOWN_FACTOR * cpu, MAX_COOLDOWN_SECONDS)
+                    self._cooldown_until[key] = max(until, self._cooldown_until.get(key, until))
+                elif finished and now > self._cooldown_until.get(
+                    key, -math.inf
+                ):  # A refusal compiles nothing.
                     self._quick[key] = True
 
-        return timed() if self._quick.get(key) else await self.in_thread(lane, timed)
+        return timed() if self._quick.get(key) else await self.in_thread(pool_key, timed)
 
-    async def in_turn(self, size: int, answer: Callable[[], Awaitable[T]]) -> T:
-        """Large requests are answered one at a time: parsed, each takes many times its size in memory."""
+    async def throttle_large(self, size: int, answer: Callable[[], Awaitable[T]]) -> T:
+        """Answer large requests one at a time, since each takes many times its size in memory once parsed."""
         if size < LARGE_BYTES:
             return await answer()
-        async with self._large_turn:
-            await self._give_way()
-            started, turn = time.perf_counter(), asyncio.ensure_future(answer())
-            await asyncio.wait([turn], timeout=LONGEST_TURN_SECONDS)
+        async with self._large_request_lock:
+            await self._yield_to_small()
+            started, request = time.perf_counter(), asyncio.ensure_future(answer())
+            await asyncio.wait([request], timeout=MAX_HOLD_SECONDS)
             now = time.perf_counter()
-            self._give_way_until = now + (now - started)
-        return await turn
+            self._yield_until = now + (now - started)
+        return await request
 
-    async def _give_way(self) -> None:
+    async def _yield_to_small(self) -> None:
         """Let small requests that piled up behind the last large one through, for as long as it took."""
-        while (before := time.perf_counter()) < self._give_way_until:
+        while (before := time.perf_counter()) < self._yield_until:
             await asyncio.sleep(QUICK_SECONDS)
             if time.perf_counter() - before < 2 * QUICK_SECONDS:  # The loop is on time again.
                 return
 
     def close(self) -> None:
-        while self._lanes:
-            self._lanes.popitem()[1].shutdown(wait=False, cancel_futures=True)
+        while self._pools:
+            self._pools.popitem()[1].shutdown(wait=False, cancel_futures=True)

@@ -7,22 +7,22 @@ import uuid
 import httpx
 from websockets.sync.client import connect
 
-PATIENCE = 600
+TIMEOUT = 600
 """Seconds. Only a hang should run out of it, even where kernels compile on a busy machine."""
 
 
 def http_session(url):
-    return httpx.Client(base_url=url, headers={"X-Session-Id": uuid.uuid4().hex}, timeout=PATIENCE)
+    return httpx.Client(base_url=url, headers={"X-Session-Id": uuid.uuid4().hex}, timeout=TIMEOUT)
 
 
 def open_socket(url, path="/ws", **options):
     address = f"ws{url.removeprefix('http')}{path}"
-    return connect(address, max_size=None, open_timeout=PATIENCE, ping_interval=None, **options)
+    return connect(address, max_size=None, open_timeout=TIMEOUT, ping_interval=None, **options)
 
 
 def ask(socket, kind, data=None):
     socket.send(json.dumps({"type": kind, "data": data}))
-    return json.loads(socket.recv(PATIENCE))
+    return json.loads(socket.recv(TIMEOUT))
 
 
 def ok(response):

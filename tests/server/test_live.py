@@ -126,8 +126,8 @@ def test_learned_can_be_named_and_no_policy_file_can(http, tmp_path):
     assert (status["done"], status["error"]) == (True, None)
 
 
-def recorded(backlogs, ticks):
-    record = event_log.EventLog("jar", "noop", 0, backlogs)
+def recorded(backlog_budget, ticks):
+    record = event_log.EventLog("jar", "noop", 0, backlog_budget)
     for step in range(ticks):
         record.record(step, {}, f'"{"x" * (event_log.BACKLOG_BYTES // 4)}"')
     return record
@@ -136,19 +136,19 @@ def recorded(backlogs, ticks):
 def replayed(record):
     ticks, seen = [], 0
     while tick := record.after(seen):
-        seen, written = tick
-        assert written.startswith(b'{"tick":%d,' % seen)
+        seen, serialized = tick
+        assert serialized.startswith(b'{"tick":%d,' % seen)
         ticks.append(seen)
     return ticks
 
 
 def test_the_backlog_keeps_the_newest_ticks_that_fit():
-    assert replayed(recorded(event_log.Backlogs(), 10)) == [8, 9, 10]
+    assert replayed(recorded(event_log.BacklogBudget(), 10)) == [8, 9, 10]
 
 
 def test_all_runs_share_one_allowance_and_each_keeps_its_last_tick():
-    backlogs = event_log.Backlogs()
-    records = [recorded(backlogs, 3) for _ in range(20)]
+    backlog_budget = event_log.BacklogBudget()
+    records = [recorded(backlog_budget, 3) for _ in range(20)]
     whole = event_log.ALL_BACKLOGS_BYTES // records[-1].backlog_bytes
     assert 0 < whole < 20
     assert [replayed(record) for record in records] == [[3]] * (20 - whole) + [[1, 2, 3]] * whole

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 from fashionsim.server import mcp, sessions
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
-from tests.server.talk import PATIENCE, ask, ok, open_socket
+from tests.server.talk import TIMEOUT, ask, ok, open_socket
 from tests.server.toy import CoinJar
 
 
@@ -92,9 +92,9 @@ def test_an_ended_session_is_not_found_and_takes_no_place(local, ending):
     elif ending == "close":
         assert local.post(f"/close?session={name}").status_code == 204
     elif ending == "expiry":
-        local.app.state.lobby.find(name).last_used -= Settings.idle_timeout + 1
+        local.app.state.pool.find(name).last_used -= Settings.idle_timeout + 1
     else:
-        local.app.state.lobby = sessions.SessionPool(local.app.state.lobby.settings)
+        local.app.state.pool = sessions.SessionPool(local.app.state.pool.settings)
     for body in (request(1, "ping"), RESET, deposit(1, 1), NOTIFICATION, [RESET]):
         refused = local.post("/mcp", json=body)
         assert refused.status_code == 404
@@ -183,7 +183,7 @@ def test_a_socket_carries_the_same_calls_for_a_session_of_its_own(toy_url):
 
     def send(text):
         ws.send(text)
-        return json.loads(ws.recv(PATIENCE))
+        return json.loads(ws.recv(TIMEOUT))
 
     with open_socket(toy_url, "/mcp") as ws, open_socket(toy_url) as other:
         ws.send('{"jsonrpc": "2.0", "method": "notifications/initialized"}')

@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect
 import fashionsim
 from fashionsim.core.tasks import BUNDLED
 from tests.live_server import live_server
-from tests.server.talk import PATIENCE, ask, http_session, ok, open_socket
+from tests.server.talk import TIMEOUT, ask, http_session, ok, open_socket
 
 STEPS_OF_A_HISTORY = 8
 """Its observations are large. test_held_out.py plays a small one to its end."""
@@ -95,7 +95,7 @@ def test_256_sessions_each_finish_their_own_episode(url):
     async def crowd():
         everyone = asyncio.Barrier(256)
         # One deadline for the crowd, since on a busy machine any one of its requests may wait long.
-        async with asyncio.timeout(PATIENCE), httpx.AsyncClient(base_url=url, timeout=None) as client:
+        async with asyncio.timeout(TIMEOUT), httpx.AsyncClient(base_url=url, timeout=None) as client:
             return await asyncio.gather(
                 *(over_socket(s, everyone) if s % 16 else over_http(s, everyone, client) for s in range(256))
             )

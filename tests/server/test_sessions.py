@@ -10,13 +10,13 @@ import pytest
 
 import fashionsim
 from tests.live_server import live_process, live_server
-from tests.server.talk import PATIENCE, ask, eventually, http_session, ok, open_socket
+from tests.server.talk import TIMEOUT, ask, eventually, http_session, ok, open_socket
 from tests.server.toy import STEPS
 
 
 @pytest.fixture
 def plain(toy_url):
-    with httpx.Client(base_url=toy_url, timeout=PATIENCE) as client:
+    with httpx.Client(base_url=toy_url, timeout=TIMEOUT) as client:
         yield client
 
 
@@ -136,7 +136,7 @@ def test_a_full_server_says_so_until_a_place_is_freed(tmp_path):
         assert "2 sessions" in refused.json()["detail"]
         with open_socket(url) as another:
             assert json.loads(another.recv(120))["data"]["code"] == "CAPACITY_REACHED"
-        ok(httpx.post(f"{url}/reset", timeout=PATIENCE))
+        ok(httpx.post(f"{url}/reset", timeout=TIMEOUT))
         ok(deposit(first, 1))
 
         ws.socket.shutdown(socket.SHUT_RDWR)
@@ -152,7 +152,7 @@ def test_idle_sessions_expire_and_say_so(tmp_path):
         http_session(url) as idle,
         http_session(url) as running,
     ):
-        ok(httpx.post(f"{url}/reset", timeout=PATIENCE))
+        ok(httpx.post(f"{url}/reset", timeout=TIMEOUT))
         ok(running.post("/live/start", json={"interval_ms": 60_000}))
         ok(idle.post("/reset", json={"task_name": "laboured"}))
         with open_socket(url) as ws:
@@ -165,7 +165,7 @@ def test_idle_sessions_expire_and_say_so(tmp_path):
         # A run, unlike a reset, cannot expire again before the next request.
         assert ok(idle.post("/live/start", json={"interval_ms": 60_000}))["task_name"] == "laboured"
         assert ok(running.get("/live/status"))["running"]
-        ok(httpx.post(f"{url}/step", json={"action": {}}, timeout=PATIENCE))
+        ok(httpx.post(f"{url}/step", json={"action": {}}, timeout=TIMEOUT))
 
 
 def test_sockets_are_not_limited_by_the_usual_allowance_of_open_files(tmp_path):
@@ -232,4 +232,4 @@ def test_a_socket_that_names_a_session_shares_it_and_leaves_it_open(toy_url, toy
         assert list(ws) == []
     assert deposit(toy, 1).status_code == 409
     with open_socket(toy_url, f"/ws?session={'x' * 129}") as ws:
-        assert "128 characters" in json.loads(ws.recv(PATIENCE))["data"]["message"]
+        assert "128 characters" in json.loads(ws.recv(TIMEOUT))["data"]["message"]

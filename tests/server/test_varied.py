@@ -61,8 +61,8 @@ def test_only_what_is_served_can_be_varied(client, tmp_path):
 
 def test_new_names_leave_nothing_behind(client):
     def held():
-        lobby = client.app.state.lobby
-        tables = [each for part in (lobby.menu, lobby.workers) for each in vars(part).values()]
+        pool = client.app.state.pool
+        tables = [each for part in (pool.catalog, pool.workers) for each in vars(part).values()]
         return [len(each) for each in tables if isinstance(each, dict)]
 
     def visit(seed):

@@ -4,9 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fastapi.testclient import TestClient
 
-from tests.server.talk import PATIENCE, ask, eventually, ok, open_socket
-from tests.server.toy import STEPS
+from fashionsim.server.app import create_app
+from fashionsim.server.schemas import ResultWriter
+from fashionsim.server.settings import Settings
+from tests.server.talk import TIMEOUT, ask, eventually, ok, open_socket
+from tests.server.toy import STEPS, CoinJar
 
 
 def deposit(client, coins, expected_step):
@@ -76,9 +80,37 @@ def test_it_is_not_ignored_in_the_address(toy):
 def test_over_a_websocket(toy_url):
     def step(expected_step):
         ws.send(json.dumps({"type": "step", "data": {"coins": 1}, "expected_step": expected_step}))
-        return json.loads(ws.recv(PATIENCE))["data"]
+        return json.loads(ws.recv(TIMEOUT))["data"]
 
     with open_socket(toy_url) as ws:
         ask(ws, "reset", {"seed": 0})
         assert [step(each)["observation"]["coins"] for each in (0, 0, 1, None)] == [1, 1, 2, 3]
         assert [step(each)["status"] for each in (1, "3")] == [409, 422]
+
+
+@pytest.fixture
+def local(tmp_path):
+    app = create_app(Settings([lambda: CoinJar("jar", tmp_path)]))
+    with TestClient(app, raise_server_exceptions=False) as client:
+        yield client
+
+
+def test_a_step_whose_result_could_not_be_written_is_caught_up_with_and_not_replayed(local, monkeypatch):
+    ok(local.post("/reset", json={"seed": 0, "commentary": True}))
+    ok(deposit(local, 1, 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultWriter, "write", lambda *_: 1 / 0)
+        assert deposit(local, 2, 1).status_code == 500
+    (missed,) = ok(local.get("/steps?after=1"))["steps"]
+    assert (missed["action"], missed["result"]["observation"]["coins"]) == ({"coins": 2}, 3)
+    assert ok(deposit(local, 2, 1)) == missed["result"]
+    assert ok(deposit(local, 4, 2))["commentary"]["total_reward"] == 7
+
+
+def test_a_reset_whose_result_could_not_be_written_leaves_nothing_of_the_old_episode(local, monkeypatch):
+    ok(local.post("/reset", json={"seed": 0}))
+    ok(deposit(local, 1, 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultWriter, "write", lambda *_: 1 / 0)
+        assert local.post("/reset", json={"seed": 50}).status_code == 500
+    assert ok(deposit(local, 1, 0))["observation"]["coins"] == 51

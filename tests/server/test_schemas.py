@@ -3,9 +3,9 @@ import json
 from pydantic import BaseModel, ConfigDict, field_serializer
 
 from fashionsim.core.environment import Observation
-from fashionsim.server.schemas import Abridger, ResultWriter
+from fashionsim.server.schemas import ResultWriter, TableOmitter
 
-written = []
+serialized = []
 
 
 class Offer(BaseModel):
@@ -15,7 +15,7 @@ class Offer(BaseModel):
 
     @field_serializer("price")
     def _note(self, price):
-        written.append(price)
+        serialized.append(price)
         return price
 
 
@@ -38,8 +38,8 @@ def test_an_unchanging_catalog_is_not_written_again():
     writer, catalog = ResultWriter(), [Offer(price=1), Offer(price=2)]
     for _ in range(2):
         prices(writer, catalog)
-    written.clear()
-    assert (prices(writer, catalog), written) == ([1, 2], [])
+    serialized.clear()
+    assert (prices(writer, catalog), serialized) == ([1, 2], [])
     assert prices(writer, [catalog[0], Offer(price=3)]) == [1, 3]
     assert prices(writer, catalog[:1]) == [1]
 
@@ -52,11 +52,11 @@ def test_a_row_that_can_change_is_always_written():
 
 
 def test_an_abridged_result_leaves_out_only_what_its_own_socket_last_had():
-    writer, first, second = ResultWriter(), Abridger(), Abridger()
+    writer, first, second = ResultWriter(), TableOmitter(), TableOmitter()
     old, new = [Offer(price=1)], [Offer(price=2)]
 
-    def sent(abridger, rows):
-        result = json.loads(abridger.abridge(*writer.write(Shop(rows=rows))))
+    def sent(omitter, rows):
+        result = json.loads(omitter.omit_unchanged(*writer.write(Shop(rows=rows))))
         return result["observation"].get("rows"), result["unchanged"]
 
     assert [sent(first, old) for _ in range(3)] == [([{"price": 1}], [])] * 2 + [(None, ["rows"])]

@@ -75,7 +75,7 @@ def test_rivals_wait_for_the_end_and_play_the_same_episode(http, url):
 @pytest.mark.parametrize(("fault", "why"), [("slow", "it needs over 0 s"), ("unique", "cannot be copied")])
 def test_a_rival_that_cannot_finish_is_left_out(fault, why, monkeypatch):
     jar = CoinJar("jar", gates=None)
-    monkeypatch.setattr(*((baselines, "MOST_SECONDS", 0) if fault == "slow" else (jar, "clone", None)))
+    monkeypatch.setattr(*((baselines, "MAX_CPU_SECONDS", 0) if fault == "slow" else (jar, "clone", None)))
     field = baselines.Baselines(jar, jar.reset())
     list(field._steps if fault == "slow" else ())
     first = json.loads(field.results.model_dump_json())["rivals"][0]

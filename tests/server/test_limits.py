@@ -13,7 +13,7 @@ import fashionsim
 from fashionsim.core.errors import InvalidAction
 from fashionsim.multichannel import grader
 from fashionsim.server import schemas, workers
-from fashionsim.server.schemas import MAX_BRACKETS, refusal_for
+from fashionsim.server.schemas import MAX_BRACKETS, api_error_for
 from tests.server.talk import ask, ok, open_socket
 from tests.server.toy import CoinJar
 
@@ -100,10 +100,10 @@ def test_an_outsiders_action_is_not_faulted_for_being_cut(tmp_path):
         notes: list[str]
 
     env = type("Splitter", (CoinJar,), {"action_type": Split})("jar", tmp_path)
-    schemas.screen(env, {"shares": [1] * MANY, "notes": []})
+    schemas.validate_in_chunks(env, {"shares": [1] * MANY, "notes": []})
     looked_at.clear()
     with pytest.raises(InvalidAction, match=r"shares\.0"):
-        schemas.screen(env, {"shares": ["x"] * MANY, "notes": []})
+        schemas.validate_in_chunks(env, {"shares": ["x"] * MANY, "notes": []})
     assert looked_at.count("x") == 2 * schemas.PIECE
 
 
@@ -117,7 +117,7 @@ def test_large_requests_take_turns_and_small_ones_do_not_wait(monkeypatch):
             return name
 
         def send(name, size):
-            return asyncio.create_task(crew.in_turn(size, lambda: answer(name)))
+            return asyncio.create_task(crew.throttle_large(size, lambda: answer(name)))
 
         sent = [send("first", workers.LARGE_BYTES), send("second", workers.LARGE_BYTES), send("small", 100)]
         await asyncio.sleep(0.05)
@@ -126,7 +126,7 @@ def test_large_requests_take_turns_and_small_ones_do_not_wait(monkeypatch):
         assert await asyncio.gather(*sent) == ["first", "second", "small"]
         return seen
 
-    monkeypatch.setattr(workers, "LONGEST_TURN_SECONDS", 600)
+    monkeypatch.setattr(workers, "MAX_HOLD_SECONDS", 600)
     assert asyncio.run(play()) == {"first", "small"}
 
 
@@ -137,10 +137,10 @@ def test_a_large_request_that_is_stuck_gives_up_its_turn(monkeypatch):
         async def release():
             gate.set()
 
-        turns = (crew.in_turn(workers.LARGE_BYTES, answer) for answer in (gate.wait, release))
+        turns = (crew.throttle_large(workers.LARGE_BYTES, answer) for answer in (gate.wait, release))
         return await asyncio.wait_for(asyncio.gather(*turns), 120)
 
-    monkeypatch.setattr(workers, "LONGEST_TURN_SECONDS", 0.01)
+    monkeypatch.setattr(workers, "MAX_HOLD_SECONDS", 0.01)
     assert asyncio.run(play()) == [True, None]
 
 
@@ -149,8 +149,8 @@ def test_a_refused_request_is_freed_without_the_garbage_collector():
         pass
 
     def handle(body):
-        mistake = InvalidAction("no")  # As a frame that awaits a future holds that future's exception.
-        raise mistake
+        error = InvalidAction("no")  # As a frame that awaits a future holds that future's exception.
+        raise error
 
     body = Body()
     alive = weakref.ref(body)
@@ -158,8 +158,8 @@ def test_a_refused_request_is_freed_without_the_garbage_collector():
     try:
         try:
             handle(body)
-        except InvalidAction as mistake:
-            refusal_for(mistake)
+        except InvalidAction as error:
+            api_error_for(error)
         del body
         assert alive() is None
     finally:
