@@ -2,7 +2,7 @@
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
-const FIRST_PATIENCE_MS = 10_000;
+const FIRST_TIMEOUT_MS = 10_000;
 /** What a proxy says when it has not reached the server, or has given up on it. */
 const NO_ANSWER = [408, 429, 502, 503, 504];
 
@@ -10,7 +10,7 @@ const NO_ANSWER = [408, 429, 502, 503, 504];
 const address = (route) => new URL(`../${route}`, import.meta.url);
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(status, reply) {
     super(reply?.detail ?? `The server answered with status ${status}.`);
     this.status = status;
@@ -37,22 +37,22 @@ async function attempt(route, options) {
   if (response.ok) return response.status === 204 ? null : response.json();
   const reply = await response.json().catch(() => null);
   if (NO_ANSWER.includes(response.status) && !reply?.code) throw new Error("No answer.");
-  throw new Refusal(response.status, reply);
+  throw new ApiError(response.status, reply);
 }
 
 /** Ends with a reply, a refusal or `signal`. Silence counts as a lost connection only on a `prompt` route. */
 async function call(route, { signal = new AbortController().signal, prompt, ...options } = {}) {
-  let [wait, patience] = [FIRST_PAUSE_MS, FIRST_PATIENCE_MS];
+  let [wait, timeoutMs] = [FIRST_PAUSE_MS, FIRST_TIMEOUT_MS];
   try {
     for (;;) {
-      const timeout = AbortSignal.timeout(patience);
+      const timeout = AbortSignal.timeout(timeoutMs);
       try {
         return await attempt(route, { ...options, signal: AbortSignal.any([signal, timeout]) });
       } catch (error) {
-        if (error instanceof Refusal || signal.aborted) throw error;
+        if (error instanceof ApiError || signal.aborted) throw error;
         connection.note(options, prompt || !timeout.aborted);
       }
-      if (timeout.aborted) patience *= 2;
+      if (timeout.aborted) timeoutMs *= 2;
       await pause(wait);
       wait = Math.min(2 * wait, LONGEST_PAUSE_MS);
     }

@@ -1,9 +1,8 @@
 // An action gathered from the tables. It is held apart from them, to outlive a search, a page turn or a refusal.
 
 import { fill, h } from "./dom.js";
-import { count } from "./format.js";
+import { count, numberOr } from "./format.js";
 import { amountBox, basketLine } from "./forms.js";
-import { numberOr } from "./numbers.js";
 import { remark } from "./remarks.js";
 
 const LINES_SHOWN = 100;

@@ -1,10 +1,9 @@
 // The card in which the next action is built and sent.
 
-import { confirmed, isAsking } from "./asking.js";
 import { byId, dim, fill, say } from "./dom.js";
 import { Draft } from "./draft.js";
-import { keepFocus } from "./focus.js";
 import { chips, choose } from "./forms.js";
+import { confirmed, isConfirming, keepFocus } from "./interaction.js";
 import { sameAction } from "./player.js";
 import { Quotes } from "./quotes.js";
 
@@ -46,7 +45,7 @@ export class Composer {
     addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || !this.#view) return;
       event.preventDefault();
-      if (!isAsking()) this.#submit();
+      if (!isConfirming()) this.#submit();
     });
   }
 

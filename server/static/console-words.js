@@ -1,7 +1,7 @@
 // Reading a line of the console. No word of it is ever dropped.
 
+import { isNumeric, plainDigits, valueFor } from "./format.js";
 import { parseJson } from "./forms.js";
-import { isNumeric, plainDigits, valueFor } from "./numbers.js";
 
 const PAIR = /(?<=^|\s)(\w+)=("(?:[^"\\]|\\.)*"|\[.*?\](?=\s+\w+=|\s*$)|\S*)/g;
 

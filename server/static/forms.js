@@ -1,8 +1,7 @@
 // Controls, and turning what was typed into JSON. The server judges the values, so its rules are not repeated.
 
 import { button, fill, h } from "./dom.js";
-import { words } from "./format.js";
-import { isNumeric, valueFor } from "./numbers.js";
+import { isNumeric, valueFor, words } from "./format.js";
 import { remark } from "./remarks.js";
 
 const LONG_TEXT = /description$/;

@@ -1,12 +1,24 @@
-// Putting the page together, and starting its first episode.
+// Puts the page together, and starts its first episode.
+//
+// The page is plain ES modules and CSS, with no build step: edit a file and reload.
+//
+//   api.js, player.js                     The routes, and the episode. Nothing else changes its state.
+//   top-bar.js, notices.js                Picking an episode, and showing progress and errors.
+//   board.js, plain.js, verdict.js        The figures and tabs, the default view, and the final card.
+//   composer.js, draft.js, basket.js      The editors of the next action.
+//   quotes.js, remarks.js                 That action's cost, and the server's messages about its fields.
+//   console*.js                           The console.
+//   history, store*, multichannel, audit* One board for each environment.
+//
+// The other modules are shared parts. Build elements with `h` from dom.js, which sets strings as text.
 
 import * as api from "./api.js";
 import { Board } from "./board.js";
 import { Composer } from "./composer.js";
 import { consolePanel } from "./console.js";
+import { countPressesOnce } from "./interaction.js";
 import { Notices, report, reporting, showWaiting } from "./notices.js";
 import { Player } from "./player.js";
-import { countPressesOnce } from "./presses.js";
 import { TopBar } from "./top-bar.js";
 import { Verdict } from "./verdict.js";
 
@@ -31,7 +43,7 @@ function open(tasks) {
     board.draw();
   }
   player.addEventListener("change", () => (frame ||= requestAnimationFrame(draw)));
-  player.addEventListener("trouble", ({ detail }) => report(detail));
+  player.addEventListener("error", ({ detail }) => report(detail));
   // A tab that was left for long may have lost its episode.
   document.addEventListener("visibilitychange", () => document.hidden || player.catchUp().catch(() => {}));
   countPressesOnce();

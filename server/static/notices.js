@@ -1,16 +1,16 @@
 // Saying what the page is waiting for, what went wrong, and that an episode is gone.
 
 import { connection } from "./api.js";
-import { confirmed } from "./asking.js";
 import { button, byId, fill, h, say } from "./dom.js";
 import { count } from "./format.js";
+import { confirmed } from "./interaction.js";
 
 const COMPILING =
   "The first use of a task or policy on a machine compiles it, which can take a minute or two.";
 const UNANSWERED = "Is fashionsim serve still running? The page keeps trying, and will play no step twice.";
 let waitingFor = "";
 
-export const report = (message) => say(byId("trouble"), message);
+export const report = (message) => say(byId("error"), message);
 
 export async function reporting(work) {
   report("");

@@ -1,7 +1,7 @@
 // The page's one episode. Only this module changes it, and only to what the server has said.
 
 import * as api from "./api.js";
-import { plainDigits } from "./numbers.js";
+import { plainDigits } from "./format.js";
 
 const [QUICKEST_POLL_MS, SLOWEST_POLL_MS] = [30, 250];
 const [OUT_OF_TURN, EXPIRED, FAILED, FULL] = [409, 410, 500, 503];
@@ -19,10 +19,10 @@ const stateOf = ({ observation, reward, done, commentary }) => ({
 
 export const sameAction = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
-export const usualPolicy = ({ policies }) =>
+export const defaultPolicy = ({ policies }) =>
   policies.includes("heuristic") ? "heuristic" : (policies[0] ?? "noop");
 
-/** Events: `begin`, `step` with its action, `trouble` with its message, and `change` when there is more to draw. */
+/** Events: `begin`, `step` with its action, `error` with its message, and `change` when there is more to draw. */
 export class Player extends EventTarget {
   episode = null;
   /** What the page is waiting for, if anything. */
@@ -31,7 +31,7 @@ export class Player extends EventTarget {
   policy = "";
   #session = null;
   #run = null;
-  #turn = Promise.resolve();
+  #queue = Promise.resolve();
   #queued = 0;
 
   constructor(tasks) {
@@ -76,11 +76,11 @@ export class Player extends EventTarget {
 
   /** Start an episode, and replay `steps` in it. If that fails to start, the old one goes on. */
   start({ task, seed }, steps = []) {
-    return this.#inTurn(`Starting ${task.name}`, async () => {
+    return this.#enqueue(`Starting ${task.name}`, async () => {
       const [schema, board] = await Promise.all([api.schema(task.name), api.board(task)]);
       const opening = await this.#open(task, seed);
       if (!this.tasks.some(({ name }) => name === task.name)) this.tasks.push(task);
-      const record = { steps: [], toReplay: [...steps], byHand: 0, rivals: null, gone: false };
+      const record = { steps: [], toReplay: [...steps], byHand: 0, baselines: null, gone: false };
       this.episode = { task, seed, schema, board, ...record, ...stateOf(opening) };
       [this.policy, this.#run] = ["", null];
       this.#emit("begin");
@@ -90,7 +90,7 @@ export class Player extends EventTarget {
 
   /** Go on with a replay that was interrupted. */
   resumeReplay() {
-    return this.#inTurn("Replaying the steps", () => this.#replay());
+    return this.#enqueue("Replaying the steps", () => this.#replay());
   }
 
   dropReplay() {
@@ -103,11 +103,11 @@ export class Player extends EventTarget {
   }
 
   step(action) {
-    return this.#inTurn("Playing the step", () => this.#play(action));
+    return this.#enqueue("Playing the step", () => this.#play(action));
   }
 
   pass() {
-    return this.#inTurn("Playing the step", async () => this.#play((await this.#examples()).pass_action));
+    return this.#enqueue("Playing the step", async () => this.#play((await this.#examples()).pass_action));
   }
 
   async example() {
@@ -127,7 +127,7 @@ export class Player extends EventTarget {
 
   /** Let a policy take over, until the end or `stop`. */
   watch(policy, intervalMs) {
-    return this.#inTurn(`Starting the ${policy} policy`, async () => {
+    return this.#enqueue(`Starting the ${policy} policy`, async () => {
       if (this.obstacle) throw new Error(this.obstacle);
       const { episode } = this;
       const request = { mode: policy, interval_ms: intervalMs, expected_step: episode.step };
@@ -140,7 +140,7 @@ export class Player extends EventTarget {
   }
 
   stop() {
-    return this.#inTurn("Stopping the policy", async () => {
+    return this.#enqueue("Stopping the policy", async () => {
       if (this.#run) await this.#ask((session) => session.post("live/stop"));
       await this.#run;
     });
@@ -237,7 +237,7 @@ export class Player extends EventTarget {
     episode.steps.push({ step, action, byHand, reward: result.reward, change, news });
     this.#emit("step", action);
     this.changed();
-    if (episode.done) this.#fetchRivals(episode);
+    if (episode.done) this.#fetchBaselines(episode);
   }
 
   /** Short polls, since a browser has only six connections for all its tabs on a server. */
@@ -258,32 +258,32 @@ export class Player extends EventTarget {
         if (this.episode !== episode) return;
         this.#run = null;
         this.changed({ policy: "" });
-        if (error) this.#emit("trouble", error);
+        if (error) this.#emit("error", error);
       });
     this.changed({ policy });
   }
 
-  async #fetchRivals(episode) {
+  async #fetchBaselines(episode) {
     const session = this.#session;
     const lost = () => {
-      const unplayed = (rival) =>
-        rival.grade ? rival : { ...rival, left_out: "the server has lost the episode" };
-      return { finished: true, rivals: (episode.rivals?.rivals ?? [{ policy: "noop" }]).map(unplayed) };
+      const unplayed = (baseline) =>
+        baseline.grade ? baseline : { ...baseline, left_out: "the server has lost the episode" };
+      return { finished: true, rivals: (episode.baselines?.rivals ?? [{ policy: "noop" }]).map(unplayed) };
     };
-    while (!episode.rivals?.finished) {
-      const rivals = await session.get("rivals").catch(lost);
-      if (JSON.stringify(rivals) !== JSON.stringify(episode.rivals)) {
-        episode.rivals = rivals;
+    while (!episode.baselines?.finished) {
+      const baselines = await session.get("rivals").catch(lost);
+      if (JSON.stringify(baselines) !== JSON.stringify(episode.baselines)) {
+        episode.baselines = baselines;
         this.changed();
       }
       await api.pause(SLOWEST_POLL_MS);
     }
   }
 
-  /** What changes the episode takes turns. */
-  #inTurn(waiting, work) {
+  /** Runs the work that changes the episode one piece at a time, in order. */
+  #enqueue(waiting, work) {
     this.#queued += 1;
-    const outcome = this.#turn.then(async () => {
+    const outcome = this.#queue.then(async () => {
       this.changed({ waiting });
       try {
         return await work();
@@ -292,7 +292,7 @@ export class Player extends EventTarget {
         this.changed({ waiting: "" });
       }
     });
-    this.#turn = outcome.catch(() => {}); // The caller reports it.
+    this.#queue = outcome.catch(() => {}); // The caller reports it.
     return outcome;
   }
 

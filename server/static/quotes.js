@@ -1,7 +1,7 @@
 // Asking the server what the action in hand would cost, as it is typed and again before it is played.
 
-import { confirmed } from "./asking.js";
 import { fill, h, pairs } from "./dom.js";
+import { confirmed } from "./interaction.js";
 import { inWords, setRemarks } from "./remarks.js";
 
 const TYPING_MS = 250;

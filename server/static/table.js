@@ -40,14 +40,14 @@ export class Table {
       type: "search",
       placeholder: label,
       "aria-label": label,
-      oninput: () => this.#turn(0),
+      oninput: () => this.#queue(0),
     });
     this.range = h("span.muted");
-    this.back = button("‹", () => this.#turn(this.#page - 1), {
+    this.back = button("‹", () => this.#queue(this.#page - 1), {
       "aria-label": "Previous page",
       "data-repeats": true,
     });
-    this.next = button("›", () => this.#turn(this.#page + 1), {
+    this.next = button("›", () => this.#queue(this.#page + 1), {
       "aria-label": "Next page",
       "data-repeats": true,
     });
@@ -59,10 +59,10 @@ export class Table {
   show(rows) {
     if (rows !== this.#rows) this.#sorted = null;
     this.#rows = rows;
-    this.#turn(this.#page);
+    this.#queue(this.#page);
   }
 
-  #turn(page) {
+  #queue(page) {
     const rows = this.#matching();
     const last = Math.max(Math.ceil(rows.length / PAGE) - 1, 0);
     this.#page = Math.min(Math.max(page, 0), last);
@@ -128,7 +128,7 @@ export class Table {
     const resort = () => {
       this.#sort = { column, sign: -sign || (column.numeric && !column.rising ? -1 : 1) };
       this.#sorted = null;
-      this.#turn(0);
+      this.#queue(0);
     };
     return h(
       "th",

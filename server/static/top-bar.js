@@ -1,11 +1,11 @@
 // Picking an episode, and starting or stopping a policy.
 
-import { confirmed } from "./asking.js";
 import { byId, dim, fill, h, say } from "./dom.js";
 import { count, words } from "./format.js";
 import { options } from "./forms.js";
+import { confirmed } from "./interaction.js";
 import { reporting } from "./notices.js";
-import { usualPolicy } from "./player.js";
+import { defaultPolicy } from "./player.js";
 
 const [task, seed, policy, pace] = ["task", "seed", "policy", "pace"].map(byId);
 
@@ -107,7 +107,7 @@ export class TopBar {
 
   #show(episode, chosen = policy.value) {
     const { name, policies } = episode.task;
-    const wanted = policies.includes(chosen) ? chosen : usualPolicy(episode.task);
+    const wanted = policies.includes(chosen) ? chosen : defaultPolicy(episode.task);
     this.#offerTasks();
     fill(policy, options(policies.length ? policies : [wanted]));
     [task.value, seed.value, policy.value] = [name, episode.seed, wanted];

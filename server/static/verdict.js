@@ -23,9 +23,9 @@ export class Verdict {
     const card = byId("grade");
     card.hidden = !episode?.grade;
     if (card.hidden) return;
-    if (episode.rivals !== this.#drawn || episode !== this.#episode)
+    if (episode.baselines !== this.#drawn || episode !== this.#episode)
       fill(this.#rivals, comparison(episode, view));
-    this.#drawn = episode.rivals;
+    this.#drawn = episode.baselines;
     if (episode === this.#episode) return;
     this.#episode = episode;
     const { title, figures, sameOnEverySeed } = view.verdict(episode.grade);

@@ -6,7 +6,7 @@ import shutil
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
-PATIENCE_MS = 120_000  # A task's first reset may wait for the compiler.
+TIMEOUT_MS = 120_000  # A task's first reset may wait for the compiler.
 # A test's page is closed before optimised code would repay its compiling.
 FLAGS = ["--disable-gpu", "--js-flags=--no-maglev --no-turbofan"]
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 740}
@@ -46,7 +46,7 @@ def rupees(amount):
 
 def visit(page, url, task, seed=0):
     page.goto(f"{url}/?task={task}&seed={seed}")
-    expect(page.locator("#title")).to_have_text(task, timeout=PATIENCE_MS)
+    expect(page.locator("#title")).to_have_text(task, timeout=TIMEOUT_MS)
 
 
 def switch(page, task):
@@ -57,22 +57,22 @@ def switch(page, task):
         press(page, "Reset")
     if page.get_by_role("dialog").is_visible():
         press(page, "Start it")
-    expect(page.locator("#title")).to_have_text(task, timeout=PATIENCE_MS)
+    expect(page.locator("#title")).to_have_text(task, timeout=TIMEOUT_MS)
     settle(page)
 
 
 def settle(page):
     """Wait until the page has drawn the reply to its last request, or asks a question."""
     page.evaluate(
-        """async (patience) => {
-            const deadline = performance.now() + patience;
+        """async (timeout) => {
+            const deadline = performance.now() + timeout;
             const settled = () => document.querySelector("dialog[open], #composer[aria-busy=false]");
             await new Promise(requestAnimationFrame);
             do await new Promise(requestAnimationFrame);
             while (!settled() && performance.now() < deadline);
             if (!settled()) throw new Error("The page stays busy.");
         }""",
-        PATIENCE_MS,
+        TIMEOUT_MS,
     )
 
 
@@ -103,10 +103,10 @@ def beside(control):
     return control.locator("xpath=following-sibling::*[@data-remark]")
 
 
-def rivals(page):
+def baselines(page):
     """The final card's comparison, once it is whole: the first figure of each row, by its name."""
     table = page.get_by_role("table", name="On the same seed")
-    expect(table).to_have_attribute("aria-busy", "false", timeout=PATIENCE_MS)
+    expect(table).to_have_attribute("aria-busy", "false", timeout=TIMEOUT_MS)
     return dict(row.split("\t")[:2] for row in table.locator("tbody tr").all_inner_texts())
 
 
@@ -121,7 +121,7 @@ def command(page, line):
     box(page, "Command").and_(page.locator(".console input")).fill(line)
     page.keyboard.press("Enter")
     reply = page.locator(".log pre").last
-    expect(reply).not_to_have_class("typed", timeout=PATIENCE_MS)
+    expect(reply).not_to_have_class("typed", timeout=TIMEOUT_MS)
     return reply
 
 
@@ -129,7 +129,7 @@ def plotted(page, title):
     """The chart's traces and shapes, once it has caught up with the page."""
     settle(page)
     plot = page.get_by_role("img", name=f"{title}, by")
-    expect(plot).to_have_attribute("aria-busy", "false", timeout=PATIENCE_MS)
+    expect(plot).to_have_attribute("aria-busy", "false", timeout=TIMEOUT_MS)
     return plot.evaluate(
         "(plot) => ({traces: plot.data.map(({x, y}) => ({x, y})), shapes: plot.layout.shapes})"
     )

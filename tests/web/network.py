@@ -5,7 +5,7 @@ import re
 
 import httpx
 
-from tests.web.driving import PATIENCE_MS
+from tests.web.driving import TIMEOUT_MS
 
 
 def _of(name):
@@ -20,7 +20,7 @@ def lose_reply(page, name, times=1, status=None):
     """The server acts on it. The page gets nothing, or a proxy's page with that `status`."""
 
     def lose(route):
-        route.fetch(timeout=PATIENCE_MS)
+        route.fetch(timeout=TIMEOUT_MS)
         return route.fulfill(status=status, body="<h1>Bad gateway</h1>") if status else route.abort()
 
     page.route(_of(name), lose, times=times)
@@ -30,8 +30,8 @@ def repeat(page, name):
     """The server gets the next one twice, and the page the second reply."""
 
     def twice(route):
-        route.fetch(timeout=PATIENCE_MS)
-        route.fulfill(response=route.fetch(timeout=PATIENCE_MS))
+        route.fetch(timeout=TIMEOUT_MS)
+        route.fulfill(response=route.fetch(timeout=TIMEOUT_MS))
 
     page.route(_of(name), twice, times=1)
 
@@ -73,7 +73,7 @@ class Tap:
     def ask(self, route, body=None):
         method = "GET" if body is None else "POST"
         headers, address = {"X-Session-Id": self.session}, f"{self._url}/{route}"
-        return httpx.request(method, address, json=body, headers=headers, timeout=PATIENCE_MS / 1000)
+        return httpx.request(method, address, json=body, headers=headers, timeout=TIMEOUT_MS / 1000)
 
     @property
     def steps(self):

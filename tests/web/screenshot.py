@@ -9,12 +9,12 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.live_server import ROOT, live_server
-from tests.web.driving import DESKTOP, PATIENCE_MS, box, chromium, press, tab, visit, watch
+from tests.web.driving import DESKTOP, TIMEOUT_MS, box, chromium, press, tab, visit, watch
 
 
 def watch_until(page, policy, clock):
     watch(page, policy, "Slow")
-    expect(page.locator("#clock")).to_have_text(clock, timeout=PATIENCE_MS)
+    expect(page.locator("#clock")).to_have_text(clock, timeout=TIMEOUT_MS)
     press(page, "Stop")
     expect(page.get_by_role("button", name="Pass")).to_be_enabled()
     press(page, "Example")

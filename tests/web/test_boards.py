@@ -8,7 +8,7 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect
 
-from tests.web.driving import box, figure, plotted, press, rivals, switch, tab, visit, watch
+from tests.web.driving import baselines, box, figure, plotted, press, switch, tab, visit, watch
 
 
 def test_an_engine_with_no_board_plays_in_the_plain_view(page, url, charts):
@@ -25,7 +25,7 @@ def test_an_engine_with_no_board_plays_in_the_plain_view(page, url, charts):
     expect(page.locator("#rejection")).to_contain_text("Order quantity, Daily must be a")
     expect(tab(page, "Observation")).to_contain_text("last_demand")
     watch(page, "heuristic", "At once")
-    results = rivals(page)
+    results = baselines(page)
     assert list(results) == ["This episode", "Doing nothing", "The heuristic", "Best built-in: heuristic"]
     assert results["This episode"] == page.locator("#total").inner_text()
     assert len(plotted(page, "Reward")["traces"][0]["y"]) == 30
@@ -42,7 +42,7 @@ def test_a_board_imports_the_pages_modules_and_a_broken_one_gives_way(page, url)
     watch(page, "broken", "At once")
     expect(page.locator("#trouble")).to_contain_text("the broken policy failed with KeyError")
     watch(page, "heuristic", "At once")
-    assert rivals(page) == {
+    assert baselines(page) == {
         "This episode": "38",
         "Doing nothing": "0",
         "The heuristic": "40",

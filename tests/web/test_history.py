@@ -8,7 +8,7 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect
 
-from tests.web.driving import PATIENCE_MS, box, figure, plotted, press, tab, visit, watch
+from tests.web.driving import TIMEOUT_MS, box, figure, plotted, press, tab, visit, watch
 
 
 def test_the_supermarkets_held_out_dates_are_played_to_the_end(page, url, plotly):
@@ -36,7 +36,7 @@ def test_the_supermarkets_held_out_dates_are_played_to_the_end(page, url, plotly
     while not observation.done:
         observation = env.step(play(observation))
     grade = env.grade()
-    expect(figure(page, "Profit", "#grade")).to_have_text(f"{grade['profit']:,.0f}", timeout=PATIENCE_MS)
+    expect(figure(page, "Profit", "#grade")).to_have_text(f"{grade['profit']:,.0f}", timeout=TIMEOUT_MS)
     expect(figure(page, "Fill rate", "#grade")).to_have_text(f"{grade['fill_rate']:.0%}")
     expect(figure(page, "Share of the bound", "#grade")).to_have_text(f"{grade['share_of_bound']:.0%}")
     assert float(page.locator("#total").inner_text().replace(",", "")) == round(grade["return"], 3)
@@ -91,4 +91,4 @@ def test_thousands_of_products_are_searched_sorted_and_ordered(page, url):
     press(page, "Submit step")
     expect(tab(page, "Open orders").locator("td")).to_contain_text(["Item 4999", "7", "This week"])
     watch(page, "cover:14", "At once")
-    expect(figure(page, "Share of the bound", "#grade")).to_have_text("–", timeout=PATIENCE_MS)
+    expect(figure(page, "Share of the bound", "#grade")).to_have_text("–", timeout=TIMEOUT_MS)

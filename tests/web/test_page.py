@@ -9,8 +9,8 @@ pytest.importorskip("playwright")
 from playwright.sync_api import expect
 
 from tests.web.driving import (
-    PATIENCE_MS,
     PHONE,
+    TIMEOUT_MS,
     box,
     command,
     plotted,
@@ -110,15 +110,15 @@ def test_it_works_under_a_prefix_and_says_when_it_is_waiting(page, url, plotly):
             route.continue_(url=url + path.removeprefix("/shop"))
 
     page.route("**/*", proxy)
-    with page.expect_request("**/reset", timeout=PATIENCE_MS):
+    with page.expect_request("**/reset", timeout=TIMEOUT_MS):
         page.goto(f"{url}/shop/dashboard?task=easy")
     note = page.locator("#waiting")
     expect(note).to_contain_text(re.compile("Starting easy.*compiles"))
     expect(note).to_be_visible()
     held[0].continue_(url=f"{url}/reset")
-    expect(note).to_be_hidden(timeout=PATIENCE_MS)
+    expect(note).to_be_hidden(timeout=TIMEOUT_MS)
     watch(page, "pass", "At once")
-    expect(page.locator("#grade")).to_contain_text("Score", timeout=PATIENCE_MS)
+    expect(page.locator("#grade")).to_contain_text("Score", timeout=TIMEOUT_MS)
     assert len(plotted(page, "Cash")["traces"][0]["y"]) == 11
     assert strays == []
 

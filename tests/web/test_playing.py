@@ -9,7 +9,7 @@ pytest.importorskip("playwright")
 from playwright.sync_api import expect
 
 from tests.web.driving import (
-    PATIENCE_MS,
+    TIMEOUT_MS,
     beside,
     box,
     command,
@@ -173,13 +173,13 @@ def test_a_policy_takes_over_a_season_and_can_be_stopped(page, url, charts):
     assert sales["y"] == pytest.approx([sum(sold) / 3])
 
     watch(page, "trend", "Slow")
-    expect(page.locator("#clock")).not_to_have_text("Day 4 of 84", timeout=PATIENCE_MS)
+    expect(page.locator("#clock")).not_to_have_text("Day 4 of 84", timeout=TIMEOUT_MS)
     expect(page.get_by_role("button", name="Pass")).to_be_disabled()
     press(page, "Stop")
     expect(page.get_by_role("button", name="Pass")).to_be_enabled()
     expect(page.locator("#grade")).to_be_hidden()
     watch(page, "trend", "At once")
-    expect(page.locator("#grade")).to_contain_text("Profit", timeout=PATIENCE_MS)
+    expect(page.locator("#grade")).to_contain_text("Profit", timeout=TIMEOUT_MS)
     assert plotted(page, "Cash")["traces"][0]["x"] == list(range(1, 86, 3))
 
 

@@ -8,7 +8,19 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect
 
-from tests.web.driving import beside, box, button, command, figure, press, rivals, rupees, switch, tab, visit
+from tests.web.driving import (
+    baselines,
+    beside,
+    box,
+    button,
+    command,
+    figure,
+    press,
+    rupees,
+    switch,
+    tab,
+    visit,
+)
 
 
 def lines_of(page):
@@ -100,7 +112,7 @@ def test_a_season_accounts_for_everything_and_ends_beside_the_built_in_policies(
         press(page, "Pass")
         env.step({})
     best = max(profits, key=profits.get)
-    assert rivals(page) == {
+    assert baselines(page) == {
         "You": rupees(env.grade()["profit"]),
         "Doing nothing": rupees(profits["pass"]),
         "The heuristic": rupees(profits["heuristic"]),
@@ -162,7 +174,7 @@ def test_lost_orders_a_promotion_and_a_halved_score_are_told(page, url):
     expect(news).to_contain_text("lifted demand: Green tea +0% → +38%")
     press(page, "Pass")
     expect(page.locator("#grade")).to_contain_text("The score was halved")
-    assert rivals(page)["You"] == "−40.00"
+    assert baselines(page)["You"] == "−40.00"
     expect(page.locator(".rivals")).to_contain_text("50.00 behind doing nothing")
 
     switch(page, "let_down_bakery")

@@ -10,12 +10,12 @@ from playwright.sync_api import expect
 
 from tests.server.talk import eventually
 from tests.web.driving import (
-    PATIENCE_MS,
+    TIMEOUT_MS,
+    baselines,
     box,
     button,
     command,
     press,
-    rivals,
     rupees,
     settle,
     switch,
@@ -215,7 +215,7 @@ def test_steps_that_can_be_replayed_are_never_dropped_unasked_and_keep_their_pla
     expect(dialog).to_contain_text("the 1 step that you played")
     press(page, "Go back")
     press(page, "Pass")
-    assert "This episode" in rivals(page)
+    assert "This episode" in baselines(page)
 
 
 def test_an_order_that_played_in_spite_of_an_error_is_not_left_to_be_sent_again(page, url, server):
@@ -244,7 +244,7 @@ def test_watch_plays_the_task_that_the_picker_shows(page, url, server):
     box(page, "Task").select_option("easy")
     watch(page, "pass", "At once")
     press(page, "Start it")
-    expect(page.locator("#clock")).to_have_text("Day 10 of 10", timeout=PATIENCE_MS)
+    expect(page.locator("#clock")).to_have_text("Day 10 of 10", timeout=TIMEOUT_MS)
     assert server.ask("state").json()["task_name"] == "easy"
 
     switch(page, "kirana")
@@ -268,9 +268,9 @@ def test_a_run_that_the_page_loses_sight_of_ends_with_the_right_totals(page, url
     with cut_off(page, "steps"):
         box(page, "Pace").select_option(label="At once")
         button(page, "Watch").click()
-        expect(page.locator("#waiting")).to_contain_text("The server does not answer", timeout=PATIENCE_MS)
+        expect(page.locator("#waiting")).to_contain_text("The server does not answer", timeout=TIMEOUT_MS)
         eventually(lambda: server.ask("state").json()["done"])
-    assert rivals(page)["This episode"] == rupees(env.grade()["profit"])
+    assert baselines(page)["This episode"] == rupees(env.grade()["profit"])
     expect(page.locator("#total")).to_have_text(f"{round(env.grade()['return'], 3):g}")
     expect(page.locator("#trouble")).to_be_hidden()
     expect_steps(page, server, 10)
@@ -301,7 +301,7 @@ def test_stop_answers_while_six_copies_of_the_page_watch(page, url):
     )
     copies = [page, *(page.frame_locator("iframe").nth(at) for at in range(5))]
     for copy in copies:
-        expect(copy.locator("#title")).to_have_text("drawn", timeout=PATIENCE_MS)
+        expect(copy.locator("#title")).to_have_text("drawn", timeout=TIMEOUT_MS)
         # A step a minute, so that every run is still going at the end.
         copy.locator("#pace :checked").evaluate(
             "(pace) => { pace.value = 60000; pace.form.requestSubmit(); }"

@@ -70,7 +70,7 @@ def test_numbers_are_read_as_people_write_them_and_never_guessed(page, url):
     }
     unread = ["1,5", "0,125", "1,2345", "1.2.3", "₹", "5 6", "1e999", "0x10"]
     visit(page, url, "drawn")
-    script = "async (texts) => texts.map((await import('./static/numbers.js')).numberOr)"
+    script = "async (texts) => texts.map((await import('./static/format.js')).numberOr)"
     assert page.evaluate(script, [*read, *unread]) == [*read.values(), *unread]
 
 
