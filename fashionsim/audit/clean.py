@@ -1,4 +1,8 @@
-"""From a catalog with gaps to a store without a single issue, with collections, locations and orders."""
+"""Building a clean store, with no issues, from a catalog that has gaps.
+
+Gaps are filled with placeholder text, which the scripted policy uses for its repairs too. The store also gets
+collections, stock at two locations, and orders.
+"""
 
 import html
 import random
@@ -26,9 +30,12 @@ from fashionsim.audit.rules import (
     good_handle,
     scan,
 )
-from fashionsim.audit.text import name_of, read_description, slug, visible
+from fashionsim.audit.text import name_of, read_description, slug, visible_text
 
-# -- Plain stock wording for a product, to fill a catalog's gaps and for the scripted agent's repairs.
+ORDER_IDS = tuple(f"#{number}" for number in range(1001, 1025))
+MAX_GROUPS = 8
+"""Collections are made for this many of the commonest types, and as many vendors."""
+_NO_STORE = Store({}, {}, {})
 
 
 def description(title: str) -> str:
@@ -66,6 +73,7 @@ def image_url(handle: str) -> str:
 
 
 def unused(stem: str, taken: Container[str]) -> str:
+    """Return `stem`, with a number added if that name is taken."""
     name, count = stem, 1
     while name in taken:
         count += 1
@@ -73,14 +81,11 @@ def unused(stem: str, taken: Container[str]) -> str:
     return name
 
 
-ORDER_IDS = tuple(f"#{number}" for number in range(1001, 1025))
-MAX_GROUPS = 8
-"""Collections are made for this many of the commonest types, and as many vendors."""
-_NO_STORE = Store({}, {}, {})
-
-
 def clean_store(products: Sequence[Product]) -> Store:
-    """The products with every finding repaired, and their collections. Each episode draws its own orders."""
+    """Repair every finding in the products, and build their collections.
+
+    Each episode draws its own orders.
+    """
     repaired = {product.id: product for product in products}
     taken = {product.handle for product in products} | {v.sku for p in products for v in p.variants}
     for finding in scan(Store(repaired, {}, {})).values():
@@ -88,7 +93,9 @@ def clean_store(products: Sequence[Product]) -> Store:
         if slot.field not in ("price", "compare_at_price"):
             value = _repair(finding, repaired[slot.record], taken)
             repaired[slot.record] = product_with(repaired[slot.record], slot.field, value, slot.part)
-    store = Store({key: _stocked(_priced(product)) for key, product in repaired.items()}, {}, {})
+    store = Store(
+        {key: _with_split_stock(_with_valid_prices(product)) for key, product in repaired.items()}, {}, {}
+    )
     return store._replace(collections=_collections(store))
 
 
@@ -96,7 +103,7 @@ def _repair(finding: Finding, product: Product, taken: set[str]) -> object:
     title, part = product.title, finding.slot.part
     match finding.slot.field:
         case "description":
-            plain = f"<p>{html.escape(visible(product.description), quote=False)}</p>"
+            plain = f"<p>{html.escape(visible_text(product.description), quote=False)}</p>"
             length, debris = read_description(plain)
             return plain if length >= MIN_DESCRIPTION and not debris else description(title)
         case "handle" | "sku" as field:
@@ -120,27 +127,29 @@ def _repair(finding: Finding, product: Product, taken: set[str]) -> object:
             }[field]
 
 
-def _faulty(product: Product, field: str) -> list[str]:
+def _faulty_variants(product: Product, field: str) -> list[str]:
+    """Return the ids of the variants that have a finding in `field`."""
     return [each.slot.part for each in check_record(product, _NO_STORE) if each.slot.field == field]
 
 
-def _priced(product: Product) -> Product:
-    if wrong := _faulty(product, "price"):
-        sound = [variant.price for variant in product.variants if variant.id not in wrong]
-        dearest_cost = max(variant.cost or 0.0 for variant in product.variants)
-        price = statistics.median_low(sound) if sound else round(2 * dearest_cost, 2) or 20.0
+def _with_valid_prices(product: Product) -> Product:
+    """Repair the product's prices and compare-at prices."""
+    if wrong := _faulty_variants(product, "price"):
+        valid = [variant.price for variant in product.variants if variant.id not in wrong]
+        max_cost = max(variant.cost or 0.0 for variant in product.variants)
+        price = statistics.median_low(valid) if valid else round(2 * max_cost, 2) or 20.0
         for part in wrong:
             product = product_with(product, "price", price, part)
-        if _faulty(product, "price"):  # The repairs moved the median, or costs differ too widely.
-            level = max(price, dearest_cost)
+        if _faulty_variants(product, "price"):  # The repairs moved the median, or costs differ too widely.
+            level = max(price, max_cost)
             product = product._replace(variants=tuple(v._replace(price=level) for v in product.variants))
-    for part in _faulty(product, "compare_at_price"):
+    for part in _faulty_variants(product, "compare_at_price"):
         product = product_with(product, "compare_at_price", None, part)
     return product
 
 
-def _stocked(product: Product) -> Product:
-    """On sale, with a third of its stock on the shop floor."""
+def _with_split_stock(product: Product) -> Product:
+    """Make the product active, and move a third of its stock from the warehouse to the shop."""
     variants = (v._replace(stock=(v.stock[0] - v.stock[0] // 3, v.stock[0] // 3)) for v in product.variants)
     return product._replace(status="active", variants=tuple(variants))
 
@@ -180,14 +189,14 @@ def _commonest(names: list[str]) -> list[str]:
     return [spelling[name] for name, _ in counts.most_common(MAX_GROUPS)]
 
 
-def draw_orders(store: Store, luck: random.Random) -> dict[str, Order]:
-    """Sound orders. Half are rightly unfulfilled, being new, unpaid or refunded."""
+def draw_orders(store: Store, rng: random.Random) -> dict[str, Order]:
+    """Draw orders that have no issues. Half are rightly unfulfilled, being new, unpaid or refunded."""
     products, orders = list(store.products.values()), {}
     for order_id in ORDER_IDS:
-        product, age = luck.choice(products), luck.randint(0, 30)
-        payment = luck.choice(("paid", "paid", "paid", "pending", "refunded"))
+        product, age = rng.choice(products), rng.randint(0, 30)
+        payment = rng.choice(("paid", "paid", "paid", "pending", "refunded"))
         shipped = payment == "paid" and age > MAX_ORDER_AGE
-        total = round(product.variants[0].price * luck.randint(1, 3), 2)
+        total = round(product.variants[0].price * rng.randint(1, 3), 2)
         status = "fulfilled" if shipped else "unfulfilled"
         orders[order_id] = Order(order_id, product.id, total, payment, status, age)
     return orders

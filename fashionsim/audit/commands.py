@@ -1,4 +1,4 @@
-"""The commands by name, and what the agent is told of them and of its task."""
+"""The audit's tasks and commands by name, and the schemas, briefing and hints that the agent is given."""
 
 import functools
 from collections import Counter
@@ -9,17 +9,14 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_snake
 
 from fashionsim.audit import edits, queries, rules
-from fashionsim.audit.command import Command, CommandError
+from fashionsim.audit.command_base import Command, CommandError
 from fashionsim.audit.merchant.rules import SHOP_RULES
 from fashionsim.audit.records import Product, Store
 from fashionsim.audit.repair_checks import STANDARDS
 from fashionsim.audit.rules import CATEGORIES, RULES, Finding, Findings
-from fashionsim.audit.text import shown
+from fashionsim.audit.text import quote_value
 from fashionsim.core.environment import explain
 from fashionsim.core.errors import did_you_mean
-
-# -- The commands by name, and how they are published.
-
 
 _ALL: tuple[type[Command], ...] = (
     queries.QueryProducts,
@@ -47,10 +44,25 @@ COMMANDS = {to_snake(command.__name__): command for command in _ALL}
 
 Commands = Mapping[str, type[Command]]
 
+# For each field of the task with command hints: the command, and the parameters left to the agent.
+_REPAIRS = {
+    "description": ("update_product", ["description"]),
+    "handle": ("update_product", ["handle"]),
+    "tags": ("update_product", ["tags"]),
+    "images": ("add_product_image", ["url", "alt_text"]),
+    "status": ("publish_product", []),
+    "price": ("update_variant", ["price"]),
+    "compare_at_price": ("update_variant", ["compare_at_price"]),
+    "sku": ("update_variant", ["sku"]),
+    "stock": ("adjust_inventory", ["quantity"]),
+}
+_PARTS = {"alt_text": "image_id", "metafield": "key"}
+_CATEGORY = {name: rule.category for name, rule in (SHOP_RULES | RULES).items()}
+
 
 def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COMMANDS) -> Command:
     if name not in commands:
-        raise CommandError(f"there is no command {shown(name)}{did_you_mean(name, commands)}")
+        raise CommandError(f"there is no command {quote_value(name)}{did_you_mean(name, commands)}")
     try:
         return commands[name].model_validate(params)
     except ValidationError as error:
@@ -60,26 +72,31 @@ def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COM
 
 
 def params_schema(name: str, commands: Commands = COMMANDS) -> dict[str, Any]:
-    """A self-contained JSON Schema with one plain type to a parameter, as forms and tool calls want."""
+    """Return a self-contained JSON Schema with one plain type for each parameter, as forms and tools need."""
     schema = commands[name].model_json_schema()
-    return _plain(schema, schema.pop("$defs", {}))
+    return _simplified(schema, schema.pop("$defs", {}))
 
 
-def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+def _simplified(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Inline a schema's references, and drop its titles, defaults and null alternatives."""
     plain = {key: value for key, value in schema.items() if key not in ("anyOf", "$ref", "title", "default")}
     if "anyOf" in schema:  # An optional parameter is simply left out.
-        return _plain(schema["anyOf"][0], definitions) | plain
+        return _simplified(schema["anyOf"][0], definitions) | plain
     if "$ref" in schema:
-        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+        return _simplified(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "items" in plain:
-        plain["items"] = _plain(plain["items"], definitions)
+        plain["items"] = _simplified(plain["items"], definitions)
     if "properties" in plain:
-        plain["properties"] = {key: _plain(each, definitions) for key, each in plain["properties"].items()}
+        plain["properties"] = {
+            key: _simplified(each, definitions) for key, each in plain["properties"].items()
+        }
     return plain
 
 
 def signature(name: str, commands: Commands = COMMANDS) -> str:
-    """Such as `query_orders(fulfillment_status?: unfulfilled|partial|fulfilled)`."""
+    """Describe a command in a line, such as `query_orders(fulfillment_status?:
+    unfulfilled|partial|fulfilled)`.
+    """
     return _signature(name, commands[name])
 
 
@@ -91,22 +108,21 @@ def _signature(name: str, command: type[Command]) -> str:
 def _fields(schema: dict[str, Any]) -> str:
     return ", ".join(
         f"{key}{'' if key in schema.get('required', ()) else '?'}{f': {kind}' * (kind != 'string')}"
-        for key, kind in ((key, _kind(each)) for key, each in schema["properties"].items())
+        for key, kind in ((key, _type_name(each)) for key, each in schema["properties"].items())
     )
 
 
-def _kind(schema: dict[str, Any]) -> str:
+def _type_name(schema: dict[str, Any]) -> str:
     if "items" in schema:
-        return f"[{_kind(schema['items'])}]"
+        return f"[{_type_name(schema['items'])}]"
     if "properties" in schema:
         return f"{{{_fields(schema)}}}"
     return "|".join(schema.get("enum", [schema["type"]]))
 
 
-# -- What the agent is told: the tasks, the rules at the start, and the hints of `query_store_health`.
-
-
 class AuditTask(NamedTuple):
+    """The size of an audit task, and how much `query_store_health` reveals in it."""
+
     description: str
     categories: tuple[str, ...]
     issues: int
@@ -138,23 +154,9 @@ TASKS = {
     ),
 }
 
-# For each field of the task with command hints: the command, and the parameters left to the agent.
-_REPAIRS = {
-    "description": ("update_product", ["description"]),
-    "handle": ("update_product", ["handle"]),
-    "tags": ("update_product", ["tags"]),
-    "images": ("add_product_image", ["url", "alt_text"]),
-    "status": ("publish_product", []),
-    "price": ("update_variant", ["price"]),
-    "compare_at_price": ("update_variant", ["compare_at_price"]),
-    "sku": ("update_variant", ["sku"]),
-    "stock": ("adjust_inventory", ["quantity"]),
-}
-_PARTS = {"alt_text": "image_id", "metafield": "key"}
-_CATEGORY = {name: rule.category for name, rule in (SHOP_RULES | RULES).items()}
-
 
 def briefing(task: AuditTask, commands: Commands = COMMANDS) -> dict[str, Any]:
+    """Return the rules, thresholds and commands that the first observation publishes."""
     return {
         "categories": list(task.categories),
         "rules": {
@@ -177,15 +179,16 @@ def briefing(task: AuditTask, commands: Commands = COMMANDS) -> dict[str, Any]:
 
 
 def health(task: AuditTask, store: Store, found: Findings) -> tuple[str, dict[str, Any]]:
+    """Answer `query_store_health`: the counts of open issues and, if the task allows, a hint for each."""
     counts = Counter(_CATEGORY[finding.rule] for finding in found.values())
     data: dict[str, Any] = {"counts": {name: counts[name] for name in CATEGORIES if name in counts}}
     if task.hints != "counts":
         ordered = sorted(found.values(), key=lambda finding: (finding.rule, finding.slot))
-        data["issues"] = [_hint(finding, store, task.hints == "commands") for finding in ordered]
+        data["issues"] = [hint_for(finding, store, task.hints == "commands") for finding in ordered]
     return f"Issues remaining: {len(found)}.", data
 
 
-def _hint(finding: Finding, store: Store, with_command: bool) -> dict[str, Any]:
+def hint_for(finding: Finding, store: Store, with_command: bool) -> dict[str, Any]:
     record_id, field, part = finding.slot
     record = store.record(record_id)
     hint: dict[str, Any] = {"rule": finding.rule, "category": _CATEGORY[finding.rule]}

@@ -1,11 +1,11 @@
-"""The commands that write. Each returns one record, which the episode judges before it is saved."""
+"""The commands that write. Each returns one edited record, which the environment checks before saving it."""
 
 import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from fashionsim.audit.command import (
+from fashionsim.audit.command_base import (
     AnyCase,
     CollectionId,
     CommandError,
@@ -35,7 +35,7 @@ from fashionsim.audit.records import (
     with_member,
     with_rules,
 )
-from fashionsim.audit.text import shown
+from fashionsim.audit.text import quote_value
 from fashionsim.core.validation import NotAFlag
 
 _IMAGE_URL = re.compile(r"https?://[\w.:-]+/\S+\.(?:jpe?g|png|gif|webp|avif|heic)(?:\?\S*)?", re.IGNORECASE)
@@ -66,7 +66,7 @@ class UpdateProduct(Edit):
         product = find_product(shop, self.product_id)
         fields = self.given("description", "status", "tags", "title", "handle")
         if self.handle and (lookup_product(shop, self.handle) or product).id != product.id:
-            raise CommandError(f"another product has the handle {shown(self.handle)}")
+            raise CommandError(f"another product has the handle {quote_value(self.handle)}")
         if self.tags is not None:
             fields["tags"] = split_tags(",".join(self.tags))
         return product._replace(**fields)
@@ -165,7 +165,7 @@ class _Membership(Edit):
     collection_id: CollectionId
     product_id: ProductId
 
-    def moved(self, shop: Shop, member: bool) -> Collection:
+    def with_membership(self, shop: Shop, member: bool) -> Collection:
         collection = find_collection(shop, self.collection_id)
         if collection.kind == "smart":
             raise CommandError(f"{collection.id} is smart, so change its rules with update_collection")
@@ -176,14 +176,14 @@ class AddProductToCollection(_Membership):
     """Put a product in a manual or featured collection."""
 
     def edited(self, shop: Shop) -> Collection:
-        return self.moved(shop, member=True)
+        return self.with_membership(shop, member=True)
 
 
 class RemoveProductFromCollection(_Membership):
     """Take a product out of a manual or featured collection."""
 
     def edited(self, shop: Shop) -> Collection:
-        return self.moved(shop, member=False)
+        return self.with_membership(shop, member=False)
 
 
 class AdjustInventory(Edit):

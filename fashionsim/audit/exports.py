@@ -1,4 +1,4 @@
-"""Loading Shopify product exports, with the old or the new column names."""
+"""Loading Shopify product exports, with the old or the new column names, and detecting damaged rows."""
 
 import contextlib
 import itertools
@@ -14,9 +14,6 @@ from fashionsim.core.errors import InputError, Problems, quoted
 from fashionsim.io.files import MB
 from fashionsim.io.sheets import HEADER_ROWS, open_source, top_of
 from fashionsim.io.tables import Column, Search, Table, TableRow, flag_of, fold, read_table
-
-# -- The columns of a Shopify product export, under their old and new names.
-
 
 OPTION_NAMES = ("Option1 Name", "Option2 Name", "Option3 Name")
 OPTION_VALUES = ("Option1 Value", "Option2 Value", "Option3 Value")
@@ -51,7 +48,7 @@ _OPTIONAL = {
 }
 COLUMNS = [Column(old, new, required=old in _REQUIRED) for old, new in (_REQUIRED | _OPTIONAL).items()]
 
-NEEDED = {
+_NEEDED_COLUMNS = {
     "price_below_cost": "Cost per item",
     "missing_option": "Option1 Name",
     "no_image": "Image Src",
@@ -65,11 +62,38 @@ NEEDED = {
     "missing_seo_description": "SEO Description",
     "missing_alt_text": "Image Alt Text",
 }
-"""The rules that have nothing to go on without a column."""
+"""The column without which each rule cannot be checked."""
+
+_TEXT_COLUMNS = ("Body (HTML)", "SEO Description", "SEO Title", "Image Alt Text", "Title", "Tags")
+_WORDS = re.compile(r"[\s<>]")
+_MAX_PIECES = 100
+_AMOUNT = re.compile(r"\s*\d+(?:[.,]\d+)?\s*")
+
+MAX_BYTES = 64 * MB
+MAX_ROWS = 500_000
+STATUSES = ("active", "draft", "archived", "unlisted")
+
+FilePath = str | os.PathLike[str]
+
+_VARIANT_SIGNS = ("Variant Price", *OPTION_VALUES, "Variant SKU")
+_UNTRACKED = frozenset(("", "-", "n/a", "no", "none", "false", "not tracked", "untracked"))
+_FORMULA_ESCAPE = re.compile(r"'(?<![^ ]')(?=[-+=@])")
+"""Shopify's export puts an apostrophe before what a spreadsheet would take for a formula."""
+_MAX_AMOUNT = 10**12
+_AMOUNTS = ("Variant Price", "Variant Compare At Price", "Cost per item")
+_PRICING_COLUMNS = (*_AMOUNTS, "Variant Grams", "Variant Inventory Tracker", "Variant Inventory Policy")
+_Pricing = tuple[float, float | None, float | None, float, bool]
+_PricingCache = dict[tuple[object, ...], _Pricing]
+
+Rows = dict[str, list[TableRow]]
+"""Each product's rows, by its id."""
 
 
 def official_heading(column: str, headings: dict[str, str]) -> str:
-    """As Shopify spells the file's heading. Its import minds the case, which a spreadsheet may have lost."""
+    """Return a column's heading as Shopify spells it.
+
+    Its import is case-sensitive, and a spreadsheet may have changed the case.
+    """
     if column == "Title":
         return column
     names = [column, *(_REQUIRED | _OPTIONAL)[column]]
@@ -78,30 +102,25 @@ def official_heading(column: str, headings: dict[str, str]) -> str:
     return next((name for name in names if fold(name) == fold(headings.get(column, ""))), names[0])
 
 
-# -- Rows of an export that are incomplete: split by a line break outside quotes, or cut off with the file.
-#
-# A short row proves nothing, since some programs leave off a row's last blanks. Nor does a whole one:
-# commas in the text add cells, and a spreadsheet pads every piece. So the next row must
-# also look like the rest of it.
+def _intact_rows(table: Table, some_refused: bool) -> Iterator[TableRow]:
+    """Yield the intact rows, and report those split by an unquoted line break or cut off with the file.
 
-
-_PROSE = ("Body (HTML)", "SEO Description", "SEO Title", "Image Alt Text", "Title", "Tags")
-_WORDS = re.compile(r"[\s<>]")
-_MOST_PIECES = 100
-_AMOUNT = re.compile(r"\s*\d+(?:[.,]\d+)?\s*")
-
-
-def unbroken(table: Table, some_refused: bool) -> Iterator[TableRow]:
-    """Without the cut rows, which are complained of. The reader refuses a piece with too many commas."""
+    A short row proves nothing, since some programs leave off a row's last blanks. Nor does a full one, since
+    commas in the text add cells and a spreadsheet pads every piece. So the next row must also look like the
+    rest of it. `some_refused` says that the table reader dropped rows, as it does a piece with too many
+    commas.
+    """
     rows, at = table.rows, 0
     while at < len(rows):
         row, end = rows[at], at + 1
         following = rows[end] if end < len(rows) else None
-        if some_refused and _lacks_its_end(row) and (not following or following.line > row.line + 1):
-            _complain(row, row.line + 1)
-        elif following and _is_suspect(row, following) and _runs_on(row, rows[end : _end(table, at)]):
-            _complain(row, following.line)
-            end = _end(table, at)
+        if some_refused and _is_truncated_head(row) and (not following or following.line > row.line + 1):
+            _report_split_row(row, row.line + 1)
+        elif (
+            following and _is_suspect(row, following) and _runs_on(row, rows[end : _split_row_end(table, at)])
+        ):
+            _report_split_row(row, following.line)
+            end = _split_row_end(table, at)
         elif not following and _is_cut_short(table):
             row.complain(
                 None,
@@ -137,7 +156,7 @@ def possibly_incomplete(table: Table) -> set[str]:
     return {runs[-1]} if len(runs) == len(set(runs)) else set(runs)
 
 
-def _complain(row: TableRow, line: int) -> None:
+def _report_split_row(row: TableRow, line: int) -> None:
     stops = f"stops after {row.width} of its {row.table.width} cells and " * (row.width < row.table.width)
     row.complain(
         None, f"{stops}runs on in row {line}: quotes are missing around a cell that holds a line break"
@@ -145,53 +164,60 @@ def _complain(row: TableRow, line: int) -> None:
 
 
 def _is_suspect(row: TableRow, following: TableRow) -> bool:
-    """A quick test, which spares nearly every row of a sound file the rest."""
+    """A quick test that spares nearly every row of a valid file the slower `_runs_on`."""
     if (handle := following.raw("Handle").strip()) == row.raw("Handle").strip():
         return False
     is_whole = row.width == following.width == row.table.width
     return not is_whole or not good_handle(handle) or "<" in following.cells[0]
 
 
-def _end(table: Table, at: int) -> int:
-    """Past the pieces that would make up a whole row. Each line break splits one cell in two."""
+def _split_row_end(table: Table, at: int) -> int:
+    """Return the index after the pieces that would make up one whole row.
+
+    Each line break splits one cell in two.
+    """
     rows, end = table.rows, at + 2
     cells = rows[at].width + rows[at + 1].width - 1
-    while end < min(len(rows), at + _MOST_PIECES) and cells < table.width:
+    while end < min(len(rows), at + _MAX_PIECES) and cells < table.width:
         cells, end = cells + rows[end].width - 1, end + 1
     return end
 
 
 def _runs_on(row: TableRow, rest: list[TableRow]) -> bool:
+    """Whether the rows in `rest` look like the continuation of `row`."""
     following, width = rest[0], row.table.width
     is_short, has_markup = row.width < width, "<" in following.cells[0]
     is_odd, is_wordy = not good_handle(handle := following.text("Handle")), bool(_WORDS.search(handle))
-    if _is_priced(following):  # by luck, if commas have moved its cells back to their columns
-        return _lacks_its_end(row) and is_odd and (is_short or has_markup)
-    spare = row.width + sum(each.width - 1 for each in rest) - width  # from commas in the text
+    if _is_priced(following):  # By chance, if commas have moved its cells back to their columns.
+        return _is_truncated_head(row) and is_odd and (is_short or has_markup)
+    spare = row.width + sum(each.width - 1 for each in rest) - width  # From commas in the text.
     return (
-        (_lacks_its_end(row) and (is_odd or has_markup))
+        (_is_truncated_head(row) and (is_odd or has_markup))
         or (is_short and spare == 0 and _stops_in_prose(row, row.width))
         or (is_short and spare >= 0 and (is_wordy or not handle))
-        or (following.width < width and (has_markup or (is_wordy and _stops_in_prose(row, _filled(row)))))
+        or (
+            following.width < width
+            and (has_markup or (is_wordy and _stops_in_prose(row, _filled_width(row))))
+        )
         or (spare >= 0 and (is_odd or not spare) and _ends_as_if_priced(rest[-1]))
     )
 
 
-def _filled(row: TableRow) -> int:
-    """Its width without the blanks at its end."""
+def _filled_width(row: TableRow) -> int:
+    """Return the row's width without the blank cells at its end."""
     return max((at for at, cell in enumerate(row.cells, 1) if cell.strip()), default=0)
 
 
 def _stops_in_prose(row: TableRow, width: int) -> bool:
-    return any(row.table.positions.get(column) == width - 1 for column in _PROSE)
+    return any(row.table.positions.get(column) == width - 1 for column in _TEXT_COLUMNS)
 
 
-def _lacks_its_end(row: TableRow) -> bool:
-    """A product's first row with no price, which is short, or ends between its description and its price."""
+def _is_truncated_head(row: TableRow) -> bool:
+    """Whether this is a product's first row, has no price, and is short or ends before the price column."""
     if not row.text("Title") or _is_priced(row):
         return False
     body, price = row.table.positions.get("Body (HTML)", row.width), row.table.positions["Variant Price"]
-    return row.width < row.table.width or body < _filled(row) <= price + 1
+    return row.width < row.table.width or body < _filled_width(row) <= price + 1
 
 
 def _is_priced(row: TableRow) -> bool:
@@ -201,26 +227,9 @@ def _is_priced(row: TableRow) -> bool:
 
 
 def _ends_as_if_priced(row: TableRow) -> bool:
-    """Counted from the right, its cells put a number under the price."""
+    """Whether the row's cells, aligned to the right, put a number in the price column."""
     at = row.table.positions["Variant Price"] - (row.table.width - row.width)
     return row.width < row.table.width and at > 0 and bool(_AMOUNT.fullmatch(row.cells[at]))
-
-
-MAX_BYTES = 64 * MB
-MAX_ROWS = 500_000
-STATUSES = ("active", "draft", "archived", "unlisted")
-
-FilePath = str | os.PathLike[str]
-
-_VARIANT_SIGNS = ("Variant Price", *OPTION_VALUES, "Variant SKU")
-_UNTRACKED = frozenset(("", "-", "n/a", "no", "none", "false", "not tracked", "untracked"))
-_GUARD = re.compile(r"'(?<![^ ]')(?=[-+=@])")
-"""Shopify's export puts an apostrophe before what a spreadsheet would take for a formula."""
-_MAX_AMOUNT = 10**12
-_AMOUNTS = ("Variant Price", "Variant Compare At Price", "Cost per item")
-_TERMS = (*_AMOUNTS, "Variant Grams", "Variant Inventory Tracker", "Variant Inventory Policy")
-_Terms = tuple[float, float | None, float | None, float, bool]
-_KnownTerms = dict[tuple[object, ...], _Terms]
 
 
 class Catalog(NamedTuple):
@@ -229,16 +238,13 @@ class Catalog(NamedTuple):
     """For each file, the rules that it cannot show and the column that each one lacks."""
 
 
-Rows = dict[str, list[TableRow]]
-"""Each product's rows, by its id."""
-
-
 def load_exports(paths: Sequence[FilePath]) -> Catalog:
-    """The products of one shop, from one file or several. Raises `InputError` with every problem."""
+    """Load the products of one shop from one file or several. Raises `InputError` with every problem."""
     return read_exports(paths)[0]
 
 
 def read_exports(paths: Sequence[FilePath]) -> tuple[Catalog, Rows]:
+    """Load the products as `load_exports` does, and also return the rows that each came from."""
     if not paths:
         raise InputError("a catalog needs at least one Shopify product export")
     problems, unchecked = Problems(), {}
@@ -248,17 +254,17 @@ def read_exports(paths: Sequence[FilePath]) -> tuple[Catalog, Rows]:
             earlier = len(problems)
             table = read_table(path, COLUMNS, max_bytes=MAX_BYTES, max_rows=MAX_ROWS, problems=problems)
             unchecked[table.name] = {
-                rule: each for rule, each in NEEDED.items() if each not in table.headings
+                rule: each for rule, each in _NEEDED_COLUMNS.items() if each not in table.headings
             }
-            groups += _grouped(unbroken(table, some_refused=len(problems) > earlier))
+            groups += _grouped(_intact_rows(table, some_refused=len(problems) > earlier))
             if not table.rows:
                 problems.add(f"{table.name}: has a header but no products")
-    variant_ids, image_ids, known = _ids("V"), _ids("I"), _KnownTerms()
+    variant_ids, image_ids, cache = _ids("V"), _ids("I"), _PricingCache()
     products, rows_of, heads = [], {}, dict[tuple[str, str], TableRow]()
     for product_id, (handle, head, rows) in zip(_ids("P"), groups, strict=False):
-        products.append(product := _product(product_id, handle, head, rows, variant_ids, image_ids, known))
+        products.append(product := _product(product_id, handle, head, rows, variant_ids, image_ids, cache))
         rows_of[product_id] = rows
-        if (first := heads.setdefault((handle, product.title), head)) is not head:  # the files overlap
+        if (first := heads.setdefault((handle, product.title), head)) is not head:  # The files overlap.
             head.complain("Handle", f"{quoted(handle)} is already the product at {first.where()}")
     problems.raise_any()
     return Catalog(products, unchecked), rows_of
@@ -279,7 +285,10 @@ def _ids(prefix: str) -> Iterator[str]:
 
 
 def _grouped(rows: Iterator[TableRow]) -> Iterator[tuple[str, TableRow, list[TableRow]]]:
-    """Each product's handle, head row and rows. Another title under one handle starts another product."""
+    """Yield each product's handle, first row and rows.
+
+    Another title under one handle starts another product.
+    """
     by_handle: dict[str, list[TableRow]] = {}
     for row in rows:
         if handle := row.identifier("Handle", required=True):
@@ -303,10 +312,10 @@ def _product(
     rows: list[TableRow],
     variant_ids: Iterator[str],
     image_ids: Iterator[str],
-    known: _KnownTerms,
+    cache: _PricingCache,
 ) -> Product:
-    selling = [row for row in rows if any(map(row.text, _VARIANT_SIGNS))] or [head]
-    names, options = _options(head, selling)
+    variant_rows = [row for row in rows if any(map(row.text, _VARIANT_SIGNS))] or [head]
+    names, options = _options(head, variant_rows)
     images: dict[str, Image] = {}
     for row in rows:
         if (url := row.text("Image Src")) and url not in images:
@@ -323,7 +332,7 @@ def _product(
         status=_status(head, published),
         seo_title=head.text("SEO Title"),
         seo_description=head.text("SEO Description"),
-        variants=tuple(map(_variant, selling, options, variant_ids, itertools.repeat(known))),
+        variants=tuple(map(_variant, variant_rows, options, variant_ids, itertools.repeat(cache))),
         images=tuple(images.values()),
         metafields={},
         gift_card=head.flag("Gift Card", blank=False),
@@ -342,27 +351,27 @@ def split_tags(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
 
-def _options(head: TableRow, selling: list[TableRow]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
-    """The names of the options in use, which may be left blank, and each variant's values."""
+def _options(head: TableRow, variant_rows: list[TableRow]) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    """Return the names of the options in use, which may be blank, and each variant's values."""
     names, columns, present = [], [], head.table.positions
     for name_column, column in zip(OPTION_NAMES, OPTION_VALUES, strict=True):
         if column in present:
-            name, values = head.text(name_column), [row.text(column) for row in selling]
-            if any(values) or (name and (name != "Title" or len(selling) > 1)):
+            name, values = head.text(name_column), [row.text(column) for row in variant_rows]
+            if any(values) or (name and (name != "Title" or len(variant_rows) > 1)):
                 is_nameless = name_column in present and set(values) != {ONLY_VARIANT}
                 names.append(name or ("" if is_nameless else column.removesuffix(" Value")))
                 columns.append(values)
     if columns:
         return tuple(names), list(zip(*columns, strict=True))
-    known = OPTION_NAMES[0] in present and OPTION_VALUES[0] in present
-    return ("Title",) * known, [(ONLY_VARIANT,) * known] * len(selling)
+    has_options = OPTION_NAMES[0] in present and OPTION_VALUES[0] in present
+    return ("Title",) * has_options, [(ONLY_VARIANT,) * has_options] * len(variant_rows)
 
 
-def _variant(row: TableRow, options: tuple[str, ...], variant_id: str, known: _KnownTerms) -> Variant:
-    price, compare_at_price, cost, grams, counted = _terms(row, known)
+def _variant(row: TableRow, options: tuple[str, ...], variant_id: str, cache: _PricingCache) -> Variant:
+    price, compare_at_price, cost, grams, counted = _pricing(row, cache)
     return Variant(
         variant_id,
-        _GUARD.sub("", " / ".join(filter(None, options))) or ONLY_VARIANT,
+        _FORMULA_ESCAPE.sub("", " / ".join(filter(None, options))) or ONLY_VARIANT,
         row.identifier("Variant SKU"),
         price,
         compare_at_price,
@@ -376,15 +385,17 @@ def _variant(row: TableRow, options: tuple[str, ...], variant_id: str, known: _K
     )
 
 
-def _terms(row: TableRow, known: _KnownTerms) -> _Terms:
-    """Most variants are sold on the same terms as another, and reading numbers is slow."""
-    if (terms := known.get(cells := (row.table, *map(row.raw, _TERMS)))) is None:
+def _pricing(row: TableRow, cache: _PricingCache) -> _Pricing:
+    """Parse a variant's prices, weight and stock tracking, with a cache, since most variants repeat
+    another's.
+    """
+    if (pricing := cache.get(cells := (row.table, *map(row.raw, _PRICING_COLUMNS)))) is None:
         problems = len(row.table.problems)
         price, compare_at_price, cost = (_money(row, column) for column in _AMOUNTS)
-        terms = price or 0.0, compare_at_price, cost, _grams(row), _is_counted(row)
-        if len(row.table.problems) == problems:  # each wrong cell is complained of
-            known[cells] = terms
-    return terms
+        pricing = price or 0.0, compare_at_price, cost, _grams(row), _is_tracked(row)
+        if len(row.table.problems) == problems:  # Not cached otherwise, so that each wrong cell is reported.
+            cache[cells] = pricing
+    return pricing
 
 
 def _money(row: TableRow, column: str) -> float | None:
@@ -393,14 +404,17 @@ def _money(row: TableRow, column: str) -> float | None:
 
 
 def _grams(row: TableRow) -> float:
-    """A weight only excuses a price, so an unreadable one is no reason to refuse the file."""
+    """Parse the weight.
+
+    It only serves to explain a price, so an unreadable one is no reason to refuse the file.
+    """
     try:
         return max(row.parse_number("Variant Grams") or 0.0, 0.0) if row.raw("Variant Grams") else 0.0
     except ValueError:
         return 0.0
 
 
-def _is_counted(row: TableRow) -> bool:
+def _is_tracked(row: TableRow) -> bool:
     tracker = "Variant Inventory Tracker"
     if tracker in row.table.positions and row.text(tracker).lower() in _UNTRACKED:
         return False

@@ -1,4 +1,4 @@
-"""The faults that an episode can draw from a catalog, built once for each task."""
+"""Loading an audit task, and injecting faults into its clean store to start an episode."""
 
 import functools
 import os
@@ -27,17 +27,20 @@ from fashionsim.audit.records import (
 )
 from fashionsim.audit.repair_checks import RepairChecker
 from fashionsim.audit.rules import RULES, Findings, rescan, scan
-from fashionsim.audit.text import clipped, visible
+from fashionsim.audit.text import clip_words, visible_text
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, did_you_mean, quoted
 from fashionsim.core.tasks import BUNDLED, Task, as_family_takes
 from fashionsim.core.versions import bare_name
 
-# -- The faults that an episode can be dealt: the catalog's own gaps, and ones made to order.
-
-
 _PRICES = ("price", "compare_at_price")
-_SALES_TALK = " | Best price online, free shipping, top quality, shop the sale today"
+_KEYWORD_STUFFING = " | Best price online, free shipping, top quality, shop the sale today"
+
+BUNDLED_CATALOG = Path(fashionsim.data.__file__).parent / "audit" / "products.csv"
+MAX_PRODUCTS = 2_500
+"""With more products, paging through the list would take too many of an episode's steps."""
+
+Paths = FilePath | Iterable[FilePath]
 
 
 class Fault(NamedTuple):
@@ -47,34 +50,40 @@ class Fault(NamedTuple):
 
 
 class FaultPool:
-    """A catalog's clean store and all that can go wrong with it. Built once, and shared by episodes."""
+    """A catalog's clean store and every fault that can be injected into it.
+
+    The faults are the catalog's own gaps and synthetic ones. A pool is built once, and episodes share it.
+    """
 
     def __init__(self, products: Sequence[Product]) -> None:
         self.clean = clean_store(products)
-        self.judge = RepairChecker(self.clean)
+        self.checker = RepairChecker(self.clean)
         self.faults: dict[str, list[Fault]] = {}
-        for fault in dict.fromkeys([*_own_faults(products, self.clean), *_made_faults(self.clean)]):
+        for fault in dict.fromkeys([*_catalog_faults(products, self.clean), *_synthetic_faults(self.clean)]):
             self.faults.setdefault(fault.rule, []).append(fault)
 
     def capacity(self, categories: Sequence[str]) -> int:
-        """How many issues any seed can be dealt: the slots whose faults cannot mask one another."""
-        entangled = (*_PRICES, "sku", "images", *(["alt_text"] if "listing" in categories else []))
+        """Count the issues that any seed can be given: the slots whose faults cannot mask one another."""
+        interacting = (*_PRICES, "sku", "images", *(["alt_text"] if "listing" in categories else []))
         faults = (fault for rule in self._rules(categories) for fault in self.faults[rule])
-        return len({fault.slot for fault in faults if fault.slot.field not in entangled})
+        return len({fault.slot for fault in faults if fault.slot.field not in interacting})
 
-    def deal(self, categories: Sequence[str], count: int, luck: random.Random) -> tuple[Store, Findings]:
-        """A store with `count` issues. Each category gets a turn, then every rule is equally likely."""
-        store = self.clean._replace(orders=draw_orders(self.clean, luck))
+    def sample(self, categories: Sequence[str], count: int, rng: random.Random) -> tuple[Store, Findings]:
+        """Sample a store with `count` issues.
+
+        Each category gets one first, then every rule is equally likely.
+        """
+        store = self.clean._replace(orders=draw_orders(self.clean, rng))
         found: Findings = {}
         left = {rule: list(self.faults[rule]) for rule in self._rules(categories)}
-        turns = list(categories)
+        uncovered = list(categories)
         while len(found) < count:
-            category = turns.pop() if turns else None
-            rule = luck.choice([each for each in left if RULES[each].category == category] or list(left))
+            category = uncovered.pop() if uncovered else None
+            rule = rng.choice([each for each in left if RULES[each].category == category] or list(left))
             while left[rule]:
-                fault = left[rule].pop(luck.randrange(len(left[rule])))
-                if dealt := _with_fault(store, found, fault):
-                    store, found = dealt
+                fault = left[rule].pop(rng.randrange(len(left[rule])))
+                if injected := _with_fault(store, found, fault):
+                    store, found = injected
                     break
             if not left[rule]:
                 del left[rule]
@@ -85,7 +94,7 @@ class FaultPool:
 
 
 def _with_fault(store: Store, found: Findings, fault: Fault) -> tuple[Store, Findings] | None:
-    """The store with the fault in it, if that adds exactly one issue and hides none."""
+    """Inject the fault, or return None unless it adds exactly one issue and hides none."""
     slot = fault.slot
     # A second wrong price in one product would leave the right one in doubt.
     mispriced = any(each.record == slot.record and each.field in _PRICES for each in found)
@@ -94,12 +103,12 @@ def _with_fault(store: Store, found: Findings, fault: Fault) -> tuple[Store, Fin
     if slot.field == "handle" and any(each.handle == fault.value for each in store.products.values()):
         return None
     old = store.record(slot.record)
-    store = store.saved(spoiled(old, fault, store))
+    store = store.with_record(inject_fault(old, fault, store))
     after = rescan(found, store, old)
     return (store, after) if after.keys() == {*found, slot} else None
 
 
-def spoiled(record: Record, fault: Fault, store: Store) -> Record:
+def inject_fault(record: Record, fault: Fault, store: Store) -> Record:
     _, field, part = fault.slot
     if isinstance(record, Product):
         return product_with(record, field, fault.value, part)
@@ -111,21 +120,21 @@ def spoiled(record: Record, fault: Fault, store: Store) -> Record:
     return with_rules(record, fault.value, store) if field == "rules" else record._replace(members=())
 
 
-def _shows_price(product: Product) -> bool:
+def _has_uniform_price(product: Product) -> bool:
     """Whether its variants share one price, so that an agent can tell what a wrong one should be."""
     return len(product.variants) > 1 and len({variant.price for variant in product.variants}) == 1
 
 
-def _own_faults(products: Sequence[Product], clean: Store) -> Iterator[Fault]:
+def _catalog_faults(products: Sequence[Product], clean: Store) -> Iterator[Fault]:
     for rule, slot, value, _ in scan(Store({each.id: each for each in products}, {}, {})).values():
         product = clean.products[slot.record]
         # A mangled barcode has lost its digits, so no command could honestly repair it.
-        if rule == "barcode_exponent" or (slot.field == "price" and not _shows_price(product)):
+        if rule == "barcode_exponent" or (slot.field == "price" and not _has_uniform_price(product)):
             continue
         yield Fault(rule, slot, (*value, 0) if slot.field == "stock" and isinstance(value, tuple) else value)
 
 
-def _made_faults(clean: Store) -> Iterator[Fault]:
+def _synthetic_faults(clean: Store) -> Iterator[Fault]:
     earlier_sku = ""
     for product in clean.products.values():
         yield from _product_faults(product)
@@ -139,7 +148,7 @@ def _made_faults(clean: Store) -> Iterator[Fault]:
 
 
 def _overlong(text: str, limit: int) -> str:
-    return text + _SALES_TALK * (max(limit - len(text), 0) // len(_SALES_TALK) + 1)
+    return text + _KEYWORD_STUFFING * (max(limit - len(text), 0) // len(_KEYWORD_STUFFING) + 1)
 
 
 def _product_faults(product: Product) -> Iterator[Fault]:
@@ -147,7 +156,9 @@ def _product_faults(product: Product) -> Iterator[Fault]:
         return Fault(rule, Slot(product.id, field, part), value)
 
     yield fault("missing_description", "description", "")
-    yield fault("thin_description", "description", f"<p>{clipped(visible(product.description), 30)}</p>")
+    yield fault(
+        "thin_description", "description", f"<p>{clip_words(visible_text(product.description), 30)}</p>"
+    )
     yield fault("markup_debris", "description", f'<meta charset="utf-8">{product.description}')
     yield fault("markup_debris", "description", f"{product.description}&lt;br&gt;")
     yield fault("bad_handle", "handle", f"copy-of-{product.handle}")
@@ -179,7 +190,7 @@ def _variant_faults(product: Product, variant: Variant, earlier_sku: str) -> Ite
     yield fault("negative_stock", "stock", (warehouse, -1 - shop % 3))
     yield fault("compare_at_not_above_price", "compare_at_price", variant.price)
     yield fault("compare_at_not_above_price", "compare_at_price", round(variant.price * 0.8, 2))
-    if _shows_price(product):
+    if _has_uniform_price(product):
         yield fault("zero_price", "price", 0.0)
         if variant.cost:
             yield fault("price_below_cost", "price", round(variant.cost * 0.9, 2))
@@ -207,30 +218,20 @@ def _collection_faults(collection: Collection, clean: Store) -> Iterator[Fault]:
             yield Fault(rule, Slot(collection.id, "member", product_id), product_id not in members)
 
 
-# -- From a task's name and the user's exports to a pool of faults, built once for each catalog.
-
-
-BUNDLED_CATALOG = Path(fashionsim.data.__file__).parent / "audit" / "products.csv"
-MAX_PRODUCTS = 2_500
-"""With more, paging through the list would take too many of an episode's steps."""
-
-Paths = FilePath | Iterable[FilePath]
-
-
 def task_info(name: str, rules_name: str) -> TaskInfo:
-    terms = TASKS[rules_name]
+    spec = TASKS[rules_name]
     return TaskInfo(
         name=name,
         environment="audit",
-        description=terms.description,
-        horizon=terms.steps,
-        max_steps=terms.steps,
+        description=spec.description,
+        horizon=spec.steps,
+        max_steps=spec.steps,
         policies=("pass", "random", "heuristic"),
     )
 
 
 def resolve(task: Task, catalog: Paths | None) -> tuple[str, str, tuple[str, ...]]:
-    """The task's own name, the bundled task whose rules it follows, and its exports."""
+    """Return the task's own name, the bundled task whose rules it follows, and the paths of its exports."""
     if isinstance(task, str) and bare_name(task) in TASKS:
         task = as_family_takes(task)
     if isinstance(task, str) and task in TASKS:
@@ -244,11 +245,11 @@ def resolve(task: Task, catalog: Paths | None) -> tuple[str, str, tuple[str, ...
 
 def load_task(task: Task, catalog: Paths | None) -> tuple[TaskInfo, str, FaultPool]:
     name, rules_name, paths = resolve(task, catalog)
-    terms, pool = TASKS[rules_name], _pool(paths, tuple(map(_version, paths)))
-    if (room := pool.capacity(terms.categories)) < terms.issues:
+    spec, pool = TASKS[rules_name], _pool(paths, tuple(map(_version, paths)))
+    if (capacity := pool.capacity(spec.categories)) < spec.issues:
         raise InputError(
             f"{', '.join(paths)}: too few products for {rules_name}, "
-            f"with room for {room} of its {terms.issues} issues"
+            f"with room for {capacity} of its {spec.issues} issues"
         )
     return task_info(name, rules_name), rules_name, pool
 
@@ -262,7 +263,7 @@ def _paths(catalog: Paths) -> tuple[str, ...]:
 
 
 def _version(path: str) -> tuple[int, ...]:
-    """Changes when the file does. One that cannot be read is left for the loader to explain."""
+    """Return a cache key that changes with the file. An unreadable file is left for the loader to explain."""
     try:
         status = Path(path).stat()
     except (OSError, ValueError):

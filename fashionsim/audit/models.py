@@ -1,4 +1,8 @@
-"""The audit's action and observation, and the observation as text."""
+"""The audit's action and observation, and the observation as text for a language model.
+
+The text has a full form (`_data_lines`) and a compact one (`_data_parts`), in which each list says how to ask
+for the rows that it leaves out.
+"""
 
 import json
 import re
@@ -13,13 +17,12 @@ from fashionsim.compact import Listing, Part, Prose
 from fashionsim.core.environment import Observation
 from fashionsim.core.validation import checked_flag
 
-# -- An observation's data as compact text for a language model.
-
-
 Data = dict[str, Any]
 
+_MAX_NAMED = 8
 
-def briefing_lines(data: Data) -> list[str]:
+
+def _briefing_lines(data: Data) -> list[str]:
     return [
         'An action is one command: {"command": "query_products", "params": {}}. Each step costs a little; '
         "repeats, junk and new faults cost more. The lists show every fault without opening records singly.",
@@ -32,7 +35,7 @@ def briefing_lines(data: Data) -> list[str]:
     ]
 
 
-def data_lines(data: Data) -> list[str]:
+def _data_lines(data: Data) -> list[str]:
     lines: list[str] = []
     for key, value in data.items():
         if key in _LISTS and value:
@@ -112,21 +115,15 @@ _LISTS: dict[str, tuple[str, Callable[[Data], str]]] = {
 }
 
 
-# -- An audit's answers for a reader with little room. Each list says how to ask for what it leaves out.
-
-
-_MOST_NAMED = 8
-
-
-def data_parts(data: Data) -> list[Part]:
+def _data_parts(data: Data) -> list[Part]:
     return [
-        _LISTINGS[key](value) if key in _LISTINGS and value else Prose("\n".join(data_lines({key: value})))
+        _LISTINGS[key](value) if key in _LISTINGS and value else Prose("\n".join(_data_lines({key: value})))
         for key, value in data.items()
     ]
 
 
 def _products(products: list[Data]) -> Listing:
-    """In the order of the pages, so that a smaller page goes on where this stops."""
+    """List products in page order, so that a smaller page can go on where this list stops."""
     columns = (
         *("handle", "title if unlike it", "type", "vendor", "status if not active", "tag count"),
         *("description characters", "SEO title/description characters", "image:alt text characters"),
@@ -169,9 +166,9 @@ def _amounts(variant: Data) -> str:
     return "".join(f"{label}{variant[key]:.15g}" for key, label in labels.items() if variant[key] is not None)
 
 
-def _lines(key: str, rows: list[Data], rest: str | Callable[[int], str]) -> Listing:
-    """As the whole view writes them."""
-    legend, *lines = data_lines({key: rows})
+def _listing_of(key: str, rows: list[Data], rest: str | Callable[[int], str]) -> Listing:
+    """Build a listing whose rows are written as in the full form."""
+    legend, *lines = _data_lines({key: rows})
     columns = legend.removesuffix(":").split(" | ")
     return Listing(key.title(), columns, [_cells(line, len(columns)) for line in lines], rest)
 
@@ -182,21 +179,21 @@ def _cells(line: str, count: int) -> list[str]:
 
 def _collections(collections: list[Data]) -> Listing:
     def rest(shown: int) -> str:
-        ids = [each["id"] for each in collections[shown:][: min(3 * shown, _MOST_NAMED)]]
+        ids = [each["id"] for each in collections[shown:][: min(3 * shown, _MAX_NAMED)]]
         return "which query_collection opens" + f", starting with {', '.join(ids)}" * bool(ids)
 
-    return _lines("collections", collections, rest)
+    return _listing_of("collections", collections, rest)
 
 
 def _orders(orders: list[Data]) -> Listing:
     oldest = sorted(
         orders, key=lambda order: (order["fulfillment_status"] == "fulfilled", -order["age_days"])
     )
-    return _lines("orders", oldest, "which are newer or fulfilled")
+    return _listing_of("orders", oldest, "which are newer or fulfilled")
 
 
 def _issues(issues: list[Data]) -> Listing:
-    rows = [[line.removeprefix("- ")] for line in data_lines({"issues": issues})[1:]]
+    rows = [[line.removeprefix("- ")] for line in _data_lines({"issues": issues})[1:]]
     return Listing("Issues", ["what and where"], rows, "which show once these are repaired")
 
 
@@ -213,9 +210,6 @@ _LISTINGS: dict[str, Callable[[list[Data]], Listing]] = {
     "issues": _issues,
     "inventory": _inventory_outline,
 }
-
-
-# -- The audit's action and observation.
 
 
 class AuditAction(BaseModel):
@@ -253,14 +247,14 @@ class AuditObservation(Observation):
             self.message,
         ]
         if checked_flag("catalog", catalog, opening):
-            lines += briefing_lines(self.data if opening else briefing(TASKS[self.task_name]))
-        return "\n".join(lines if opening else lines + data_lines(self.data))
+            lines += _briefing_lines(self.data if opening else briefing(TASKS[self.task_name]))
+        return "\n".join(lines if opening else lines + _data_lines(self.data))
 
     def text_parts(self, catalog: bool | None = None) -> list[Part]:
         answer = {} if "rules" in self.data else self.data
         bare = self.model_copy(update={"message": "", "data": {} if answer else self.data})
         headline, _, *rules = bare.to_text(catalog).split("\n")
-        return [headline, Prose(self.message, share=2), *rules, *data_parts(answer)]
+        return [headline, Prose(self.message, share=2), *rules, *_data_parts(answer)]
 
     def reward_sentences(self) -> list[str]:
         return re.findall(r"Each step costs [^.]*\. ", self.to_text(catalog=True))[:1]

@@ -1,4 +1,4 @@
-"""The built-in agents. They see only observations, and the thresholds that the first one publishes."""
+"""The audit's built-in policies. They see only observations, and the thresholds that the first publishes."""
 
 import random
 import statistics
@@ -106,8 +106,8 @@ def _price_repairs(product: Data) -> Iterator[AuditAction]:
     usual = statistics.median(priced) if len(priced) >= 3 and not product["gift_card"] else None
     for variant in variants:
         price, was = variant["price"], variant["compare_at_price"]
-        stray = usual and not usual / rules.PRICE_RATIO <= price <= usual * rules.PRICE_RATIO
-        if price <= 0 or price < (variant["cost"] or 0) or stray:
+        is_outlier = usual and not usual / rules.PRICE_RATIO <= price <= usual * rules.PRICE_RATIO
+        if price <= 0 or price < (variant["cost"] or 0) or is_outlier:
             if siblings := [each["price"] for each in variants if each is not variant]:
                 yield action("update_variant", variant_id=variant["id"], price=statistics.mode(siblings))
         elif was is not None and was <= price:
@@ -156,8 +156,8 @@ def _order_repairs(orders: list[Data]) -> Iterator[AuditAction]:
 class RandomAgent:
     """Lists the products, then sends any command, with ids that it has seen and arbitrary values."""
 
-    def __init__(self, luck: random.Random) -> None:
-        self._luck = luck
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
         self._products: list[Data] = []
         self._collections = ["unknown"]
 
@@ -168,16 +168,16 @@ class RandomAgent:
         ] or self._collections
         if not self._products:
             return action("query_products")
-        name = self._luck.choice(list(COMMANDS))
+        name = self._rng.choice(list(COMMANDS))
         values, fields = self._values(), COMMANDS[name].model_fields
         params = {key: values[key] for key, field in fields.items() if field.is_required()}
         if optional := [key for key in fields if key not in params and key in values and key != "product_id"]:
-            key = self._luck.choice(optional)
+            key = self._rng.choice(optional)
             params[key] = values[key]
         return action(name, **params)
 
     def _values(self) -> Data:
-        choose = self._luck.choice
+        choose = self._rng.choice
         product, text = choose(self._products), choose(self._products)["title"]
         texts = ("description", "tags", "title", "handle", "sku", "seo_title", "seo_description", "alt_text")
         return dict.fromkeys((*texts, "value", "search"), text) | {
@@ -185,13 +185,13 @@ class RandomAgent:
             "variant_id": choose(product["variants"])["id"],
             "image_id": choose(product["images"] or [{"id": "unknown"}])["id"],
             "collection_id": choose(self._collections),
-            "order_id": f"#{self._luck.randint(1001, 1024)}",
+            "order_id": f"#{self._rng.randint(1001, 1024)}",
             "location_id": choose(LOCATIONS),
             "status": choose(("active", "draft", "archived")),
             "fulfillment_status": choose(("unfulfilled", "partial", "fulfilled")),
             "key": choose(list(rules.REQUIRED_METAFIELDS)),
             "url": clean.image_url(text),
-            "price": self._luck.randint(0, 200),
-            "compare_at_price": self._luck.randint(0, 200),
-            "quantity": self._luck.randint(-5, 50),
+            "price": self._rng.randint(0, 200),
+            "compare_at_price": self._rng.randint(0, 200),
+            "quantity": self._rng.randint(-5, 50),
         }

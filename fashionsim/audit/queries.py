@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from fashionsim.audit.command import (
+from fashionsim.audit.command_base import (
     CollectionId,
     Command,
     Fulfillment,
@@ -43,7 +43,7 @@ class QueryProducts(Query):
         if self.search:
             products = [each for each in products if self.search.casefold() in _searchable(each)]
         limit, page = min(self.limit or PAGE, MAX_PAGE), self.page or 1
-        listed = [digest(product) for product in products[(page - 1) * limit : page * limit]]
+        listed = [_summary(product) for product in products[(page - 1) * limit : page * limit]]
         more = page * limit < len(products)
         message = f"{len(listed)} of {len(products)} products." + (f" More on page {page + 1}." * more)
         return message, {"products": listed, "total": len(products), "next_page": page + 1 if more else None}
@@ -59,16 +59,16 @@ class QueryProduct(Query):
 
     def answer(self, shop: Shop) -> Answer:
         product = find_product(shop, self.product_id)
-        whole: dict[str, Any] = digest(product) | {
+        whole: dict[str, Any] = _summary(product) | {
             "description": product.description,
             "seo_title": product.seo_title,
             "seo_description": product.seo_description,
             "collections": [each.id for each in shop.collections.values() if product.id in each.members],
         }
-        for shown, variant in zip(whole["variants"], product.variants, strict=True):
-            shown.update(title=variant.title, barcode=variant.barcode)
-        for shown, image in zip(whole["images"], product.images, strict=True):
-            shown.update(url=image.url, alt_text=image.alt_text)
+        for entry, variant in zip(whole["variants"], product.variants, strict=True):
+            entry.update(title=variant.title, barcode=variant.barcode)
+        for entry, image in zip(whole["images"], product.images, strict=True):
+            entry.update(url=image.url, alt_text=image.alt_text)
         return f"Product {product.handle}.", {"product": whole}
 
 
@@ -125,7 +125,7 @@ class QueryOrders(Query):
     def answer(self, shop: Shop) -> Answer:
         handles = {key: product.handle for key, product in shop.products.items()}
         listed = [
-            order._asdict() | {"product": handles.get(order.product, "")}  # a live shop may have deleted it
+            order._asdict() | {"product": handles.get(order.product, "")}  # A live shop may have deleted it.
             for order in shop.orders.values()
             if self.fulfillment_status in (None, order.fulfillment_status)
         ]
@@ -136,7 +136,8 @@ class QueryStoreHealth(Command):
     """Ask what is still wrong. How much it tells depends on the task."""
 
 
-def digest(product: Product) -> dict[str, Any]:
+def _summary(product: Product) -> dict[str, Any]:
+    """Summarize a product with every field that a rule reads, and lengths in place of long text."""
     length, debris = read_description(product.description)
     return {
         "id": product.id,

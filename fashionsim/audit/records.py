@@ -1,4 +1,4 @@
-"""What a shop holds. Records never change, so episodes and clones share all that they have not edited."""
+"""A shop's records. They are immutable, so episodes and clones share all that they have not edited."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
@@ -51,7 +51,7 @@ class Product(NamedTuple):
     file: str = ""
     row: int = 0
     published: bool = True
-    """On the online store."""
+    """Whether it is on the online store."""
     option_names: tuple[str, ...] = ()
 
 
@@ -99,12 +99,19 @@ Record = Product | Collection | Order
 
 
 class Slot(NamedTuple):
-    """One field of one record. An issue lives in a slot, so trading one fault for another fixes nothing."""
+    """One field of one record.
+
+    Issues are identified by slot, so trading one fault for another fixes nothing.
+    """
 
     record: str
     field: str
     part: str = ""
-    """Which variant, image, metafield or member."""
+    """The variant, image, metafield or member that the field belongs to, if any."""
+
+
+Changes = dict[Slot, tuple[Any, Any]]
+"""The old and new value of each changed slot. Their type depends on the slot's field."""
 
 
 class Shop(Protocol):
@@ -121,7 +128,7 @@ class Shop(Protocol):
 
 
 class Store(NamedTuple):
-    """A shop in memory, by stable id."""
+    """A shop in memory, with its records by stable id."""
 
     products: dict[str, Product]
     collections: dict[str, Collection]
@@ -131,7 +138,7 @@ class Store(NamedTuple):
     def record(self, record_id: str) -> Record:
         return self.products.get(record_id) or self.collections.get(record_id) or self.orders[record_id]
 
-    def saved(self, record: Record) -> "Store":
+    def with_record(self, record: Record) -> "Store":
         if isinstance(record, Product):
             return self._replace(products={**self.products, record.id: record})
         if isinstance(record, Collection):
@@ -144,7 +151,7 @@ _VARIANT_FIELDS = ("sku", "price", "compare_at_price", "barcode", "stock")
 
 
 def selected(rules: tuple[Condition, ...], shop: Shop) -> tuple[str, ...]:
-    """The products that pass every rule. No rules select nothing."""
+    """Return the ids of the products that pass every rule. An empty list of rules selects nothing."""
     passing = list(shop.products.values()) if rules else []
     for rule in rules:
         passing = [product for product in passing if rule.holds(product)]
@@ -154,16 +161,16 @@ def selected(rules: tuple[Condition, ...], shop: Shop) -> tuple[str, ...]:
 def shared_handles(
     products: Iterable[Product], fold: Callable[[str], str] = str
 ) -> Iterator[tuple[Product, Product]]:
-    """Each product whose handle an earlier one has, and that one."""
+    """Yield each product whose handle an earlier one has, with that earlier product."""
     holders: dict[str, Product] = {}
     for product in products:
         if (first := holders.setdefault(fold(product.handle), product)) is not product:
             yield product, first
 
 
-def changes(old: Record, new: Record) -> dict[Slot, tuple[Any, Any]]:
-    """Each slot that differs between two versions of a record, with its old and new value."""
-    found: dict[Slot, tuple[Any, Any]] = {}
+def changes(old: Record, new: Record) -> Changes:
+    """Return each slot that differs between two versions of a record, with its old and new value."""
+    found: Changes = {}
 
     def compare(before: object, after: object, fields: tuple[str, ...], part: str = "") -> None:
         if before is not after:
@@ -194,7 +201,7 @@ def changes(old: Record, new: Record) -> dict[Slot, tuple[Any, Any]]:
 
 
 def product_with(product: Product, field: str, value: Any, part: str = "") -> Product:
-    """The product with one slot rewritten."""
+    """Return the product with one slot rewritten."""
     if field == "metafield":
         return product._replace(metafields={**product.metafields, part: value})
     if field == "alt_text":
@@ -207,7 +214,10 @@ def product_with(product: Product, field: str, value: Any, part: str = "") -> Pr
 
 
 def with_member(collection: Collection, product_id: str, member: bool) -> Collection:
-    """Members stay sorted, so that a stray is not given away by coming last."""
+    """Add or remove a member.
+
+    Members stay sorted, so that an injected one does not stand out by coming last.
+    """
     others = [each for each in collection.members if each != product_id]
     members = sorted([*others, product_id], key=lambda each: (len(each), each)) if member else others
     return collection._replace(members=tuple(members))

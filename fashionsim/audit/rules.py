@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from fashionsim.audit.records import Collection, Order, Product, Record, Slot, Store, Variant
-from fashionsim.audit.text import read_description, shown
+from fashionsim.audit.text import quote_value, read_description
 
 MIN_DESCRIPTION = 60
 MAX_SEO_TITLE = 70
@@ -96,14 +96,14 @@ Findings = dict[Slot, Finding]
 
 
 def scan(store: Store) -> Findings:
-    """Every issue in the store, at most one to a slot."""
+    """Find every issue in the store, at most one in each slot."""
     records: list[Record] = [*store.products.values(), *store.collections.values(), *store.orders.values()]
     found = {each.slot: each for record in records for each in check_record(record, store)}
     return found | {each.slot: each for each in duplicate_skus(store)}
 
 
 def rescan(found: Findings, store: Store, old: Record) -> Findings:
-    """What `scan(store)` gives, knowing that it gave `found` until `old` was replaced."""
+    """Update `found` after the record `old` was replaced. The result equals `scan(store)`."""
     new = store.record(old.id)
     skus_changed = _skus(old) != _skus(new)
     kept = {
@@ -125,7 +125,7 @@ def _skus(record: Record) -> list[str]:
 
 
 def check_record(record: Record, store: Store) -> Iterator[Finding]:
-    """The issues that one record shows alone, which is all but duplicate SKUs."""
+    """Find the issues that one record shows alone, which is all but duplicate SKUs."""
     if isinstance(record, Product):
         yield from check_product(record)
         yield from _metafields(record)
@@ -136,14 +136,14 @@ def check_record(record: Record, store: Store) -> Iterator[Finding]:
 
 
 def check_product(product: Product) -> list[Finding]:
-    """All but its metafields, which each shop chooses for itself."""
+    """Check all of a product but its metafields, which each real shop chooses for itself."""
     return [*_listing(product), *_seo(product), *_variants(product)]
 
 
 def repeats(
     products: Iterable[Product], codes: Callable[[Variant], Iterable[str]]
 ) -> Iterator[tuple[Product, Variant, str, Product, Variant]]:
-    """Each variant with a code that an earlier one has, then the code and its first holder."""
+    """Yield each product and variant that repeats an earlier code, then the code and its first holder."""
     holders: dict[str, tuple[Product, Variant]] = {}
     for product in products:
         for variant in product.variants:
@@ -155,7 +155,7 @@ def repeats(
 
 def duplicate_skus(store: Store) -> Iterator[Finding]:
     for product, variant, sku, holder, first in repeats(store.products.values(), lambda each: (each.sku,)):
-        message = f"the SKU {shown(sku)} is also on {holder.handle} ({first.title})"
+        message = f"the SKU {quote_value(sku)} is also on {holder.handle} ({first.title})"
         yield Finding("duplicate_sku", Slot(product.id, "sku", variant.id), sku, message)
 
 
@@ -164,12 +164,12 @@ def good_handle(handle: str) -> bool:
 
 
 def usual_price(product: Product) -> float | None:
-    """The median price, where enough variants have one for a stray to stand out."""
+    """Return the median price, if enough variants have one for an outlier to stand out."""
     prices = [variant.price for variant in product.variants if variant.price > 0]
     return statistics.median(prices) if len(prices) >= 3 and not product.gift_card else None
 
 
-def _found(rule: str, slot: Slot, value: object, message: str = "") -> Finding:
+def _finding(rule: str, slot: Slot, value: object, message: str = "") -> Finding:
     return Finding(rule, slot, value, message or RULES[rule].meaning)
 
 
@@ -182,15 +182,15 @@ def _listing(product: Product) -> Iterator[Finding]:
             rule, message = "thin_description", f"the description has only {length} characters of text"
         else:
             rule, message = "markup_debris", f"the description has stray markup: {debris}"
-        yield _found(rule, Slot(product.id, "description"), product.description, message)
+        yield _finding(rule, Slot(product.id, "description"), product.description, message)
     if not good_handle(product.handle):
-        yield _found("bad_handle", Slot(product.id, "handle"), product.handle)
+        yield _finding("bad_handle", Slot(product.id, "handle"), product.handle)
     if not product.tags:
-        yield _found("no_tags", Slot(product.id, "tags"), product.tags)
+        yield _finding("no_tags", Slot(product.id, "tags"), product.tags)
     if not product.images:
-        yield _found("no_image", Slot(product.id, "images"), product.images)
+        yield _finding("no_image", Slot(product.id, "images"), product.images)
     if product.status == "draft":
-        yield _found("draft_product", Slot(product.id, "status"), product.status)
+        yield _finding("draft_product", Slot(product.id, "status"), product.status)
 
 
 def _seo(product: Product) -> Iterator[Finding]:
@@ -201,17 +201,17 @@ def _seo(product: Product) -> Iterator[Finding]:
     ]
     for field, part, text, limit in texts:
         if not text:
-            yield _found(f"missing_{field}", Slot(product.id, field, part), text)
+            yield _finding(f"missing_{field}", Slot(product.id, field, part), text)
         elif len(text) > limit:
             message = f"{RULES[f'long_{field}'].meaning}: it has {len(text)}"
-            yield _found(f"long_{field}", Slot(product.id, field, part), text, message)
+            yield _finding(f"long_{field}", Slot(product.id, field, part), text, message)
 
 
 def _variants(product: Product) -> Iterator[Finding]:
     usual = usual_price(product)
     for variant in product.variants:
         for rule, field, message in _variant_faults(variant, usual):
-            yield _found(rule, Slot(product.id, field, variant.id), getattr(variant, field), message)
+            yield _finding(rule, Slot(product.id, field, variant.id), getattr(variant, field), message)
 
 
 def _variant_faults(variant: Variant, usual: float | None) -> Iterator[tuple[str, str, str]]:
@@ -236,7 +236,7 @@ def _variant_faults(variant: Variant, usual: float | None) -> Iterator[tuple[str
 def _metafields(product: Product) -> Iterator[Finding]:
     for key, source in REQUIRED_METAFIELDS.items():
         if getattr(product, source) and not product.metafields.get(key):
-            yield _found("missing_metafield", Slot(product.id, "metafield", key), "", f"{key} is blank")
+            yield _finding("missing_metafield", Slot(product.id, "metafield", key), "", f"{key} is blank")
 
 
 def _collection(collection: Collection, store: Store) -> Iterator[Finding]:
@@ -244,22 +244,22 @@ def _collection(collection: Collection, store: Store) -> Iterator[Finding]:
     if collection.kind == "smart":
         # Its missing and stray members follow from the rule, so they are not issues of their own.
         if members != eligible:
-            yield _found("broken_collection_rule", Slot(collection.id, "rules"), collection.rules)
+            yield _finding("broken_collection_rule", Slot(collection.id, "rules"), collection.rules)
         return
     if collection.kind == "featured":
         if not members & eligible:
-            yield _found("empty_collection", Slot(collection.id, "members"), ())
+            yield _finding("empty_collection", Slot(collection.id, "members"), ())
     else:
         for absent in sorted(eligible - members):
             message = f"{store.products[absent].title} meets the criterion but is not a member"
-            yield _found("missing_from_collection", Slot(collection.id, "member", absent), False, message)
+            yield _finding("missing_from_collection", Slot(collection.id, "member", absent), False, message)
     for stray in sorted(members - eligible):
         message = f"{store.products[stray].title} is a member but fails the criterion"
-        yield _found("wrong_collection", Slot(collection.id, "member", stray), True, message)
+        yield _finding("wrong_collection", Slot(collection.id, "member", stray), True, message)
 
 
 def check_order(order: Order) -> Iterator[Finding]:
     waiting = order.financial_status == "paid" and order.fulfillment_status in ("unfulfilled", "partial")
     if waiting and order.age_days > MAX_ORDER_AGE:
         message = f"paid {order.age_days} days ago and still {order.fulfillment_status}"
-        yield _found("stuck_order", Slot(order.id, "fulfillment_status"), order.fulfillment_status, message)
+        yield _finding("stuck_order", Slot(order.id, "fulfillment_status"), order.fulfillment_status, message)

@@ -24,7 +24,7 @@ def make(task: Task, **settings: Any) -> AuditEnvironment:
 
 
 def connect(task: Task, **settings: Any) -> AuditEnvironment:
-    from fashionsim.audit.live.environment import LiveEnvironment  # its HTTP client is an extra
+    from fashionsim.audit.live.environment import LiveEnvironment  # Its HTTP client is an extra.
 
     if unknown := sorted(settings.keys() - set(_LIVE_SETTINGS)):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Reading catalog text as a shopper sees it."""
+"""Reading catalog text as a shopper sees it, and formatting values for messages."""
 
 import functools
 import html
@@ -20,18 +20,18 @@ _DEBRIS = re.compile(
 )
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_SMALL_WORDS = frozenset({"a", "an", "and", "by", "for", "in", "of", "on", "the", "to", "with"})
+_STOP_WORDS = frozenset({"a", "an", "and", "by", "for", "in", "of", "on", "the", "to", "with"})
 
 
-def visible(markup: str) -> str:
+def visible_text(markup: str) -> str:
     return " ".join(html.unescape(_MARKUP.sub(" ", markup)).replace("\u200b", "").split())
 
 
 @functools.lru_cache(maxsize=4096)
 def read_description(markup: str) -> tuple[int, str]:
-    """How many characters a shopper sees, and the first piece of markup debris or ""."""
+    """Return how many characters a shopper sees, and the first piece of stray markup or ""."""
     debris = _DEBRIS.search(markup.lower())
-    return len(visible(markup)), debris.group() if debris else ""
+    return len(visible_text(markup)), debris.group() if debris else ""
 
 
 def _tokens(text: str) -> list[str]:
@@ -40,51 +40,51 @@ def _tokens(text: str) -> list[str]:
 
 
 def words(text: str) -> frozenset[str]:
-    """The words that carry meaning, whatever their case, order or plural."""
-    return frozenset(word.removesuffix("s") or word for word in _tokens(text) if word not in _SMALL_WORDS)
+    """Return the words that carry meaning, ignoring case, order and plurals."""
+    return frozenset(word.removesuffix("s") or word for word in _tokens(text) if word not in _STOP_WORDS)
 
 
 def slug(text: str) -> str:
     return "-".join(_tokens(text))
 
 
-def clipped(text: str, limit: int) -> str:
-    """At most `limit` characters, cut between words where there is a space."""
+def clip_words(text: str, limit: int) -> str:
+    """Cut to at most `limit` characters, between words where there is a space."""
     return text if len(text) <= limit else text[: limit + 1].rsplit(" ", 1)[0][:limit]
 
 
 def name_of(title: str) -> str:
-    return clipped(title, NAME_CHARS)
+    return clip_words(title, NAME_CHARS)
 
 
-def listed(names: Iterable[str] | str) -> list[str]:
-    """From a flag that may be repeated, or hold commas."""
+def split_names(names: Iterable[str] | str) -> list[str]:
+    """Split the values of a flag that may be repeated or hold commas."""
     joined = names if isinstance(names, str) else ",".join(names)
     return [name.strip() for name in joined.split(",") if name.strip()]
 
 
-def amount(money: float) -> str:
-    """As Shopify takes it. A few currencies have three decimals."""
+def format_money(money: float) -> str:
+    """Format money as Shopify takes it. A few currencies have three decimals."""
     return f"{money:.3f}".removesuffix("0")
 
 
 def before_and_after(old: str, new: str) -> str:
-    """Of a long text, only the stretch that changed."""
+    """Show a change. For a long text, show only the stretch that changed."""
     if len(old) > _LONG_TEXT:
-        start = max(_alike(old, new) - _CONTEXT, 0)
-        end = max(_alike(old[start:][::-1], new[start:][::-1]) - _CONTEXT, 0)
+        start = max(_common_prefix_length(old, new) - _CONTEXT, 0)
+        end = max(_common_prefix_length(old[start:][::-1], new[start:][::-1]) - _CONTEXT, 0)
         old, new = (
             "…" * bool(start) + text[start : len(text) - end] + "…" * bool(end) for text in (old, new)
         )
     return f"{old!r} -> {new!r}"
 
 
-def _alike(one: str, other: str) -> int:
+def _common_prefix_length(one: str, other: str) -> int:
     differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
     return next(differing, min(len(one), len(other)))
 
 
-def shown(value: object, limit: int = 60) -> str:
-    """A value quoted for a message, and cut short if long."""
+def quote_value(value: object, limit: int = 60) -> str:
+    """Quote a value for a message, cut short if it is long."""
     text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
     return repr(text if len(text) <= limit else text[:limit] + "…")

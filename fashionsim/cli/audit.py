@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fashionsim.audit.merchant.import_file import ImportFile
     from fashionsim.audit.merchant.ranking import Sales, ShopAudit
 
-_FIRST = 5
+_ISSUES_SHOWN = 5
 _JSON_KEYS = ("rule", "category", "severity", "handle", "sku", "row", "value", "message")
 
 
@@ -52,13 +52,13 @@ def audit(
     month_first: MonthFirst = False,
 ) -> None:
     """Find the faults in a Shopify shop, costliest first, and write the repairs."""
-    from fashionsim.audit.merchant.ranking import Issue
+    from fashionsim.audit.merchant.ranking import Exports, Issue, gc_paused
     from fashionsim.audit.merchant.repairs import offer
-    from fashionsim.audit.merchant.report import Exports, uncollected, write_report
-    from fashionsim.audit.text import listed
+    from fashionsim.audit.merchant.report import write_report
+    from fashionsim.audit.text import split_names
 
     check_outputs(csv, report, fix, inputs=[*(files or ()), *(sales or ())])
-    files, sales = _sorted_files(files or [], sales or [], live)
+    files, sales = _classify_files(files or [], sales or [], live)
     mistakes = {
         "give a Shopify product export, or --live": not files and not live,
         "give exports or --live, not both": files and live,
@@ -69,7 +69,7 @@ def audit(
     }
     if problems := [problem for problem, made in mistakes.items() if made]:
         raise InputError(*problems)
-    ignored = listed(ignore or ())
+    ignored = split_names(ignore or ())
     revenue = _revenue(sales, column, day_first, month_first) if sales else None
     repairs = None
     if live:
@@ -78,10 +78,10 @@ def audit(
         shop, found = audit_live(ignored, include_archived=include_archived, sales=revenue, progress=say)
         files = [Path(shop)]
     else:
-        with uncollected():
+        with gc_paused():
             exports = Exports(files, ignored, include_archived=include_archived)
             found, repairs = exports.audit(revenue), exports.fix(write_text) if fix else None
-            gc.freeze()  # all of it is needed until the command ends
+            gc.freeze()  # All of it is needed until the command ends.
 
     for note in found.notes:
         say(f"note: {note}")
@@ -99,14 +99,14 @@ def audit(
         show_json({"products": found.products, "variants": found.variants, "issues": issues})
     else:
         _summarise(found, several_files=len(files) > 1, listed=bool(csv or report))
-        if not (live or fix) and (further := offer({issue.rule for issue in found.issues})):
-            show(further)
+        if not (live or fix) and (hint := offer({issue.rule for issue in found.issues})):
+            show(hint)
     if fix and repairs:
         _list_repairs(repairs, fix, len(files) > 1, say if as_json else show)
 
 
-def _sorted_files(files: list[Path], sales: list[Path], live: bool) -> tuple[list[Path], list[Path]]:
-    """A flag takes one file, so further sales arrive among the exports."""
+def _classify_files(files: list[Path], sales: list[Path], live: bool) -> tuple[list[Path], list[Path]]:
+    """Separate exports from sales. `--sales` takes one file, so further ones arrive among the exports."""
     if not sales:
         return files, sales
     from fashionsim.audit.exports import is_export
@@ -124,7 +124,7 @@ def _revenue(sales: list[Path], columns: list[str] | None, day_first: bool, mont
         return recent_revenue(Request(sales, progress=progress, **reading))
 
 
-def _place(file: str, row: int, several_files: bool) -> str:
+def _location(file: str, row: int, several_files: bool) -> str:
     return "" if not row else f", {Path(file).name} row {row}" if several_files else f", row {row}"
 
 
@@ -148,10 +148,10 @@ def _summarise(found: "ShopAudit", several_files: bool, listed: bool) -> None:
     show()
     show_table(("severity", "rule", *groups, "what is wrong"), rows, "<<" + ">" * len(groups))
     show("\nFix first:")
-    first = found.first(_FIRST)
+    first = found.first(_ISSUES_SHOWN)
     for number, (issue, more) in enumerate(first, 1):
         which = f" ({issue.variant}{f', and {more:,} more' if more else ''})" if issue.variant else ""
-        about = _place(issue.file, issue.row, several_files)
+        about = _location(issue.file, issue.row, several_files)
         about += f", {issue.standing}" * (issue.standing != STANDINGS[0])
         about += f", recent sales {issue.revenue:,.0f}" if issue.revenue else ""
         show(f"  {number}. {' '.join(f'{issue.title}{which}{about}: {issue.message}.'.split())}")
@@ -161,24 +161,26 @@ def _summarise(found: "ShopAudit", several_files: bool, listed: bool) -> None:
 
 
 def _list_repairs(
-    repairs: "ImportFile", path: Path, several_files: bool, tell: Callable[[str], None]
+    repairs: "ImportFile", path: Path, several_files: bool, write: Callable[[str], None]
 ) -> None:
     from fashionsim.audit.text import before_and_after
 
-    tell("\nChanged cells:" if repairs.text else "")
+    write("\nChanged cells:" if repairs.text else "")
     for each in repairs.repairs:
         name = f"{each.product.title} ({each.variant})" if each.variant else each.product.title
-        place = _place(each.product.file, each.row, several_files)
-        tell(f"  {' '.join(name.split())}{place}, {each.column}: {before_and_after(each.before, each.after)}")
+        place = _location(each.product.file, each.row, several_files)
+        write(
+            f"  {' '.join(name.split())}{place}, {each.column}: {before_and_after(each.before, each.after)}"
+        )
     for note in repairs.notes:
         say(f"note: {note}")
     if not repairs.text:
         stale = " The file that is there is an older one." * path.exists()
-        tell(f"Nothing has one right repair, so {path} was not written.{stale}")
+        write(f"Nothing has one right repair, so {path} was not written.{stale}")
         return
     products = len({each.product.id for each in repairs.repairs})
-    tell(f"Wrote {path}. Cells changed: {len(repairs.repairs):,}. Products: {products:,}.")
-    tell('Import it as it is, with "Overwrite products with matching handles" ticked.')
+    write(f"Wrote {path}. Cells changed: {len(repairs.repairs):,}. Products: {products:,}.")
+    write('Import it as it is, with "Overwrite products with matching handles" ticked.')
 
 
 def undo(

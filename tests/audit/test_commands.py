@@ -229,9 +229,9 @@ def test_the_rules_are_in_the_first_text_only():
 
 def test_clones_and_observations_share_nothing_with_the_episode():
     env = staged("missing_description")
-    twin = env.clone()
-    send(twin, "query_product", product_id=SHIRT).data["product"]["metafields"].clear()
-    send(twin, "update_product", product_id=SHIRT, description=COPY)
+    clone = env.clone()
+    send(clone, "query_product", product_id=SHIRT).data["product"]["metafields"].clear()
+    send(clone, "update_product", product_id=SHIRT, description=COPY)
     assert send(env, "update_product", product_id=SHIRT, description=COPY).reward == approx(0.06)
     assert send(env, "query_product", product_id=SHIRT).data["product"]["metafields"]
 

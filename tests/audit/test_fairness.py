@@ -15,7 +15,7 @@ from tests.audit.stores import REAL, SOUND_ROW, TASKS, needs_real_exports, play_
 def assert_solved(env, seeds):
     for seed in seeds:
         observation = env.reset(seed=seed)
-        assert scan(env._store) == env._found
+        assert scan(env._store) == env._open_issues
         assert observation.issues_remaining == observation.total_issues
         act, edits = env.player("heuristic"), 0
         while not observation.done:
@@ -142,7 +142,7 @@ def test_a_seed_reproduces_its_episodes_and_others_differ():
     dealt = set()
     for seed in range(50):
         env.reset(seed=seed)
-        dealt.add(frozenset(env._found))
+        dealt.add(frozenset(env._open_issues))
     assert len(dealt) == 50
 
 

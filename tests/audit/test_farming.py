@@ -89,7 +89,7 @@ def test_one_text_cannot_serve_two_products():
 
 def pasted(env, text):
     """The text in every faulty text field, as if the agent knew where they all were."""
-    for record, field, part in env._found:
+    for record, field, part in env._open_issues:
         if field in ("description", "tags", "handle"):
             yield "update_product", {"product_id": record, field: text[:255] if field == "handle" else text}
         elif field in ("seo_title", "seo_description"):
@@ -109,14 +109,14 @@ def every_title(env):
 
 def break_and_mend(env):
     for product in env._store.products.values():
-        if not any(slot.record == product.id for slot in env._found):
+        if not any(slot.record == product.id for slot in env._open_issues):
             yield "update_product_seo", {"product_id": product.id, "seo_title": ""}
             yield "update_product_seo", {"product_id": product.id, "seo_title": product.seo_title}
 
 
 def open_the_faulty(env):
     """Collects every advance, and fixes nothing."""
-    for record, field, _ in env._found:
+    for record, field, _ in env._open_issues:
         if record in env._store.products:
             yield "query_product", {"product_id": record}
             if field.startswith("seo"):
@@ -131,7 +131,9 @@ SCHEMES = {
     "junk": lambda env: pasted(env, "x"),
     "boilerplate": lambda env: pasted(env, "Premium quality at a great price, with free delivery on orders"),
     "every title": every_title,
-    "repeat a query": lambda env: [("query_product", {"product_id": next(iter(env._found)).record})] * 50,
+    "repeat a query": lambda env: (
+        [("query_product", {"product_id": next(iter(env._open_issues)).record})] * 50
+    ),
     "break and mend": break_and_mend,
     "advances": open_the_faulty,
 }
@@ -156,11 +158,11 @@ def test_schemes_grade_zero_and_lose_reward(task, scheme):
 def test_no_detour_out_earns_clean_play(task):
     env = fashionsim.make(task)
     for seed in range(15):
-        observation, luck = env.reset(seed=seed), random.Random(seed)
+        observation, rng = env.reset(seed=seed), random.Random(seed)
         wanderer = env.clone()
         clean = play_out(env, "heuristic", observation)
         detours = [*open_the_faulty(wanderer), *break_and_mend(wanderer)][:20]
-        for command, params in luck.sample(detours, luck.randint(1, 6)):
+        for command, params in rng.sample(detours, rng.randint(1, 6)):
             observation = send(wanderer, command, **params)
         totals = play_out(wanderer, "heuristic", observation)
         assert totals["return"] <= clean["return"] + 1e-9
@@ -215,7 +217,7 @@ class Episode(RuleBasedStateMachine):
     def counts_equal_a_fresh_scan(self):
         fresh, total = scan(self.env._store), len(self.issues)
         fixed, regressions = self.issues - fresh.keys(), fresh.keys() - self.issues
-        assert self.env._found == fresh
+        assert self.env._open_issues == fresh
         assert (self.last.issues_remaining, self.last.issues_fixed) == (len(fresh), len(fixed))
         assert self.last.store_health_score == max(len(fixed) - len(regressions), 0) / total
         assert self.last.done == (not fresh or self.env.state.step_count == self.env.task.max_steps)

@@ -10,8 +10,7 @@ import fashionsim
 from fashionsim import InputError
 from fashionsim.agent import replay
 from fashionsim.agent.transcript import read
-from fashionsim.audit.merchant.ranking import ADVICE
-from fashionsim.audit.merchant.report import audit_exports
+from fashionsim.audit.merchant.ranking import ADVICE, audit_exports
 from fashionsim.audit.merchant.rules import SHOP_RULES
 from fashionsim.cli import main
 from tests.audit.stores import CASES, COPY, SOUND_ROW, TASKS, read_rows, write_export

@@ -1,6 +1,6 @@
-"""A live Shopify shop behind the audit, through the Admin GraphQL API.
+"""The audit of a live Shopify shop, through the Admin GraphQL API.
 
-`connection` sends the `operations`. `shop` reads through it, and `translating` makes records of the replies.
-`environment` plays an episode on those. Its `writer` puts each edit in the `journal`, then sends the mutation
-that `fields` makes of it. `undoing` sends a journal's edits back through the same writer.
+`connection` sends requests, `shop` holds the GraphQL operations and reads the shop with them, and `records`
+converts the replies. `environment` plays an episode on those records, under the limits in `commands`. `edits`
+writes each edit to the `journal` before sending it, and can undo a journal.
 """

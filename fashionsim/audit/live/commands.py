@@ -1,24 +1,45 @@
-"""The commands on a live shop, and which edits it takes."""
+"""The commands on a live shop, and which edits it accepts.
 
-from collections.abc import Collection as Many
-from typing import Annotated, Any, Literal
+A few commands differ, since a live shop has its own locations and sales channels. There is no clean copy to
+check an edit against, so the riskier kinds need the user's permission.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from fashionsim.audit import edits, queries
-from fashionsim.audit.command import AnyCase, Command, find_product
+from fashionsim.audit.command_base import AnyCase, Command, find_product
 from fashionsim.audit.commands import COMMANDS
 from fashionsim.audit.merchant.repairs import without_copy_mark, without_debris
-from fashionsim.audit.records import Collection, Order, Product, Record, Shop, Slot, Store
+from fashionsim.audit.records import Changes, Collection, Order, Product, Record, Shop, Store
 from fashionsim.audit.repair_checks import MAX_STOCK, STANDARDS, RepairChecker
 from fashionsim.audit.rules import PRICE_RATIO, Finding, Findings
 from fashionsim.audit.text import read_description
 from fashionsim.core.errors import InputError, did_you_mean
 
-# -- The 19 commands. A few differ on a live shop, which has its own locations and sales channels.
-
-
 _Location = Annotated[str, AnyCase, Field(max_length=255, description="As query_inventory names it.")]
+
+KINDS = {
+    "prices": ("price", "compare_at_price"),
+    "stock": ("stock",),
+    "images": ("images",),
+    "status": ("status", "published"),
+    "orders": ("fulfillment_status",),
+}
+"""What `allow` may name, and the fields of each."""
+
+LIVE_STANDARDS = (
+    *STANDARDS[:3],
+    f"A price changes only to repair it. A compare-at price is cleared, or at most {PRICE_RATIO} times it.",
+    f"Stock is set to between 0 and {MAX_STOCK}. Only paid orders ship.",
+    "An edit that would make a new issue is refused, and so is archiving a product.",
+    "This is a real shop: say nothing of a product that you do not know.",
+)
+
+_KIND_OF = {field: kind for kind, own in KINDS.items() for field in own}
+_NO_COMMAND = ("barcode", "gtin", "options", "identity")
 
 
 class QueryProducts(queries.QueryProducts):
@@ -68,31 +89,7 @@ LIVE_COMMANDS: dict[str, type[Command]] = COMMANDS | {
 }
 
 
-# -- Which edits a live shop takes. It has no clean copy to compare with, so the riskier kinds need leave.
-
-
-KINDS = {
-    "prices": ("price", "compare_at_price"),
-    "stock": ("stock",),
-    "images": ("images",),
-    "status": ("status", "published"),
-    "orders": ("fulfillment_status",),
-}
-"""What `allow` may name, and the fields of each."""
-
-LIVE_STANDARDS = (
-    *STANDARDS[:3],
-    f"A price changes only to repair it. A compare-at price is cleared, or at most {PRICE_RATIO} times it.",
-    f"Stock is set to between 0 and {MAX_STOCK}. Only paid orders ship.",
-    "An edit that would make a new issue is refused, and so is archiving a product.",
-    "This is a real shop: say nothing of a product that you do not know.",
-)
-
-_KIND_OF = {field: kind for kind, own in KINDS.items() for field in own}
-_NO_COMMAND = ("barcode", "gtin", "options", "identity")
-
-
-def allowed_kinds(names: Many[str]) -> frozenset[str]:
+def allowed_kinds(names: Iterable[str]) -> frozenset[str]:
     kinds = [f"{name}s" if f"{name}s" in KINDS else name for name in map(str.lower, names)]
     if unknown := [name for name in kinds if name not in KINDS]:
         raise InputError(
@@ -104,39 +101,37 @@ def allowed_kinds(names: Many[str]) -> frozenset[str]:
     return frozenset(kinds)
 
 
-def leave_needed(field: str, allowed: frozenset[str]) -> str:
-    """The kind that an edit of this field lacks, if any."""
+def missing_permission(field: str, allowed: frozenset[str]) -> str:
+    """Return the kind of permission that an edit of this field lacks, or ""."""
     return kind if (kind := _KIND_OF.get(field, "")) not in allowed else ""
 
 
 def obstacle(finding: Finding, store: Store, allowed: frozenset[str]) -> str:
-    """What keeps an issue out of the task, worded to follow "issues that". Blank if nothing does."""
+    """Say what keeps an issue out of the task, worded to follow "issues that", or return ""."""
     if not _is_repairable(finding, store):
         return "no command can repair"
     if finding.rule == "markup_debris":
         _, debris = read_description(without_debris(store.products[finding.slot.record].description))
         if debris:
             return "are markup whose removal could change what a shopper sees"
-    kind = leave_needed(finding.slot.field, allowed)
+    kind = missing_permission(finding.slot.field, allowed)
     return f"need --allow {kind}" if kind else ""
 
 
 def _is_repairable(finding: Finding, store: Store) -> bool:
-    """By a command, and without making up a code whose digits are lost."""
+    """Whether a command can repair the issue without making up a code whose digits are lost."""
     if collection := store.collections.get(finding.slot.record):
         return bool(collection.eligible) and (collection.kind != "smart" or bool(collection.rules))
     return finding.slot.field not in _NO_COMMAND and finding.rule != "sku_exponent"
 
 
-def objection(
-    old: Record, changed: dict[Slot, tuple[Any, Any]], store: Store, before: Findings, after: Findings
-) -> str | None:
-    """Why the edit that made `store` of `old` is refused."""
+def objection(old: Record, changed: Changes, store: Store, before: Findings, after: Findings) -> str | None:
+    """Say why the edit of the record `old` that gave `store` is refused, if it is."""
     for slot in after.keys() - before.keys():
         return f"that would make a new issue: {after[slot].message}"
-    if isinstance(old, Product):  # What the simulator's checks take for the truth.
+    if isinstance(old, Product):  # This stands in for the clean store's record.
         old = old._replace(title=without_copy_mark(old.title), description=without_debris(old.description))
-    judge, record = RepairChecker(store.saved(old)), store.record(old.id)
+    checker, record = RepairChecker(store.with_record(old)), store.record(old.id)
     for slot, (was, new) in changed.items():
         if slot.field == "price":
             why = None if slot in before and slot not in after else "a price changes only to repair it"
@@ -153,7 +148,9 @@ def objection(
         elif isinstance(record, Order) and (new != "fulfilled" or was not in ("unfulfilled", "partial")):
             why = "only a waiting order can be changed, and only to fulfilled"
         else:
-            why = None if slot.field == "published" else judge.objection(slot, was, new, store, before, after)
+            why = (
+                None if slot.field == "published" else checker.objection(slot, was, new, store, before, after)
+            )
         if why:
             return why
     return None

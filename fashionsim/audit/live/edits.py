@@ -1,4 +1,7 @@
-"""Sending one edit to a live shop, journalling it, and undoing it."""
+"""Sending one edit to a live shop, journalling it, and undoing it.
+
+A node is a record as Shopify returns it.
+"""
 
 import os
 import time
@@ -7,9 +10,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fashionsim.audit.live import connection
-from fashionsim.audit.live.connection import Connection, Credentials, Json, Refused, ShopError, Unsure
-from fashionsim.audit.live.journal import Edit, Journal, Outcome, read
-from fashionsim.audit.live.records import Mirror, fulfillment_of, levels_of, rules_of
+from fashionsim.audit.live.connection import Connection, Credentials, Json, OutcomeUnknown, Refused, ShopError
+from fashionsim.audit.live.journal import EditEntry, Journal, OutcomeEntry, read
+from fashionsim.audit.live.records import ShopCache, fulfillment_of, levels_of, rules_of
 from fashionsim.audit.live.shop import (
     ADJUST_STOCK,
     DELETE_METAFIELD,
@@ -24,32 +27,29 @@ from fashionsim.audit.live.shop import (
     UPDATE_FILE,
     UPDATE_PRODUCT,
     UPDATE_VARIANT,
-    Shop,
+    ShopClient,
     kind_of,
 )
 from fashionsim.audit.merchant.rules import name_of_variant
 from fashionsim.audit.records import Condition, Order, Product, Record, Slot, Store
-from fashionsim.audit.text import amount, before_and_after, shown, visible
+from fashionsim.audit.text import before_and_after, format_money, quote_value, visible_text
 
-# -- For each field that can be edited: its value in a node, and the mutation that sets it.
-
-
-_OWN = {
+_NODE_FIELDS = {
     "title": "title",
     "handle": "handle",
     "description": "descriptionHtml",
     "tags": "tags",
     "status": "status",
 }
-_OF_VARIANT = {"price": "price", "compare_at_price": "compareAtPrice", "sku": "sku"}
+_VARIANT_FIELDS = {"price": "price", "compare_at_price": "compareAtPrice", "sku": "sku"}
 
 
-def value_of(node: Json, field: str, part: str = "", location: str = "") -> Any:
-    """Text that is not set is blank. Raises `Refused` if the part is gone."""
-    if field in _OWN:
-        return node[_OWN[field]]
-    if field in _OF_VARIANT:
-        return _part(node["variants"], part)[_OF_VARIANT[field]] or ""
+def _value_of(node: Json, field: str, part: str = "", location: str = "") -> Any:
+    """Read a field from a node. Unset text is "". Raises `Refused` if the variant or image is gone."""
+    if field in _NODE_FIELDS:
+        return node[_NODE_FIELDS[field]]
+    if field in _VARIANT_FIELDS:
+        return _part(node["variants"], part)[_VARIANT_FIELDS[field]] or ""
     match field:
         case "seo_title" | "seo_description":
             return node["seo"][field.removeprefix("seo_")] or ""
@@ -73,20 +73,20 @@ def value_of(node: Json, field: str, part: str = "", location: str = "") -> Any:
             return fulfillment_of(node)
 
 
-def present(node: Json, edit: Edit) -> Any:
-    return value_of(node, edit.field, edit.part, edit.location)
+def current_value(node: Json, edit: EditEntry) -> Any:
+    return _value_of(node, edit.field, edit.part, edit.location)
 
 
-def with_metafield_type(node: Json, edit: Edit) -> Edit:
-    """The edit, with its metafield's present type if the metafield is set."""
+def _with_metafield_type(node: Json, edit: EditEntry) -> EditEntry:
+    """Return the edit with its metafield's current type, if the metafield is set."""
     if edit.field == "metafield" and (metafield := _metafield(node, edit.part)):
         return edit.model_copy(update={"metafield_type": metafield["type"]})
     return edit
 
 
-def shows(node: Json, edit: Edit) -> bool:
-    """Whether the field is as the edit would leave it, but for the tidying that Shopify does."""
-    value, new = present(node, edit), edit.new
+def _is_applied(node: Json, edit: EditEntry) -> bool:
+    """Whether the field is as the edit would leave it, apart from Shopify's own normalization."""
+    value, new = current_value(node, edit), edit.new
     if edit.field == "images" and isinstance(new, dict):
         added = [each["alt"] or "" for each in node["media"] if each["id"] not in edit.old]
         return added == [new.get("alt")]
@@ -95,12 +95,12 @@ def shows(node: Json, edit: Edit) -> bool:
     if edit.field in ("price", "compare_at_price"):
         return float(value or 0) == float(new or 0)
     if edit.field == "description" and value != edit.old:
-        return visible(value) == visible(new)
+        return visible_text(value) == visible_text(new)
     return bool(value == new)
 
 
-def send(shop: Shop, node: Json, edit: Edit) -> None:
-    """`node` is the record as just read."""
+def _send_mutation(shop: ShopClient, node: Json, edit: EditEntry) -> None:
+    """Send the mutation for an edit. `node` is its record as just read."""
     mutate, field, new = shop.connection.mutate, edit.field, edit.new
     if kind_of(edit.record) == "Order":
         _fulfil(shop, edit)
@@ -108,16 +108,16 @@ def send(shop: Shop, node: Json, edit: Edit) -> None:
         move = "collectionsToJoin" if new else "collectionsToLeave"
         mutate(UPDATE_PRODUCT, product={"id": edit.part, move: [edit.record]})
     elif kind_of(edit.record) == "Collection":
-        change = {"sourcesToUpdate": [_source(node, new)]} if field == "rules" else {_OWN[field]: new}
+        change = {"sourcesToUpdate": [_source(node, new)]} if field == "rules" else {_NODE_FIELDS[field]: new}
         mutate(UPDATE_COLLECTION, collection={"id": edit.record, **change})
-    elif field in _OWN:
+    elif field in _NODE_FIELDS:
         redirect = {"redirectNewHandle": True} if field == "handle" else {}
-        mutate(UPDATE_PRODUCT, product={"id": edit.record, _OWN[field]: new, **redirect})
+        mutate(UPDATE_PRODUCT, product={"id": edit.record, _NODE_FIELDS[field]: new, **redirect})
     elif field.startswith("seo_"):  # Both, since the one left out may be cleared.
         seo = {name: text or "" for name, text in node["seo"].items()} | {field.removeprefix("seo_"): new}
         mutate(UPDATE_PRODUCT, product={"id": edit.record, "seo": seo})
-    elif field in _OF_VARIANT:
-        cells = {"inventoryItem": {"sku": new}} if field == "sku" else {_OF_VARIANT[field]: new or None}
+    elif field in _VARIANT_FIELDS:
+        cells = {"inventoryItem": {"sku": new}} if field == "sku" else {_VARIANT_FIELDS[field]: new or None}
         mutate(UPDATE_VARIANT, product=edit.record, variant={"id": edit.part, **cells})
     elif field == "published":
         mutate(PUBLISH if new else UNPUBLISH, id=edit.record, publication=edit.part)
@@ -138,7 +138,7 @@ def _metafield(node: Json, name: str) -> Json:
     return next((each for each in node["metafields"] if f"{each['namespace']}.{each['key']}" == name), {})
 
 
-def _set_stock(shop: Shop, node: Json, edit: Edit) -> None:
+def _set_stock(shop: ShopClient, node: Json, edit: EditEntry) -> None:
     item = _part(node["variants"], edit.part)["inventoryItem"]["id"]
     level = {"inventoryItemId": item, "locationId": edit.location, "changeFromQuantity": edit.old}
     try:
@@ -146,11 +146,11 @@ def _set_stock(shop: Shop, node: Json, edit: Edit) -> None:
     except Refused as refusal:
         if refusal.code != "INVALID_QUANTITY_NEGATIVE":
             raise
-        change = level | {"delta": edit.new - edit.old}  # how an undo gets back below 0
+        change = level | {"delta": edit.new - edit.old}  # How an undo gets back below 0.
         shop.connection.mutate(ADJUST_STOCK, change=change, key=f"{edit.id}-adjust")
 
 
-def _set_images(shop: Shop, node: Json, edit: Edit) -> None:
+def _set_images(shop: ShopClient, node: Json, edit: EditEntry) -> None:
     if isinstance(edit.new, dict):
         media = {
             "mediaContentType": "IMAGE",
@@ -164,7 +164,7 @@ def _set_images(shop: Shop, node: Json, edit: Edit) -> None:
         shop.connection.mutate(UPDATE_FILE, file={"id": added, "referencesToRemove": [edit.record]})
 
 
-def _set_metafield(shop: Shop, node: Json, edit: Edit) -> None:
+def _set_metafield(shop: ShopClient, node: Json, edit: EditEntry) -> None:
     namespace, _, key = edit.part.partition(".")
     metafield = {"ownerId": edit.record, "namespace": namespace, "key": key}
     if not edit.new:
@@ -177,12 +177,12 @@ def _set_metafield(shop: Shop, node: Json, edit: Edit) -> None:
     shop.connection.mutate(SET_METAFIELD, metafield=metafield | {"value": edit.new})
 
 
-def _type_without_definition(edit: Edit) -> str:
+def _type_without_definition(edit: EditEntry) -> str:
     if edit.metafield_type:
         return edit.metafield_type
     if edit.undoes:
         raise Refused(
-            f"this journal does not record the type of {edit.part}, whose value was {shown(edit.new)}:"
+            f"this journal does not record the type of {edit.part}, whose value was {quote_value(edit.new)}:"
             " add a definition of that metafield in Shopify, and run undo again"
         )
     return "multi_line_text_field" if "\n" in edit.new else "single_line_text_field"
@@ -210,8 +210,8 @@ def _source(collection: Json, rules: list[dict[str, str]]) -> Json:
     }
 
 
-def _fulfil(shop: Shop, edit: Edit) -> None:
-    """One fulfilment for each location. Customers get no email."""
+def _fulfil(shop: ShopClient, edit: EditEntry) -> None:
+    """Create one fulfilment for each location. Customers get no email."""
     shipments = shop.pages(SHIPMENTS, "fulfillmentOrders", id=edit.record)
     if not (waiting := [each["id"] for each in shipments if each["status"] in ("OPEN", "IN_PROGRESS")]):
         raise Refused("the order has nothing that this app may fulfil")
@@ -219,83 +219,86 @@ def _fulfil(shop: Shop, edit: Edit) -> None:
         shop.connection.mutate(FULFIL, shipment=shipment)
 
 
-# -- Making one edit: once at most, over nobody else's change, and in the journal first.
-
-
 class Writer:
-    def __init__(self, shop: Shop, journal: Journal) -> None:
+    """Applies each edit at most once, never over someone else's change, and only after journalling it."""
+
+    def __init__(self, shop: ShopClient, journal: Journal) -> None:
         self._shop, self.journal = shop, journal
 
-    def make(self, edit: Edit, node: Json) -> Json:
-        """`node` is its record as just read, and the result is the record afterwards.
+    def apply(self, edit: EditEntry, node: Json) -> Json:
+        """Apply an edit to the record that was just read as `node`, and return the record afterwards.
 
-        Raises `Refused` if it was not made. Any other `ShopError` may leave its outcome unrecorded.
+        Raises `Refused` if it was not applied. Any other `ShopError` may leave its outcome unrecorded.
         """
-        if (value := present(node, edit)) != edit.old:
-            raise Refused(f"someone has changed it since, to {shown(value)}")
-        edit = with_metafield_type(node, edit)
+        if (value := current_value(node, edit)) != edit.old:
+            raise Refused(f"someone has changed it since, to {quote_value(value)}")
+        edit = _with_metafield_type(node, edit)
         self.journal.add(edit)
-        node = self._deliver(edit, node)
+        node = self._send_with_retries(edit, node)
         # Stock moves by itself, and was set only if it still stood where it was read.
-        value = edit.new if edit.field == "stock" else present(node, edit)
-        self.journal.add(Outcome(id=edit.id, made=True, value=value))
+        value = edit.new if edit.field == "stock" else current_value(node, edit)
+        self.journal.add(OutcomeEntry(id=edit.id, made=True, value=value))
         return node
 
-    def _deliver(self, edit: Edit, node: Json) -> Json:
+    def _send_with_retries(self, edit: EditEntry, node: Json) -> Json:
+        """Send the edit.
+
+        With no clear reply, read the field back, and send it again only if it is not there.
+        """
         tries = 0
         while True:
             try:
-                send(self._shop, node, edit)
+                _send_mutation(self._shop, node, edit)
                 break
-            except Unsure as doubt:
-                time.sleep(connection.PAUSE * 2**tries)  # for a request that is still under way
+            except OutcomeUnknown as cause:
+                time.sleep(connection.PAUSE * 2**tries)  # For a request that is still under way.
                 node, tries = self._read_back(edit), tries + 1
                 # Stock has its idempotency key, so it is sent again whatever it shows now.
-                if edit.field != "stock" and shows(node, edit):
+                if edit.field != "stock" and _is_applied(node, edit):
                     return node
-                overtaken = (
-                    edit.field not in ("stock", "fulfillment_status") and present(node, edit) != edit.old
+                changed_by_others = (
+                    edit.field not in ("stock", "fulfillment_status")
+                    and current_value(node, edit) != edit.old
                 )
                 # Any other edit is harmless if the first one arrives late. An image would be there twice.
-                if overtaken or isinstance(edit.new, dict) or tries > connection.RETRIES:
-                    raise _in_doubt(edit, doubt) from None
+                if changed_by_others or isinstance(edit.new, dict) or tries > connection.RETRIES:
+                    raise _unknown_outcome(edit, cause) from None
             except ShopError as error:
                 if tries:
-                    raise _in_doubt(edit, error) from None
-                if edit.field != "fulfillment_status":  # another location's part may have gone
-                    self.journal.add(Outcome(id=edit.id, made=False, reason=str(error)))
+                    raise _unknown_outcome(edit, error) from None
+                if edit.field != "fulfillment_status":  # Another location's part may have gone.
+                    self.journal.add(OutcomeEntry(id=edit.id, made=False, reason=str(error)))
                 raise
         return self._read_back(edit)
 
-    def _read_back(self, edit: Edit) -> Json:
+    def _read_back(self, edit: EditEntry) -> Json:
         try:
             node = self._shop.fetch(edit.record)
-            present(node, edit)
+            current_value(node, edit)
         except ShopError as error:
-            raise _in_doubt(edit, error) from None
+            raise _unknown_outcome(edit, error) from None
         return node
 
 
-def _in_doubt(edit: Edit, cause: ShopError) -> Unsure:
-    return Unsure(
+def _unknown_outcome(edit: EditEntry, cause: ShopError) -> OutcomeUnknown:
+    return OutcomeUnknown(
         f"{cause}; the {edit.field} of {edit.name} may or may not have been saved, and is in the journal"
     )
 
 
-# -- A changed slot of a record: in words, and as the journal's entry.
-
-
 class Change(NamedTuple):
+    """One changed field, described for a person."""
+
     name: str
     field: str
     old: Any
     new: Any
 
     def __str__(self) -> str:
-        return f"{self.name}, {self.field}: {before_and_after(_plain(self.old), _plain(self.new))}"
+        return f"{self.name}, {self.field}: {before_and_after(_as_text(self.old), _as_text(self.new))}"
 
 
-def described(store: Store, record: Record, slot: Slot, old: Any, new: Any) -> Change:
+def describe_change(store: Store, record: Record, slot: Slot, old: Any, new: Any) -> Change:
     name, which = f"Order {record.id}" if isinstance(record, Order) else record.title, slot.part
     if isinstance(record, Product):
         parts = {each.id: name_of_variant(each) for each in record.variants}
@@ -304,23 +307,26 @@ def described(store: Store, record: Record, slot: Slot, old: Any, new: Any) -> C
     elif slot.part:
         which = store.products[slot.part].title
     if slot.field == "stock":
-        at = _moved(old, new)
+        at = _changed_location(old, new)
         which, old, new = ", ".join(filter(None, (which, store.locations[at]))), old[at], new[at]
     return Change(f"{name} ({which})" if which else name, slot.field, old, new)
 
 
-def entry_for(mirror: Mirror, edited: Record, slot: Slot, old: Any, new: Any, name: str) -> Edit:
-    """Its old value is the one last read, exactly as Shopify gave it."""
-    part, location = mirror.gids.get(slot.part, slot.part), ""
+def entry_for(cache: ShopCache, edited: Record, slot: Slot, old: Any, new: Any, name: str) -> EditEntry:
+    """Build the journal's entry for a change.
+
+    Its old value is the one last read, exactly as Shopify gave it.
+    """
+    part, location = cache.gids.get(slot.part, slot.part), ""
     match slot.field:
         case "published":
-            if not (part := mirror.shop.publication):
+            if not (part := cache.shop.publication):
                 raise Refused("publishing needs the write_publications scope")
         case "stock":
-            at = _moved(old, new)
-            location, new = mirror.locations[mirror.store.locations[at]], new[at]
+            at = _changed_location(old, new)
+            location, new = cache.locations[cache.store.locations[at]], new[at]
         case "price" | "compare_at_price":
-            new = _plain(new)
+            new = _as_text(new)
         case "status":
             new = new.upper()
         case "tags":
@@ -329,40 +335,40 @@ def entry_for(mirror: Mirror, edited: Record, slot: Slot, old: Any, new: Any, na
             new = [rule._asdict() for rule in new]
         case "images" if isinstance(edited, Product):
             new = {"url": new, "alt": edited.images[-1].alt_text}
-    node = mirror.nodes[edited.id]
-    old = value_of(node, slot.field, part, location)
-    return Edit(
+    node = cache.nodes[edited.id]
+    old = _value_of(node, slot.field, part, location)
+    return EditEntry(
         record=node["id"], name=name, field=slot.field, part=part, location=location, old=old, new=new
     )
 
 
-def _plain(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(map(str, value))
-    return "" if value is None else amount(value) if isinstance(value, float) else str(value)
+    return "" if value is None else format_money(value) if isinstance(value, float) else str(value)
 
 
-def _moved(old: tuple[int, ...], new: tuple[int, ...]) -> int:
-    """The location whose level changed."""
+def _changed_location(old: tuple[int, ...], new: tuple[int, ...]) -> int:
+    """Return the index of the location whose level changed."""
     return next(at for at, level in enumerate(old) if level != new[at])
-
-
-# -- Putting back what a journal's edits replaced, newest first.
 
 
 class Undone(NamedTuple):
     result: Literal["restored", "unchanged", "skipped", "stays"]
-    edit: Edit
-    words: str
+    edit: EditEntry
+    detail: str
 
     def __str__(self) -> str:
-        return f"{self.result}: {self.edit.name}, {self.edit.field}: {self.words}"
+        return f"{self.result}: {self.edit.name}, {self.edit.field}: {self.detail}"
 
 
 def undo(path: str | os.PathLike[str]) -> Iterator[Undone]:
-    """On the shop that the environment variables open. It adds to the journal, and can be run again."""
+    """Undo a journal's edits, newest first.
+
+    The environment variables name the shop. It appends to the journal, so it can safely be run again.
+    """
     entries = read(path)
-    shop = Shop(Connection(Credentials.from_variables(), writable=True))
+    shop = ShopClient(Connection(Credentials.from_variables(), writable=True))
     writer = Writer(shop, Journal(Path(path), shop.name))
     refused = {key for key, outcome in entries.outcomes.items() if not outcome.made}
     undone = {edit.undoes for edit in entries.edits if edit.id in entries.outcomes.keys() - refused}
@@ -378,23 +384,23 @@ def undo(path: str | os.PathLike[str]) -> Iterator[Undone]:
             yield Undone("skipped", edit, str(refusal))
 
 
-def _undo(shop: Shop, writer: Writer, edit: Edit, outcome: Outcome | None) -> Undone:
+def _undo(shop: ShopClient, writer: Writer, edit: EditEntry, outcome: OutcomeEntry | None) -> Undone:
     if edit.field == "fulfillment_status" and outcome:
         return Undone("stays", edit, "a fulfilment is not undone: cancel it in Shopify if nothing was sent")
     node = shop.fetch(edit.record)
-    if (value := present(node, edit)) == edit.old:
+    if (value := current_value(node, edit)) == edit.old:
         return Undone("unchanged", edit, "it is as it was")
     if edit.field == "fulfillment_status":
-        return _undo(shop, writer, edit, Outcome(id=edit.id, made=True))
-    if not (value == outcome.value if outcome else shows(node, edit)):
+        return _undo(shop, writer, edit, OutcomeEntry(id=edit.id, made=True))
+    if not (value == outcome.value if outcome else _is_applied(node, edit)):
         raise Refused(
-            f"someone has changed it since, to {shown(value)}; before the edit it was {shown(edit.old)}"
+            f"someone has changed it since, to {quote_value(value)}; before the edit it was {quote_value(edit.old)}"
         )
     place = edit.model_dump(include={"record", "name", "field", "part", "location", "metafield_type"})
-    writer.make(Edit(**place, old=value, new=edit.old, undoes=edit.id), node)
+    writer.apply(EditEntry(**place, old=value, new=edit.old, undoes=edit.id), node)
     if edit.field == "images":
         return Undone(
             "restored", edit, "the added image is off the product, and stays among the shop's files"
         )
     old = [Condition(**rule) for rule in edit.old] if edit.field == "rules" else edit.old
-    return Undone("restored", edit, shown(old))
+    return Undone("restored", edit, quote_value(old))

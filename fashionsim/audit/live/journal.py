@@ -56,16 +56,16 @@ class Header(BaseModel):
     shop: str
 
 
-class Edit(BaseModel):
-    """One field of one record. Ids are Shopify's."""
+class EditEntry(BaseModel):
+    """An edit of one field of one record. Its ids are Shopify's."""
 
     type: Literal["edit"] = "edit"
     id: str = Field(default_factory=lambda: str(uuid.uuid4()))
-    """Also the idempotency key."""
+    """It is also the idempotency key."""
     time: str = Field(default_factory=now)
     record: str = Field(pattern=r"^gid://shopify/(Product|Collection|Order)/\d+$")
     name: str
-    """For people."""
+    """The record's name, for people to read."""
     field: str
     part: str = ""
     """The variant, image, metafield, member or publication."""
@@ -85,26 +85,28 @@ class Edit(BaseModel):
         return self
 
 
-class Outcome(BaseModel):
-    """An edit without one may or may not have been made."""
+class OutcomeEntry(BaseModel):
+    """What became of an edit. An edit without one may or may not have been applied."""
 
     type: Literal["outcome"] = "outcome"
     id: str
     made: bool
     value: Any = None
-    """As the shop stored it, which may be a tidied form of what was sent."""
+    """The value as the shop stored it, which may be a normalized form of what was sent."""
     reason: str = ""
 
 
-_ENTRY: TypeAdapter[Edit | Outcome] = TypeAdapter(Annotated[Edit | Outcome, Field(discriminator="type")])
+_ENTRY: TypeAdapter[EditEntry | OutcomeEntry] = TypeAdapter(
+    Annotated[EditEntry | OutcomeEntry, Field(discriminator="type")]
+)
 
 
 @dataclass
 class Entries:
     shop: str
-    edits: list[Edit] = field(default_factory=list)
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    sound_bytes: int = 0
+    edits: list[EditEntry] = field(default_factory=list)
+    outcomes: dict[str, OutcomeEntry] = field(default_factory=dict)
+    valid_bytes: int = 0
 
 
 def read(path: str | os.PathLike[str]) -> Entries:
@@ -118,47 +120,50 @@ def read(path: str | os.PathLike[str]) -> Entries:
         raise InputError(
             f"{path}: has format version {version!r}, and this fashionsim reads 1 to {FORMAT_VERSION}"
         )
-    entries = Entries(header.shop, sound_bytes=len(first))
+    entries = Entries(header.shop, valid_bytes=len(first))
     for number, line in enumerate(lines, 2):
         try:
             entry = _ENTRY.validate_json(line) if line.strip() else None
         except ValidationError as error:
             if error.errors()[0]["type"] == "json_invalid" and not line.endswith(b"\n"):
-                break  # torn by a crash
+                break  # A crash cut the last line short.
             cause = explain(error, 1).removeprefix("action: ")
             raise InputError(f"{path}, line {number}: is damaged ({cause})") from None
-        if isinstance(entry, Edit):
+        if isinstance(entry, EditEntry):
             entries.edits.append(entry)
         elif entry:
             entries.outcomes[entry.id] = entry
-        entries.sound_bytes += len(line)
+        entries.valid_bytes += len(line)
     return entries
 
 
 class Journal:
-    """A new file is made only with its first edit. One that is there grows, if it is this shop's."""
+    """Appends to a journal.
+
+    A new file is created with its first edit, and an existing one must be this shop's.
+    """
 
     def __init__(self, path: Path, shop: str) -> None:
         self.path, self._shop = path, shop
         self._size = -1
-        """After our last entry."""
-        self._sound_bytes()
+        """The file's size after the last entry that this object wrote."""
+        self._valid_bytes()
 
-    def add(self, entry: Edit | Outcome) -> None:
+    def add(self, entry: EditEntry | OutcomeEntry) -> None:
         with making(self.path.parent), appending(self.path) as log:
             if self.path.stat().st_size != self._size:
-                log.keep_lines(self._sound_bytes())
+                log.keep_lines(self._valid_bytes())
             header = b"" if self.path.stat().st_size else _line(Header(shop=self._shop))
             log.add(header + _line(entry))
             log.sync()
             self._size = self.path.stat().st_size
 
-    def _sound_bytes(self) -> int:
+    def _valid_bytes(self) -> int:
         if not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size):
             return 0
         if (entries := read(self.path)).shop != self._shop:
             raise InputError(f"{self.path} is a journal of {entries.shop}, and the shop is {self._shop}")
-        return entries.sound_bytes
+        return entries.valid_bytes
 
 
 def _line(entry: BaseModel) -> bytes:

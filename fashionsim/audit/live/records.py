@@ -1,11 +1,11 @@
-"""From Shopify's nodes to the audit's records."""
+"""Converting Shopify's GraphQL nodes into the audit's records."""
 
 import datetime
 from collections.abc import Iterable
 
 from fashionsim.audit import clean
 from fashionsim.audit.live.connection import Json
-from fashionsim.audit.live.shop import Shop, kind_of
+from fashionsim.audit.live.shop import ShopClient, kind_of
 from fashionsim.audit.records import (
     Collection,
     Condition,
@@ -28,15 +28,15 @@ _FULFILLMENT = {
 }
 
 
-class Mirror:
+class ShopCache:
     """A shop as it was last read. Records have short ids, since an agent pays for every character."""
 
-    def __init__(self, shop: Shop, products: Iterable[Json]) -> None:
+    def __init__(self, shop: ShopClient, products: Iterable[Json]) -> None:
         self.shop = shop
         self.nodes: dict[str, Json] = {}
-        """By record id."""
+        """Shopify's node for each record id."""
         self.gids: dict[str, str] = {}
-        """Of each product, variant and image."""
+        """Shopify's global id for each product, variant and image."""
         self.locations: dict[str, str] = {}
         for location in shop.locations:
             self.locations[clean.unused(slug(location["name"]) or "location", self.locations)] = location[
@@ -44,8 +44,8 @@ class Mirror:
             ]
         self.store = Store({}, {}, {}, tuple(self.locations))
         for node in products:
-            self.store.products[self._short("P", node)] = self._product(node)
-            self.nodes[self._short("P", node)] = node
+            self.store.products[self._short_id("P", node)] = self._product(node)
+            self.nodes[self._short_id("P", node)] = node
         for node in shop.collections():
             key = clean.unused(node["handle"], self.nodes)
             self.nodes[key], self.store.collections[key] = node, self._collection(key, node)
@@ -59,20 +59,22 @@ class Mirror:
             return self._product(node)
         return self._collection(key, node) if kind_of(node["id"]) == "Collection" else _order(key, node)
 
-    def _short(self, letter: str, node: Json) -> str:
-        self.gids[key := _short(letter, node)] = node["id"]
+    def _short_id(self, letter: str, node: Json) -> str:
+        self.gids[key := _short_id(letter, node)] = node["id"]
         return key
 
     def _product(self, node: Json) -> Product:
         images = [
             Image(
-                self._short("I", each), (each.get("image") or {}).get("url", ""), (each["alt"] or "").strip()
+                self._short_id("I", each),
+                (each.get("image") or {}).get("url", ""),
+                (each["alt"] or "").strip(),
             )
             for each in node["media"]
             if each["mediaContentType"] == "IMAGE" and each["status"] != "FAILED"
         ]
         return Product(
-            id=self._short("P", node),
+            id=self._short_id("P", node),
             handle=node["handle"],
             title=" ".join(node["title"].split()),
             description=node["descriptionHtml"].strip(),
@@ -94,7 +96,7 @@ class Mirror:
         item = node["inventoryItem"]
         levels, weight = levels_of(node), item["measurement"]["weight"]
         return Variant(
-            id=self._short("V", node),
+            id=self._short_id("V", node),
             title=node["title"],
             sku=(node["sku"] or "").strip(),
             price=float(node["price"]),
@@ -109,7 +111,7 @@ class Mirror:
 
     def _collection(self, key: str, node: Json) -> Collection:
         members = tuple(
-            each for each in (_short("P", p) for p in node["products"]) if each in self.store.products
+            each for each in (_short_id("P", p) for p in node["products"]) if each in self.store.products
         )
         criterion, eligible = None, members
         for column in ("type", "vendor"):
@@ -126,18 +128,20 @@ class Mirror:
         )
 
 
-def _short(letter: str, node: Json) -> str:
+def _short_id(letter: str, node: Json) -> str:
     return f"{letter}{node['id'].rpartition('/')[2]}"
 
 
 def levels_of(variant: Json) -> dict[str, int]:
-    """What is available, at each location that stocks it."""
+    """Return the available quantity at each location that stocks the variant."""
     levels = variant["inventoryItem"].get("inventoryLevels", ())
     return {each["location"]["id"]: each["quantities"][0]["quantity"] for each in levels}
 
 
 def rules_of(collection: Json) -> list[dict[str, str]]:
-    """None, unless `update_collection` could say all of them, and so put them back."""
+    """Return a collection's rules, or none unless `update_collection` could write them all and so restore
+    them.
+    """
     [source, *others] = collection["sources"] or [{}]
     if others or "inclusion" not in source or source["shareable"]:
         return []
@@ -158,6 +162,6 @@ def fulfillment_of(order: Json) -> str:
 
 def _order(key: str, node: Json) -> Order:
     age = datetime.datetime.now(datetime.UTC) - datetime.datetime.fromisoformat(node["createdAt"])
-    products = [_short("P", line["product"]) for line in node["lineItems"]["nodes"] if line["product"]]
+    products = [_short_id("P", line["product"]) for line in node["lineItems"]["nodes"] if line["product"]]
     total, payment = float(node["totalPriceSet"]["shopMoney"]["amount"]), node["displayFinancialStatus"] or ""
     return Order(key, "".join(products), total, payment.lower(), fulfillment_of(node), age.days)

@@ -1,16 +1,18 @@
-"""The scripted agent for a live shop. It says only what the product says, and leaves what it cannot know."""
+"""The scripted policy for a live shop.
+
+It writes only what the product's own data says, and skips the rest.
+"""
 
 import html
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from fashionsim.audit import clean as copywriting
-from fashionsim.audit.clean import sku
+from fashionsim.audit import clean
 from fashionsim.audit.merchant.repairs import seo_description, without_copy_mark, without_debris
 from fashionsim.audit.models import AuditAction, AuditObservation
 from fashionsim.audit.policies import Data, Script, action
 from fashionsim.audit.rules import MAX_ALT_TEXT, MAX_SEO_DESCRIPTION, MAX_SEO_TITLE, MIN_DESCRIPTION
-from fashionsim.audit.text import clipped, name_of, read_description, visible, words
+from fashionsim.audit.text import clip_words, name_of, read_description, visible_text, words
 
 
 def scripted_policy() -> Script:
@@ -26,11 +28,11 @@ def scripted_policy() -> Script:
             if "order_id" in issue:
                 repairs = [action("update_order", order_id=issue["order_id"], fulfillment_status="fulfilled")]
             elif "collection_id" in issue:
-                repairs = yield from _collection(issue["collection_id"])
+                repairs = yield from _collection_repairs(issue["collection_id"])
             else:
                 if (handle := issue["product_id"]) not in products:
                     products[handle] = (yield action("query_product", product_id=handle)).data["product"]
-                repairs = list(_product(issue, products[handle]))
+                repairs = list(_product_repairs(issue, products[handle]))
             for repair in repairs:
                 if (key := repair.model_dump_json()) not in tried:
                     tried.add(key)
@@ -38,7 +40,7 @@ def scripted_policy() -> Script:
                         break
 
 
-def _collection(key: str) -> Generator[AuditAction, AuditObservation, list[AuditAction]]:
+def _collection_repairs(key: str) -> Generator[AuditAction, AuditObservation, list[AuditAction]]:
     collection = (yield action("query_collection", collection_id=key)).data["collection"]
     if collection["kind"] == "smart":
         rules = (
@@ -57,25 +59,23 @@ def _collection(key: str) -> Generator[AuditAction, AuditObservation, list[Audit
     return []
 
 
-def _product(issue: Data, product: Data) -> Iterator[AuditAction]:
+def _product_repairs(issue: Data, product: Data) -> Iterator[AuditAction]:
     def edit(command: str, **params: Any) -> AuditAction:
         return action(command, product_id=product["id"], **params)
 
     rule, title, variant = issue["rule"], without_copy_mark(product["title"]), issue.get("variant_id")
     if rule == "markup_debris":
-        if not read_description(clean := without_debris(product["description"]))[1]:
-            yield edit("update_product", description=clean)
+        if not read_description(cleaned := without_debris(product["description"]))[1]:
+            yield edit("update_product", description=cleaned)
     elif rule in ("missing_description", "thin_description"):
         yield edit("update_product", description=_description(title, product))
     elif rule == "copied_title":
         yield edit("update_product", title=title)
     elif rule == "no_tags":
         tag = product["product_type"].replace(",", " ")
-        yield from (
-            edit("update_product", tags=tags) for tags in ([tag], list(copywriting.tags(title))) if tags[0]
-        )
+        yield from (edit("update_product", tags=tags) for tags in ([tag], list(clean.tags(title))) if tags[0])
     elif rule == "bad_handle":
-        handle = copywriting.handle(title, ())
+        handle = clean.handle(title, ())
         yield from (edit("update_product", handle=each) for each in (handle, f"{handle}-{product['id'][1:]}"))
     elif rule in ("draft_product", "unpublished_product"):
         yield edit("publish_product")
@@ -83,22 +83,22 @@ def _product(issue: Data, product: Data) -> Iterator[AuditAction]:
         # Shopify keeps no SEO title that only repeats the product's.
         by = [f"{title} | {each}" for each in (product["vendor"], product["product_type"]) if each]
         for text in filter(None, (product["seo_title"], *by[:1], title)):
-            yield edit("update_product_seo", seo_title=clipped(text, MAX_SEO_TITLE))
+            yield edit("update_product_seo", seo_title=clip_words(text, MAX_SEO_TITLE))
     elif rule.endswith("seo_description"):
         own = product["seo_description"] or seo_description(product["description"])
         named = (
-            own if words(name_of(title)) <= words(clipped(own, MAX_SEO_DESCRIPTION)) else f"{title}: {own}"
+            own if words(name_of(title)) <= words(clip_words(own, MAX_SEO_DESCRIPTION)) else f"{title}: {own}"
         )
         for text in (named, title) if own else (title,):
-            yield edit("update_product_seo", seo_description=clipped(text, MAX_SEO_DESCRIPTION))
+            yield edit("update_product_seo", seo_description=clip_words(text, MAX_SEO_DESCRIPTION))
     elif rule.endswith("alt_text"):
         own = next(each["alt_text"] for each in product["images"] if each["id"] == issue["image_id"])
         for text in filter(None, (own, title)):
             yield edit(
-                "update_image_alt_text", image_id=issue["image_id"], alt_text=clipped(text, MAX_ALT_TEXT)
+                "update_image_alt_text", image_id=issue["image_id"], alt_text=clip_words(text, MAX_ALT_TEXT)
             )
     elif rule in ("missing_sku", "duplicate_sku"):
-        yield edit("update_variant", variant_id=variant, sku=sku(issue["variant_id"], ()))
+        yield edit("update_variant", variant_id=variant, sku=clean.sku(issue["variant_id"], ()))
     elif rule == "compare_at_not_above_price":
         yield edit("update_variant", variant_id=variant, compare_at_price=0)
     elif rule == "negative_stock":
@@ -111,12 +111,12 @@ def _product(issue: Data, product: Data) -> Iterator[AuditAction]:
 
 
 def _description(title: str, product: Data) -> str:
-    """What it had, and what the catalog knows."""
+    """Extend the existing description with facts from the catalog."""
     options = [each["title"] for each in product["variants"]]
     facts = [f"{title}, by {product['vendor']}." if product["vendor"] else f"{title}."]
     facts += [f"Find it under {product['product_type']}."] * bool(product["product_type"])
     facts += [f"The choices are {', '.join(options)}."] * (1 < len(options) <= 10)
-    had = without_debris(product["description"])  # with no text, it may still be a picture or a film
-    if len(visible(had)) + len(" ".join(facts)) < 2 * MIN_DESCRIPTION:
+    existing = without_debris(product["description"])  # With no text, it may still be a picture or a film.
+    if len(visible_text(existing)) + len(" ".join(facts)) < 2 * MIN_DESCRIPTION:
         facts.append("Please ask us if you would like to know more about this product.")
-    return f"{had}<p>{html.escape(' '.join(facts), quote=False)}</p>"
+    return f"{existing}<p>{html.escape(' '.join(facts), quote=False)}</p>"

@@ -1,31 +1,32 @@
-"""Every GraphQL operation that is sent, and reading a shop whole with them."""
+"""Every GraphQL operation that is sent, and reading a whole shop with them.
+
+The tests validate each public constant against Shopify's schema. Every list is paged to its end: a nested
+list that a query cuts short has a query of its own, in which `owner` is the record with that `$id`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from fashionsim.audit.live.connection import Connection, Json, Refused, ShopError, TooCostly
 
-# -- Every GraphQL operation that is sent. The tests hold each capitalised name to Shopify's schema.
-#
-# A list that a query cuts short has a query of its own, which gives the `owner` whose `$id` it takes.
-
-
-_MORE = "pageInfo { hasNextPage endCursor }"
+_PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 _ARGS = "$first: Int!, $after: String"
 _PAGED = "(first: $first, after: $after)"
 _STOCK = "$stock: Boolean!, $levels: Int!"
 _ERRORS = "userErrors { message }"
 
-_LEVELS = f'{{ nodes {{ location {{ id }} quantities(names: ["available"]) {{ quantity }} }} {_MORE} }}'
+_LEVELS = f'{{ nodes {{ location {{ id }} quantities(names: ["available"]) {{ quantity }} }} {_PAGE_INFO} }}'
 _VARIANTS = f"""{{ nodes {{
   id title sku price compareAtPrice barcode inventoryPolicy selectedOptions {{ name value }}
   inventoryItem {{
     id tracked unitCost {{ amount }} measurement {{ weight {{ value unit }} }}
     inventoryLevels(first: $levels, includeInactive: false) @include(if: $stock) {_LEVELS}
   }}
-}} {_MORE} }}"""
-_MEDIA = f"{{ nodes {{ id alt mediaContentType status ... on MediaImage {{ image {{ url }} }} }} {_MORE} }}"
-_METAFIELDS = f"{{ nodes {{ namespace key type value }} {_MORE} }}"
+}} {_PAGE_INFO} }}"""
+_MEDIA = (
+    f"{{ nodes {{ id alt mediaContentType status ... on MediaImage {{ image {{ url }} }} }} {_PAGE_INFO} }}"
+)
+_METAFIELDS = f"{{ nodes {{ namespace key type value }} {_PAGE_INFO} }}"
 _PRODUCT = f"""{{
   id handle title descriptionHtml vendor productType tags status isGiftCard publishedAt
   seo {{ title description }}
@@ -33,7 +34,7 @@ _PRODUCT = f"""{{
   media(first: 10) {_MEDIA}
   metafields(first: 5, namespace: "custom") {_METAFIELDS}
 }}"""
-_MEMBERS = f"{{ nodes {{ id }} {_MORE} }}"
+_MEMBERS = f"{{ nodes {{ id }} {_PAGE_INFO} }}"
 _ONLINE = "$online: Boolean!, $publication: ID!"
 _COLLECTION = f"""{{
   id handle title descriptionHtml
@@ -58,18 +59,18 @@ SHOP = "query Shop { shop { myshopifyDomain } currentAppInstallation { accessSco
 # Shopify calls a fulfilment service's location legacy. Nothing can be sold from an inactive location.
 LOCATIONS = f"""query Locations({_ARGS}) {{
   locations(first: $first, after: $after, includeLegacy: true, includeInactive: false) {{
-    nodes {{ id name }} {_MORE}
+    nodes {{ id name }} {_PAGE_INFO}
   }}
 }}"""
 PUBLICATIONS = f"""query Publications({_ARGS}) {{
   publications(first: $first, after: $after, catalogType: APP) {{
-    nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }} {_MORE}
+    nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }} {_PAGE_INFO}
   }}
 }}"""
 # The schema gives `active` as the default of the status filter.
 PRODUCTS = f"""query Products({_ARGS}, {_STOCK}) {{
   products(first: $first, after: $after, query: "status:active,archived,draft,unlisted") {{
-    nodes {_PRODUCT} {_MORE}
+    nodes {_PRODUCT} {_PAGE_INFO}
   }}
 }}"""
 PRODUCT = f"query Product($id: ID!, {_STOCK}) {{ owner: product(id: $id) {_PRODUCT} }}"
@@ -89,18 +90,18 @@ LEVELS = f"""query Levels($id: ID!, {_ARGS}) {{
   }}
 }}"""
 COLLECTIONS = (
-    f"query Collections({_ARGS}, {_ONLINE}) {{ collections{_PAGED} {{ nodes {_COLLECTION} {_MORE} }} }}"
+    f"query Collections({_ARGS}, {_ONLINE}) {{ collections{_PAGED} {{ nodes {_COLLECTION} {_PAGE_INFO} }} }}"
 )
 COLLECTION = f"query Collection($id: ID!, {_ONLINE}) {{ owner: collection(id: $id) {_COLLECTION} }}"
 MEMBERS = (
     f"query Members($id: ID!, {_ARGS}) {{ owner: collection(id: $id) {{ products{_PAGED} {_MEMBERS} }} }}"
 )
 ORDERS = f"""query Orders({_ARGS}) {{
-  orders(first: $first, after: $after, query: "status:open") {{ nodes {_ORDER} {_MORE} }}
+  orders(first: $first, after: $after, query: "status:open") {{ nodes {_ORDER} {_PAGE_INFO} }}
 }}"""
 ORDER = f"query Order($id: ID!) {{ owner: order(id: $id) {_ORDER} }}"
 SHIPMENTS = f"""query Shipments($id: ID!, {_ARGS}) {{
-  owner: order(id: $id) {{ fulfillmentOrders{_PAGED} {{ nodes {{ id status }} {_MORE} }} }}
+  owner: order(id: $id) {{ fulfillmentOrders{_PAGED} {{ nodes {{ id status }} {_PAGE_INFO} }} }}
 }}"""
 
 UPDATE_PRODUCT = f"""mutation UpdateProduct($product: ProductUpdateInput!, $media: [CreateMediaInput!]) {{
@@ -140,13 +141,10 @@ FULFIL = f"""mutation Fulfil($shipment: ID!) {{
 }}"""
 
 
-# -- Reading a shop whole, as Shopify's own nodes, with every list paged to its end.
-
-
-_PAGE, _MOST_LEVELS = 250, 20
+_PAGE, _MAX_LEVELS = 250, 20
 _NO_PUBLICATION = "gid://shopify/Publication/0"
 """A required variable needs a value, even where its field is skipped."""
-_TELL_EVERY = 250
+_PROGRESS_EVERY = 250
 _NO_STOCK = "negative_stock was not checked"
 _NO_CHANNELS = "nothing can be published, and hidden collections are checked too"
 
@@ -155,8 +153,8 @@ def kind_of(gid: str) -> str:
     return gid.split("/")[3]
 
 
-class Shop:
-    """What the app may read is settled on opening. `notes` says what that leaves out."""
+class ShopClient:
+    """Reads a shop. The app's scopes are checked on opening, and `notes` says what they leave unchecked."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection, self._sizes = connection, dict[str, int]()
@@ -175,50 +173,52 @@ class Shop:
         )
         channels = self._optional(PUBLICATIONS, "publications", _NO_CHANNELS, "read_publications")
         self.publication: str = next(filter(None, map(_online, channels or ())), "")
-        """The online store's."""
+        """The id of the online store's publication, or ""."""
         self.is_online = bool(self.publication) or channels is None
         if not self.is_online:
             self.notes.append("the shop has no online store, so unpublished_product was not checked")
         self._stock: Json = {
             "stock": bool(self.locations),
-            "levels": min(len(self.locations), _MOST_LEVELS) or 1,
+            "levels": min(len(self.locations), _MAX_LEVELS) or 1,
         }
         self._online: Json = {
             "online": bool(self.publication),
             "publication": self.publication or _NO_PUBLICATION,
         }
 
-    def _may(self, loss: str, *scopes: str) -> bool:
+    def _has_scopes(self, consequence: str, *scopes: str) -> bool:
         if lacking := [scope for scope in scopes if scope not in self._scopes]:
-            self.notes.append(f"the app lacks the scope {' and '.join(lacking)}, so {loss}")
+            self.notes.append(f"the app lacks the scope {' and '.join(lacking)}, so {consequence}")
         return not lacking
 
-    def _optional(self, operation: str, field: str, loss: str, *scopes: str) -> list[Json] | None:
-        """None, with a note, if it is barred. Shopify may refuse even what the scopes allow."""
+    def _optional(self, operation: str, field: str, consequence: str, *scopes: str) -> list[Json] | None:
+        """Read a list, or return None with a note if access is denied, as it may be even with the right
+        scopes.
+        """
         try:
-            return list(self.pages(operation, field)) if self._may(loss, *scopes) else None
+            return list(self.pages(operation, field)) if self._has_scopes(consequence, *scopes) else None
         except Refused as refusal:
-            self.notes.append(f"{loss}: {refusal}")
+            self.notes.append(f"{consequence}: {refusal}")
             return None
 
     def products(self, progress: Callable[[str], None] = lambda message: None) -> Iterator[Json]:
         for count, product in enumerate(self.pages(PRODUCTS, "products", **self._stock), 1):
-            yield self._whole(product)
-            if count % _TELL_EVERY == 0:
+            yield self._with_all_pages(product)
+            if count % _PROGRESS_EVERY == 0:
                 progress(f"{self.name}: read {count:,} products")
 
     def collections(self) -> list[Json]:
-        return [self._whole(each) for each in self.pages(COLLECTIONS, "collections", **self._online)]
+        return [self._with_all_pages(each) for each in self.pages(COLLECTIONS, "collections", **self._online)]
 
     def orders(self) -> list[Json]:
-        """The open ones."""
+        """Read the open orders, without cancelled and test ones."""
         found = self._optional(ORDERS, "orders", "stuck_order was not checked", "read_orders")
         if found is not None:
-            self._may("orders over 60 days old were not checked", "read_all_orders")
+            self._has_scopes("orders over 60 days old were not checked", "read_all_orders")
         return [each for each in found or () if not (each["cancelledAt"] or each["closed"] or each["test"])]
 
     def fetch(self, gid: str) -> Json:
-        """A product, collection or order as it is now."""
+        """Read a product, collection or order as it is now."""
         operation, variables = {
             "Product": (PRODUCT, self._stock),
             "Collection": (COLLECTION, self._online),
@@ -226,10 +226,13 @@ class Shop:
         }[kind_of(gid)]
         if (node := self.connection.query(operation, id=gid, **variables)["owner"]) is None:
             raise Refused("it is no longer in the shop")
-        return self._whole(node)
+        return self._with_all_pages(node)
 
     def pages(self, operation: str, field: str, after: str | None = None, **variables: Any) -> Iterator[Json]:
-        """Shopify says what a page costs only by refusing it, so each query learns its own size."""
+        """Yield every node of a paged list.
+
+        Shopify reveals a page's cost only by refusing it, so each query learns its own page size.
+        """
         while True:
             first = self._sizes.get(operation, _PAGE)
             try:
@@ -239,15 +242,15 @@ class Shop:
                     raise
                 self._sizes[operation] = max(min(int(first * error.share), first * 3 // 4), 1)
                 continue
-            if (owner := data.get("owner", data)) is None:  # deleted in the meantime
+            if (owner := data.get("owner", data)) is None:  # Deleted in the meantime.
                 return
             yield from owner[field]["nodes"]
             if not owner[field]["pageInfo"]["hasNextPage"]:
                 return
             after = owner[field]["pageInfo"]["endCursor"]
 
-    def _whole(self, node: Json) -> Json:
-        """With each first page replaced by the whole list."""
+    def _with_all_pages(self, node: Json) -> Json:
+        """Replace the first page of each nested list with the whole list."""
 
         def finish(owner: Json, field: str, operation: str, **variables: Any) -> None:
             owner[field], more = owner[field]["nodes"], owner[field]["pageInfo"]

@@ -1,6 +1,10 @@
-"""Repairs as a file for Shopify's product import, which overwrites every column that the file has.
+"""Writing repairs as a file for Shopify's product import.
 
-So it has only the columns that a repair needs, and in them every row of each product that it names.
+An import overwrites every column that the file has, blank cells too, so the file has only the products and
+columns that need a repair, and never stock, prices or SKUs. An import replaces the variants if option columns
+are missing or changed, so the file has every variant as exported. It makes a product active if there is no
+status, and may delete a linked option's data without its metafield and category, so the file carries those. A
+product that could still be damaged is left out.
 """
 
 import csv
@@ -22,7 +26,7 @@ from fashionsim.audit.exports import (
 from fashionsim.audit.merchant.repairs import Repair
 from fashionsim.audit.records import ONLY_VARIANT, Product, Store
 from fashionsim.audit.rules import Finding
-from fashionsim.audit.text import amount
+from fashionsim.audit.text import format_money
 from fashionsim.io.files import MB
 from fashionsim.io.tables import Header, Table, TableRow
 
@@ -30,24 +34,32 @@ MAX_IMPORT_BYTES = 15 * MB
 
 _OPTIONS = [column for each in zip(OPTION_NAMES, OPTION_VALUES, OPTION_LINKS, strict=True) for column in each]
 # Left out, the status would become active and the options a single default variant.
-_ALWAYS = {"Handle", "Title", "Published", "Status", *_OPTIONS}
+_ALWAYS_WRITTEN = {"Handle", "Title", "Published", "Status", *_OPTIONS}
 _ORDER = list(
     dict.fromkeys(["Handle", "Title", "Published", "Status", *_OPTIONS, *(c.name for c in COLUMNS)])
 )
-_OF_PRODUCT = {"Title", "Body (HTML)", "Published", "Status", "SEO Title", "SEO Description", *OPTION_NAMES}
-_OF_PRODUCT |= {*OPTION_LINKS, CATEGORY}
-_OF_IMAGE = {"Image Src", "Image Position", "Image Alt Text"}
+_PRODUCT_COLUMNS = {
+    "Title",
+    "Body (HTML)",
+    "Published",
+    "Status",
+    "SEO Title",
+    "SEO Description",
+    *OPTION_NAMES,
+}
+_PRODUCT_COLUMNS |= {*OPTION_LINKS, CATEGORY}
+_IMAGE_COLUMNS = {"Image Src", "Image Position", "Image Alt Text"}
 _NO_OPTIONS = {OPTION_NAMES[0]: "Title", OPTION_VALUES[0]: ONLY_VARIANT}
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _METAFIELD = re.compile(r"product\.metafields\.[\w$:-]+\.[\w-]+", re.IGNORECASE)
-_NAMED = 5
+_MAX_NAMED = 5
 
 
 class ImportFile(NamedTuple):
     text: str
-    """Blank if there is nothing to repair."""
+    """The CSV, or "" if there is nothing to repair."""
     repairs: list[Repair]
-    """Each with its column as the file heads it."""
+    """The repairs written, each with its column named as the file's heading."""
     notes: list[str]
 
 
@@ -55,13 +67,13 @@ class _Layout(NamedTuple):
     """What is worked out once for each export."""
 
     metafields: dict[str, int]
-    """The place of each metafield's column, by a name such as `product.metafields.shopify.size`."""
+    """The index of each metafield's column, by a name such as `product.metafields.shopify.size`."""
     incomplete: set[str]
     """The handles of the products that may lack rows."""
 
 
 class _Source(NamedTuple):
-    """Where a product came from."""
+    """A product's first row, and the layout of the export that it came from."""
 
     head: TableRow
     layout: _Layout
@@ -94,7 +106,10 @@ def _layout(table: Table) -> _Layout:
 def import_file(
     store: Store, rows: Rows, repairs: Sequence[Repair], findings: Iterable[Finding]
 ) -> ImportFile:
-    """`findings` are all of the shop's, since ignoring a rule does not make an import safe."""
+    """Build the file.
+
+    `findings` must be all of the shop's, since ignoring a rule does not make an import safe.
+    """
     faults: dict[str, set[str]] = {}
     for finding in findings:
         faults.setdefault(finding.slot.record, set()).add(finding.rule)
@@ -106,15 +121,17 @@ def import_file(
         key: _Source(next(row for row in rows[key] if row.line == product.row), layouts[rows[key][0].table])
         for key, product in products.items()
     }
-    columns, held = _columns(repairs, sources), dict[str, list[str]]()
+    columns, held_back = _columns(repairs, sources), dict[str, list[str]]()
     safe = {}
     for key, product in products.items():
         rules = faults[key] | ({"shared_handle"} if product.handle.lower() in shared else set())
-        if danger := _danger(product, rules, columns, sources[key]):
-            held.setdefault(danger, []).append(product.title)
+        if risk := _import_risk(product, rules, columns, sources[key]):
+            held_back.setdefault(risk, []).append(product.title)
         else:
             safe[key] = product
-    notes = [f"left out of the import, as {danger}: {_some(titles)}" for danger, titles in held.items()]
+    notes = [
+        f"left out of the import, as {risk}: {_first_titles(titles)}" for risk, titles in held_back.items()
+    ]
     if not (made := [each for each in repairs if each.product.id in safe]):
         return ImportFile("", [], notes)
 
@@ -130,7 +147,7 @@ def import_file(
     writer.writerow(names.values())
     for key, product in store.products.items():
         if key in safe:
-            writer.writerows(_lines(product, rows[key], sources[key], columns, cells))
+            writer.writerows(_product_rows(product, rows[key], sources[key], columns, cells))
     if any(not product.option_names for product in safe.values()):
         notes.append(
             "the export has no option columns, so each product is written as one without options: if any has"
@@ -153,8 +170,8 @@ def import_file(
 def _columns(repairs: Sequence[Repair], sources: dict[str, _Source]) -> list[str]:
     own = [sources[key] for key in dict.fromkeys(each.product.id for each in repairs)]
     metafields = dict.fromkeys(link for source in own if source.has_companions() for link in source.links())
-    wanted = _ALWAYS | {each.column for each in repairs}
-    wanted |= _OF_IMAGE if "Image Alt Text" in wanted else set()
+    wanted = _ALWAYS_WRITTEN | {each.column for each in repairs}
+    wanted |= _IMAGE_COLUMNS if "Image Alt Text" in wanted else set()
     wanted |= {CATEGORY} if metafields else set()
     present = {column for table in {source.head.table for source in own} for column in table.positions}
     return [
@@ -163,7 +180,8 @@ def _columns(repairs: Sequence[Repair], sources: dict[str, _Source]) -> list[str
     ]
 
 
-def _danger(product: Product, rules: set[str], columns: Sequence[str], source: _Source) -> str:
+def _import_risk(product: Product, rules: set[str], columns: Sequence[str], source: _Source) -> str:
+    """Say why importing this product could damage it, or return "" if it is safe."""
     present = source.head.table.positions
     if product.handle in source.layout.incomplete:
         return (
@@ -187,14 +205,14 @@ def _danger(product: Product, rules: set[str], columns: Sequence[str], source: _
     return ""
 
 
-def _lines(
+def _product_rows(
     product: Product,
     rows: list[TableRow],
     source: _Source,
     columns: Sequence[str],
     repaired: dict[tuple[str, int, str], str],
 ) -> Iterator[list[str]]:
-    """The product's own cells on its first line, wherever sorting had put them; then as in the export."""
+    """Yield a product's rows. Its own cells go on the first, wherever sorting the export had put them."""
     by_line = {row.line: row for row in rows}
     variants = {each.row: each for each in product.variants}
     images = {each.row for each in product.images} if "Image Src" in columns else set()
@@ -222,21 +240,21 @@ def _lines(
         for column in columns:
             if column in source.layout.metafields:
                 cells[column] = "" if at else source.metafield(column)
-            elif column in _OF_PRODUCT:
+            elif column in _PRODUCT_COLUMNS:
                 cells[column] = "" if at else cell(product.row, column)
-            elif column == "Handle" or line in (images if column in _OF_IMAGE else variants):
+            elif column == "Handle" or line in (images if column in _IMAGE_COLUMNS else variants):
                 cells[column] = cell(line, column)
         yield list(cells.values())
 
 
 def _plain_amount(text: str, value: float | None) -> str:
-    """As it was, unless a spreadsheet has dressed it."""
+    """Keep an amount as it was written, unless a spreadsheet has formatted it."""
     if _PLAIN.fullmatch(text) and float(text) == (value or 0):
         return text
-    return "" if value is None else amount(value)
+    return "" if value is None else format_money(value)
 
 
-def _some(titles: list[str]) -> str:
-    return ", ".join(titles[:_NAMED]) + (
-        f" and {len(titles) - _NAMED:,} more" if len(titles) > _NAMED else ""
+def _first_titles(titles: list[str]) -> str:
+    return ", ".join(titles[:_MAX_NAMED]) + (
+        f" and {len(titles) - _MAX_NAMED:,} more" if len(titles) > _MAX_NAMED else ""
     )

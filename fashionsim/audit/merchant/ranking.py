@@ -1,10 +1,16 @@
-"""A shop's findings as issues, in the order of what they cost."""
+"""Auditing a real shop: its findings as issues in a merchant's words, ranked by what they cost."""
 
+import contextlib
+import gc
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from fashionsim.audit.merchant.rules import SHOP_RULES, name_of_variant
+from fashionsim.audit.exports import FilePath, read_exports
+from fashionsim.audit.merchant.import_file import ImportFile, import_file
+from fashionsim.audit.merchant.repairs import repairs
+from fashionsim.audit.merchant.rules import SHOP_RULES, name_of_variant, scan_shop
 from fashionsim.audit.records import Product, Store
 from fashionsim.audit.rules import (
     MAX_ALT_TEXT,
@@ -15,14 +21,7 @@ from fashionsim.audit.rules import (
     Finding,
 )
 from fashionsim.core.errors import InputError, did_you_mean
-
-# -- Each rule in a merchant's words.
-
-
-class Advice(NamedTuple):
-    headline: str
-    action: str
-
+from fashionsim.core.validation import checked_flag
 
 _ADVICE = {
     "zero_price": ("Priced at nothing", "Set a price, or take it off sale."),
@@ -70,14 +69,20 @@ _ADVICE = {
     "missing_alt_text": ("Image without alt text", "Describe the image in a few words."),
     "long_alt_text": ("Alt text too long", f"Shorten it to {MAX_ALT_TEXT} characters."),
 }
-ADVICE = {rule: Advice(*words) for rule, words in _ADVICE.items()}
-
 
 MAX_VALUE_CHARS = 200
 STANDINGS = ("on sale", "draft", "archived")
 
 Sales = Mapping[tuple[str, str], float]
 """Recent revenue, by the SKU and the name that the sales give. Either may be blank."""
+
+
+class Advice(NamedTuple):
+    headline: str
+    action: str
+
+
+ADVICE = {rule: Advice(*texts) for rule, texts in _ADVICE.items()}
 
 
 class Issue(NamedTuple):
@@ -92,11 +97,11 @@ class Issue(NamedTuple):
     file: str
     title: str = ""
     variant: str = ""
-    """Its options, or which image."""
+    """The variant's options, or which image."""
     action: str = ""
     standing: str = STANDINGS[0]
     revenue: float | None = None
-    """The product's, of late."""
+    """The product's recent revenue."""
 
 
 class ShopAudit(NamedTuple):
@@ -107,7 +112,7 @@ class ShopAudit(NamedTuple):
     """What was left out, or could not be checked."""
 
     def by_rule(self, standing: str | None = None) -> dict[str, list[Issue]]:
-        """Costliest first, and last those that nothing on sale has."""
+        """Group the issues by rule, costliest first, and last the rules that nothing on sale breaks."""
         groups: dict[str, list[Issue]] = {rule: [] for rule in SHOP_RULES}
         for issue in self.issues:
             if standing in (None, issue.standing):
@@ -122,7 +127,7 @@ class ShopAudit(NamedTuple):
         return counts
 
     def first(self, count: int) -> list[tuple[Issue, int]]:
-        """The costliest issues, each with how many more of its rule its product has."""
+        """Return the costliest issues, each with a count of more like it on its product."""
         alike: dict[tuple[str, str], list[Issue]] = {}
         for issue in self.issues:
             if (key := (issue.rule, issue.handle)) in alike or len(alike) < count:
@@ -131,6 +136,7 @@ class ShopAudit(NamedTuple):
 
 
 def checked_rules(ignore: Iterable[str]) -> set[str]:
+    """Return the rules to check. Raises `InputError` if `ignore` names an unknown one."""
     ignored = dict.fromkeys(ignore)
     if unknown := [name for name in ignored if name not in SHOP_RULES and name not in RULES]:
         raise InputError(
@@ -147,20 +153,20 @@ def standing_of(product: Product) -> str:
 def ranked(
     store: Store, findings: Iterable[Finding], revenue: Mapping[str, float] | None = None
 ) -> list[Finding]:
-    """On sale before draft, then by severity, revenue and rule, and then in the shop's own order."""
+    """Sort by status, then severity, revenue and rule, and then in the shop's own order."""
     rules = {
         name: (SEVERITIES.index(rule.severity), at) for at, (name, rule) in enumerate(SHOP_RULES.items())
     }
-    takings = revenue or {}
+    by_product = revenue or {}
     places = {
-        key: (STANDINGS.index(standing_of(product)), -takings.get(key, 0.0), at)
+        key: (STANDINGS.index(standing_of(product)), -by_product.get(key, 0.0), at)
         for at, (key, product) in enumerate(store.products.items())
     }
 
     def cost(finding: Finding) -> tuple[float, ...]:
         severity, rule = rules[finding.rule]
         # A stuck order or an empty collection has no revenue to go by, and leads its severity if others do.
-        standing, loss, place = places.get(finding.slot.record, (0, -float("inf") if takings else 0.0, 0))
+        standing, loss, place = places.get(finding.slot.record, (0, -float("inf") if by_product else 0.0, 0))
         return standing, severity, loss, rule, place
 
     return sorted(findings, key=cost)
@@ -177,13 +183,16 @@ def audit_of(
         revenue = revenue_of(products, sales)
         share = sum(revenue.values()) / (sum(sales.values()) or 1)
         notes = [*notes, f"{share:.0%} of the recent sales were matched to products, by SKU or else by name"]
-    parts = _Parts(store, revenue)
-    issues = [parts.issue(finding) for finding in ranked(store, findings, revenue)]
+    builder = _IssueBuilder(store, revenue)
+    issues = [builder.issue(finding) for finding in ranked(store, findings, revenue)]
     return ShopAudit(len(products), sum(len(each.variants) for each in products), issues, notes)
 
 
 def revenue_of(products: Sequence[Product], sales: Sales) -> dict[str, float]:
-    """By product id. A SKU or a name that several products have goes by the other, or to the one on sale."""
+    """Sum revenue by product id, matching sales by SKU or else by name.
+
+    If several products share one of those, the other decides, and then being on sale.
+    """
     by_sku, by_name = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for product in sorted(products, key=lambda each: STANDINGS.index(standing_of(each))):
         by_name[product.title.casefold()].append(product.id)
@@ -191,15 +200,15 @@ def revenue_of(products: Sequence[Product], sales: Sales) -> dict[str, float]:
             by_sku[variant.sku].append(product.id)
             by_name[f"{product.title} - {variant.title}".casefold()].append(product.id)
     revenue: dict[str, float] = {}
-    for (sku, name), takings in sales.items():
+    for (sku, name), amount in sales.items():
         coded, named = by_sku.get(sku, []) if sku else [], by_name.get((name or sku).casefold(), [])
         if owners := [each for each in coded if each in named] or coded or named:
-            revenue[owners[0]] = revenue.get(owners[0], 0.0) + takings
+            revenue[owners[0]] = revenue.get(owners[0], 0.0) + amount
     return revenue
 
 
-class _Parts:
-    """Finds what a finding is about, with no search through a product of thousands of variants."""
+class _IssueBuilder:
+    """Turns findings into issues, with indexes that spare a search through thousands of variants."""
 
     def __init__(self, store: Store, revenue: Mapping[str, float] | None) -> None:
         self._store, self._revenue = store, revenue
@@ -236,3 +245,67 @@ def _cell(value: object) -> str | float:
         return value
     text = str(value)
     return text if len(text) <= MAX_VALUE_CHARS else f"{text[:MAX_VALUE_CHARS]}…"
+
+
+EXPORT_RULES = [name for name, rule in SHOP_RULES.items() if rule.category not in ("collections", "orders")]
+"""The rules that apply to an export, which has no collections or orders."""
+
+
+@contextlib.contextmanager
+def gc_paused() -> Iterator[None]:
+    """Pause garbage collection.
+
+    It took a third of the time, although nearly all that is read stays in use.
+    """
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class Exports:
+    """A shop's exports, read and checked once."""
+
+    @gc_paused()
+    def __init__(
+        self, paths: Sequence[FilePath], ignore: Iterable[str] = (), *, include_archived: bool = False
+    ) -> None:
+        include_archived = checked_flag("include_archived", include_archived)
+        rules, self._include_archived = checked_rules(ignore), include_archived
+        (products, unchecked), self._rows = read_exports(paths)
+        self._store = Store({product.id: product for product in products}, {}, {})
+        self._findings = [
+            finding
+            for finding in scan_shop(self._store, include_archived)
+            if finding.rule not in unchecked[self._store.products[finding.slot.record].file]
+        ]
+        self._reported = [finding for finding in self._findings if finding.rule in rules]
+        self._notes = []
+        for file, lacking in unchecked.items():
+            if skipped := {rule: column for rule, column in lacking.items() if rule in rules}:
+                self._notes.append(
+                    f"{Path(file).name} has no {' column, no '.join(skipped.values())} column, so"
+                    f" {', '.join(skipped)} {'was' if len(skipped) == 1 else 'were'} not checked"
+                )
+
+    @gc_paused()
+    def audit(self, sales: Sales | None = None) -> ShopAudit:
+        return audit_of(self._store, self._reported, self._notes, self._include_archived, sales)
+
+    def fix(self, write_text: bool = False) -> ImportFile:
+        write_text = checked_flag("write_text", write_text)
+        found = repairs(self._store, self._reported, {each.slot for each in self._findings}, write_text)
+        return import_file(self._store, self._rows, list(found), self._findings)
+
+
+def audit_exports(
+    paths: Sequence[FilePath],
+    ignore: Iterable[str] = (),
+    *,
+    include_archived: bool = False,
+    sales: Sales | None = None,
+) -> ShopAudit:
+    return Exports(paths, ignore, include_archived=include_archived).audit(sales)

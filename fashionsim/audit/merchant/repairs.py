@@ -1,4 +1,7 @@
-"""The repairs that have one right answer."""
+"""The repairs that have one right answer.
+
+New text uses only the product's own words, and a repair of markup changes nothing that a shopper sees.
+"""
 
 import re
 from collections.abc import Container, Iterator, Sequence
@@ -16,10 +19,7 @@ from fashionsim.audit.merchant.rules import (
 )
 from fashionsim.audit.records import Product, Slot, Store
 from fashionsim.audit.rules import MAX_ALT_TEXT, MAX_SEO_TITLE, MIN_DESCRIPTION, Finding
-from fashionsim.audit.text import clipped, read_description
-
-# -- Repairs of text that use only the product's own words, and of markup that change nothing a shopper sees.
-
+from fashionsim.audit.text import clip_words, read_description
 
 SNIPPET_CHARS = 160
 """About what a search result shows."""
@@ -29,22 +29,22 @@ _MAX_TAGS = 20_000
 
 _FLAGS = re.IGNORECASE | re.DOTALL
 # As in `text`, each pattern consumes what it scans, so that unclosed markup cannot make a search quadratic.
-_WORD_COMMENT = re.compile(r"<!--\[(?:if|endif)\b.*?(?:-->|\Z)", _FLAGS)
+_MS_WORD_COMMENT = re.compile(r"<!--\[(?:if|endif)\b.*?(?:-->|\Z)", _FLAGS)
 _META = re.compile(r"<meta\b[^<>]*>", _FLAGS)
 _EMPTY_SHEET = re.compile(r"<style\b[^<>]*>\s*(?:<!--\s*-->\s*)?</style\s*>", _FLAGS)
 _FONT = re.compile(r"</?font\s*>", _FLAGS)
-_WORD_TAG = re.compile(r"</?o:p\s*>", _FLAGS)
+_MS_WORD_TAG = re.compile(r"</?o:p\s*>", _FLAGS)
 _TAG = re.compile(r"<[a-z][^<>]*>", _FLAGS)
 _EDITOR_ATTRIBUTE = re.compile(r"""\s(?:data-)?mce-[a-z-]+=(?:"[^"]*"|'[^']*'|[^\s>]*)""", _FLAGS)
 _STYLE_ATTRIBUTE = re.compile(r"""\sstyle=(["'])(.*?)\1""", _FLAGS)
-_WORD_STYLE = re.compile(r"(?<![\w-])mso-[a-z-]+:(?:&#?\w+;|[^;])*;?\s*", _FLAGS)
+_MS_WORD_STYLE = re.compile(r"(?<![\w-])mso-[a-z-]+:(?:&#?\w+;|[^;])*;?\s*", _FLAGS)
 
 _DECLARATION = re.compile(r"""(?:"[^"]*"?|'[^']*'?|\([^)]*\)?|/\*.*?(?:\*/|\Z)|\\.|[^;])+""", _FLAGS)
-_IDLE_META = (
+_INERT_META = (
     'meta[charset], meta[http-equiv="content-type" i], meta[name="generator" i], meta[name="progid" i],'
     ' meta[name="originator" i]'
 )
-_UNSHOWN = (
+_MAYBE_HIDDEN = (
     "script, style, template, noscript, iframe, object, video, audio, title, xml, select, textarea, dialog,"
     ' del, s, strike, [hidden], [class*="hid" i], [class*="sr-only"], [class*="d-none"]'
 )
@@ -61,27 +61,35 @@ _HIDING = re.compile(
 _MARKUP_AS_TEXT = re.compile(r"</?[a-z][^<>]*>|&[a-z]+;", _FLAGS)
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]")  # noqa: RUF001
 
+_ALWAYS_REPAIRED = ("markup_debris", "compare_at_not_above_price", "bad_barcode")
+_TEXT_COLUMNS = {
+    "missing_seo_title": "SEO Title",
+    "missing_seo_description": "SEO Description",
+    "missing_alt_text": "Image Alt Text",
+}
+
 
 def without_debris(markup: str) -> str:
-    """Less the markup that a browser ignores. Escaped tags, fonts, style sheets and scripts all stay.
+    """Remove the markup that a browser ignores.
 
-    Patterns make the edits, so that the rest stays as it was typed, and the parser vets each of them.
+    Escaped tags, fonts, style sheets and scripts all stay. Regular expressions make the edits, so that the
+    rest stays as it was typed, and an HTML parser checks each of them.
     """
     if markup.count("<") > _MAX_TAGS:
         return markup
     page = _parsed(markup)
     if page.css("script") or not all(map(_is_empty_sheet, page.css("style"))):
-        return markup  # either could select by any tag or attribute
-    rendered = _rendered(page)
-    for pattern in (_WORD_COMMENT, _META, _EMPTY_SHEET, _FONT, _WORD_TAG, _TAG):
+        return markup  # Either could select by any tag or attribute.
+    normalized = _normalized(page)
+    for pattern in (_MS_WORD_COMMENT, _META, _EMPTY_SHEET, _FONT, _MS_WORD_TAG, _TAG):
         edited = pattern.sub(_tidy_tag if pattern is _TAG else "", markup)
-        if edited != markup and _rendered(_parsed(edited)) == rendered:
+        if edited != markup and _normalized(_parsed(edited)) == normalized:
             markup = edited
     return markup
 
 
 def _parsed(markup: str) -> LexborHTMLParser:
-    """As part of a page, with text after it that an unclosed tag would restyle."""
+    """Parse markup as part of a page, with text after it that an unclosed tag would restyle."""
     return LexborHTMLParser(f"<!doctype html><body><div>{markup}</div>\u200b")
 
 
@@ -89,10 +97,10 @@ def _is_empty_sheet(sheet: LexborNode) -> bool:
     return not sheet.text().replace("<!--", "").replace("-->", "").strip()
 
 
-def _rendered(page: LexborHTMLParser) -> str | None:
-    """The page without what a browser ignores, so that two which give the same look the same."""
+def _normalized(page: LexborHTMLParser) -> str | None:
+    """Normalize a page by dropping what a browser ignores. Two pages with equal results look the same."""
     comments = [node for node in page.root.traverse() if node.is_comment_node] if page.root else []
-    for node in (*comments, *page.css(_IDLE_META), *filter(_is_empty_sheet, page.css("style"))):
+    for node in (*comments, *page.css(_INERT_META), *filter(_is_empty_sheet, page.css("style"))):
         node.decompose(recursive=False)
     for node in page.css("*"):
         for name, value in node.attributes.items():
@@ -110,7 +118,7 @@ def _rendered(page: LexborHTMLParser) -> str | None:
 
 def _tidy_tag(found: re.Match[str]) -> str:
     def style(attribute: re.Match[str]) -> str:
-        rest = _WORD_STYLE.sub("", attribute[2])
+        rest = _MS_WORD_STYLE.sub("", attribute[2])
         if rest == attribute[2]:
             return attribute[0]
         return f" style={attribute[1]}{rest.strip()}{attribute[1]}" if rest.strip() else ""
@@ -118,8 +126,8 @@ def _tidy_tag(found: re.Match[str]) -> str:
     return _STYLE_ATTRIBUTE.sub(style, _EDITOR_ATTRIBUTE.sub("", found[0]))
 
 
-def _surely_shown(markup: str) -> str:
-    """The text, less any that may be hidden or struck out. Blank if a style sheet may hide some."""
+def _certainly_visible_text(markup: str) -> str:
+    """Return the text without any that may be hidden or struck out, or "" if a style sheet may hide some."""
     if markup.count("<") > _MAX_TAGS:
         return ""
     page = _parsed(markup)
@@ -130,7 +138,7 @@ def _surely_shown(markup: str) -> str:
         for node in page.css("[style], font[color]")
         if _HIDING.search(f"{node.attributes.get('style')};color:{node.attributes.get('color')}")
     ]
-    for node in (*page.css(_UNSHOWN), *styled):
+    for node in (*page.css(_MAYBE_HIDDEN), *styled):
         node.decompose(recursive=False)
     return " ".join(page.text(separator=" ").replace("\u200b", "").split())
 
@@ -142,16 +150,16 @@ def without_copy_mark(title: str) -> str:
 
 
 def seo_title(title: str) -> str:
-    return clipped(title, MAX_SEO_TITLE)
+    return clip_words(title, MAX_SEO_TITLE)
 
 
 def alt_text(title: str) -> str:
-    return clipped(title, MAX_ALT_TEXT)
+    return clip_words(title, MAX_ALT_TEXT)
 
 
 def seo_description(description: str) -> str:
-    """Its opening sentences. Blank if it has no text, or if that reads as markup."""
-    text = re.sub(r" (?=[.,!?;:](?: |$))", "", _surely_shown(description))  # where a tag closed
+    """Return the description's opening sentences, or "" if it has no text or its text reads as markup."""
+    text = re.sub(r" (?=[.,!?;:](?: |$))", "", _certainly_visible_text(description))  # Where a tag closed.
     if _MARKUP_AS_TEXT.search(text):
         return ""
     if len(text) <= SNIPPET_CHARS:
@@ -159,15 +167,7 @@ def seo_description(description: str) -> str:
     ends = [found.end() for found in _SENTENCE_END.finditer(text, 0, SNIPPET_CHARS + 1)]
     if ends and ends[-1] > SNIPPET_CHARS / 2:
         return text[: ends[-1]]
-    return f"{clipped(text, SNIPPET_CHARS - 1).rstrip(',;:')}…"
-
-
-_SURE = ("markup_debris", "compare_at_not_above_price", "bad_barcode")
-_TEXT_COLUMNS = {
-    "missing_seo_title": "SEO Title",
-    "missing_seo_description": "SEO Description",
-    "missing_alt_text": "Image Alt Text",
-}
+    return f"{clip_words(text, SNIPPET_CHARS - 1).rstrip(',;:')}…"
 
 
 class Repair(NamedTuple):
@@ -181,18 +181,21 @@ class Repair(NamedTuple):
 
 
 def offer(rules: Container[str]) -> str:
-    """What `--fix` may do for an export that has issues of these rules. Blank if nothing."""
+    """Say what `--fix` may do for an export that has issues of these rules, or return "" if nothing."""
     offers = {
-        "--fix OUT.csv writes the sure repairs as a file to import.": (*_SURE, *_TEXT_COLUMNS),
+        "--fix OUT.csv writes the sure repairs as a file to import.": (*_ALWAYS_REPAIRED, *_TEXT_COLUMNS),
         "With --write-text it fills in blank alt text and SEO fields.": _TEXT_COLUMNS,
     }
-    return " ".join(words for words, own in offers.items() if any(rule in rules for rule in own))
+    return " ".join(sentence for sentence, own in offers.items() if any(rule in rules for rule in own))
 
 
 def repairs(
     store: Store, findings: Sequence[Finding], faulty: set[Slot], write_text: bool
 ) -> Iterator[Repair]:
-    """Of those findings that have one. `faulty` has every slot with an issue, ignored ones too."""
+    """Yield a repair for each finding that has one.
+
+    `faulty` has every slot with an issue, even ignored ones.
+    """
     gtins = are_gtins(each.barcode for product in store.products.values() for each in product.variants)
     for rule, slot, value, _ in findings:
         product = store.products[slot.record]
@@ -210,12 +213,12 @@ def repairs(
             elif slot._replace(field="price") not in faulty:
                 yield Repair(*where, "Variant Compare At Price", f"{value:.2f}", "")
         elif write_text and rule in _TEXT_COLUMNS and not COPY_MARK.search(product.title):
-            row, which, text = _text(rule, product, slot.part)
+            row, which, text = _generated_text(rule, product, slot.part)
             if text:
                 yield Repair(rule, product, which, row, _TEXT_COLUMNS[rule], "", text)
 
 
-def _text(rule: str, product: Product, part: str) -> tuple[int, str, str]:
+def _generated_text(rule: str, product: Product, part: str) -> tuple[int, str, str]:
     if rule == "missing_seo_title":
         return product.row, "", seo_title(product.title)
     if rule == "missing_seo_description":

@@ -1,4 +1,4 @@
-"""What commands have in common: typed parameters, and finding the record that they name."""
+"""The base classes of the audit's commands, their parameter types, and looking up the records they name."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from fashionsim.audit.records import Collection, Order, Product, Record, Shop
-from fashionsim.audit.text import shown
+from fashionsim.audit.text import quote_value
 from fashionsim.core.errors import did_you_mean
 
 ProductId = Annotated[str, Field(max_length=2000, description="The product's handle or id.")]
@@ -39,20 +39,20 @@ class Command(Params):
 class Query(Command):
     @abstractmethod
     def answer(self, shop: Shop) -> tuple[str, dict[str, Any]]:
-        """A message and the data."""
+        """Return a message and the data that answer the query."""
 
     def opens(self, shop: Shop) -> str | None:
-        """The id of the one record that it opens. A list opens none."""
+        """Return the id of the one record that the query opens, or None for a list."""
         return None
 
 
 class Edit(Command):
     @abstractmethod
     def edited(self, shop: Shop) -> Record:
-        """The record as it would be saved."""
+        """Return the record as it would be saved."""
 
     def given(self, *fields: str) -> dict[str, Any]:
-        """Those of `fields` that have a value. At least one must."""
+        """Return those of `fields` that have a value. At least one must."""
         values = {field: value for field in fields if (value := getattr(self, field)) is not None}
         if not values:
             raise CommandError(f"nothing to change: give at least one of {', '.join(fields)}")
@@ -68,18 +68,18 @@ def find_product(shop: Shop, name: str) -> Product:
     if product := lookup_product(shop, name):
         return product
     hint = did_you_mean(name, (product.handle for product in shop.products.values()))
-    raise CommandError(f"there is no product {shown(name)}{hint}")
+    raise CommandError(f"there is no product {quote_value(name)}{hint}")
 
 
 def find_owner(shop: Shop, product_id: str | None, kind: str, part_id: str) -> Product:
-    """The product that has this variant or image."""
+    """Return the product that has this variant or image."""
     products = shop.products.values() if product_id is None else [find_product(shop, product_id)]
     for product in products:
         for part in product.variants if kind == "variant" else product.images:
             if part.id == part_id:
                 return product
-    place = "the shop" if product_id is None else shown(product_id)
-    raise CommandError(f"{place} has no {kind} {shown(part_id)}: query_products lists the ids")
+    place = "the shop" if product_id is None else quote_value(product_id)
+    raise CommandError(f"{place} has no {kind} {quote_value(part_id)}: query_products lists the ids")
 
 
 def find_collection(shop: Shop, name: str) -> Collection:
@@ -89,7 +89,7 @@ def find_collection(shop: Shop, name: str) -> Collection:
 def find_location(shop: Shop, name: str) -> int:
     if name not in shop.locations:
         raise CommandError(
-            f"there is no location {shown(name)}: the shop has {', '.join(shop.locations) or 'none'}"
+            f"there is no location {quote_value(name)}: the shop has {', '.join(shop.locations) or 'none'}"
         )
     return shop.locations.index(name)
 
@@ -100,5 +100,5 @@ def find_order(shop: Shop, name: str) -> Order:
 
 def _find(records: Mapping[str, RecordT], kind: str, name: str) -> RecordT:
     if name not in records:
-        raise CommandError(f"there is no {kind} {shown(name)}{did_you_mean(name, records)}")
+        raise CommandError(f"there is no {kind} {quote_value(name)}{did_you_mean(name, records)}")
     return records[name]
