@@ -5,7 +5,7 @@ also point its own name at this machine (DNS rebinding), so an `Origin` that equ
 
 - `Origin` must be an allowed origin, or the server's own page at localhost, an IP address, a local network's
   name or any HTTPS address. Another port is another site, and `null` never passes.
-- On loopback, `Host` must be localhost, an IP address, a container's name for its host or an allowed origin's.
+- On loopback, `Host` must be localhost, an IP address, a container's host or an allowed origin's host.
 - A request with no `Origin` that the browser marks as another site's passes only as a link to a page.
 """
 

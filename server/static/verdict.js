@@ -9,7 +9,7 @@ const nameOf = ({ policy }) => (policy === "noop" ? "pass" : policy);
 export class Verdict {
   #player;
   #episode = null;
-  #rivals = h("div.rivals");
+  #baselines = h("div.baselines");
   #drawn;
 
   /** `again(seed)` starts the same task. */
@@ -24,7 +24,7 @@ export class Verdict {
     card.hidden = !episode?.grade;
     if (card.hidden) return;
     if (episode.baselines !== this.#drawn || episode !== this.#episode)
-      fill(this.#rivals, comparison(episode, view));
+      fill(this.#baselines, comparison(episode, view));
     this.#drawn = episode.baselines;
     if (episode === this.#episode) return;
     this.#episode = episode;
@@ -42,20 +42,20 @@ export class Verdict {
           !sameOnEverySeed && button("Next seed", () => this.again(episode.seed + 1n), { class: "primary" }),
         ),
       ),
-      this.#rivals,
+      this.#baselines,
     );
     if (!document.activeElement.closest(".console")) card.scrollIntoView({ block: "nearest" });
   }
 }
 
-function comparison({ grade, commentary: { figure }, rivals: results, byHand, step }, { money, compared }) {
-  const { rivals = [{ policy: "noop" }], finished = false } = results ?? {};
-  const graded = rivals.filter((rival) => rival.grade?.[figure] != null);
+function comparison({ grade, commentary: { figure }, baselines: results, byHand, step }, { money, compared }) {
+  const { rivals: baselines = [{ policy: "noop" }], finished = false } = results ?? {};
+  const graded = baselines.filter((baseline) => baseline.grade?.[figure] != null);
   const best = graded.reduce((top, each) => (each.grade[figure] > top.grade[figure] ? each : top), graded[0]);
   const own = { name: byHand === step ? "You" : "This episode", grade };
   const rows = [
     own,
-    ...rivals
+    ...baselines
       .filter(({ policy }) => Object.hasOwn(NAMES, policy))
       .map((each) => ({ ...each, name: NAMES[each.policy] })),
     ...(best
@@ -75,8 +75,8 @@ function comparison({ grade, commentary: { figure }, rivals: results, byHand, st
       h("td.num", row.grade ? money(row.grade[figure]) : row.left_out ? "–" : "…"),
       compared.map(([, shown]) => h("td.num", row.grade && shown(row.grade))),
     );
-  const unplayed = rivals.filter((rival) => !rival.grade);
-  const playing = unplayed.find((rival) => !rival.left_out);
+  const unplayed = baselines.filter((baseline) => !baseline.grade);
+  const playing = unplayed.find((baseline) => !baseline.left_out);
   const headings = [words(figure), ...compared.map(([label]) => label)];
   return [
     h(
@@ -92,7 +92,7 @@ function comparison({ grade, commentary: { figure }, rivals: results, byHand, st
       ),
       h("tbody", rows.map(line)),
     ),
-    finished && best && h("p", standing(grade[figure], rivals, best, figure, money)),
+    finished && best && h("p", standing(grade[figure], baselines, best, figure, money)),
     playing && h("small", `Still playing: ${nameOf(playing)}. Its first use on a machine compiles it.`),
     unplayed
       .filter((each) => each.left_out)
@@ -102,14 +102,14 @@ function comparison({ grade, commentary: { figure }, rivals: results, byHand, st
 }
 
 /** Against the first of them that was not beaten, which is the one to aim for next. */
-function standing(result, rivals, best, figure, money) {
-  const marks = [...rivals.filter(({ policy, grade }) => grade && Object.hasOwn(NAMES, policy)), best];
+function standing(result, baselines, best, figure, money) {
+  const marks = [...baselines.filter(({ policy, grade }) => grade && Object.hasOwn(NAMES, policy)), best];
   const lead = ({ grade }) => (money(result) === money(grade[figure]) ? 0 : result - grade[figure]);
   const named = ({ policy }) => (Object.hasOwn(NAMES, policy) ? NAMES[policy].toLowerCase() : policy);
   const level = marks.findLast((mark) => lead(mark) === 0);
   const ahead = marks.find((mark) => lead(mark) < 0);
   const beaten = marks.findLast((mark) => lead(mark) > 0);
-  const field = `built-in policy${rivals.some((rival) => rival.left_out) ? " that finished" : ""}`;
+  const field = `built-in policy${baselines.some((baseline) => baseline.left_out) ? " that finished" : ""}`;
   if (!ahead) return level ? `As good as the best ${field}.` : `Better than every ${field}.`;
   const gap = `${money(-lead(ahead))} behind ${named(ahead)}.`;
   if (level) return `Level with ${named(level)}, and ${gap}`;

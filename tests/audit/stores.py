@@ -8,7 +8,7 @@ import pytest
 
 import fashionsim
 from fashionsim.audit.environment import RewardLedger
-from fashionsim.audit.faults import spoiled
+from fashionsim.audit.faults import inject_fault
 from fashionsim.audit.rules import scan
 
 TASKS = ("product_listing_qa", "seo_collection_optimization", "full_store_audit")
@@ -66,10 +66,10 @@ def staged(*rules):
         on_shirt = [fault for fault in pool.faults[rule] if fault.slot.record == "P1"]
         faults.append((on_shirt or pool.faults[rule])[0])
     for fault in faults + pool.faults["stuck_order"][: 20 - len(rules)]:
-        store = store.saved(spoiled(store.record(fault.slot.record), fault, store))
-    env._store, env._found = store, scan(store)
-    env._ledger = RewardLedger(env._found)
-    assert len(env._found) == 20
+        store = store.with_record(inject_fault(store.record(fault.slot.record), fault, store))
+    env._store, env._open_issues = store, scan(store)
+    env._ledger = RewardLedger(env._open_issues)
+    assert len(env._open_issues) == 20
     return env
 
 

@@ -41,9 +41,9 @@ def first_reward():
     return env.step({}).reward
 
 
-@pytest.mark.parametrize("error", MISTAKES)
-def test_over_http(http, first_reward, error):
-    kind, text, status, cause = MISTAKES[error]
+@pytest.mark.parametrize("case", MISTAKES)
+def test_over_http(http, first_reward, case):
+    kind, text, status, cause = MISTAKES[case]
     ok(http.post("/reset", json={"seed": 4}))
     refused = http.post(f"/{kind}", content=f'{{"action": {text}}}' if kind == "step" else text)
     assert refused.status_code == status
@@ -51,9 +51,9 @@ def test_over_http(http, first_reward, error):
     assert ok(http.post("/step", json={"action": {}}))["reward"] == first_reward
 
 
-@pytest.mark.parametrize("error", MISTAKES)
-def test_over_a_websocket(url, first_reward, error):
-    kind, text, _, cause = MISTAKES[error]
+@pytest.mark.parametrize("case", MISTAKES)
+def test_over_a_websocket(url, first_reward, case):
+    kind, text, _, cause = MISTAKES[case]
     with open_socket(url) as ws:
         ask(ws, "reset", {"seed": 4})
         ws.send(f'{{"type": "{kind}", "data": {text}}}')

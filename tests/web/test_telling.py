@@ -175,7 +175,7 @@ def test_lost_orders_a_promotion_and_a_halved_score_are_told(page, url):
     press(page, "Pass")
     expect(page.locator("#grade")).to_contain_text("The score was halved")
     assert baselines(page)["You"] == "−40.00"
-    expect(page.locator(".rivals")).to_contain_text("50.00 behind doing nothing")
+    expect(page.locator(".baselines")).to_contain_text("50.00 behind doing nothing")
 
     switch(page, "let_down_bakery")
     if figure(page, "Orders go out").inner_text() != "Today":

@@ -394,7 +394,8 @@ def _undo(shop: ShopClient, writer: Writer, edit: EditEntry, outcome: OutcomeEnt
         return _undo(shop, writer, edit, OutcomeEntry(id=edit.id, made=True))
     if not (value == outcome.value if outcome else _is_applied(node, edit)):
         raise Refused(
-            f"someone has changed it since, to {quote_value(value)}; before the edit it was {quote_value(edit.old)}"
+            f"someone has changed it since, to {quote_value(value)};"
+            f" before the edit it was {quote_value(edit.old)}"
         )
     place = edit.model_dump(include={"record", "name", "field", "part", "location", "metafield_type"})
     writer.apply(EditEntry(**place, old=value, new=edit.old, undoes=edit.id), node)

@@ -64,7 +64,8 @@ LOCATIONS = f"""query Locations({_ARGS}) {{
 }}"""
 PUBLICATIONS = f"""query Publications({_ARGS}) {{
   publications(first: $first, after: $after, catalogType: APP) {{
-    nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }} {_PAGE_INFO}
+    nodes {{ id catalog {{ ... on AppCatalog {{ apps(first: 1) {{ nodes {{ handle title }} }} }} }} }}
+    {_PAGE_INFO}
   }}
 }}"""
 # The schema gives `active` as the default of the status filter.

@@ -247,8 +247,6 @@ def _cell(value: object) -> str | float:
     return text if len(text) <= MAX_VALUE_CHARS else f"{text[:MAX_VALUE_CHARS]}…"
 
 
-EXPORT_RULES = [name for name, rule in SHOP_RULES.items() if rule.category not in ("collections", "orders")]
-"""The rules that apply to an export, which has no collections or orders."""
 
 
 @contextlib.contextmanager
