@@ -7,8 +7,6 @@ import { remark } from "./remarks.js";
 const LONG_TEXT = /description$/;
 let serial = 0;
 
-export { numberOr } from "./numbers.js";
-
 export function parseJson(typed, what) {
   try {
     return JSON.parse(typed);

@@ -60,7 +60,7 @@ def staged(*rules):
     env = fashionsim.make("full_store_audit")
     env.reset(seed=0)
     pool = env._pool
-    store, _ = pool.deal((), 0, random.Random(0))
+    store, _ = pool.sample((), 0, random.Random(0))
     faults = []
     for rule in rules:
         on_shirt = [fault for fault in pool.faults[rule] if fault.slot.record == "P1"]

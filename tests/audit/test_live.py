@@ -648,7 +648,7 @@ def test_undo_does_not_guess_a_type_that_a_journal_of_format_1_lacks(serve):
     shop, before = shop_after_stored_metafield_edits("journal.metafields.format1.jsonl")
     serve(shop)
     *cleared, changed = undo("stored.jsonl")
-    assert [(each.result, "add a definition" in each.words) for each in cleared] == [("skipped", True)] * 4
+    assert [(each.result, "add a definition" in each.detail) for each in cleared] == [("skipped", True)] * 4
     assert changed.result == "restored" and metafields(shop) == {"number_integer": ("number_integer", "12")}
     shop.definitions = shop_with_metafields(defined=True).definitions
     assert [each.result for each in undo("stored.jsonl")] == [*["restored"] * 4, "unchanged"]

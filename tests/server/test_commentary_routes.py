@@ -50,7 +50,7 @@ def test_a_start_that_expects_a_step_never_resets_and_never_stops_a_run(toy):
     assert ok(toy.get("/steps"))["playing"] == "heuristic"
 
 
-def test_rivals_wait_for_the_end_and_play_the_same_episode(http, url):
+def test_baselines_wait_for_the_end_and_play_the_same_episode(http, url):
     def finish():
         ok(http.post("/live/start", json={"interval_ms": 0}))
         eventually(lambda: not ok(http.get("/steps"))["playing"])
@@ -73,10 +73,10 @@ def test_rivals_wait_for_the_end_and_play_the_same_episode(http, url):
 
 
 @pytest.mark.parametrize(("fault", "why"), [("slow", "it needs over 0 s"), ("unique", "cannot be copied")])
-def test_a_rival_that_cannot_finish_is_left_out(fault, why, monkeypatch):
+def test_a_baseline_that_cannot_finish_is_left_out(fault, why, monkeypatch):
     jar = CoinJar("jar", gates=None)
     monkeypatch.setattr(*((baselines, "MAX_CPU_SECONDS", 0) if fault == "slow" else (jar, "clone", None)))
-    field = baselines.Baselines(jar, jar.reset())
-    list(field._steps if fault == "slow" else ())
-    first = json.loads(field.results.model_dump_json())["rivals"][0]
+    runs = baselines.Baselines(jar, jar.reset())
+    list(runs._steps if fault == "slow" else ())
+    first = json.loads(runs.results.model_dump_json())["rivals"][0]
     assert (first["grade"], why in first["left_out"]) == (None, True)

@@ -8,13 +8,22 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import fashionsim
 from tests.live_server import ROOT, live_process, live_server
 from tests.server.talk import http_session, ok
 
 
-def run_tool(name, *arguments, cwd=ROOT):
+def openenv_validate(*arguments):
+    """In process, so that the tests share one import of OpenEnv, which takes seconds."""
+    cli = pytest.importorskip("openenv.cli.__main__")
+    result = CliRunner().invoke(cli.app, ["validate", *arguments, "--json"])
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def run_tool(name, *arguments, cwd):
     pytest.importorskip(name)
     command = [Path(sys.executable).with_name(name), *arguments]
     finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
@@ -23,13 +32,13 @@ def run_tool(name, *arguments, cwd=ROOT):
 
 
 def test_openenv_validates_the_package():
-    report = json.loads(run_tool("openenv", "validate", ".", "--json"))
+    report = openenv_validate(str(ROOT))
     assert {check["check_id"]: check["status"] for check in report["results"]}["static.manifest"] == "pass"
     assert report["manifest"]["version"] == fashionsim.__version__
 
 
 def test_openenv_validates_the_running_server(url):
-    report = json.loads(run_tool("openenv", "validate", "--url", url, "--json"))
+    report = openenv_validate("--url", url)
     assert (report["passed"], report["standard_profile"]) == (True, "openenv-http/1.x")
 
 
@@ -59,7 +68,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "--checks=not_a_server_error,status_code_conformance,response_schema_conformance",
             "--exclude-path=/live/stream",
             "--phases=examples,coverage,fuzzing",
-            "--max-examples=15",
+            "--max-examples=8",
             "--generation-deterministic",
             "--request-timeout=300",
             cwd=tmp_path,

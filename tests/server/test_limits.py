@@ -47,7 +47,7 @@ def test_a_flood_of_mistakes_is_cut_short_on_every_transport(url, http, flood):
     refused = http.post("/step", json={"action": action})
     told = refused.json()["detail"]
     assert (refused.status_code, cause in told) == (422, True)
-    assert errors_in(told) <= 3 * schemas.PIECE
+    assert errors_in(told) <= 3 * schemas.CHUNK_VALUES
 
     params = {"name": "step", "arguments": {"action": action}}
     called = http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
@@ -104,7 +104,7 @@ def test_an_outsiders_action_is_not_faulted_for_being_cut(tmp_path):
     looked_at.clear()
     with pytest.raises(InvalidAction, match=r"shares\.0"):
         schemas.validate_in_chunks(env, {"shares": ["x"] * MANY, "notes": []})
-    assert looked_at.count("x") == 2 * schemas.PIECE
+    assert looked_at.count("x") == 2 * schemas.CHUNK_VALUES
 
 
 def test_large_requests_take_turns_and_small_ones_do_not_wait(monkeypatch):

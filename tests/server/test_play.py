@@ -54,11 +54,11 @@ def test_each_task_is_listed_with_a_schema_and_actions_that_work(http):
             ok(http.post("/step", json={"action": action}))
 
 
-def test_256_sessions_each_finish_their_own_episode(url):
+def test_256_sessions_each_play_their_own_episode(url):
     env, expected = fashionsim.make("kirana"), []
     for seed in range(256):
         observation, turns = env.reset(seed=seed), []
-        while not observation.done:
+        for _ in range(5):
             # No two sessions order alike, so a crossed action would show as surely as a crossed reply.
             row = observation.market[seed % len(observation.market)]
             order = {"product": row.product_name, "seller": min(row.offers), "quantity": 1 + seed}

@@ -118,7 +118,7 @@ def test_a_bug_in_an_environment_does_not_cost_the_socket(toy_url):
         assert ask(ws, "step", {"coins": 1})["data"]["observation"]["coins"] == 6
 
 
-def test_a_full_server_says_so_until_a_place_is_freed(tmp_path):
+def test_a_full_server_says_so_until_a_slot_is_freed(tmp_path):
     with (
         live_process("-m", "tests.server.toy", str(tmp_path), "2") as url,
         http_session(url) as first,

@@ -247,8 +247,6 @@ def _cell(value: object) -> str | float:
     return text if len(text) <= MAX_VALUE_CHARS else f"{text[:MAX_VALUE_CHARS]}…"
 
 
-
-
 @contextlib.contextmanager
 def gc_paused() -> Iterator[None]:
     """Pause garbage collection.

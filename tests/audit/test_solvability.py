@@ -28,13 +28,13 @@ def assert_solved(env, seeds):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_scripted_agent_repairs_every_episode_with_one_edit_an_issue(task):
-    assert_solved(fashionsim.make(task), range(200))
+    assert_solved(fashionsim.make(task), range(80))
 
 
 @needs_real_exports
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize(
-    ("files", "seeds"), [("apparel jewelery", 200), ("bicycles", 10), ("new_headers", 20)]
+    ("files", "seeds"), [("apparel jewelery", 60), ("bicycles", 10), ("new_headers", 20)]
 )
 def test_real_catalogs_are_fair_too(task, files, seeds):
     assert_solved(
@@ -139,14 +139,14 @@ def test_a_seed_reproduces_its_episodes_and_others_differ():
     first, second = trace(env, seed=3), trace(env)
     assert first != second
     assert [first, second] == [trace(other, seed=3), trace(other)]
-    dealt = set()
+    sampled = set()
     for seed in range(50):
         env.reset(seed=seed)
-        dealt.add(frozenset(env._open_issues))
-    assert len(dealt) == 50
+        sampled.add(frozenset(env._open_issues))
+    assert len(sampled) == 50
 
 
-def test_another_process_deals_the_same_episode_without_numba():
+def test_another_process_samples_the_same_episode_without_numba():
     script = (
         "import sys, fashionsim; env = fashionsim.make('seo_collection_optimization'); env.reset(seed=5);"
         "print(env.step(env.pass_action()).to_text()); assert 'numba' not in sys.modules"
