@@ -10,7 +10,7 @@ const COMPILING =
 const UNANSWERED = "Is fashionsim serve still running? The page keeps trying, and will play no step twice.";
 let waitingFor = "";
 
-export const report = (message) => say(byId("error"), message);
+export const report = (message) => say(byId("trouble"), message);
 
 export async function reporting(work) {
   report("");
