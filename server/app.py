@@ -13,6 +13,7 @@ from fastapi.responses import JSONResponse
 import fashionsim
 from fashionsim.core import engines
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import explain
 from fashionsim.server import live, mcp_routes, origins, routes, web, websocket
 from fashionsim.server.schemas import CLIENT_ERRORS, api_error_for
 from fashionsim.server.sessions import SessionPool
@@ -20,7 +21,6 @@ from fashionsim.server.settings import Settings
 
 # OpenEnv's validator reads the version of its standard from the OpenAPI document.
 OPENENV_STANDARD = "1.0.0"
-PROBLEMS_SHOWN = 10
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -76,12 +76,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         # FastAPI's own reply quotes the input, and fails on a NaN there.
-        problems = [
-            f"{'.'.join(str(part)[:60] for part in each['loc'][1:]) or 'body'}: {each['msg']}"
-            for each in error.errors()[:PROBLEMS_SHOWN]
-        ]
+        findings = [{**each, "loc": each["loc"][1:]} for each in error.errors()]
         error.__traceback__ = None  # Frees the request at once, as `api_error_for` does.
-        error = InputError("; ".join(problems))
+        error = InputError(explain(findings, whole="body"))
     refusal = api_error_for(error)
     return JSONResponse({"detail": refusal.detail, "code": refusal.code}, refusal.status_code)
 

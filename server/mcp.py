@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
 
 import fashionsim
-from fashionsim.core.environment import explain
+from fashionsim.core.validation import explain
 from fashionsim.server import schemas
 from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, api_error_for
 from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool

@@ -11,8 +11,9 @@ import pydantic_core
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
-from fashionsim.core.environment import MAX_SEED, Environment, Observation, explain
+from fashionsim.core.environment import Environment, Observation
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
+from fashionsim.core.validation import MAX_SEED, explain
 
 MAX_BODY = 2**20
 MAX_BRACKETS = 2**17

@@ -15,8 +15,9 @@ from urllib.parse import quote
 from pydantic import Field
 
 from fashionsim.core import engines, tasks, versions
-from fashionsim.core.environment import MAX_SEED, Environment, TaskInfo
+from fashionsim.core.environment import Environment, TaskInfo
 from fashionsim.core.errors import InputError, did_you_mean
+from fashionsim.core.validation import MAX_SEED
 from fashionsim.core.variation import variation_in
 from fashionsim.server.settings import Source
 from fashionsim.server.workers import Workers

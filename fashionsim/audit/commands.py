@@ -15,8 +15,8 @@ from fashionsim.audit.records import Product, Store
 from fashionsim.audit.repair_checks import STANDARDS
 from fashionsim.audit.rules import CATEGORIES, RULES, Finding, Findings
 from fashionsim.audit.text import quote_value
-from fashionsim.core.environment import explain
 from fashionsim.core.errors import did_you_mean
+from fashionsim.core.validation import explain
 
 _ALL: tuple[type[Command], ...] = (
     queries.QueryProducts,
@@ -66,9 +66,8 @@ def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COM
     try:
         return commands[name].model_validate(params)
     except ValidationError as error:
-        raise CommandError(
-            f"{explain(error, whole='action', verbatim=True)}. Use {signature(name, commands)}"
-        ) from None
+        cause = explain(error, whole="action", verbatim=True)  # Stored transcripts record this wording.
+        raise CommandError(f"{cause}. Use {signature(name, commands)}") from None
 
 
 def params_schema(name: str, commands: Commands = COMMANDS) -> dict[str, Any]:

@@ -22,11 +22,12 @@ from fashionsim.audit.models import AuditAction, AuditObservation
 from fashionsim.audit.records import Changes, Product, Slot, Store, changes
 from fashionsim.audit.rules import Finding, Findings, rescan
 from fashionsim.audit.text import quote_value
-from fashionsim.commentary import Account, Commentator, Quote, counted
+from fashionsim.commentary import Account, Commentator, Quote
 from fashionsim.core.environment import Environment, TaskInfo
 from fashionsim.core.errors import InputError
 from fashionsim.core.tasks import Task
 from fashionsim.core.validation import mistakes_in
+from fashionsim.core.wording import counted
 from fashionsim.policies.lookup import find_policy
 
 EFFICIENCY = 0.01

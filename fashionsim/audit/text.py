@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from fashionsim.core.wording import truncated
+
 NAME_CHARS = 50
 """A product's name is the start of its title, so that it always fits in an SEO title."""
 _LONG_TEXT, _CONTEXT = 200, 30
@@ -87,4 +89,4 @@ def _common_prefix_length(one: str, other: str) -> int:
 def quote_value(value: object, limit: int = 60) -> str:
     """Quote a value for a message, cut short if it is long."""
     text = ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
-    return repr(text if len(text) <= limit else text[:limit] + "…")
+    return repr(truncated(text, limit))

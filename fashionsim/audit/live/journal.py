@@ -15,8 +15,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from fashionsim.core.environment import explain
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import explain, is_invalid_json
 from fashionsim.io.files import MB, read_bytes
 from fashionsim.io.saving import appending, making
 
@@ -125,10 +125,9 @@ def read(path: str | os.PathLike[str]) -> Entries:
         try:
             entry = _ENTRY.validate_json(line) if line.strip() else None
         except ValidationError as error:
-            if error.errors()[0]["type"] == "json_invalid" and not line.endswith(b"\n"):
+            if is_invalid_json(error) and not line.endswith(b"\n"):
                 break  # A crash cut the last line short.
-            cause = explain(error, 1).removeprefix("action: ")
-            raise InputError(f"{path}, line {number}: is damaged ({cause})") from None
+            raise InputError(f"{path}, line {number}: is damaged ({explain(error, 1)})") from None
         if isinstance(entry, EditEntry):
             entries.edits.append(entry)
         elif entry:

@@ -27,6 +27,7 @@ from fashionsim.audit.merchant.repairs import Repair
 from fashionsim.audit.records import ONLY_VARIANT, Product, Store
 from fashionsim.audit.rules import Finding
 from fashionsim.audit.text import format_money
+from fashionsim.core.wording import and_more
 from fashionsim.io.files import MB
 from fashionsim.io.tables import Header, Table, TableRow
 
@@ -52,7 +53,6 @@ _IMAGE_COLUMNS = {"Image Src", "Image Position", "Image Alt Text"}
 _NO_OPTIONS = {OPTION_NAMES[0]: "Title", OPTION_VALUES[0]: ONLY_VARIANT}
 _PLAIN = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _METAFIELD = re.compile(r"product\.metafields\.[\w$:-]+\.[\w-]+", re.IGNORECASE)
-_MAX_NAMED = 5
 
 
 class ImportFile(NamedTuple):
@@ -129,9 +129,7 @@ def import_file(
             held_back.setdefault(risk, []).append(product.title)
         else:
             safe[key] = product
-    notes = [
-        f"left out of the import, as {risk}: {_first_titles(titles)}" for risk, titles in held_back.items()
-    ]
+    notes = [f"left out of the import, as {risk}: {and_more(titles)}" for risk, titles in held_back.items()]
     if not (made := [each for each in repairs if each.product.id in safe]):
         return ImportFile("", [], notes)
 
@@ -252,9 +250,3 @@ def _plain_amount(text: str, value: float | None) -> str:
     if _PLAIN.fullmatch(text) and float(text) == (value or 0):
         return text
     return "" if value is None else format_money(value)
-
-
-def _first_titles(titles: list[str]) -> str:
-    return ", ".join(titles[:_MAX_NAMED]) + (
-        f" and {len(titles) - _MAX_NAMED:,} more" if len(titles) > _MAX_NAMED else ""
-    )

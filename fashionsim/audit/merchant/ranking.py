@@ -22,6 +22,7 @@ from fashionsim.audit.rules import (
 )
 from fashionsim.core.errors import InputError, did_you_mean
 from fashionsim.core.validation import checked_flag
+from fashionsim.core.wording import truncated
 
 _ADVICE = {
     "zero_price": ("Priced at nothing", "Set a price, or take it off sale."),
@@ -243,8 +244,7 @@ def _cell(value: object) -> str | float:
         value = min(value) if value and isinstance(value[0], int) else " and ".join(map(str, value))
     if isinstance(value, int | float):
         return value
-    text = str(value)
-    return text if len(text) <= MAX_VALUE_CHARS else f"{text[:MAX_VALUE_CHARS]}…"
+    return truncated(str(value), MAX_VALUE_CHARS)
 
 
 @contextlib.contextmanager
