@@ -1,0 +1,231 @@
+"""The effect of plans: how far a price or a named event lifts demand, learned from earlier ones.
+
+    log lift = elasticity x log(regular price / price) + the effects of the events that are on
+
+Most periods have no plan, so all of this works on lists of cells. A cell is `period * products + product`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fashionsim.forecasting.data import NONE, Flags, Floats, Ints, ShopData, Table
+from fashionsim.forecasting.pooling import AnyFloats, block_sums, gaussian_kernel, pooled, ratio, totals
+
+PRIOR_ELASTICITY = 2.0
+_MAX_ELASTICITY, _MAX_LOG_LIFT = 12.0, 7.0
+_LOWEST_PRICE_SHARE = 0.1
+_SWEEPS = 8
+_PROMOTED_SHARE = 0.25
+"""How much a promoted period counts in the level against which its own lift is measured."""
+_ELASTICITY_DEVIATIONS = (1.5, 0.7, 0.7, 0.3)
+_EVENT_DEVIATIONS = (1.5, 0.3, 0.3, 0.1)
+"""How far the shop, a category, a style and a product usually lie from the level above."""
+
+
+class Cells(NamedTuple):
+    """A sparse table."""
+
+    at: Ints
+    value: Floats
+
+
+class Planned(NamedTuple):
+    """The plans over a range of periods. Cells count from the range's first period."""
+
+    depth: Cells
+    """log(regular price / planned price)."""
+    events: dict[int, Cells]
+    """For each event, the share of the period for which it is on."""
+    lift: Cells
+    """The buyer's own multipliers."""
+
+
+class Response(NamedTuple):
+    """What `fit_response` learned, for each product."""
+
+    elasticity: Floats
+    is_measured: Flags
+    """Whether the elasticity rests on the category's own sales, and is not just the prior."""
+    effects: dict[int, Floats]
+    """The log lift of each event that has been seen, beyond that of its price."""
+    usual_depths: dict[int, Floats]
+    """The depth of discount that each such event has had."""
+
+
+def planned_prices(data: ShopData) -> Flags | None:
+    """The past periods for which a plan gives a price or a discount."""
+    plans = data.plans
+    rows = np.flatnonzero(~np.isnan(plans.price) | ~np.isnan(plans.discount))
+    if not len(rows):
+        return None
+    marks = np.zeros(data.sales.shape, np.bool_)
+    marks.ravel()[_expand(data, rows, 0, data.periods)[0]] = True
+    return marks
+
+
+def planned_between(data: ShopData, start: int, stop: int, regular: Floats, edges: Ints) -> Planned:
+    """Where rows overlap, the lowest price holds, and discounts and lifts multiply.
+
+    A row's own lift replaces its price and its name. In the past, a name is learned from all the same.
+    """
+    plans, products = data.plans, data.products
+    has_lift = ~np.isnan(plans.lift)
+    if stop <= data.periods:
+        has_lift &= (plans.event == NONE) | (plans.lift == 0)
+
+    at, row, share = _expand(data, np.flatnonzero(~np.isnan(plans.price) & ~has_lift), start, stop)
+    block = np.minimum(np.searchsorted(edges, start + at // products, "right") - 1, len(regular) - 1)
+    price_depth = -np.log(
+        np.clip(ratio(plans.price[row], regular[block, at % products], 1.0), _LOWEST_PRICE_SHARE, 10)
+    )
+    deepest, covered = _combine(np.maximum, at, price_depth), _combine(np.add, at, share).value
+    prices = Cells(
+        deepest.at,
+        np.where(covered > 1 + 1e-9, deepest.value, _combine(np.add, at, price_depth * share).value),
+    )
+    at, row, share = _expand(data, np.flatnonzero(~np.isnan(plans.discount) & ~has_lift), start, stop)
+    depth = _combine(np.add, np.r_[prices.at, at], np.r_[prices.value, depth_of(plans.discount[row]) * share])
+
+    events = {}
+    for event in np.unique(plans.event[(plans.event != NONE) & ~has_lift]).tolist():
+        at, _, share = _expand(data, np.flatnonzero((plans.event == event) & ~has_lift), start, stop)
+        if len(at):
+            on = _combine(np.add, at, share)
+            events[event] = Cells(on.at, np.minimum(on.value, 1.0))
+    at, row, share = _expand(data, np.flatnonzero(has_lift), start, stop)
+    return Planned(depth, events, _combine(np.multiply, at, 1 + share * (plans.lift[row] - 1)))
+
+
+def depth_of(discount: Floats | Table) -> Floats:
+    """log(regular price / price), from the share off."""
+    return np.asarray(-np.log(np.maximum(1 - discount, _LOWEST_PRICE_SHARE)), np.float64)
+
+
+def _expand(data: ShopData, rows: Ints, start: int, stop: int) -> tuple[Ints, Ints, Floats]:
+    """The cells that the rows cover, with each one's row and the share of its period that is covered."""
+    plans, days = data.plans, data.period_days
+    first = np.maximum(plans.first_day[rows] // days, start)
+    lengths = np.maximum(np.minimum(plans.last_day[rows] // days + 1, stop) - first, 0)
+    row, period = np.repeat(rows, lengths), _ranges(first, lengths)
+    covered = np.minimum(plans.last_day[row] + 1, (period + 1) * days) - np.maximum(
+        plans.first_day[row], period * days
+    )
+    sizes = np.array([len(members) for members in plans.scopes], np.int64)
+    members, widths = np.concatenate([rows[:0], *plans.scopes]), sizes[plans.scope[row]]
+    product = members[_ranges((np.cumsum(sizes) - sizes)[plans.scope[row]], widths)]
+    cells = np.repeat((period - start) * data.products, widths) + product
+    return cells, np.repeat(row, widths), np.repeat(covered / days, widths)
+
+
+def _ranges(firsts: Ints, lengths: Ints) -> Ints:
+    """`range(first, first + length)` for each pair, joined."""
+    return np.asarray(np.repeat(firsts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum()))
+
+
+def _combine(operation: np.ufunc, at: Ints, values: Floats) -> Cells:
+    """One value for each distinct cell, in order."""
+    order = np.argsort(at, kind="stable")
+    starts = np.flatnonzero(np.diff(at[order], prepend=-1))
+    return Cells(at[order[starts]], operation.reduceat(values[order], starts))
+
+
+def prior_response(data: ShopData) -> Response:
+    return Response(np.full(data.products, PRIOR_ELASTICITY), np.zeros(data.products, np.bool_), {}, {})
+
+
+def fit_response(
+    data: ShopData,
+    sales: Table,
+    exposure: Table,
+    planned: Planned,
+    dispersion: Floats,
+    edges: Ints,
+) -> Response:
+    """Poisson regression of the promoted periods' sales, against each product's level in the weeks around.
+
+    `exposure` is the product of the other factors, and 0 where sales say nothing of demand. Each sweep
+    estimates the levels, and then takes one pooled Newton step on each coefficient in turn.
+    """
+    products, groups = data.products, data.groups
+    is_promoted = np.zeros(sales.size, np.bool_)
+    covariates = {NONE: planned.depth, **planned.events}
+    for covariate_cells in covariates.values():
+        is_promoted[covariate_cells.at] = True
+    is_promoted &= exposure.ravel() > 0
+    at = np.flatnonzero(is_promoted)
+    elasticity, is_measured, *_ = prior_response(data)
+    if not len(at):
+        return prior_response(data)
+
+    # Each term is the cells' indices into `at`, and their covariate. The price is the term `NONE`.
+    terms = {
+        name: Cells(np.searchsorted(at, cells.at[kept]), cells.value[kept])
+        for name, cells in covariates.items()
+        if (kept := is_promoted[cells.at]).any()
+    }
+    is_regular = (exposure > 0) & ~is_promoted.reshape(sales.shape)
+    regular_sales, regular_exposure = (block_sums(table * is_regular, edges) for table in (sales, exposure))
+    product, units, offset = at % products, sales.ravel()[at], exposure.ravel()[at]
+    slot = (np.searchsorted(edges, at // products, "right") - 1) * products + product
+    nearby = gaussian_kernel(len(edges) - 1, 1.0) + 1e-3
+
+    def around(regular: Floats, promoted: AnyFloats) -> Floats:
+        return np.asarray(nearby @ (regular + totals(slot, promoted, regular.size).reshape(regular.shape)))
+
+    hierarchy = (np.zeros(products, np.int64), groups.category, groups.style, np.arange(products))
+    coefficients, log_lift = {name: np.zeros(products) for name in terms}, np.zeros(len(at))
+    for sweep in range(_SWEEPS):
+        share = _PROMOTED_SHARE if sweep else 1e-6
+        level = ratio(
+            around(regular_sales, share * units * np.exp(-log_lift)), around(regular_exposure, share * offset)
+        )
+        unpromoted = level.ravel()[slot] * offset
+        for name, (cells, covariate) in terms.items():
+            owner, before = product[cells], coefficients[name]
+            expected = unpromoted[cells] * np.exp(log_lift[cells])
+            information = totals(owner, covariate**2 * expected, products)
+            step = ratio(totals(owner, covariate * (units[cells] - expected), products), information)
+            prior, deviations = (
+                (PRIOR_ELASTICITY, _ELASTICITY_DEVIATIONS) if name == NONE else (0.0, _EVENT_DEVIATIONS)
+            )
+            after = pooled(
+                before + step, information / dispersion, prior, [*zip(hierarchy, deviations, strict=True)]
+            )
+            # From below, Newton's step overshoots an exponential. Its logarithm is exact for one covariate.
+            size = ratio(information, totals(owner, np.abs(covariate) * expected, products), 0.3)
+            change = (after - before) * size
+            after = before + np.where(change > 0, np.log1p(np.abs(change)), np.maximum(change, -2)) / size
+            if name == NONE:
+                after = np.clip(after, 0, _MAX_ELASTICITY)
+                is_measured = totals(groups.category, information / dispersion)[groups.category] > 1
+            log_lift[cells] = np.minimum(log_lift[cells] + (after - before)[owner] * covariate, _MAX_LOG_LIFT)
+            coefficients[name] = after
+
+    depths = np.zeros(len(at))
+    if NONE in terms:
+        cells, covariate = terms.pop(NONE)
+        depths[cells], elasticity = covariate, coefficients.pop(NONE)
+    usual_depths = {
+        name: ratio(
+            totals(product[cells], depths[cells], products),
+            totals(product[cells], share, products),
+            depths[cells].mean(),
+        )
+        for name, (cells, share) in terms.items()
+    }
+    return Response(elasticity, is_measured, coefficients, usual_depths)
+
+
+def learned_lift(response: Response, planned: Planned, periods: int) -> Table:
+    """(periods, products). An event that states no price is taken to have the discount that it had before."""
+    products = len(response.elasticity)
+    log_lift = np.zeros(periods * products, np.float32)
+    for name in response.effects.keys() & planned.events.keys():
+        at, share = planned.events[name]
+        unstated = response.usual_depths[name][at % products] * ~np.isin(at, planned.depth.at)
+        log_lift[at] += share * (
+            response.effects[name][at % products] + response.elasticity[at % products] * unstated
+        )
+    log_lift[planned.depth.at] += response.elasticity[planned.depth.at % products] * planned.depth.value
+    return np.exp(np.minimum(log_lift, _MAX_LOG_LIFT, out=log_lift), out=log_lift).reshape(periods, products)
