@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fashionsim.history.tables import several
+from fashionsim.core.wording import and_more, counted
 from fashionsim.io.saving import FilePath
 from fashionsim.ordering.orders import Advice, Line, PurchaseOrder
 from fashionsim.reports.output import text_table, write_csv
@@ -30,14 +30,14 @@ def headline(advice: Advice) -> str:
             f"Count the stock first: nothing can be ordered without a count. Fill in the units in "
             f"{advice.count_sheet} (columns date, product and units), and ask again."
         )
-    lines = several(sum(len(order.lines) for order in orders), "product")
-    source = f" from {several(len(orders), 'supplier')}" if any(order.supplier for order in orders) else ""
+    lines = counted(sum(len(order.lines) for order in orders), "product")
+    source = f" from {counted(len(orders), 'supplier')}" if any(order.supplier for order in orders) else ""
     currency = f" {advice.currency}".rstrip()
     text = f"Order {lines}{source}, for {advice.total:,.2f}{currency}." if orders else "Order nothing today."
     if cut := sum(line.cut * line.unit_cost for line in advice.lines):
         text += f" The budget of {advice.budget:,.2f} cut {cut:,.2f}, from what earns least."
     if missing:
-        text += f" {several(missing, 'product')} had no count in {advice.count_sheet}, and cannot be ordered."
+        text += f" {counted(missing, 'product')} had no count in {advice.count_sheet}, and cannot be ordered."
     return text
 
 
@@ -52,10 +52,8 @@ def advice_text(advice: Advice) -> str:
         parts.append(f"Low, and not ordered{most}\n{text_table(header, rows, '<>>')}")
     for title, lines in (("Cut for the budget", advice.cut_out), ("Not counted", advice.uncounted)):
         if lines:
-            more = f"; and {len(lines) - _MAX_LISTED:,} more" if len(lines) > _MAX_LISTED else ""
-            parts.append(
-                f"{title}: {'; '.join(_title(line, _MAX_NAME_LENGTH) for line in lines[:_MAX_LISTED])}{more}"
-            )
+            names = [_title(line, _MAX_NAME_LENGTH) for line in lines]
+            parts.append(f"{title}: {and_more(names, _MAX_LISTED, '; ')}")
     return "\n\n".join(
         [*parts, *(["\n".join(f"Note: {note}" for note in advice.notes)] if advice.notes else [])]
     )
@@ -127,7 +125,7 @@ def _supplier(order: PurchaseOrder) -> str:
 
 
 def _totals(order: PurchaseOrder) -> str:
-    text = f"{several(len(order.lines), 'line')}, {order.total:,.2f} in all"
+    text = f"{counted(len(order.lines), 'line')}, {order.total:,.2f} in all"
     return f"{text}, which is {order.shortfall:,.2f} short of its minimum order" if order.shortfall else text
 
 

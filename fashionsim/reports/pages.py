@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from fashionsim import __version__
+from fashionsim.core.wording import counted
 from fashionsim.io.saving import FilePath, write_text
 
 
@@ -40,6 +41,6 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_ENVIRONMENT.globals.update(version=__version__, static=_static, plotly_js=_plotly_js)
+_ENVIRONMENT.globals.update(version=__version__, counted=counted, static=_static, plotly_js=_plotly_js)
 _ENVIRONMENT.filters.update(thousands="{:,.0f}".format, plus_minus=lambda text: text.replace("+/-", "±"))
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
