@@ -76,7 +76,7 @@ def test_the_grocers_neighbours_do_not_talk_of_clothes():
     assert not posts() & posts(voice="clothes")
 
 
-@pytest.mark.parametrize("task", ["grocer", "drugstore-v1", "drugstore-v1~2"])
+@pytest.mark.parametrize("task", ["grocer", "drugstore-unreliable", "drugstore-unreliable~2"])
 def test_a_task_that_borrows_its_tables_is_copied_whole(task, tmp_path):
     name = task.partition("~")[0]
     before = {file: file.read_bytes() for file in files_of(name) if file.exists()}
