@@ -1,4 +1,4 @@
-"""Plot the curves that train_ppo.py writes, each named TASK.csv, against the baselines on the same seeds.
+"""Plot train_ppo.py's learning curves, each named TASK.csv, against the baselines on the same seeds.
 
     python examples/plot_curves.py kirana.csv fashion.csv hard.csv --output curves.png
 

@@ -9,7 +9,7 @@ import fashionsim
 
 POSTS, SALES = "#c2366b", "#264f9e"
 
-# One day a step, to see daily sales.
+# Each step is one day, so that sales are observed daily.
 sim = fashionsim.make_batch("fashion", seed=3, autoreset=False, commit_days=1)
 obs, act, action = sim.reset(), sim.policy("trend")(sim), sim.empty_action()
 posts, sold = [], []
@@ -17,13 +17,13 @@ while not sim.done[0]:
     action.clear()
     act(obs, action)
     obs = sim.step(action)[0]
-    seen = sim.split(obs)
-    posts.append(seen.posts[0, :, -1])
-    sold.append(np.bincount(sim.params.topic[0], seen.sold[0]))
+    features = sim.split(obs)
+    posts.append(features.posts[0, :, -1])
+    sold.append(np.bincount(sim.params.topic[0], features.sold[0]))
 
 posts, sold, lag = np.array(posts), np.array(sold), sim.params.lag_days[0]
 days = np.arange(1, len(posts) + 1)
-# The style with the sharpest rise in posts while there is still time to sell.
+# Choose the style with the sharpest rise in posts while there is still time to sell.
 topic = np.diff(posts[: -3 * lag], axis=0).max(axis=0).argmax()
 
 figure = Figure(figsize=(9, 3.6), layout="constrained")

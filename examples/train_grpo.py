@@ -12,10 +12,10 @@ import sys
 
 import fashionsim
 
-GROUP, TURNS = 4, 3
+GROUP_SIZE, TURNS = 4, 3
 OPENING_TOKENS, STEP_TOKENS = 3000, 1200
 THINKING_TOKENS = 256
-"""For each turn, beside the call and its answer. The chat template's own marks take about 40 of them."""
+"""Tokens allowed for reasoning in each turn. The chat template's special tokens take about 40 of them."""
 
 
 def rows(task, count, turns=TURNS):
@@ -42,7 +42,7 @@ def environment(task, count_tokens):
 
 
 def completion_tokens(task, count_tokens, turns=TURNS):
-    """Room for the longest run of the heuristic's calls in an episode, with every answer at its budget."""
+    """The completion length that fits the heuristic's longest calls, with every tool result at its budget."""
     env = fashionsim.make(task)
     observation, heuristic, calls = env.reset(0), env.player("heuristic"), []
     while not observation.done:
@@ -60,9 +60,9 @@ def main():
     parser.add_argument("model")
     parser.add_argument("--task", default="easy", help="a name or a path")
     parser.add_argument("--steps", type=int, default=100)
-    parser.add_argument("--turns", type=int, default=TURNS, help="in a rollout")
+    parser.add_argument("--turns", type=int, default=TURNS, help="turns in each rollout")
     parser.add_argument(
-        "--tokens", type=int, help="for a completion, answers included; left out, it is measured"
+        "--tokens", type=int, help="completion length, tool results included; measured by default"
     )
     parser.add_argument("--output", default="grpo-output")
     options = parser.parse_args()
@@ -82,8 +82,8 @@ def main():
     config = GRPOConfig(
         output_dir=options.output,
         max_steps=options.steps,
-        num_generations=GROUP,
-        per_device_train_batch_size=GROUP,
+        num_generations=GROUP_SIZE,
+        per_device_train_batch_size=GROUP_SIZE,
         max_completion_length=tokens,
         # This also bounds the calls that never reach the environment, such as those of an unknown tool.
         max_tool_calling_iterations=2 * options.turns,

@@ -21,8 +21,8 @@ STEPS, ENVS, STEPS_PER_UPDATE, CHECKPOINTS = 500_000, 256, 4096, 20
 CURVE_SEED, CURVE_EPISODES = 500_000_000, 256  # apart from both the training seeds and those of `compare`
 
 
-def train(task, steps, seed, watch=None):
-    """Returns the model, its policy, and the mean profit at each checkpoint. `watch` gets the policy then."""
+def train(task, steps, seed, on_checkpoint=None):
+    """Return the model, its policy and its learning curve. `on_checkpoint` is called with the policy."""
     # Observations come scaled already, so the trained network needs no running statistics.
     envs = VecNormalize(SB3VecEnv(task, ENVS, threads=1), norm_obs=False)
     model = PPO(
@@ -37,14 +37,14 @@ def train(task, steps, seed, watch=None):
         device="cpu",
     )
     policy = fashionsim.flat_policy(lambda obs: model.predict(obs, deterministic=True)[0])
-    trial = fashionsim.make_batch(task, CURVE_EPISODES, threads=1, reward="profit")
+    evaluation_batch = fashionsim.make_batch(task, CURVE_EPISODES, threads=1, reward="profit")
 
     def checkpoint():
-        trial.reset(seed=CURVE_SEED)
-        profit = trial.rollout(policy)["profit"].mean()
+        evaluation_batch.reset(seed=CURVE_SEED)
+        profit = evaluation_batch.rollout(policy)["profit"].mean()
         print(f"{model.num_timesteps:10,} steps: profit {profit:,.0f}", flush=True)
-        if watch:
-            watch(policy)
+        if on_checkpoint:
+            on_checkpoint(policy)
         return model.num_timesteps, profit
 
     curve = [checkpoint()]
@@ -74,9 +74,11 @@ def main():
         with options.curve.open("w", newline="") as file:
             csv.writer(file).writerows([("steps", "profit"), *curve])
 
-    # An untrained network leaves every dial near the middle, so that is the baseline for learning.
-    middle = fashionsim.flat_policy(lambda obs: np.zeros((len(obs), *model.action_space.shape)))
-    policies = {"ppo": policy, "middle": middle} | {name: name for name in ("pass", "random", "heuristic")}
+    # An untrained network outputs actions near zero, so the zero action is the baseline for learning.
+    zero_action = fashionsim.flat_policy(lambda obs: np.zeros((len(obs), *model.action_space.shape)))
+    policies = {"ppo": policy, "zero_action": zero_action} | {
+        name: name for name in ("pass", "random", "heuristic")
+    }
     print(fashionsim.compare(options.task, policies, options.episodes, reward="profit"))
 
 
