@@ -7,8 +7,17 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium")
 TIMEOUT_MS = 120_000  # A task's first reset may wait for the compiler.
+DISABLED_FEATURES = (
+    # Chromium would render its own address bar and keep a spare renderer for every test's window.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    # This list replaces Playwright's, so it repeats those that affect tests or use the network.
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
+    "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch"
+)
 # A test's page is closed before optimised code would repay its compiling.
-FLAGS = ["--disable-gpu", "--js-flags=--no-maglev --no-turbofan"]
+FLAGS = ["--disable-gpu", "--js-flags=--no-maglev --no-turbofan", f"--disable-features={DISABLED_FEATURES}"]
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 740}
 
 
