@@ -76,10 +76,6 @@ class EpisodeCommentary:
             self._fall_back()  # The step has been played, so its result has to go out.
         self.latest = PlayedStep(self._env.state.step_count, action, after, self._commentary)
 
-    def follow(self, action: schemas.Action, after: Observation, result: str) -> str:
-        self.record(action, after)
-        return self.annotated(result)
-
     def quote(self, action: dict[str, Any]) -> Quote:
         try:
             if schemas.is_long(action):

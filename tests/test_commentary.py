@@ -21,7 +21,8 @@ class Followed:
 
     def step(self, action):
         self.now = self.env.step(action)
-        return json.loads(self.follower.follow(action, self.now, '{"result":0}'))["commentary"]
+        self.follower.record(action, self.now)
+        return json.loads(self.follower.annotated('{"result":0}'))["commentary"]
 
     def play(self, policy):
         act = self.env.player(policy)

@@ -15,8 +15,8 @@ from typing import Generic, Self, TypeVar, cast
 
 from fashionsim.core.errors import InputError
 from fashionsim.core.tasks import Task, as_family_takes
-from fashionsim.io.files import MB, FilePath, borrowed_files, list_folder, settings_path
-from fashionsim.io.saving import copy_file
+from fashionsim.io.files import MB, borrowed_files, list_folder, settings_path
+from fashionsim.io.saving import FilePath, copy_file
 from fashionsim.io.toml import read_toml
 from fashionsim.io.transactions import changing, contents, read_folder, requiring_readable
 

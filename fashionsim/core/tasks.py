@@ -3,7 +3,7 @@
 import datetime
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
@@ -15,14 +15,10 @@ from fashionsim.core.errors import InputError, did_you_mean
 from fashionsim.core.references import is_reference, load_reference
 from fashionsim.core.validation import checked_flag
 from fashionsim.core.variation import checked_strength, variation_in
-from fashionsim.io.saving import copy_file, making
+from fashionsim.io.saving import making
 from fashionsim.io.transactions import (
-    changing,
-    contents,
-    read_folder,
     recover,
     require_unused,
-    requiring_readable,
 )
 
 if TYPE_CHECKING:
@@ -357,26 +353,3 @@ def copy_task(task: Task, destination: str | os.PathLike[str]) -> None:
     require_unused(path)
     with making(path.parent):
         family.copy(own, path)
-
-
-def copy_folder(folder: Path | None, destination: Path) -> None:
-    """`copy`, for a family whose tasks are folders."""
-    if folder is None:
-        raise InputError("this task is only in memory, and has no files to copy")
-    from fashionsim.io.files import borrowed_files
-
-    def copy(drafts: Path) -> None:
-        for file in (*borrowed_files(folder), *contents(folder)):
-            if file.is_file():
-                copy_file(file, drafts / file.name)
-
-    with changing(destination, new=True) as drafts:
-        read_folder(folder, lambda: copy(drafts))
-
-
-def write_folder(write: Callable[[Path], None], load: Callable[[Path], object], destination: Path) -> None:
-    """`copy`, for such a task in memory. `write` fills a folder, which is saved if `load` can read it."""
-    with changing(destination, new=True) as drafts:
-        write(drafts)
-        with requiring_readable(destination, drafts):
-            load(drafts)

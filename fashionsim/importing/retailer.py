@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from fashionsim.core.errors import InputError, quoted
+from fashionsim.core.validation import validate
 from fashionsim.core.wording import and_more, for_some
 from fashionsim.importing.product_list import Line, read_product_list
 from fashionsim.io.saving import making, write_bytes
-from fashionsim.io.toml import validate
 from fashionsim.kernels.multichannel.formulas import ELASTIC_POWER
 from fashionsim.multichannel import limits
 from fashionsim.multichannel.scenario import Scenario

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fashionsim.core.errors import InputError, Problems
+from fashionsim.core.validation import validate
 from fashionsim.history import limits
 from fashionsim.history.engine import TABLES, is_history
 from fashionsim.history.scenario import Settings
@@ -52,7 +53,7 @@ from fashionsim.io.saving import write_text
 from fashionsim.io.streams import ColumnReader, Stream, stream_table
 from fashionsim.io.table_writing import Cells, amend_table, write_table
 from fashionsim.io.tables import Column
-from fashionsim.io.toml import MAX_TOML_BYTES, parse_toml, validate
+from fashionsim.io.toml import MAX_TOML_BYTES, parse_toml
 from fashionsim.io.transactions import recover
 
 
