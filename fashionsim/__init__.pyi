@@ -31,6 +31,7 @@ from .core.tasks import make_batch as make_batch
 from .core.tasks import vary as vary
 from .evaluation.compare import compare as compare
 from .evaluation.probe.probe import probe as probe
+from .forecasting.outlook import forecast as forecast
 from .history.environment import HistoryEnvironment as HistoryEnvironment
 from .history.models import HistoryAction as HistoryAction
 from .history.models import HistoryObservation as HistoryObservation

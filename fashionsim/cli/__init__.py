@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 COMMANDS = {
     **dict.fromkeys(("run", "compare", "probe", "train"), "policies"),
+    "forecast": "forecast",
     **dict.fromkeys(("advise", "tasks", "new", "update", "check"), "shop"),
     **dict.fromkeys(("audit", "undo"), "audit"),
     "serve": "serve",

@@ -263,9 +263,10 @@ def _read_history(data: ShopData) -> _History:
     is_listed.ravel()[planned.lift.at[planned.lift.value == 0]] = False
     is_stocked = is_listed if data.in_stock is None else is_listed & data.in_stock
     gaps = silence.find_gaps(data, sold, last_sale, is_stocked & ~closed[:, None])
-    is_demand = is_stocked & ~gaps.out_of_stock & (periods >= gaps.first_period)
-    is_demand &= (periods <= gaps.last_in_any_size) | ~gaps.is_silent
-    is_demand &= ~(closed & ~silence.closed_every_year(data, closed))[:, None]
+    # A closure, or a silence at either end of a record, shows a season if another year has it too.
+    is_demand = (periods >= gaps.first_period) & ((periods <= gaps.last_in_any_size) | ~gaps.is_silent)
+    is_demand |= silence.a_year_apart(data, gaps.unexplained)
+    is_demand &= is_stocked & ~gaps.out_of_stock & (~closed | silence.a_year_apart(data, closed))[:, None]
     return _History(
         sales, prices, planned, gaps, closed, is_listed, is_stocked, is_demand, is_unplanned, is_promoted
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.forecasting.data import NONE, Flags, Floats, Ints, ShopData, Table
-from fashionsim.forecasting.pooling import block_edges, group_extreme, group_sums
+from fashionsim.forecasting.pooling import block_edges, group_extreme, totals
 
 CLEARANCE_DISCOUNT = 0.295
 """30% off, allowing for a price that was rounded."""
@@ -22,6 +22,7 @@ _LEAST_DISCOUNT = 0.07
 _LEAST_ROUTINE_BLOCKS = 4
 _CARRIED_DAYS = 14
 _SAME_PRICE = 0.03
+_USUAL_SHARE = 0.3
 
 
 class Prices(NamedTuple):
@@ -58,8 +59,8 @@ def read_prices(data: ShopData, last_sale: Ints, planned: Flags | None) -> tuple
         rows[:] = np.where(price > 0, 1 - rows / np.maximum(price, 1e-30, dtype=np.float32), rows * 0)
     if planned is not None:
         discount[planned & ~np.isnan(discount)] = 0
-    least = _LEAST_DISCOUNT + _routine_discount(discount, edges)
     clearance_from = _clearance_from(data, discount)
+    least = _LEAST_DISCOUNT + _routine_discount(discount, edges, clearance_from)
     discount[~(discount >= least)] = 0
     discount = np.take_along_axis(discount, np.maximum(last_sale, 0), axis=0)
     discount[
@@ -114,17 +115,20 @@ def _accept_permanent_cuts(
             regular[edges[1:] > dearer[-1] + 1, product] = data.list_price[product]
 
 
-def _routine_discount(discount: Table, edges: Ints) -> Floats:
+def _routine_discount(discount: Table, edges: Ints, clearance_from: Ints) -> Floats:
     """The depth that a product's discounts reach in most blocks, or that most products' do."""
     deepest = np.array([np.fmax.reduce(discount[start:stop]) for start, stop in pairwise(edges)])
-    deepest[np.fmin.reduceat(discount, edges[:-1]) > _LEAST_DISCOUNT] = np.nan  # one long markdown
+    deepest[(edges[1:, None] > clearance_from) & (clearance_from != NONE)] = np.nan
     has_record = (~np.isnan(deepest)).sum(axis=0) >= _LEAST_ROUTINE_BLOCKS
     routine = np.where(has_record, np.maximum(_quantile(deepest, 0.4), 0), 0)
     return np.maximum(routine, np.median(routine[has_record]) if has_record.any() else 0)
 
 
 def _clearance_from(data: ShopData, discount: Table) -> Ints:
-    """A style's colour is at clearance once all its sales for three weeks have been at 30% off or more."""
+    """A style's colour is at clearance once all its sales for three weeks have been at 30% off or more.
+
+    A price that was often charged before is no clearance, but a second price such as that for the trade.
+    """
     periods, colourway = np.arange(data.periods, dtype=np.int32)[:, None], data.groups.colourway
     last_dearer = group_extreme(
         np.maximum, np.where(discount < CLEARANCE_DISCOUNT, periods, -1).max(axis=0), colourway
@@ -135,9 +139,13 @@ def _clearance_from(data: ShopData, discount: Table) -> Ints:
     last = group_extreme(
         np.maximum, np.where(marked_down, data.periods - since[::-1].argmax(axis=0), 0), colourway
     )
-    sales = group_sums(since.sum(axis=0).astype(np.float64), colourway)[colourway]
+    sales, cheap, dearer = (
+        totals(colourway, table.sum(axis=0))[colourway]
+        for table in (since, discount >= CLEARANCE_DISCOUNT, discount < CLEARANCE_DISCOUNT)
+    )
+    is_unusual = cheap - sales < _USUAL_SHARE * dearer
     # The cut came at some time between the last dearer sale and the first cheap one.
     began = np.maximum((last_dearer + 1 + first) // 2, first - data.periods_in(7))
     has_lasted = data.periods - began >= data.periods_in(CLEARANCE_DAYS)
     was_seen_to_last = (last - first >= data.periods_in(CLEARANCE_DAYS / 2)) & (sales > 1)
-    return np.where(has_lasted & was_seen_to_last, first, NONE)
+    return np.where(has_lasted & was_seen_to_last & is_unusual, first, NONE)

@@ -34,6 +34,8 @@ class Gaps(NamedTuple):
     """Whether that has also lasted four weeks."""
     out_of_stock: Flags
     """(periods, products): silences during which other sizes sold, or which a count of 0 explains."""
+    unexplained: Flags
+    """(periods, products): the other silences between two sales that were too long for chance."""
     is_empty: Flags
     """Whether it has been counted at 0 since its last sale."""
 
@@ -58,12 +60,12 @@ def closed_periods(data: ShopData, sold: Flags) -> Flags:
     return np.asarray((selling == 0) & (totals(run, surprise * (selling == 0))[run] > _CLOSED_SURPRISE))
 
 
-def closed_every_year(data: ShopData, closed: Flags) -> Flags:
-    """The closures that came on the same dates in another year too, which makes them a season."""
-    year, again = data.periods_in(_YEAR_DAYS), np.zeros_like(closed)
-    again[year:] |= closed[:-year]
-    again[:-year] |= closed[year:]
-    return closed & again
+def a_year_apart(data: ShopData, marks: Flags) -> Flags:
+    """Whether the same dates are marked a year earlier or a year later."""
+    year, again = data.periods_in(_YEAR_DAYS), np.zeros_like(marks)
+    again[year:] |= marks[:-year]
+    again[:-year] |= marks[year:]
+    return again
 
 
 def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> Gaps:
@@ -108,12 +110,20 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
 
     is_explained = _surprise_beside_other_sizes(data, sales, start, stop, product) > needed
     is_explained |= _was_counted_empty(data, start, stop, product) & (stop <= last[product])
-    out_of_stock = np.zeros(sold.shape, np.bool_)
-    for gap in np.flatnonzero(is_explained):
-        out_of_stock[start[gap] : stop[gap], product[gap]] = True
+    out_of_stock, unexplained = np.zeros((2, *sold.shape), np.bool_)
+    for gap in np.flatnonzero(is_explained | (stop <= last[product])):
+        (out_of_stock if is_explained[gap] else unexplained)[start[gap] : stop[gap], product[gap]] = True
     is_empty = _was_counted_empty(data, last + 1, np.full(data.products, periods + 1), everyone)
     return Gaps(
-        first_period, last, last_in_any_size, joint_hazard, is_silent, has_stopped, out_of_stock, is_empty
+        first_period,
+        last,
+        last_in_any_size,
+        joint_hazard,
+        is_silent,
+        has_stopped,
+        out_of_stock,
+        unexplained,
+        is_empty,
     )
 
 
