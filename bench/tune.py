@@ -11,10 +11,9 @@ import numpy as np
 
 import fashionsim
 from bench.training import rollout_profit
-from fashionsim.kernels.history.newsvendor import TUNING
-from fashionsim.kernels.history.policies import newsvendor
+from fashionsim.history.policies import ProductPolicy
+from fashionsim.kernels.history.policies import TUNING, newsvendor
 from fashionsim.kernels.store.policies import follow_posts, follow_sales
-from fashionsim.policies.conventions import StatePolicy
 from fashionsim.store.policies import POSTS_TUNING, SALES_TUNING, boutique_policy
 
 STORE_EPISODES, HISTORY_EPISODES = 400, 48
@@ -102,13 +101,13 @@ def tune_history(*folders):
 
     def objective(tuning):
         """The mean log of the lead over the best `cover:N`, so that a shop with a thin lead counts most."""
-        profits = np.array([rollout_profit(sim, StatePolicy(newsvendor, tuning)) for sim in sims])
+        profits = np.array([rollout_profit(sim, ProductPolicy(newsvendor, tuning)) for sim in sims])
         return np.log(np.maximum((profits - baselines) / np.abs(baselines) + 0.04, 1e-6)).mean()
 
     tuning = coordinate_search(objective, TUNING, HISTORY_SEARCH)[0]
     print(tuning)
     for (task, terms), sim, (best, cover) in zip(shops, sims, covers, strict=True):
-        profit = rollout_profit(sim, StatePolicy(newsvendor, tuning))
+        profit = rollout_profit(sim, ProductPolicy(newsvendor, tuning))
         print(f"{task} {terms}: {profit:,.0f}; {cover} {best:,.0f}")
 
 

@@ -15,16 +15,17 @@ from fashionsim.kernels.runtime.drivers import ACCEPTED
 from fashionsim.kernels.runtime.flat_action import scale
 from fashionsim.kernels.runtime.jit import Features, Flags, Ints, direct
 from fashionsim.kernels.runtime.layout import PRODUCTS, declared
-from fashionsim.kernels.runtime.network import FEATURE_LIMIT
+from fashionsim.kernels.runtime.network import ProductTables
 from fashionsim.kernels.runtime.simd import LANES, padded
 from fashionsim.policies.conventions import Act, Policy
 
-# -- What an engine's own network sees and turns, for a learner that brings another: a row for each product.
-
-
 Tables = dict[str, NDArray[Any]]
 """Arrays by name, env first."""
+Observations = Literal["scaled", "raw", "products"]
+Params = bool | Sequence[str]
+
 SHOP = "shop"
+_LIMITS = {"scaled": 10.0, "raw": float(np.finfo(np.float32).max)}
 
 
 def mask_name(head: str) -> str:
@@ -32,83 +33,85 @@ def mask_name(head: str) -> str:
 
 
 class ProductCodec:
-    """It reads the batch itself, so `decode` is of the state that `encode` last saw."""
+    """The features and outputs of an engine's own network, for a learner that brings another.
+
+    It reads the batch and no raw observation, so `decode` is relative to the state that `encode` last saw.
+    """
 
     def __init__(self, sim: Batch) -> None:
-        wiring, lengths = sim.network(), sim.sizes.lengths
-        self._sim, self._slates = sim, wiring.allocate(lengths, sim.num_features, sim.num_envs)
-        self._heads = {at: head for at, head in enumerate(wiring.network.heads) if lengths[head.dimension]}
-        heads = self._heads.values()
+        bound, lengths = sim.network(), sim.sizes.lengths
+        rows = min(sim.num_envs, sim.threads) if bound.network.reads_state else sim.num_envs
+        self._sim, self._buffers = sim, bound.allocate(lengths, sim.num_features, rows)
+        heads = [head for head in bound.network.heads if lengths[head.dimension]]
         self.row_names = {head.dimension: sim.sizes.labels(head.dimension) for head in heads}
-        self.dial_names = {head.dimension: head.dials for head in heads}
-        self.feature_names = {SHOP: wiring.network.shop_features} if wiring.network.shop_features else {}
+        self.output_names = {head.dimension: head.dials for head in heads}
+        self.feature_names = {SHOP: bound.network.shop_features} if bound.network.shop_features else {}
         for head in heads:
             self.feature_names |= {head.dimension: head.features, mask_name(head.dimension): head.dials}
         self.flat_names = tuple(
-            f"{dial}[{row}]"
+            f"{output}[{row}]"
             for head, rows in self.row_names.items()
             for row in rows
-            for dial in self.dial_names[head]
+            for output in self.output_names[head]
         )
 
-    def blank(self) -> Tables:
-        return {name: np.empty(view.shape, kind) for name, (view, kind) in self._views().items()}
+    def blank(self) -> ProductTables:
+        return self._sim.network().product_tables(self._sim, self._sim.num_envs)
 
-    def encode(self, raw: Features, out: Tables | None = None) -> Tables:
-        self._sim.network().featurize(self._sim, self._slates)
+    def by_name(self, tables: ProductTables) -> Tables:
+        named: Tables = {SHOP: tables.shop_features}
+        for head, features, allowed in zip(self._sim.network().network.heads, *tables[1:], strict=True):
+            named |= {head.dimension: features, mask_name(head.dimension): allowed}
+        return {name: named[name] for name in self.feature_names}
+
+    def encode(self, raw: Features, out: ProductTables | None = None) -> Tables:
         tables = self.blank() if out is None else out
-        for name, (view, _) in self._views().items():
-            np.clip(view, -FEATURE_LIMIT, FEATURE_LIMIT, out=tables[name], casting="unsafe")
-        return dict(tables)
+        self._sim.network().featurize(self._sim, self._buffers, tables)
+        return self.by_name(tables)
 
     def encode_some(self, raw: Features, envs: Flags) -> list[Tables]:
         tables = self.encode(raw)
         return [{name: table[env].copy() for name, table in tables.items()} for env in np.flatnonzero(envs)]
 
-    def decode(self, dials: ArrayLike | Mapping[str, ArrayLike], raw: Features, action: BatchAction) -> None:
-        """`dials` is an array for each head, where one left out is at 0; or all of them in flat rows."""
-        given = self._by_head(dials) if isinstance(dials, Mapping) else self._from_rows(dials)
+    def decode(
+        self, outputs: ArrayLike | Mapping[str, ArrayLike], raw: Features, action: BatchAction
+    ) -> None:
+        """`outputs` is flat rows, or an array for each head. A head that is left out is at 0."""
+        given = self._by_head(outputs) if isinstance(outputs, Mapping) else self._from_rows(outputs)
         for name, table in given.items():
             if not np.isfinite(table).all():
-                env, row, dial = np.argwhere(~np.isfinite(table))[0]
+                env, row, output = np.argwhere(~np.isfinite(table))[0]
                 raise InvalidAction(
-                    f"{self.dial_names[name][dial]}[{self.row_names[name][row]}] of env {env} must be finite,"
-                    f" not {table[env, row, dial]}"
+                    f"{self.output_names[name][output]}[{self.row_names[name][row]}] of env {env}"
+                    f" must be finite, not {table[env, row, output]}"
                 )
-        for at, head in self._heads.items():
-            turned = self._rows(self._slates.dials, at, len(head.dials))
-            turned[...] = np.clip(given.get(head.dimension, 0.0), -1.0, 1.0)
-        self._sim.network().decode_action(self._sim, self._slates, action)
-
-    def _views(self) -> dict[str, tuple[Features, type]]:
-        """Of the slates, each with the type that a learner gets."""
-        slates = self._slates
-        views: dict[str, tuple[Features, type]] = (
-            {SHOP: (slates.shop_features, np.float32)} if slates.shop_features.size else {}
+        sim, bound = self._sim, self._sim.network()
+        tables = tuple(
+            np.require(given[head.dimension], requirements=("C", "W", "A"))
+            if head.dimension in given
+            else np.zeros((sim.num_envs, sim.sizes.lengths[head.dimension], len(head.dials)), np.float32)
+            for head in bound.network.heads
         )
-        for at, head in self._heads.items():
-            views[head.dimension] = self._rows(slates.features, at, len(head.features)), np.float32
-            views[mask_name(head.dimension)] = self._rows(slates.allowed, at, len(head.dials)), np.int8
-        return views
-
-    def _rows(self, table: Features, head: int, width: int) -> Features:
-        """A slate has a column for each product, and spares."""
-        return table[:, head, :width, : len(self.row_names[self._heads[head].dimension])].swapaxes(1, 2)
+        bound.decode_action(sim, self._buffers, action, tables)
 
     def _shape(self, head: str) -> tuple[int, int, int]:
-        return self._sim.num_envs, len(self.row_names[head]), len(self.dial_names[head])
+        return self._sim.num_envs, len(self.row_names[head]), len(self.output_names[head])
 
-    def _by_head(self, dials: Mapping[str, ArrayLike]) -> Tables:
-        for name in dials:
-            if name not in self.dial_names:
-                hint = did_you_mean(str(name), self.dial_names)
-                raise InvalidAction(f"there are dials for {', '.join(self.dial_names)}, not {name!r}{hint}")
-        return {name: _numbers(f"the dials of {name}", dials[name], self._shape(name)) for name in dials}
+    def _by_head(self, outputs: Mapping[str, ArrayLike]) -> Tables:
+        for name in outputs:
+            if name not in self.output_names:
+                hint = did_you_mean(str(name), self.output_names)
+                raise InvalidAction(
+                    f"there are outputs for {', '.join(self.output_names)}, not {name!r}{hint}"
+                )
+        return {
+            name: _numbers(f"the outputs of {name}", outputs[name], self._shape(name)) for name in outputs
+        }
 
-    def _from_rows(self, dials: ArrayLike) -> Tables:
-        what = f"dials are a dict of {', '.join(self.dial_names)}, or flat rows that"
-        rows, tables = _numbers(what, dials, (self._sim.num_envs, len(self.flat_names))), {}
-        for head in self.dial_names:
+    def _from_rows(self, outputs: ArrayLike) -> Tables:
+        what = f"outputs are a dict of {', '.join(self.output_names)}, or flat rows that"
+        rows, tables = _numbers(what, outputs, (self._sim.num_envs, len(self.flat_names))), {}
+        for head in self.output_names:
             shape = self._shape(head)
             own, rows = np.split(rows, [shape[1] * shape[2]], axis=1)
             tables[head] = own.reshape(shape)
@@ -125,32 +128,26 @@ def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Features:
     return table
 
 
-Observations = Literal["scaled", "raw", "products"]
-Params = bool | Sequence[str]
-
-_LIMITS = {"scaled": 10.0, "raw": float(np.finfo(np.float32).max)}
-
-
 class Codec:
-    """Each shop is scaled by its own figures alone, so a network sees it alike in any batch."""
+    """Flat observations and actions. Each shop is scaled by its own figures alone, whatever the batch."""
 
     def __init__(self, sim: Batch, observations: Observations = "scaled", params: Params = False) -> None:
-        self.dials = sim.dials()
-        self.limit, self.flat_names = _LIMITS[observations], self.dials.names
+        self.spec = sim.dials()
+        self.limit, self.flat_names = _LIMITS[observations], self.spec.names
         fields = _param_fields(sim, params)
         self.feature_names = (*sim.feature_names, *(name for each in fields for name in _names(sim, each)))
 
         self._scenario, self._threads = sim.scenario_index, min(sim.threads, sim.num_envs)
-        factors, extras = np.ones_like(self.dials.units), np.empty((len(sim.tasks), 0))
+        factors, extras = np.ones_like(self.spec.units), np.empty((len(sim.tasks), 0))
         extras = np.hstack([extras, *(getattr(sim.params, each).reshape(len(extras), -1) for each in fields)])
         if observations == "scaled":
             # Parameters tell shops apart, so all shops share one scale for them.
-            factors, extras = 1 / self.dials.units, np.sign(extras) * np.log10(1 + np.abs(extras)) / 2
+            factors, extras = 1 / self.spec.units, np.sign(extras) * np.log10(1 + np.abs(extras)) / 2
         self._factors = np.minimum(factors, _LIMITS["raw"]).astype(np.float32, order="C")
         self._extras = np.clip(extras, -self.limit, self.limit).astype(np.float32, order="C")
-        dials = len(self.dials.names)
+        entries = len(self.spec.names)
         self._scratches = [
-            (zeros(dials, np.float32), zeros(padded(dials) + LANES)) for _ in range(self._threads)
+            (zeros(entries, np.float32), zeros(padded(entries) + LANES)) for _ in range(self._threads)
         ]
 
     def blank(self) -> Features:
@@ -164,20 +161,20 @@ class Codec:
         return self._encode(self._scenario[envs], raw[envs], None, 1)
 
     def decode(self, flat: ArrayLike, raw: Features, action: BatchAction) -> None:
-        """Overwrite `action` with what the rows of dials mean, given the observations `raw`."""
-        names = self.dials.names
+        """Overwrite `action` with what the flat rows mean, given the observations `raw`."""
+        names = self.spec.names
         shape = (len(self._scenario), len(names))
         try:
-            dials = np.asarray(flat, np.float32)
-            dials = dials if dials.flags.carray else dials.copy()
+            rows = np.asarray(flat, np.float32)
+            rows = rows if rows.flags.carray else rows.copy()
         except (TypeError, ValueError) as error:
             raise InvalidAction(f"a flat action is an array of numbers of shape {shape}: {error}") from None
-        if dials.shape != shape:
-            raise InvalidAction(f"flat actions must have shape {shape}, env first, not {dials.shape}")
-        args = (self._scenario, self.dials.tables, raw, dials, action.arrays)
-        if parallel_for(direct(self.dials.decode), len(dials), self._scratches, *args) != ACCEPTED:
-            env, column = np.argwhere(~np.isfinite(dials))[0]
-            raise InvalidAction(f"{names[column]} of env {env} must be finite, not {dials[env, column]}")
+        if rows.shape != shape:
+            raise InvalidAction(f"flat actions must have shape {shape}, env first, not {rows.shape}")
+        args = (self._scenario, self.spec.tables, raw, rows, action.arrays)
+        if parallel_for(direct(self.spec.decode), len(rows), self._scratches, *args) != ACCEPTED:
+            env, column = np.argwhere(~np.isfinite(rows))[0]
+            raise InvalidAction(f"{names[column]} of env {env} must be finite, not {rows[env, column]}")
 
     def _encode(self, scenario: Ints, raw: Features, out: Features | None, threads: int) -> Features:
         scaled = np.empty((len(raw), len(self.feature_names)), np.float32) if out is None else out
@@ -201,7 +198,7 @@ def flat_policy(
     """A policy for `compare` or `rollout`, from a function of observations that returns flat actions.
 
     Both have a row for each env. Give `observations` and `params` as they were in training. With
-    `observations="products"` the function takes that dict, and returns dials in a dict or in flat rows.
+    `observations="products"` the function takes that dict, and returns outputs in a dict or in flat rows.
     """
     if not callable(network):
         raise InputError(

@@ -41,7 +41,7 @@ def observation_space(codec: Codec | ProductCodec) -> spaces.Space[Any]:
     if isinstance(codec, Codec):
         return spaces.Box(-codec.limit, codec.limit, (len(codec.feature_names),), np.float32)
     parts: list[tuple[str, spaces.Space[Any]]] = []
-    for name, table in codec.blank().items():
+    for name, table in codec.by_name(codec.blank()).items():
         if table.dtype == np.int8:
             parts.append((name, spaces.MultiBinary(table.shape[1:])))
         else:
@@ -55,8 +55,10 @@ def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple
     if actions == "flat":
         return _dials(len(codec.flat_names)), codec.flat_names
     assert isinstance(codec, ProductCodec)
-    heads = [(head, _dials(len(codec.row_names[head]), len(each))) for head, each in codec.dial_names.items()]
-    return spaces.Dict(heads), codec.dial_names
+    heads = [
+        (head, _dials(len(codec.row_names[head]), len(each))) for head, each in codec.output_names.items()
+    ]
+    return spaces.Dict(heads), codec.output_names
 
 
 def _dials(*shape: int) -> spaces.Space[Any]:
@@ -151,7 +153,11 @@ class TrainingBatch:
         """Returns `reward, terminated, truncated, info`. The arrays in `info` last until the next step."""
         if self._dials:
             self.codec.decode(action, self._current(), self._action)
-        self._raw, reward, done, info = self.sim.step(self._action if self._dials else action)
+        decoded = self._action if self._dials else action
+        if isinstance(self.codec, ProductCodec):
+            reward, done, info = self.sim.step_unobserved(decoded)
+        else:
+            self._raw, reward, done, info = self.sim.step(decoded)
         reward, done = reward.copy(), done.copy()
         cut = np.zeros(len(done), np.bool_) if self.max_steps is None else info["steps"] >= self.max_steps
         if self._restarts:

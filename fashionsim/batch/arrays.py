@@ -12,6 +12,7 @@ from fashionsim.core.errors import InvalidAction, did_you_mean
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, ArrayGroup
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout, declared
 from fashionsim.kernels.runtime.simd import padded
+from fashionsim.kernels.runtime.wide import WIDTH
 
 # -- Allocating and copying named tuples of env-first arrays.
 
@@ -107,7 +108,7 @@ class Sizes:
         """How many tiles an env has, and the products that one has room for: 0 without tiles."""
         if layout.tile:
             self.tiles = math.ceil(self.lengths[PRODUCTS] / layout.tile)
-            self.width = padded(math.ceil(self.lengths[PRODUCTS] / self.tiles))
+            self.width = WIDTH * math.ceil(self.lengths[PRODUCTS] / self.tiles / WIDTH)
             self.tiles = math.ceil(self.lengths[PRODUCTS] / self.width)
         self.features = sum(math.prod(array.shape(self.lengths)) for array in declared(layout.seen).values())
 

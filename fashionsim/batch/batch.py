@@ -138,15 +138,16 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         """
         self.check(action)
         out = self._advance(self._new_outcome() if self.copy else self._out)
-        info: dict[str, NDArray[Any]] = {
-            **self._name_totals(out.totals),
-            "ignored": out.ignored,
-            "final_obs": self._final_obs(out),
-        }
-        if (tiles := self.sizes.tiles) == 1:
-            return out.obs, out.reward, out.done, info
-        info["ignored"] = out.ignored.reshape(-1, tiles).sum(axis=1, dtype=np.int32)
-        return out.obs, out.reward.reshape(-1, tiles).sum(axis=1), out.done[::tiles].copy(), info
+        reward, done, info = self._results(out)
+        return out.obs, reward, done, info | {"final_obs": self._final_obs(out)}
+
+    @locked
+    def step_unobserved(
+        self, action: BatchAction | Mapping[str, ArrayLike]
+    ) -> tuple[Floats, Flags, dict[str, NDArray[Any]]]:
+        """`step` without building observations. Its `reward, done, info` last until the next step."""
+        self.check(action)
+        return self._results(self._advance(self._out._replace(obs=NO_OBS)))
 
     @locked
     def check(self, action: BatchAction | Mapping[str, ArrayLike]) -> None:
@@ -270,6 +271,14 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     def _digest(self) -> str:
         return hashlib.sha256("\n".join(self.task_contents()).encode()).hexdigest()
+
+    def _results(self, out: Outcome) -> tuple[Floats, Flags, dict[str, NDArray[Any]]]:
+        """Each env's `reward, done, info`, from those of its tiles."""
+        info: dict[str, NDArray[Any]] = {**self._name_totals(out.totals), "ignored": out.ignored}
+        if (tiles := self.sizes.tiles) == 1:
+            return out.reward, out.done, info
+        info["ignored"] = out.ignored.reshape(-1, tiles).sum(axis=1, dtype=np.int32)
+        return out.reward.reshape(-1, tiles).sum(axis=1), out.done[::tiles].copy(), info
 
     def _final_obs(self, out: Outcome) -> Features:
         if not self.copy:

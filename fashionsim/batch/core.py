@@ -186,10 +186,6 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
                 )
         return action.arrays
 
-    def thread_buffers(self, threads: int) -> list[tuple[object, ThreadScratch]]:
-        """New working arrays for each thread: the rules' scratch, and room for one env's policy."""
-        return [(self._new_scratch(), self._new_policy_buffers()) for _ in range(threads)]
-
     def launch(
         self,
         kernel: Callable[..., int],
@@ -214,7 +210,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         until: Ints,
         extras: Sequence[tuple[object, ...]],
     ) -> None:
-        """Run a `taking_turns` kernel, making room as it asks. There is a thread for each of `extras`."""
+        """Run a `policy_loop` kernel, making room as it asks. There is a thread for each of `extras`."""
         with self.lock:
             while True:
                 buffers = [

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from queue import Empty, SimpleQueue
 from typing import Protocol, TypeVar, cast
 
-from fashionsim.kernels.runtime.drivers import await_rest, rest, work_queues
+from fashionsim.kernels.runtime.drivers import spin_for_job, spin_until_idle, work_queues
 from fashionsim.kernels.runtime.jit import Ints
 
 # -- The threads that all batches share.
@@ -37,7 +37,7 @@ class _Hand:
     def _work(self) -> None:
         while True:
             self.results.put(self._attempt(*self.jobs.get()))
-            rest(*self.queue)
+            spin_for_job(*self.queue)
 
     def _attempt(
         self, kernel: Callable[..., int], scratch: object, args: tuple[object, ...]
@@ -52,7 +52,7 @@ class _Hand:
         try:
             self.jobs.get_nowait()
         except Empty:
-            await_rest(*self.queue)
+            spin_until_idle(*self.queue)
             return self.results.get()
         return 0
 
@@ -63,8 +63,8 @@ class _Crew:
     def __init__(self, threads: int) -> None:
         self._board = work_queues(threads, threads)
         # Compiled now: a worker that was compiling could be holding Numba's lock when the process forks.
-        rest(self._board, 0)
-        await_rest(self._board, 0)
+        spin_for_job(self._board, 0)
+        spin_until_idle(self._board, 0)
         self._workers = [_Hand(self._board, row) for row in range(1, threads)]
 
     def run(

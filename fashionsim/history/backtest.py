@@ -1,26 +1,34 @@
 """A backtest on a shop's history: its period, its assumptions, its figures and the bound on profit."""
 
 import datetime
-import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
 
+import functools
 import numpy as np
 
 from fashionsim.batch.arrays import Sizes
 from fashionsim.batch.backtest import Backtest
 from fashionsim.batch.threads import parallel_for
 from fashionsim.history.models import shortness
-from fashionsim.history.params import is_risky, opening_counts
+from fashionsim.history.params import is_unreliable, opening_counts
 from fashionsim.history.scenario import Floats, Ints, Scenario
 from fashionsim.history.tables import several
 from fashionsim.kernels.history import bound
 from fashionsim.kernels.history.arrays import Params, State
 
-# -- What a result rests on, in words for a report. A name in brackets is the key or column that changes it.
+FIGURES = (
+    *("profit", "revenue", "fill_rate", "units_sold", "units_lost", "units_wasted", "holding_cost"),
+    *("mean_stock_value", "turns", "gmroi", "bound", "share_of_bound"),
+)
+_YEAR = 365
+_CURVE_POINTS = 14
+_LONGEST_COVER = 6
+"""Times the longest lead time and one order cycle."""
+_CELLS_AT_ONCE = 4_000_000
 
 
 def buying_terms(scenario: Scenario) -> list[str]:
+    """What a result rests on, for a report. A name in brackets is the key or column that changes it."""
     return [*_deliveries(scenario), *_goods(scenario)]
 
 
@@ -76,28 +84,23 @@ def _share(holds: np.ndarray) -> str:
     return f"{holds.sum():,} of {len(holds):,} products"
 
 
-# -- From sums over an episode to the figures that a buyer reads, for a shop or a product alike.
+def figures_of(
+    sums: Mapping[str, Floats], periods: Floats | Ints | int, period_days: Ints | int
+) -> dict[str, Floats]:
+    """The figures that a buyer reads, for a shop or a product alike. Turns and GMROI are for a year.
 
-
-FIGURES = (
-    *("profit", "revenue", "fill_rate", "units_sold", "units_lost", "units_wasted", "holding_cost"),
-    *("mean_stock_value", "turns", "gmroi", "bound", "share_of_bound"),
-)
-_YEAR = 365
-
-
-def figures_of(sums: Mapping[str, Any], periods: Any, period_days: Any) -> dict[str, Floats]:
-    """`sums` has the books, the costs, `units_waiting` and `bound`. Turns and GMROI are for a year."""
+    `sums` has the books, the costs, `units_waiting` and `bound`.
+    """
     sold, goods = sums["units_sold"], sums["cost_of_goods"]
     stock_years = sums["stock_value"] * period_days / _YEAR
-    worked_out = {
+    derived = {
         "fill_rate": _ratio(sold, sold + sums["units_lost"] + sums["units_waiting"], 1.0),
         "mean_stock_value": sums["stock_value"] / np.maximum(periods, 1),
         "turns": _ratio(goods, stock_years, 0.0),
         "gmroi": _ratio(sums["revenue"] - goods, stock_years, 0.0),
         "share_of_bound": _ratio(sums["profit"], sums["bound"], np.nan),
     }
-    return {name: worked_out[name] if name in worked_out else sums[name] for name in FIGURES}
+    return {name: derived[name] if name in derived else sums[name] for name in FIGURES}
 
 
 def _ratio(part: Floats, whole: Floats, otherwise: float) -> Floats:
@@ -106,21 +109,14 @@ def _ratio(part: Floats, whole: Floats, otherwise: float) -> Floats:
     return ratio
 
 
-# -- A shop's test period, as `compare` takes it.
-
-
-_CURVE_POINTS = 14
-_LONGEST_COVER = 6
-"""Times the longest lead time and one order cycle."""
-
-
 def backtest_of(scenario: Scenario) -> Backtest:
+    """A shop's test period, as `compare` takes it."""
     first, products = scenario.date_of(scenario.test_start), scenario.products
     last = scenario.date_of(scenario.test_start + scenario.horizon) - datetime.timedelta(days=1)
     others = {name: getattr(products, name) for name in ("category", "location", "supplier")}
     return Backtest(
         span=f"the sales of {first} to {last}",
-        certain=not is_risky(scenario),
+        certain=not is_unreliable(scenario),
         too_short=shortness(scenario),
         notes=scenario.notes,
         assumptions=tuple(terms_of_the_test(scenario)),
@@ -140,21 +136,20 @@ def covers(scenario: Scenario, most: int) -> tuple[str, ...]:
     return tuple(f"cover:{each}" for each in np.unique(days.round().astype(int)))
 
 
-def _figures(periods: int, period_days: int, sums: Mapping[str, Any]) -> dict[str, Floats]:
+def _figures(periods: int, period_days: int, sums: Mapping[str, Floats]) -> dict[str, Floats]:
     return {"return": sums["profit"], **figures_of(sums, periods, period_days)}
 
 
-# -- Each episode's bound on profit. It follows from the start date alone, so it is worked out once for each.
-
-
-_CELLS_AT_ONCE = 4_000_000
-
-
 class Bounds:
+    """Each episode's hindsight bound on profit.
+
+    It follows from the start date alone, so it is cached by that.
+    """
+
     def __init__(self, params: Params, sizes: Sizes) -> None:
         self._params, self._sizes = params, sizes
-        self._first_starts = params.terms["first_start"][:: sizes.tiles]
-        self._shops = np.full((len(self._first_starts), params.terms["starts"].max()), np.nan)
+        self._first_starts = params.settings["first_start"][:: sizes.tiles]
+        self._shops = np.full((len(self._first_starts), params.settings["starts"].max()), np.nan)
         self._lots = 1 + _most_counts(params)
 
     def of_shops(self, scenarios: Ints, starts: Ints, threads: int) -> Floats:
@@ -166,34 +161,34 @@ class Bounds:
             new = np.unique(np.column_stack([scenarios, offsets])[unknown], axis=0)
             parts = 1 + len(new) * self._sizes.tiles * self._sizes.width // _CELLS_AT_ONCE
             for shops, places in (part.T for part in np.array_split(new, parts)):
-                by_product = self._work_out(shops, places + self._first_starts[shops], threads)
+                by_product = self._compute(shops, places + self._first_starts[shops], threads)
                 self._shops[shops, places] = by_product.sum(axis=1)
         return np.asarray(self._shops[scenarios, offsets])
 
     def of_products(self, scenarios: Ints, starts: Ints, threads: int) -> Floats:
-        """(episodes, products)."""
+        """The bounds as (episodes, products)."""
         distinct, places = np.unique(np.column_stack([scenarios, starts]), axis=0, return_inverse=True)
-        return self._work_out(distinct[:, 0], distinct[:, 1], threads)[places.ravel()]
+        return self._compute(distinct[:, 0], distinct[:, 1], threads)[places.ravel()]
 
-    def _work_out(self, scenarios: Ints, starts: Ints, threads: int) -> Floats:
-        sizes, steps = self._sizes, int(self._params.terms["horizon"].max())
+    def _compute(self, scenarios: Ints, starts: Ints, threads: int) -> Floats:
+        sizes, steps = self._sizes, int(self._params.settings["horizon"].max())
         bounds = np.zeros((len(starts) * sizes.tiles, sizes.width))
-        tools = [
+        buffers = [
             (
                 sizes.allocate(State, 1, by_tile=True),
-                sizes.allocate(bound.Workings, steps=steps, lots=self._lots),
+                sizes.allocate(bound.Workspace, steps=steps, lots=self._lots),
             )
             for _ in range(min(threads, len(bounds)))
         ]
         episodes = (np.array(each, np.int64) for each in (scenarios, starts))
-        parallel_for(bound.bounds, len(bounds), tools, self._params, sizes.tiles, *episodes, bounds)
+        parallel_for(bound.bounds, len(bounds), buffers, self._params, sizes.tiles, *episodes, bounds)
         return sizes.from_tiles(bounds)
 
 
 def _most_counts(params: Params) -> int:
-    """Of one product on one morning."""
+    """The most counts that one product has on one morning."""
     most = 0
     for counts, edges in zip(params.counts, params.first_count, strict=True):
-        for first, last in zip(edges[:-1][np.diff(edges) > 0], edges[1:][np.diff(edges) > 0], strict=True):
+        for first, last in edges[edges[:, 0] < edges[:, -1]][:, [0, -1]]:
             most = max(most, int(np.bincount(counts["product"][first:last]).max()))
     return most

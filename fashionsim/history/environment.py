@@ -27,17 +27,13 @@ from fashionsim.core.tasks import as_family_takes
 from fashionsim.history.batch import HistoryBatch
 from fashionsim.history.loader import load_scenario, scenario_folder, scenario_stamp
 from fashionsim.history.models import HistoryAction, HistoryObservation
-from fashionsim.history.view import as_sent
 from fashionsim.kernels.history.arrays import LOST, SOLD, WASTED
-from fashionsim.kernels.history.dates import until_order_day
 from fashionsim.kernels.history.limits import MAX_ORDER
-from fashionsim.kernels.runtime.intrinsics import row_of
+from fashionsim.kernels.history.rules import whole_packs
 from fashionsim.kernels.runtime.jit import Floats
 
-# -- A shop's history, one typed episode at a time.
-
-
 _MOST_NAMED = 10
+_NEGLIGIBLE = 1e-6
 
 
 class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryObservation]):
@@ -63,20 +59,15 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
         return self.typed_action(order)
 
     def opening_worth(self) -> float:
-        """Its stock and open orders, at cost."""
-        seen = self.sim.split(self.sim.current_obs()[0])
-        return float((seen.stock + seen.on_order) @ self.sim.params.cost[0])
+        """The opening stock and open orders, at cost."""
+        obs = self.sim.split(self.sim.current_obs()[0])
+        return float((obs.stock + obs.on_order) @ self.sim.params.cost[0])
 
     def typed_action(self, action: BatchAction) -> HistoryAction:
-        """In whole packs, which a model can read and afford to write."""
+        """The orders in whole packs, which a model can read and afford to write."""
         self._require_episode()
         self.sim.check(action)
-        period = self.sim.state.diary["start"][0] + self.sim.steps_taken[0]
-        if until_order_day(row_of(self.sim.kernel_params, 0), period):
-            return self.pass_action()
-        units = np.minimum(
-            as_sent(self.sim.kernel_params, self.sim.sizes, action.order_quantity[0]), MAX_ORDER
-        )
+        units = np.minimum(self.sim.ordered(action)[0], MAX_ORDER)
         return HistoryAction(orders={self.sim.products[at]: units[at] for at in np.flatnonzero(units)})
 
     def _load(self) -> HistoryBatch:
@@ -127,14 +118,11 @@ def _prepare(source: Any, **settings: Any) -> tuple[HistoryBatch, dict[str, int]
     return sim, {product: place for place, product in enumerate(sim.products)}
 
 
-# -- A history's episode in words: where each period's profit went, and what an order comes to.
-
-
-_DUST = 1e-6
-
-
 class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryObservation]):
-    """It names no lost sale, as a shop need not see them, and never reads the bound."""
+    """An episode in words: where each period's profit went, and what an order comes to.
+
+    It names no lost sale, as a shop need not see them, and never reads the bound.
+    """
 
     def __init__(self, env: HistoryEnvironment, opening: HistoryObservation) -> None:
         super().__init__(env, opening)
@@ -207,15 +195,13 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
     def _sent(self, action: HistoryAction) -> Floats:
         wanted = np.zeros(len(self._places))
         wanted[[self._places[product] for product in action.orders]] = list(action.orders.values())
-        return np.asarray(as_sent(self.env.sim.kernel_params, self.env.sim.sizes, wanted))
+        return np.asarray(whole_packs(self.env.sim.terms, wanted, 0.0)[0])
 
     def _news(
         self, before: HistoryObservation, action: HistoryAction, after: HistoryObservation, added: Floats
     ) -> Iterator[News]:
         """What is no longer in stock or on order was sold, thrown away, or lost by the supplier."""
-        was, now = (
-            np.array([(row.stock, row.on_order) for row in seen.shelves]).T for seen in (before, after)
-        )
+        was, now = (np.array([(row.stock, row.on_order) for row in obs.shelves]).T for obs in (before, after))
         ordered = self._sent(action) if action.orders and not before.periods_to_order_day else 0.0
         had = was.sum(axis=0) + ordered
         missing = had - now.sum(axis=0) - added[SOLD] - added[WASTED]
@@ -224,12 +210,16 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
                 text=f"It was no order day, so {counted(ignored, 'order')} did not go out.", tone="bad"
             )
         came = now[0] - was[0] + added[SOLD] + added[WASTED]
-        yield from headed("Delivered", self._amounts(np.where(came > _DUST * (1 + had), came, 0.0)), "good")
-        lost = self._amounts(np.where(missing > _DUST * (1 + had), missing, 0.0))
+        yield from headed(
+            "Delivered", self._amounts(np.where(came > _NEGLIGIBLE * (1 + had), came, 0.0)), "good"
+        )
+        lost = self._amounts(np.where(missing > _NEGLIGIBLE * (1 + had), missing, 0.0))
         yield from headed("Lost by the supplier", lost, "bad", "A lost order costs nothing.")
         ran_out = np.flatnonzero((now[0] == 0) & (added[SOLD] > 0) & (added[WASTED] == 0))
         yield from headed("Sold out", [self._products.name[place] for place in ran_out], "bad")
         yield from headed("Thrown away", self._amounts(added[WASTED]), "bad")
 
     def _amounts(self, units: Floats) -> list[str]:
-        return with_amounts((self._products.name[at], units[at]) for at in np.flatnonzero(units > _DUST))
+        return with_amounts(
+            (self._products.name[at], units[at]) for at in np.flatnonzero(units > _NEGLIGIBLE)
+        )

@@ -16,76 +16,39 @@ from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
     CHECKPOINT,
     COUNT,
+    FAR_FUTURE,
     LAYOUT,
     MEANS,
     ON_SHELF,
-    PACE,
     RECENT,
-    TERMS,
+    SETTINGS,
+    WEEK,
+    NewsvendorTerms,
     Params,
     PublicParams,
 )
-from fashionsim.kernels.history.memory import learn, shares_at
+from fashionsim.kernels.history.policies import newsvendor_terms
+from fashionsim.kernels.history.rules import Means, Sales, Terms, smooth, smoothing_on
+from fashionsim.kernels.runtime.jit import Flags, Record
 from fashionsim.kernels.runtime.layout import TILE, declared
+from fashionsim.kernels.runtime.wide import WIDTH, vector_record
 
-# -- What an episode can open with on each of its possible dates: memories, priors and counted stock.
+_SHARES = {"day": (1 / 14, 0.3, 1 / 91), "week": (0.4, 0.8, 1 / 13)}
+"""The least share of its error by which a period moves the pace, the quick mean and the slow one."""
+_PACK_SLACK = 1e-12
+"""Keeps rounding from turning a whole number of packs into one more."""
+_BYTES_A_CELL = 60
 
 
-class Memories(NamedTuple):
+class OpeningMeans(NamedTuple):
     checkpoints: Floats  # (checkpoints, MEANS, products), from `first_row`
     priors: Floats  # (starts, products), or no rows if everything had a record
 
 
 class OpeningCounts(NamedTuple):
-    counted: NDArray[np.bool_]  # (starts,)
+    counted: Flags  # (starts,)
     starts: Ints  # of each count, from 0
-    counts: NDArray[Any]  # sorted by start, product and when due
-
-
-def opening_smoothing(scenario: Scenario, terms: Any, categories: Ints) -> Memories:
-    """Follow the records as the kernels would, as far as the last start."""
-    starts, launched = scenario.starts, scenario.products.launched
-    recorded_from = first_records(scenario)
-    late = recorded_from.max() >= max(starts.start, 1)
-    checkpoints = np.zeros(((starts[-1] - terms.first_row) // CHECKPOINT + 1, len(MEANS), len(launched)))
-    priors = np.zeros((len(starts) * late, len(launched)))
-    means: Any = tuple(checkpoints[0].copy())
-    for period in range(starts.stop):
-        checkpoint, past = divmod(period - terms.first_row, CHECKPOINT)
-        if checkpoint >= 0 and not past:
-            checkpoints[checkpoint] = means
-        if late and period in starts:
-            priors[period - starts.start] = _priors(scenario, means[PACE], recorded_from < period, categories)
-        gaps = False if scenario.in_stock is None else ~scenario.in_stock[period]
-        means = learn(means, scenario.sales[period], gaps, shares_at(terms, period + 1.0 - launched))
-    return Memories(checkpoints, priors)
-
-
-def _priors(scenario: Scenario, pace: Floats, on_sale: NDArray[np.bool_], categories: Ints) -> Floats:
-    like, peers = scenario.products.like, np.bincount(categories, on_sale)
-    usual = np.bincount(categories, pace * on_sale) / np.maximum(peers, 1)
-    usual[peers == 0] = pace[on_sale].mean() if on_sale.any() else 0.0
-    return np.where((like >= 0) & on_sale[like], pace[like], usual[categories]) * ~on_sale
-
-
-def opening_counts(scenario: Scenario) -> OpeningCounts:
-    rows, starts = scenario.counts, scenario.starts
-    period, midweek = np.divmod(rows.day, scenario.period_days)
-    used = (midweek == 0) & (period >= starts.start) & (period < starts.stop)
-    due = np.where(rows.on_order, np.maximum(rows.due_day // scenario.period_days - period, 0), ON_SHELF)
-    keys = np.column_stack([period - starts.start, rows.product, due])[used]
-    lots, places = np.unique(keys, axis=0, return_inverse=True)
-    counts = np.zeros(len(lots), COUNT)
-    counts["product"], counts["due"] = lots[:, 1], lots[:, 2]
-    counts["units"] = np.bincount(places.ravel(), rows.units[used], len(lots))
-    return OpeningCounts(np.isin(np.arange(len(starts)), lots[:, 0]), lots[:, 0], counts)
-
-
-_SHARES = {"day": (1 / 14, 0.3, 1 / 91), "week": (0.4, 0.8, 1 / 13)}
-"""The least that a period moves the pace, the quick mean and the slow one."""
-_PACK_SLACK = 1e-12
-"""Keeps rounding from turning a whole number of packs into one more."""
-_BYTES_A_CELL = 60
+    counts: Record  # sorted by start, product and when due
 
 
 def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams, Sizes]:
@@ -103,30 +66,62 @@ def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams, S
         LAYOUT,
         products=first.products.ids,
         lead=lead,
-        risky_lead=lead * any(map(is_risky, scenarios)),
-        life=max(map(_oldest, scenarios)),
+        risky_lead=lead * any(map(is_unreliable, scenarios)),
+        life=max(map(_arrivals_kept, scenarios)),
     )
-    shops = [_params(scenario, sizes) for scenario in scenarios]
-    if len(shops) > 1:
-        rows = len(shops) * sizes.tiles
-        shops = [Params._make(array.reshape(rows, *array.shape[2:]) for array in stack(shops))]
-    return shops[0], stack([_known(scenario) for scenario in scenarios]), sizes
+    public = [_public_params(scenario) for scenario in scenarios]
+    tiled = [_params(scenario, each, sizes) for scenario, each in zip(scenarios, public, strict=True)]
+    if len(tiled) > 1:
+        rows = len(tiled) * sizes.tiles
+        tiled = [Params._make(array.reshape(rows, *array.shape[2:]) for array in stack(tiled))]
+    return tiled[0], stack(public), sizes
 
 
-def is_risky(scenario: Scenario) -> bool:
+def is_unreliable(scenario: Scenario) -> bool:
+    """Whether an order can come early, late or never."""
     return scenario.settings.lead_spread > 0 or scenario.settings.reliability < 1
 
 
-def _oldest(scenario: Scenario) -> int:
+def terms_of(scenario: Scenario) -> Terms:
+    """The terms as the rules take them, with an entry for each product."""
+    products = scenario.products
+    waits, life = ~np.isnan(products.backorder_cost), products.shelf_life
+    derived = {
+        "waits": waits,
+        "sees_demand": waits | scenario.settings.sees_lost_sales,
+        "backorder_cost": np.nan_to_num(products.backorder_cost),
+        "per_pack": (1 - _PACK_SLACK) / products.pack,
+        "shelf_life": np.where(life > 0, life, np.inf),
+        "spoils": (life > 0) & (life <= scenario.horizon),
+    }
+    columns = (derived[name] if name in derived else getattr(products, name) for name in Terms._fields)
+    return Terms._make(np.asarray(column, np.float64) for column in columns)
+
+
+def opening_counts(scenario: Scenario) -> OpeningCounts:
+    """The rows of `stock.csv` that an episode can open with."""
+    rows, starts = scenario.counts, scenario.starts
+    period, midweek = np.divmod(rows.day, scenario.period_days)
+    used = (midweek == 0) & (period >= starts.start) & (period < starts.stop)
+    due = np.where(rows.on_order, np.maximum(rows.due_day // scenario.period_days - period, 0), ON_SHELF)
+    keys = np.column_stack([period - starts.start, rows.product, due])[used]
+    lots, places = np.unique(keys, axis=0, return_inverse=True)
+    counts = np.zeros(len(lots), COUNT)
+    counts["product"], counts["due"] = lots[:, 1], lots[:, 2]
+    counts["units"] = np.bincount(places.ravel(), rows.units[used], len(lots))
+    return OpeningCounts(np.isin(np.arange(len(starts)), lots[:, 0]), lots[:, 0], counts)
+
+
+def _arrivals_kept(scenario: Scenario) -> int:
     """How many periods of arrivals it takes to tell the stock's ages apart."""
     products, horizon = scenario.products, scenario.horizon
     matters = products.shelf_life <= horizon + products.lead_time + scenario.settings.order_every
     return max(AGE_BANDS[-1], min(int((products.shelf_life * matters).max()), horizon))
 
 
-def _known(scenario: Scenario) -> PublicParams:
+def _public_params(scenario: Scenario) -> PublicParams:
     products, settings = scenario.products, scenario.settings
-    own = {
+    derived = {
         "backorder_cost": np.nan_to_num(products.backorder_cost),
         "waits": ~np.isnan(products.backorder_cost),
         "category": _numbered(products.category),
@@ -135,7 +130,9 @@ def _known(scenario: Scenario) -> PublicParams:
         "horizon": scenario.horizon,
     }
     return PublicParams._make(
-        own[name] if name in own else getattr(products if name in products._fields else settings, name)
+        derived[name]
+        if name in derived
+        else getattr(products if name in products._fields else settings, name)
         for name in PublicParams._fields
     )
 
@@ -145,67 +142,50 @@ def _numbered(names: Sequence[str]) -> Ints:
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
-def _params(scenario: Scenario, sizes: Sizes) -> Params:
-    """With a row for each tile."""
-    known, firsts = _known(scenario), np.arange(sizes.tiles) * sizes.width
-    weekdays, yearly = seasons.weekdays(scenario, known.category), seasons.seasons(scenario, known.category)
-    terms = _terms(scenario, yearly)
-    memories, counts = (
-        opening_smoothing(scenario, terms[()], known.category),
-        opening_counts(scenario),
-    )
+def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
+    """One scenario's parameters, with a row for each tile."""
+    products, terms = scenario.products, terms_of(scenario)
+    weekdays, yearly = seasons.weekdays(scenario, public.category), seasons.seasons(scenario, public.category)
+    settings = _settings(scenario, yearly)
+    opening = _opening_means(scenario, settings[()], terms, public.category)
+    ruled = ~np.isnan(products.reorder_point + products.order_up_to)
     by_product = {
-        **_buying_terms(scenario, known, sizes.width),
-        **_history(scenario, known, int(terms["first_row"])),
-        "memories": memories.checkpoints,
-        "priors": memories.priors,
-        "weekdays": weekdays.by_product,
+        "reorder_point": np.where(ruled, products.reorder_point, -1),
+        "order_up_to": np.where(ruled, products.order_up_to, 0),
+        **_history(scenario, public, int(settings["first_row"])),
+        **opening._asdict(),
+        "weekdays": weekdays.by_product.swapaxes(0, 1),
         "seasons": yearly.signals.by_product,
         "year_ago": yearly.levels,
     }
-    for_all = {"terms": terms, "shop_weekdays": weekdays.shop, "shop_seasons": yearly.signals.shop}
+    shared = {"settings": settings, "shop_weekdays": weekdays.shop, "shop_seasons": yearly.signals.shop}
     table, tile = declared(Params), zeros(sizes.tiles, TILE)
-    tile["first"], tile["products"] = firsts, len(known.cost)
-    tile["count"] = np.minimum(len(known.cost) - firsts, sizes.width)
-    shop = Params(
+    tile["first"], tile["products"] = np.arange(sizes.tiles) * sizes.width, len(public.cost)
+    tile["count"] = np.minimum(tile["products"] - tile["first"], sizes.width)
+    params = Params(
         tile=tile,
+        terms=_by_vector(terms, sizes),
+        newsvendor=_by_vector(newsvendor_terms(settings[()], terms, public.price), sizes),
+        due_slots=_slots(sizes.lengths["lead"], public.lead_time, sizes),
+        aged_slots=_slots(sizes.lengths["life"], public.shelf_life - 1, sizes),
+        weekday_slots=_slots(WEEK, -public.lead_time, sizes),
         **{
             name: sizes.to_tiles(np.asarray(array, table[name].dtype)[None])
             for name, array in by_product.items()
         },
-        **{name: array[None].repeat(sizes.tiles, axis=0) for name, array in for_all.items()},
-        **_counts_by_tile(counts, sizes),
+        **{name: array[None].repeat(sizes.tiles, axis=0) for name, array in shared.items()},
+        **_counts_by_tile(opening_counts(scenario), sizes),
     )
-    for offsets in (shop.placed_at, shop.aged_at):
-        offsets += np.arange(sizes.width)  # the spare lanes too must keep to their own columns
-    _note_what_tiles_share(shop.terms, by_product, firsts)
-    return shop
+    _summarize_tiles(params, terms)
+    return params
 
 
-def _note_what_tiles_share(terms: NDArray[Any], by_product: dict[str, Any], firsts: Ints) -> None:
-    """The kernels skip what no product of a tile needs, and load one row for what all have alike."""
-
-    def most(values: Any) -> Any:
-        return np.maximum.reduceat(values, firsts)
-
-    def alike(values: Any, otherwise: int) -> Any:
-        return np.where(np.minimum.reduceat(values, firsts) == most(values), most(values), otherwise)
-
-    life, launched = by_product["shelf_life"], by_product["launched"]
-    terms["perishes"], terms["waits"] = most(np.isfinite(life)), most(by_product["waits"])
-    terms["tells"], terms["last_launch"] = (
-        most(by_product["told"]),
-        most(launched) if len(by_product["priors"]) else -1,
-    )
-    terms["one_lead"], terms["one_launch"] = alike(by_product["lead_time"], -1), alike(launched, -1)
-    terms["one_life"] = alike(np.where(by_product["spoils"], life, 0), 0)
-
-
-def _terms(scenario: Scenario, yearly: seasons.Seasons) -> NDArray[Any]:
+def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
     settings = scenario.settings
+    same = {"reliability", "salvage_fraction", "order_every", "lead_spread", "sees_lost_orders"}
     return record(
-        TERMS,
-        **settings.model_dump(include={"reliability", "salvage_fraction", "order_every", "lead_spread"}),
+        SETTINGS,
+        **settings.model_dump(include=same),
         **dict(zip(("pace_share", "quick_share", "slow_share"), _SHARES[settings.period], strict=True)),
         first_start=scenario.starts.start,
         starts=len(scenario.starts),
@@ -216,56 +196,103 @@ def _terms(scenario: Scenario, yearly: seasons.Seasons) -> NDArray[Any]:
         first_season=yearly.first,
         season_ahead=yearly.ahead,
         period_days=scenario.period_days,
+        periods_a_day=1 / scenario.period_days,
         first_day=(scenario.first_date - datetime.date(1970, 1, 1)).days,
-        risky=is_risky(scenario),
-        cancels=settings.sees_lost_orders,
+        unreliable=is_unreliable(scenario),
         has_prices=scenario.prices is not None,
         has_gaps=scenario.in_stock is not None,
     )
 
 
-def _buying_terms(scenario: Scenario, known: PublicParams, width: int) -> dict[str, Any]:
-    products, settings = scenario.products, scenario.settings
-    life = known.shelf_life
-    spoils = (life > 0) & (life <= scenario.horizon)
-    ruled = ~np.isnan(products.reorder_point + products.order_up_to)
-    same = ("price", "cost", "holding_cost", "shortage_cost", "backorder_cost", "waits", "pack", "minimum")
-    return {
-        **{name: getattr(known, name) for name in (*same, "lead_time")},
-        "told": known.waits | settings.sees_lost_sales,
-        "per_pack": (1 - _PACK_SLACK) / known.pack,
-        "shelf_life": np.where(life > 0, life, np.inf),
-        "spoils": spoils,
-        "launched": products.launched,
-        "reorder_point": np.where(ruled, products.reorder_point, -1),
-        "order_up_to": np.where(ruled, products.order_up_to, 0),
-        "placed_at": -known.lead_time * width,
-        "aged_at": -(life - 1) * spoils * width,
-    }
+def _summarize_tiles(params: Params, terms: Terms) -> None:
+    """Fill in the settings that describe each tile's own products."""
+
+    def most(values: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(np.maximum.reduceat(values, params.tile["first"]))
+
+    settings, lead, life = params.settings, terms.lead_time, terms.shelf_life
+    perishes, has_priors = np.isfinite(life), params.priors.shape[1] > 0
+    settings["has_priors"], settings["last_launch"] = has_priors, most(terms.launched) if has_priors else -1
+    settings["has_backorders"], settings["perishes"] = most(terms.waits), most(perishes)
+    settings["shortest_lead"], settings["longest_lead"] = -most(-lead), most(lead)
+    settings["alike"] = (most(lead) == -most(-lead)) & (most(life) == -most(-life))
+    settings["risk_window"] = most(np.minimum(lead + settings["order_every"][0], life - 1) * perishes)
+    settings["last_due"] = [counts["due"][counts["units"] > 0].max(initial=-1) for counts in params.counts]
+    settings["mature_from"] = most(terms.launched) + np.ceil(1 / settings["slow_share"])
+    rare = most(terms.sees_demand > 0) | settings["unreliable"] | settings["has_gaps"] | ~settings["alike"]
+    settings["steady_from"] = np.where(rare, FAR_FUTURE, settings["mature_from"])
 
 
-def _history(scenario: Scenario, known: PublicParams, first_row: int) -> dict[str, Any]:
+def _by_vector(group: Terms | NewsvendorTerms, sizes: Sizes) -> Record:
+    """A named tuple of arrays by product, as a record for each vector of each tile."""
+    records = zeros((sizes.tiles, sizes.width // WIDTH), vector_record(group._fields))
+    for name, values in group._asdict().items():
+        records[name] = sizes.to_tiles(values[None]).reshape(sizes.tiles, -1, WIDTH)
+    return records
+
+
+def _slots(rows: int, ages: Ints, sizes: Sizes) -> Ints:
+    """For each row of a ring, where in the flattened ring each product finds the entry of its own age."""
+    earlier = (np.arange(rows, dtype=np.int32)[:, None] - ages.astype(np.int32)) % rows
+    slots = sizes.to_tiles(earlier[None] * sizes.width)
+    slots += np.arange(sizes.width, dtype=np.int32)
+    return slots
+
+
+def _history(scenario: Scenario, public: PublicParams, first_row: int) -> dict[str, NDArray[Any]]:
     """Only the periods that its episodes can reach: a training batch holds nothing of the test."""
-    rows, none = slice(first_row, scenario.starts[-1] + scenario.horizon), scenario.demand[:0]
+    rows = slice(first_row, scenario.starts[-1] + scenario.horizon)
     prices, in_stock = scenario.prices, scenario.in_stock
     return {
         "demand": scenario.demand[rows],
-        "prices": none if prices is None else np.where(known.waits, known.price, prices[rows]),
-        "recorded": none if in_stock is None else scenario.sales[first_row : scenario.starts[-1]],
-        "gaps": none if in_stock is None else ~in_stock[rows],
+        "prices": public.price[None]
+        if prices is None
+        else np.where(public.waits, public.price, prices[rows]),
+        "gaps": np.zeros((1, len(public.price))) if in_stock is None else ~in_stock[rows],
+        "recorded": scenario.sales[first_row : first_row if in_stock is None else scenario.starts[-1]],
     }
 
 
-def _counts_by_tile(opening: OpeningCounts, sizes: Sizes) -> dict[str, Any]:
-    home, edges = opening.counts["product"] // sizes.width, np.arange(len(opening.counted) + 1)
-    order = np.argsort(home, kind="stable")
-    parts = np.split(order, np.searchsorted(home[order], np.arange(1, sizes.tiles)))
+def _opening_means(scenario: Scenario, settings: Record, terms: Terms, categories: Ints) -> OpeningMeans:
+    """Smooth the records as the kernels would, as far as the last start."""
+    starts, count, recorded_from = scenario.starts, len(terms.cost), first_records(scenario)
+    has_priors = recorded_from.max() >= max(starts.start, 1)
+    checkpoints = np.zeros(((starts[-1] - settings.first_row) // CHECKPOINT + 1, len(MEANS), count))
+    priors = np.zeros((len(starts) * has_priors, count))
+    means = Means._make(checkpoints[0].copy())
+    for date in range(starts.stop):
+        checkpoint, past = divmod(date - settings.first_row, CHECKPOINT)
+        if checkpoint >= 0 and not past:
+            checkpoints[checkpoint] = means
+        if has_priors and date in starts:
+            priors[date - starts.start] = _priors(scenario, means.pace, recorded_from < date, categories)
+        gap = 0.0 if scenario.in_stock is None else ~scenario.in_stock[date]
+        means = smooth(
+            terms, means, smoothing_on(settings, terms, date), Sales(scenario.sales[date], gap), gap
+        )
+    return OpeningMeans(checkpoints, priors)
+
+
+def _priors(scenario: Scenario, pace: Floats, on_sale: Flags, categories: Ints) -> Floats:
+    """A product with no record takes the pace of its `like`, or else the mean of its category or the shop."""
+    like, peers = scenario.products.like, np.bincount(categories, on_sale)
+    usual = np.bincount(categories, pace * on_sale) / np.maximum(peers, 1)
+    usual[peers == 0] = pace[on_sale].mean() if on_sale.any() else 0.0
+    return np.where((like >= 0) & on_sale[like], pace[like], usual[categories]) * ~on_sale
+
+
+def _counts_by_tile(opening: OpeningCounts, sizes: Sizes) -> dict[str, NDArray[Any]]:
+    (tile, column), vectors = np.divmod(opening.counts["product"], sizes.width), sizes.width // WIDTH
+    order = np.argsort(tile, kind="stable")
+    parts = np.split(order, np.searchsorted(tile[order], np.arange(1, sizes.tiles)))
     counts = zeros((sizes.tiles, max(map(len, parts))), COUNT)
     for row, part in zip(counts, parts, strict=True):
         row[: len(part)] = opening.counts[part]
     counts["product"] %= sizes.width
+    places = opening.starts * vectors + column // WIDTH
+    edges = np.arange(len(opening.counted))[:, None] * vectors + np.arange(vectors + 1)
     return {
         "counted": np.tile(opening.counted, (sizes.tiles, 1)),
         "counts": counts,
-        "first_count": np.array([np.searchsorted(opening.starts[part], edges) for part in parts]),
+        "first_count": np.array([np.searchsorted(places[part], edges) for part in parts]),
     }

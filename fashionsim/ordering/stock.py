@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fashionsim.core.wording import counted, listed
 from fashionsim.history.scenario import Counts, Floats, Ints, Scenario
-from fashionsim.kernels.history.arrays import EPSILON
+from fashionsim.kernels.history.rules import EPSILON
 
 _NEVER = np.iinfo(np.int64).min
 

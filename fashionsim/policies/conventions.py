@@ -19,13 +19,11 @@ from fashionsim.kernels.runtime.jit import Features, Floats, Ints
 
 Act = Callable[[Features, BatchAction], None]
 Policy = Callable[[Any], Act]
-"""Takes the batch."""
+"""A function that takes the batch and returns its `Act`."""
 
 
 class CompiledPolicy(ABC):
-    """One that `Batch.rollout` fuses with the step. It is also an ordinary policy: call it with a batch."""
-
-    weights: ArrayLike | None = None
+    """A policy that `Batch.rollout` fuses with the step. Called with a batch, it is an ordinary policy."""
 
     @abstractmethod
     def __call__(self, sim: Core) -> Act: ...
@@ -34,21 +32,12 @@ class CompiledPolicy(ABC):
     def play(self, sim: Core, until: Ints, threads: int) -> None:
         """Step each env until it has taken so many steps, or is done."""
 
-    @cached_property
-    def _shared(self) -> Floats:
-        return np.array(() if self.weights is None else self.weights, np.float64, order="C", ndmin=1)
-
-    def _read_only_weights(self) -> Floats:
-        weights = self._shared.view()
-        weights.flags.writeable = False
-        return weights
-
 
 @dataclass(frozen=True, eq=False)
 class RowPolicy(CompiledPolicy):
-    """A compiled `decide(obs, shop, action, memory, draws)`.
+    """A compiled `decide(obs, params, action, memory, draws)`.
 
-    `obs` is `sim.split` of one env's row, `shop` its row of `sim.params`, and `action` its row of a cleared
+    `obs` is `sim.split` of one env's row, `params` its row of `sim.params`, and `action` its row of a cleared
     action. `memory` is a float64 row of the env's own, and `draws` a key for `fashionsim.kernels.luck`.
     """
 
@@ -90,28 +79,14 @@ class RowPolicy(CompiledPolicy):
         policy_args = (self.initial_memory(sim), self._read_only_weights())
         sim.launch_rollout(kernel, policy_args, until, [()] * threads)
 
+    @cached_property
+    def _shared(self) -> Floats:
+        return np.array(() if self.weights is None else self.weights, np.float64, order="C", ndmin=1)
 
-@dataclass(frozen=True, eq=False)
-class StatePolicy(CompiledPolicy):
-    """An engine's own `decide(params, state, checked_action, weights)`, which reads no observation."""
-
-    decide: Callable[..., None]
-    weights: ArrayLike | None = field(default=None, repr=False)
-
-    def __call__(self, sim: Core) -> Act:
-        kernel, weights = rollouts.state_decider(sim.rules, self.decide), self._read_only_weights()
-        desks = [desk for _, desk in sim.thread_buffers(sim.threads)]
-
-        def act(obs: Features, action: BatchAction) -> None:
-            sim.launch(kernel, weights, sim.arrays_of(action), buffers=desks, by_tile=True)
-
-        return act
-
-    def play(self, sim: Core, until: Ints, threads: int) -> None:
-        kernel = rollouts.state_rollout(sim.rules, self.decide)
-        sim.launch(
-            kernel, self._read_only_weights(), until, buffers=sim.thread_buffers(threads), by_tile=True
-        )
+    def _read_only_weights(self) -> Floats:
+        weights = self._shared.view()
+        weights.flags.writeable = False
+        return weights
 
 
 def as_policy(function: Callable[..., Any]) -> Policy:

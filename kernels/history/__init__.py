@@ -1,3 +1,3 @@
-"""A replayed history's rules. Each stage sees one tile of products, and works on eight at a time."""
+"""The kernels of a replayed sales history. Start with `rules.py`, and then `drivers.py`."""
 
 PLAIN_LOOPS = True

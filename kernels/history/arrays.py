@@ -1,73 +1,89 @@
-"""The history's arrays. Times are in periods: a `period` counts from the history's first date, and a `step`
-from the episode's."""
+"""The history's arrays. Times are in periods: a `date` counts from the history's first, and a `step` from the
+episode's. A `slot` is an index into a flattened table or ring."""
 
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from fashionsim.kernels.history.limits import MAX_ORDER
+from fashionsim.kernels.history.rules import Flows, Means, Terms
 from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, record_type
 from fashionsim.kernels.runtime.layout import PRODUCTS, TILE, Array, Layout
+from fashionsim.kernels.runtime.simd import Lanes
+from fashionsim.kernels.runtime.wide import vector_record
 
-START_LUCK, LEAD_LUCK, SUPPLIER_LUCK = 1, 2, 3
+START_DRAWS, LEAD_DRAWS, SUPPLIER_DRAWS = 1, 2, 3
 """The purposes of random draws."""
 
-EPSILON = 1e-9
-"""Units that only rounding leaves."""
 WEEK = RECENT = 7
 AGE_BANDS, DUE_BANDS = (0, 1, 2, 3, 4, 7), (0, 1, 2, 3, 4, 7, 14)
 """The first period of each band of `stock_by_age` and of `orders_by_due`."""
 CHECKPOINT = RECENT + 1
-"""Periods between the rows of `Params.memories`, so that the recent ones reach back to a row."""
-ON_SHELF = NEVER = -1
+"""Periods between the rows of `Params.checkpoints`, so that the recent ones reach back to a row."""
+ON_SHELF = -1
+FAR_FUTURE = 2**30
 
-MEANS = ("pace", "quick_mean", "slow_mean", "variance", "slow_variance")
+MEANS, BOOKS = Means._fields, ("profit", *Flows._fields)
 PACE, QUICK, SLOW, VARIANCE, SLOW_VARIANCE = range(len(MEANS))
-BOOKS = ("profit", "revenue", "units_held", "units_sold", "units_lost", "units_wasted")
-"""Sums over an episode's periods."""
 PROFIT, REVENUE, HELD, SOLD, LOST, WASTED = range(len(BOOKS))
 PRODUCT, CATEGORY = range(2)
 COMING, AFTER = range(2)
 WEEKS_AFTER = 4
 """`Params.year_ago` has mean sales over the coming `season_ahead` periods, and over so many weeks after."""
 
-TERMS = record_type(
+
+class NewsvendorTerms(NamedTuple):
+    """What the heuristic works out from a product's terms alone."""
+
+    lost_sale_cost: Lanes
+    underage_cost: Lanes  # of a unit too few, which is less where customers wait
+    least_order: Lanes
+    closing_safety: Lanes  # the safety factor against the closing write-down
+    waste_safety: Lanes
+
+
+SETTINGS = record_type(
     reliability=np.float64,
     salvage_fraction=np.float64,
     pace_share=np.float64,  # this and the next two are the least that a period moves each mean by
     quick_share=np.float64,
     slow_share=np.float64,
+    periods_a_day=np.float64,
+    period_days=np.int64,
+    first_day=np.int64,  # since 1970
     first_start=np.int64,
     starts=np.int64,
     horizon=np.int64,
-    first_row=np.int64,  # the period of row 0 of the history's tables
+    first_row=np.int64,  # the date of row 0 of the history's tables
     an_order_day=np.int64,
     order_every=np.int64,
     lead_spread=np.int64,
-    last_launch=np.int64,
     year=np.int64,
-    first_season=np.int64,  # the period of row 0 of the yearly tables
+    first_season=np.int64,  # the date of row 0 of the yearly tables
     season_ahead=np.int64,  # the periods that one of their rows has seen
-    period_days=np.int64,
-    first_day=np.int64,  # since 1970
-    one_lead=np.int64,  # this and the next: what the whole tile shares, or else -1
-    one_launch=np.int64,
-    one_life=np.int64,  # likewise, or else 0
-    risky=np.bool_,  # whether an order can come early, late or never
-    cancels=np.bool_,  # whether one that will never come is struck off at once
-    perishes=np.bool_,  # this and the next two: for any product of the tile
-    waits=np.bool_,
-    tells=np.bool_,
+    unreliable=np.bool_,  # whether an order can come early, late or never
+    sees_lost_orders=np.bool_,
     has_prices=np.bool_,
     has_gaps=np.bool_,
+    has_priors=np.bool_,
+    # The rest are of one tile's products, and let the kernels skip what none of them needs.
+    has_backorders=np.bool_,
+    perishes=np.bool_,
+    alike=np.bool_,  # whether all have one lead time and one shelf life
+    shortest_lead=np.int64,
+    longest_lead=np.int64,
+    risk_window=np.int64,  # the most periods ahead that `stock_at_risk` has to look
+    last_due=np.int64,  # the last step on which an opening order comes, or -1
+    last_launch=np.int64,  # of a product that has a prior, or -1
+    mature_from=np.int64,  # the date from which every mean moves by its usual share
+    steady_from=np.int64,  # that date if they are alike and need no rare rule, or else FAR_FUTURE
 )
 COUNT = record_type(units=np.float64, product=np.int32, due=np.int32)
 """Opening stock, ON_SHELF or due at a step."""
 DIARY = record_type(start=np.int64)
 
 _Row = Annotated[Floats, Array(PRODUCTS)]
-_Offsets = Annotated[Ints, Array(PRODUCTS, dtype=np.int32)]
 _Whole = Annotated[Ints, Array(PRODUCTS, dtype=np.int64)]
 _Feature = Annotated[Features, Array(PRODUCTS)]
 _Scalar = Annotated[Any, Array()]
@@ -75,42 +91,33 @@ _Count = Annotated[Any, Array(dtype=np.int64)]
 
 
 class Params(NamedTuple):
-    """A table that a shop has no use for has no rows."""
+    """One tile of a scenario. A table that the shop has no use for has no rows, unless it says otherwise."""
 
     tile: Annotated[Record, Array(dtype=TILE)]
-    terms: Annotated[Record, Array(dtype=TERMS)]
-    price: _Row
-    cost: _Row
-    holding_cost: _Row
-    shortage_cost: _Row
-    backorder_cost: _Row
-    waits: _Row  # 1 where customers do
-    told: _Row  # 1 where the shop learns of demand that it did not serve
-    pack: _Row
-    per_pack: _Row
-    minimum: _Row
-    lead_time: _Row
-    shelf_life: _Row  # infinite where it keeps
-    spoils: _Row  # 1 where that can happen within an episode
-    launched: _Row
+    settings: Annotated[Record, Array(dtype=SETTINGS)]
+    terms: Annotated[Record, Array("vectors", dtype=vector_record(Terms._fields))]
+    newsvendor: Annotated[Record, Array("vectors", dtype=vector_record(NewsvendorTerms._fields))]
+    # For each row of a ring, the slot of each product's order that is due, and of its arrival that expires.
+    due_slots: Annotated[Ints, Array("lead", PRODUCTS, dtype=np.int32)]
+    aged_slots: Annotated[Ints, Array("life", PRODUCTS, dtype=np.int32)]
+    # For each day of a week of `weekdays`, the slot of the day on which an order would come.
+    weekday_slots: Annotated[Ints, Array(WEEK, PRODUCTS, dtype=np.int32)]
     reorder_point: _Row  # below any stock where not given
     order_up_to: _Row
-    placed_at: _Offsets  # in `State.orders`, from today's row to the order that is due
-    aged_at: _Offsets  # in `State.arrivals`, to those on their last day
     demand: Annotated[Floats, Array("periods", PRODUCTS)]
-    prices: Annotated[Floats, Array("periods", PRODUCTS)]
-    recorded: Annotated[Floats, Array("periods", PRODUCTS)]  # where it differs from demand, for `has_gaps`
-    gaps: Annotated[Features, Array("periods", PRODUCTS, dtype=np.float32)]  # 1 where not in stock
-    memories: Annotated[Floats, Array("checkpoints", MEANS, PRODUCTS)]
+    prices: Annotated[Floats, Array("periods", PRODUCTS)]  # one row without `has_prices`
+    gaps: Annotated[Features, Array("periods", PRODUCTS, dtype=np.float32)]  # 1 if out of stock; or one row
+    recorded: Annotated[Floats, Array("periods", PRODUCTS)]  # sales, which differ from demand in gaps
+    checkpoints: Annotated[Floats, Array("checkpoints", MEANS, PRODUCTS)]
     priors: Annotated[Floats, Array("starts", PRODUCTS)]  # the pace of a product that has no record yet
-    weekdays: Annotated[Features, Array("last_weeks", 2, PRODUCTS, dtype=np.float32)]  # PRODUCT, CATEGORY
+    weekdays: Annotated[Features, Array(2, "last_weeks", PRODUCTS, dtype=np.float32)]  # PRODUCT, CATEGORY
     shop_weekdays: Annotated[Floats, Array("last_weeks")]
     seasons: Annotated[Features, Array("seasons", 2, PRODUCTS, dtype=np.float32)]
     shop_seasons: Annotated[Floats, Array("seasons")]
     year_ago: Annotated[Features, Array("seasons", 2, PRODUCTS, dtype=np.float32)]  # -1 if not on sale then
     counted: Annotated[Flags, Array("starts", dtype=np.bool_)]
     counts: Annotated[Record, Array("counts", dtype=COUNT)]  # by start, then product
-    first_count: Annotated[Ints, Array("starts_and_end", dtype=np.int64)]
+    first_count: Annotated[Ints, Array("starts", "vectors_and_end", dtype=np.int64)]
 
 
 class PublicParams(NamedTuple):
@@ -140,20 +147,22 @@ class PublicParams(NamedTuple):
 
 
 class State(NamedTuple):
+    """The names and shapes are those of stored snapshots."""
+
     clock: Annotated[Record, Array(dtype=CLOCK)]
     diary: Annotated[Record, Array(dtype=DIARY)]
     stock: _Row
     on_order: _Row
     waiting: _Row
-    young: _Row  # what has arrived too lately to be thrown away tonight, sold or not
+    young: _Row
     orders: Annotated[Floats, Array("lead", PRODUCTS)]  # a ring by the step that placed them
     leads: Annotated[Ints, Array("risky_lead", PRODUCTS, dtype=np.int16)]  # what each will take, or NEVER
     arrivals: Annotated[Floats, Array("life", PRODUCTS)]  # a ring by step
     means: Annotated[Floats, Array(MEANS, PRODUCTS)]
-    recent_sales: Annotated[Floats, Array(RECENT, PRODUCTS)]  # a ring by period
-    recent_sold_out: Annotated[Floats, Array(RECENT, PRODUCTS)]  # likewise
+    recent_sales: Annotated[Floats, Array(RECENT, PRODUCTS)]  # a ring by date
+    recent_sold_out: Annotated[Floats, Array(RECENT, PRODUCTS)]
     reward: _Row  # of the last step, even once the next episode has begun
-    books: Annotated[Floats, Array(BOOKS, PRODUCTS)]
+    books: Annotated[Floats, Array(BOOKS, PRODUCTS)]  # sums over the episode
 
 
 class Observation(NamedTuple):
@@ -190,9 +199,6 @@ class Action(NamedTuple):
     order_quantity: Annotated[Floats, Array(PRODUCTS, high=MAX_ORDER)]
 
 
-class Scratch(NamedTuple):
-    arrived: _Row
-
-
-# A tile's rows fit in the first-level cache.
-LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, scratch=Scratch, tile=72)
+# A tile's rows fit in the second-level cache. Its size is an odd number of vectors, so that they do not all
+# fall in the same few sets of the first.
+LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, tile=208)

@@ -1,4 +1,4 @@
-"""The most that a buyer could earn who knew all demand.
+"""The hindsight bound: the most that a buyer could earn who knew all demand.
 
 With no packs or minimums, each period's demand is best met on its own: from the latest delivery that could
 precede it, from the next one, or not at all. What the shop opens with is in limited supply, so it goes where
@@ -10,19 +10,19 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from fashionsim.kernels.history.arrays import ON_SHELF, Params, State
-from fashionsim.kernels.history.dates import until_order_day
-from fashionsim.kernels.history.rules import open_on
-from fashionsim.kernels.history.supply import opening_counts
+from fashionsim.kernels.history.drivers import open_on
+from fashionsim.kernels.history.lookups import opening_counts, until_order_day
 from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import Array
+from fashionsim.kernels.runtime.wide import WIDTH
 
 _NONE = -1
 _ROUNDING = 1e-11
 
 
-class Workings(NamedTuple):
+class Workspace(NamedTuple):
     """One product's problem."""
 
     demand: Annotated[Floats, Array("steps")]  # not yet met from a lot
@@ -38,21 +38,22 @@ class Workings(NamedTuple):
 
 
 @stage
-def _buy_just_in_time(shop: Params, start: int, product: int, work: Workings) -> float:
-    terms, steps, row = shop.terms, shop.terms.horizon, start - shop.terms.first_row
-    lead, waits = int(shop.lead_time[product]), shop.waits[product] > 0.0
-    soonest, latest = max(lead - terms.lead_spread, 0), lead + terms.lead_spread
-    holding, waiting = shop.holding_cost[product], shop.backorder_cost[product]
-    ordered, came, total = until_order_day(shop, start), _NONE, 0.0
+def _buy_just_in_time(params: Params, start: int, product: int, work: Workspace) -> float:
+    terms, lane = params.terms[product // WIDTH], product % WIDTH
+    settings, steps, row = params.settings, params.settings.horizon, start - params.settings.first_row
+    lead, waits = int(terms.lead_time[lane]), terms.waits[lane] > 0.0
+    soonest, latest = max(lead - settings.lead_spread, 0), lead + settings.lead_spread
+    holding, waiting = terms.holding_cost[lane], terms.backorder_cost[lane]
+    ordered, came, total = until_order_day(params.settings, start), _NONE, 0.0
     for step in range(steps):
         while ordered + latest < step:
-            ordered += terms.order_every
+            ordered += settings.order_every
         comes = max(ordered + soonest, step)
         came = step if comes == step else came
-        price = shop.prices[row + step, product] if terms.has_prices else shop.price[product]
-        work.demand[step], work.margin[step] = shop.demand[row + step, product], price - shop.cost[product]
-        best = -shop.shortage_cost[product] - waiting * (steps - step)
-        if came != _NONE and step - came < shop.shelf_life[product]:
+        price = params.prices[(row + step) * settings.has_prices, product]
+        work.demand[step], work.margin[step] = params.demand[row + step, product], price - terms.cost[lane]
+        best = -terms.shortage_cost[lane] - waiting * (steps - step)
+        if came != _NONE and step - came < terms.shelf_life[lane]:
             best = max(best, work.margin[step] - holding * (step - came))
         if waits and comes < steps:
             best = max(best, work.margin[step] - waiting * (comes - step))
@@ -62,16 +63,17 @@ def _buy_just_in_time(shop: Params, start: int, product: int, work: Workings) ->
 
 
 @stage
-def _add_lot(shop: Params, product: int, lot: int, units: float, due: int, work: Workings) -> float:
+def _add_lot(params: Params, product: int, lot: int, units: float, due: int, work: Workspace) -> float:
     """Returns what the lot would be worth unsold."""
-    steps, life, cost = shop.terms.horizon, shop.shelf_life[product], shop.cost[product]
-    holding, waiting = shop.holding_cost[product], shop.backorder_cost[product]
-    unsold = -holding * max(steps - due, 0) - (1.0 - shop.terms.salvage_fraction) * cost
+    terms, lane = params.terms[product // WIDTH], product % WIDTH
+    steps, life, cost = params.settings.horizon, terms.shelf_life[lane], terms.cost[lane]
+    holding, waiting = terms.holding_cost[lane], terms.backorder_cost[lane]
+    unsold = -holding * max(steps - due, 0) - (1.0 - params.settings.salvage_fraction) * cost
     if due + life <= steps:
         unsold = -holding * (life - 1.0) - cost
     work.supply[lot] = units
     for step in range(steps):
-        sells = step < due + life if step >= due else shop.waits[product] > 0.0 and due < steps
+        sells = step < due + life if step >= due else terms.waits[lane] > 0.0 and due < steps
         delay = holding * (step - due) if step >= due else waiting * (due - step)
         work.gain[lot, step] = work.margin[step] - delay - unsold - work.bought[step] if sells else -np.inf
         work.flow[lot, step] = 0.0
@@ -79,7 +81,7 @@ def _add_lot(shop: Params, product: int, lot: int, units: float, due: int, work:
 
 
 @stage
-def _best_path(work: Workings, lots: int, steps: int, least: float) -> int:
+def _best_path(work: Workspace, lots: int, steps: int, least: float) -> int:
     """The step with demand left at which one more unit gains most, though others must change lots for it."""
     for lot in range(lots):
         work.lot_gain[lot], work.step_before[lot] = 0.0 if work.supply[lot] > 0.0 else -np.inf, _NONE
@@ -109,8 +111,8 @@ def _best_path(work: Workings, lots: int, steps: int, least: float) -> int:
 
 
 @stage
-def _share_out_lots(work: Workings, lots: int, steps: int, least: float) -> float:
-    """By successive best paths. Returns the gain."""
+def _share_out_lots(work: Workspace, lots: int, steps: int, least: float) -> float:
+    """Assign the lots to demand by successive longest paths, and return the gain."""
     total, last = 0.0, _best_path(work, lots, steps, least)
     while last != _NONE:
         units, lot = work.demand[last], work.lot_before[last]
@@ -133,20 +135,25 @@ def _share_out_lots(work: Workings, lots: int, steps: int, least: float) -> floa
 
 
 @stage
-def _bound_tile(shop: Params, store: State, work: Workings, bounds: Floats) -> None:
-    (place, last), steps = opening_counts(shop, store), shop.terms.horizon
-    for product in range(shop.tile.count):
-        total, lots = _buy_just_in_time(shop, store.diary.start, product, work), 1
-        total += _add_lot(shop, product, 0, store.stock[product], 0, work)
-        while place < last and shop.counts[place].product == product:
-            if shop.counts[place].due != ON_SHELF:
-                total += _add_lot(shop, product, lots, shop.counts[place].units, shop.counts[place].due, work)
+def _bound_tile(params: Params, state: State, work: Workspace, bounds: Floats) -> None:
+    steps = params.settings.horizon
+    for product in range(params.tile.count):
+        terms, lane = params.terms[product // WIDTH], product % WIDTH
+        if lane == 0:
+            place, last = opening_counts(params, state.diary.start, product)
+        total, lots = _buy_just_in_time(params, state.diary.start, product, work), 1
+        total += _add_lot(params, product, 0, state.stock[product], 0, work)
+        while place < last and params.counts[place].product == product:
+            if params.counts[place].due != ON_SHELF:
+                total += _add_lot(
+                    params, product, lots, params.counts[place].units, params.counts[place].due, work
+                )
                 lots += 1
             place += 1
         scale = 0.0
         for step in range(steps):
             scale = max(scale, abs(work.bought[step]) + abs(work.margin[step]))
-        scale += shop.cost[product] + steps * (shop.holding_cost[product] + shop.backorder_cost[product])
+        scale += terms.cost[lane] + steps * (terms.holding_cost[lane] + terms.backorder_cost[lane])
         total += _share_out_lots(work, lots, steps, 1e-3 * _ROUNDING * scale)
         # A perfect buyer's profit is summed in another order, and must not pass it by rounding.
         bounds[product] = total + _ROUNDING * abs(total)
@@ -154,21 +161,21 @@ def _bound_tile(shop: Params, store: State, work: Workings, bounds: Floats) -> N
 
 def _bounds(
     queue: Queue,
-    tools: tuple[State, Workings],
-    params: Params,
+    buffers: tuple[State, Workspace],
+    all_params: Params,
     tiles: int,
     scenarios: Ints,
     starts: Ints,
     bounds: Floats,
 ) -> int:
-    """For episodes by scenario and start, a row of `bounds` for each of their tiles."""
-    store, work = row_of(tools[0], 0), tools[1]
+    """For episodes by scenario and start, write a row of `bounds` for each of their tiles."""
+    state, work = row_of(buffers[0], 0), buffers[1]
     first, stop = claim(queue)
     while first < stop:
         for row in range(first, stop):
-            shop = row_of(params, scenarios[row // tiles] * tiles + row % tiles)
-            open_on(shop, store, starts[row // tiles])
-            _bound_tile(shop, store, work, bounds[row])
+            params = row_of(all_params, scenarios[row // tiles] * tiles + row % tiles)
+            open_on(params, state, starts[row // tiles])
+            _bound_tile(params, state, work, bounds[row])
         first, stop = claim(queue)
     return ACCEPTED
 

@@ -1,40 +1,37 @@
 """A tile's columns of the observation, and its share of the episode's totals."""
 
-import numpy as np
-
 from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
     BOOKS,
-    CATEGORY,
     DUE_BANDS,
-    HELD,
+    FAR_FUTURE,
     LAYOUT,
-    PACE,
-    PRODUCT,
-    QUICK,
     RECENT,
-    SLOW,
-    SLOW_VARIANCE,
-    SOLD,
-    VARIANCE,
+    REVENUE,
     WEEK,
     Observation,
     Params,
-    Scratch,
     State,
 )
-from fashionsim.kernels.history.dates import (
+from fashionsim.kernels.history.lookups import (
+    Products,
+    Today,
+    counted_units,
+    load_products,
+    load_terms,
+    season_factors,
     season_row,
-    today,
-    until_order_day,
+    slot_before,
+    stock_at_risk,
+    today_of,
     weekday_and_day_of_year,
+    weekday_factors,
     weekday_row,
 )
-from fashionsim.kernels.history.shelf import stock_aged, stock_at_risk, swept
-from fashionsim.kernels.history.supply import due_between
-from fashionsim.kernels.runtime.intrinsics import columns
+from fashionsim.kernels.history.rules import Flows, positive
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.simd import LANES, Lanes, broadcast, lane_sum, load_lanes, sqrt, store_part
+from fashionsim.kernels.runtime.simd import Lanes, lane_sum, sqrt, store_part, where
+from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_rows
 
 COSTS = ("cost_of_goods", "holding_cost", "stock_value")
 """What follows from the books, so that no period has to add it up."""
@@ -43,100 +40,105 @@ _slots = LAYOUT.slots
 
 
 @stage
-def observe(shop: Params, store: State, scratch: Scratch, row: Features) -> None:
-    seen, period = _slots(shop, row), today(store)
-    if shop.tile.first == 0:
-        _show_calendar(shop, store, seen)
-    _show_row(shop, seen.stock, store.stock)
-    _show_row(shop, seen.on_order, store.on_order)
-    _show_row(shop, seen.waiting, store.waiting)
-    _show_row(shop, seen.pace, store.means[PACE])
-    _show_row(shop, seen.quick_mean, store.means[QUICK])
-    _show_row(shop, seen.slow_mean, store.means[SLOW])
-    for at in range(0, shop.tile.count, LANES):
-        _show(shop, seen.expiring, at, stock_at_risk(shop, store, broadcast(0.0), at))
-        _show(shop, seen.spread, at, sqrt(load_lanes(store.means[VARIANCE], at)))
-        _show(shop, seen.slow_spread, at, sqrt(load_lanes(store.means[SLOW_VARIANCE], at)))
-        _show(shop, seen.periods_on_sale, at, period - load_lanes(shop.launched, at))
-        older = broadcast(0.0)
-        for band in range(len(AGE_BANDS) - 1, -1, -1):
-            aged = stock_aged(store, AGE_BANDS[band], at)
-            _show(shop, seen.stock_by_age[band], at, swept(aged - older))
-            older = aged
-    for band in range(len(DUE_BANDS)):
-        latest = DUE_BANDS[band + 1] - 1.0 if band + 1 < len(DUE_BANDS) else np.inf
-        due_between(shop, store, DUE_BANDS[band] if band else -np.inf, latest, scratch.arrived)
-        _show_row(shop, seen.orders_by_due[band], scratch.arrived)
+def observe(params: Params, state: State, scratch: object, row: Features) -> None:
+    obs, today = _slots(params, row), today_of(params, state)
+    season, first = season_row(params.settings, today.start, today.step), params.tile.first
+    if first == 0:
+        _write_calendar(params, today, season, obs)
+    for at in range(0, params.tile.count, WIDTH):
+        products, column = load_products(state, at), first + at
+        inventory, means = products.inventory, products.means
+        store_part(obs.stock, column, inventory.stock)
+        store_part(obs.on_order, column, positive(inventory.on_order))
+        store_part(obs.waiting, column, inventory.waiting)
+        store_part(obs.pace, column, means.pace)
+        store_part(obs.quick_mean, column, means.quick_mean)
+        store_part(obs.slow_mean, column, means.slow_mean)
+        store_part(obs.spread, column, sqrt(means.variance))
+        store_part(obs.slow_spread, column, sqrt(means.slow_variance))
+        store_part(obs.periods_on_sale, column, today.date - load_terms(params, at).launched)
+        store_part(obs.expiring, column, stock_at_risk(params, state, today, products, 0.0))
+        weekdays, seasons = weekday_factors(params, today, at), season_factors(params, season, at)
+        store_part(obs.product_weekday, column, weekdays[0])
+        store_part(obs.category_weekday, column, weekdays[1])
+        store_part(obs.product_season, column, seasons[0])
+        store_part(obs.category_season, column, seasons[1])
+        _write_ages(state, today, products, obs.stock_by_age, column)
+        _write_dues(params, state, today, at, obs.orders_by_due, column)
     for place in range(RECENT):
-        _show_row(shop, seen.recent_sales[place], store.recent_sales[(period + place) % RECENT])
-        _show_row(shop, seen.recent_sold_out[place], store.recent_sold_out[(period + place) % RECENT])
-    _show_seasons(shop, store, seen)
+        ring_row = (today.date + place) % RECENT
+        for at in range(0, params.tile.count, WIDTH):
+            store_part(obs.recent_sales[place], first + at, load(state.recent_sales[ring_row], at))
+            store_part(obs.recent_sold_out[place], first + at, load(state.recent_sold_out[ring_row], at))
 
 
 @stage
-def _show(shop: Params, feature: Features, at: int, values: Lanes) -> None:
-    store_part(columns(feature, shop.tile.first, (shop.tile.count,)), at, values)
-
-
-@stage
-def _show_row(shop: Params, feature: Features, values: Floats) -> None:
-    for at in range(0, shop.tile.count, LANES):
-        _show(shop, feature, at, load_lanes(values, at))
-
-
-@stage
-def _show_calendar(shop: Params, store: State, seen: Observation) -> None:
-    period, season = today(store), season_row(shop, store)
-    seen.day[0], seen.periods_left[0] = store.clock.step, shop.terms.horizon - store.clock.step
-    seen.periods_to_order_day[0] = until_order_day(shop, period)
-    seen.weekday[0], seen.day_of_year[0] = weekday_and_day_of_year(shop, period)
-    seen.shop_season[0] = shop.shop_seasons[season] if season >= 0 else 1.0
+def _write_calendar(params: Params, today: Today, season: int, obs: Observation) -> None:
+    settings = params.settings
+    obs.day[0], obs.periods_left[0] = today.step, settings.horizon - today.step
+    obs.periods_to_order_day[0] = today.to_order_day
+    obs.weekday[0], obs.day_of_year[0] = weekday_and_day_of_year(settings, today.date)
+    obs.shop_season[0] = params.shop_seasons[season] if season >= 0 else 1.0
     for ahead in range(WEEK):
-        seen.shop_weekdays[ahead] = shop.shop_weekdays[weekday_row(shop, store, ahead)]
+        obs.shop_weekdays[ahead] = params.shop_weekdays[
+            weekday_row(settings, today.start, today.step + ahead)
+        ]
 
 
 @stage
-def _show_seasons(shop: Params, store: State, seen: Observation) -> None:
-    first, season = shop.tile.first, season_row(shop, store)
-    for at in range(0, shop.tile.count, LANES):
-        _show(
-            shop,
-            seen.product_season,
-            at,
-            load_lanes(shop.seasons[season, PRODUCT], at) if season >= 0 else broadcast(1.0),
-        )
-        _show(
-            shop,
-            seen.category_season,
-            at,
-            load_lanes(shop.seasons[season, CATEGORY], at) if season >= 0 else broadcast(1.0),
-        )
-    for product in range(shop.tile.count):
-        day = weekday_row(shop, store, int(shop.lead_time[product]))
-        seen.product_weekday[first + product] = shop.weekdays[day, PRODUCT, product]
-        seen.category_weekday[first + product] = shop.weekdays[day, CATEGORY, product]
+def _write_ages(state: State, today: Today, products: Products, bands: Features, column: int) -> None:
+    """The stock is the latest arrivals, so what they leave of it is older. Only the opening's has age 0."""
+    stock, age = products.inventory.stock, 1
+    this_old, older = stock, stock if today.step else full(0.0)
+    for band in range(len(AGE_BANDS) - 1):
+        while age < AGE_BANDS[band + 1]:
+            older, age = (
+                older
+                - load(state.arrivals, slot_before(state.arrivals, today.arrival_slot, age) + products.at),
+                age + 1,
+            )
+        store_part(bands[band], column, positive(this_old - positive(older)))
+        this_old = positive(older)
+    store_part(bands[len(AGE_BANDS) - 1], column, this_old)
+
+
+@stage
+def _write_dues(params: Params, state: State, today: Today, at: int, bands: Features, column: int) -> None:
+    settings, lead = params.settings, load_terms(params, at).lead_time
+    newest = settings.order_every - today.to_order_day  # the age of the last order
+    for band in range(len(DUE_BANDS)):
+        soonest, units, age = DUE_BANDS[band] if band else -settings.lead_spread, full(0.0), newest
+        latest = DUE_BANDS[band + 1] - 1 if band + 1 < len(DUE_BANDS) else FAR_FUTURE
+        while age <= settings.longest_lead - soonest:
+            if age >= settings.shortest_lead - latest:
+                placed = load(state.orders, slot_before(state.orders, today.order_slot, age) + at)
+                units = where((lead >= age + soonest) & (lead < age + latest + 1), units + placed, units)
+            age += settings.order_every
+        if today.step + DUE_BANDS[band] <= settings.last_due:
+            units += counted_units(params, today.start, at, today.step + DUE_BANDS[band], today.step + latest)
+        store_part(bands[band], column, units)
 
 
 @stage
 def costs_of(sold: Lanes, held: Lanes, cost: Lanes, holding_cost: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """`COSTS`. In Python it takes arrays of any shape."""
+    """The figures that `COSTS` names."""
     return sold * cost, held * holding_cost, held * cost
 
 
 @stage
-def tally(shop: Params, store: State, totals: Floats) -> None:
+def write_totals(params: Params, state: State, totals: Floats) -> None:
     """Write `FIGURES`. The last two say which episode it was, for its bound, and only one tile adds them."""
-    books, leading = len(store.books), shop.tile.first == 0
+    books, leading = len(BOOKS), params.tile.first == 0
     for figure in range(books + 1):
-        row, total = store.books[figure] if figure < books else store.waiting, broadcast(0.0)
-        for at in range(0, shop.tile.count, LANES):
-            total += load_lanes(row, at)
+        row, total = state.books[figure] if figure < books else state.waiting, full(0.0)
+        for at in range(0, params.tile.count, WIDTH):
+            total += load(row, at)
         totals[figure] = lane_sum(total)
-    goods = holding = value = broadcast(0.0)
-    for at in range(0, shop.tile.count, LANES):
-        sold, held = load_lanes(store.books[SOLD], at), load_lanes(store.books[HELD], at)
-        costs = costs_of(sold, held, load_lanes(shop.cost, at), load_lanes(shop.holding_cost, at))
+    goods = holding = value = full(0.0)
+    for at in range(0, params.tile.count, WIDTH):
+        terms, sums = load_terms(params, at), load_rows(Flows, state.books, REVENUE, at)
+        costs = costs_of(sums.units_sold, sums.units_held, terms.cost, terms.holding_cost)
         goods, holding, value = goods + costs[0], holding + costs[1], value + costs[2]
     totals[books + 1], totals[books + 2] = lane_sum(goods), lane_sum(holding)
     totals[books + 3] = lane_sum(value)
-    totals[books + 4], totals[books + 5] = leading * store.diary.start, leading * store.clock.scenario
+    totals[books + 4], totals[books + 5] = leading * state.diary.start, leading * state.clock.scenario

@@ -1,163 +1,201 @@
-"""A period in the shop, and the rules as the shared loops take them."""
+"""The rules of a period, as pure functions of values.
 
-from fashionsim.kernels import luck
-from fashionsim.kernels.history.actions import accept, post
-from fashionsim.kernels.history.arrays import (
-    EPSILON,
-    HELD,
-    LAYOUT,
-    LOST,
-    ON_SHELF,
-    PACE,
-    PROFIT,
-    RECENT,
-    REVENUE,
-    SOLD,
-    START_LUCK,
-    WASTED,
-    Action,
-    Params,
-    Scratch,
-    State,
-)
-from fashionsim.kernels.history.dates import today
-from fashionsim.kernels.history.memory import foresee_launches, recall, remember
-from fashionsim.kernels.history.observation import FIGURES, observe, tally
-from fashionsim.kernels.history.shelf import expired, shelf_today, shelve, swept
-from fashionsim.kernels.history.supply import (
-    comes_whole,
-    deliver,
-    due_row,
-    never_coming,
-    opening_counts,
-    place_orders,
-)
-from fashionsim.kernels.runtime.drivers import HORIZON, Rules
-from fashionsim.kernels.runtime.jit import Floats, stage
-from fashionsim.kernels.runtime.simd import (
-    LANES,
-    Lanes,
-    broadcast,
-    ceil,
-    lane_sum,
-    load_lanes,
-    minimum,
-    where,
-)
-from fashionsim.kernels.runtime.simd import store_lanes as put
+A value is a vector of SIMD lanes in a compiled driver, a NumPy array in Python, and a traced array under
+JAX. Nothing here loads, stores, loops or branches: `drivers.py` and `fashionsim.adapters.jax` do that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fashionsim.kernels.history.limits import MAX_ORDER
+from fashionsim.kernels.runtime.jit import Record, stage
+from fashionsim.kernels.runtime.simd import Lanes, ceil, floor, maximum, minimum, multiply_add, where
+
+EPSILON = 1e-9
+"""Fewer units than this are rounding error."""
+NEVER = -1
+"""The lead time of an order that is lost."""
 
 
-@stage
-def advance(shop: Params, store: State, checked_action: Action, scratch: Scratch) -> None:
-    clock, period = store.clock, today(store)
-    clock.ignored = place_orders(shop, store, checked_action)
-    arrived = scratch.arrived
-    if comes_whole(shop, store):
-        arrived = store.orders[due_row(shop, store)]
-    else:
-        deliver(shop, store, arrived)
-    clock.reward = trade(shop, store, arrived)
-    if clock.step + 1 >= shop.terms.horizon:
-        clock.ending = HORIZON
-        clock.reward -= close_books(shop, store)
-    remember(shop, store, period)
-    foresee_launches(shop, store, period + 1, False)
+class Terms(NamedTuple):
+    """What never changes about a product. Times are in periods."""
+
+    waits: Lanes  # 1 where unserved customers wait (backorders), and 0 where their sales are lost
+    sees_demand: Lanes  # 1 where the shop learns of demand that it did not serve
+    cost: Lanes
+    holding_cost: Lanes
+    shortage_cost: Lanes
+    backorder_cost: Lanes
+    pack: Lanes
+    per_pack: Lanes  # a little under 1 / pack, so that rounding error cannot add a pack
+    minimum: Lanes
+    lead_time: Lanes
+    shelf_life: Lanes  # infinite where the product keeps
+    spoils: Lanes  # 1 where the shelf life can end within an episode
+    launched: Lanes
 
 
-@stage
-def trade(shop: Params, store: State, arrived: Floats) -> float:
-    """From the morning's delivery to the night's holding cost. Returns the reward."""
-    terms, period, total = shop.terms, today(store), broadcast(0.0)
-    demands, shelf = shop.demand[period - terms.first_row], shelf_today(shop, store)
-    prices = shop.prices[period - terms.first_row] if terms.has_prices else shop.price
-    seen, sold_out = store.recent_sales[period % RECENT], store.recent_sold_out[period % RECENT]
-    for at in range(0, shop.tile.count, LANES):
-        demand, stock = load_lanes(demands, at), shelve(store, shelf, load_lanes(arrived, at), at)
-        sold, lost, stockout_cost = serve(shop, store, stock, demand, at)
-        left = swept(stock - sold)
-        put(seen, at, where(load_lanes(shop.told, at) > 0.0, demand, sold) if terms.tells else sold)
-        put(sold_out, at, where(left > 0.0, 0.0, 1.0))
-        wasted = expired(shop, store, shelf, left, at) if terms.perishes else broadcast(0.0)
-        left -= wasted
-        put(store.stock, at, left)
+class Inventory(NamedTuple):
+    """The oldest units sell first, so the stock is the latest arrivals and needs no row for each age."""
 
-        revenue, holding = sold * load_lanes(prices, at), left * load_lanes(shop.holding_cost, at)
-        reward = revenue - (sold + wasted) * load_lanes(shop.cost, at) - holding - stockout_cost
-        put(store.reward, at, reward)
-        total += reward
-        book(store.books, at, (reward, revenue, left, sold, lost, wasted))
-    return lane_sum(total)
+    stock: Lanes
+    on_order: Lanes  # a running sum, which whoever shows it takes through `positive`
+    waiting: Lanes
+    young: Lanes  # the arrivals that are still within their shelf life, sold or not
 
 
-@stage
-def serve(shop: Params, store: State, stock: Lanes, demand: Lanes, at: int) -> tuple[Lanes, Lanes, Lanes]:
-    """Those who wait, and then today's demand. Returns units sold and lost, and what failing them costs."""
-    wanted = demand + load_lanes(store.waiting, at) if shop.terms.waits else demand
-    sold = minimum(wanted, stock)
-    lost, stockout_cost = wanted - sold, broadcast(0.0)
-    if shop.terms.waits:
-        waiting = lost * load_lanes(shop.waits, at)
-        put(store.waiting, at, waiting)
-        lost, stockout_cost = lost - waiting, waiting * load_lanes(shop.backorder_cost, at)
-    return sold, lost, stockout_cost + lost * load_lanes(shop.shortage_cost, at)
+class Supply(NamedTuple):
+    """A period's movements, which the driver looks up in its rings of past orders and arrivals."""
+
+    ordered: Lanes  # less the orders that are given up as lost
+    arrived: Lanes
+    aged: Lanes  # the arrivals whose shelf life ends tonight
+
+
+class Flows(NamedTuple):
+    """The figures of a period, or their sums over an episode."""
+
+    revenue: Lanes
+    units_held: Lanes
+    units_sold: Lanes
+    units_lost: Lanes
+    units_wasted: Lanes
+
+
+class Sales(NamedTuple):
+    """What the shop learns of a period."""
+
+    units: Lanes
+    sold_out: Lanes  # 1 or 0
+
+
+class Means(NamedTuple):
+    """Exponential smoothing of sales at three speeds, and of the squared errors of two of them."""
+
+    pace: Lanes
+    quick_mean: Lanes
+    slow_mean: Lanes
+    variance: Lanes
+    slow_variance: Lanes
+
+
+class Smoothing(NamedTuple):
+    """The share of its error by which a period moves each mean."""
+
+    pace: Lanes
+    quick: Lanes
+    slow: Lanes
 
 
 @stage
-def book(books: Floats, at: int, amounts: tuple[Lanes, ...]) -> None:
-    """Add to each of `BOOKS`. Spelled out, since a loop would take the amounts through memory."""
-    _add(books[PROFIT], at, amounts[PROFIT])
-    _add(books[REVENUE], at, amounts[REVENUE])
-    _add(books[HELD], at, amounts[HELD])
-    _add(books[SOLD], at, amounts[SOLD])
-    _add(books[LOST], at, amounts[LOST])
-    _add(books[WASTED], at, amounts[WASTED])
+def positive(units: Lanes) -> Lanes:
+    """The units, or 0 where they are no more than rounding error."""
+    return where(units > EPSILON, units, 0.0)
 
 
 @stage
-def _add(row: Floats, at: int, amount: Lanes) -> None:
-    put(row, at, load_lanes(row, at) + amount)
+def whole_packs(terms: Terms, wanted: Lanes, negligible: float) -> Lanes:
+    """The order that is placed: none, or at least the minimum and in whole packs."""
+    packs = ceil(maximum(minimum(wanted, MAX_ORDER), terms.minimum) * terms.per_pack)
+    return where(wanted > negligible, packs * terms.pack, 0.0)
 
 
 @stage
-def close_books(shop: Params, store: State) -> float:
-    """Goods fall to their salvage value, and those still waiting are lost. Returns what that costs."""
-    total = 0.0
-    for product in range(shop.tile.count):
-        goods = store.stock[product] + store.on_order[product] - never_coming(shop, store, product)
-        loss = (1.0 - shop.terms.salvage_fraction) * shop.cost[product] * goods
-        loss += store.waiting[product] * shop.shortage_cost[product]
-        store.reward[product] -= loss
-        store.books[PROFIT, product] -= loss
-        store.books[LOST, product] += store.waiting[product]
-        store.waiting[product] = 0.0
-        total += loss
-    return total
+def actual_lead_time(settings: Record, terms: Terms, delay_draw: Lanes, loss_draw: Lanes) -> Lanes:
+    """What an order will take, or NEVER, from two uniform draws."""
+    delay = floor((2 * settings.lead_spread + 1) * delay_draw) - settings.lead_spread
+    return where(loss_draw < settings.reliability, maximum(terms.lead_time + delay, 0.0), NEVER)
 
 
 @stage
-def begin(shop: Params, store: State, scratch: Scratch) -> None:
-    draws = luck.stream(store.clock.key, 0, START_LUCK)
-    open_on(shop, store, shop.terms.first_start + luck.below(draws, 0, shop.terms.starts))
+def period(
+    terms: Terms, inventory: Inventory, supply: Supply, demand: Lanes, price: Lanes
+) -> tuple[Inventory, Flows, Sales]:
+    """Receive the delivery, serve those who wait and then the demand, and throw away what is too old."""
+    waits, spoils = terms.waits > 0.0, terms.spoils > 0.0
+    on_order = inventory.on_order - supply.arrived + supply.ordered
+    stock, young = inventory.stock + supply.arrived, inventory.young + supply.arrived
+
+    wanted = where(waits, demand + inventory.waiting, demand)
+    sold, surplus = minimum(wanted, stock), stock - wanted
+    waiting, lost = where(waits, wanted - sold, 0.0), where(waits, 0.0, wanted - sold)
+
+    young = where(spoils, young - supply.aged, young)
+    wasted = where(spoils, positive(surplus - young), 0.0)
+    held = positive(surplus) - wasted
+    return (
+        Inventory(held, on_order, waiting, young),
+        Flows(sold * price, held, sold, lost, wasted),
+        Sales(where(terms.sees_demand > 0.0, demand, sold), where(surplus > EPSILON, 0.0, 1.0)),
+    )
 
 
 @stage
-def open_on(shop: Params, store: State, start: int) -> None:
-    store.diary.start = start
-    for row in (store.stock, store.on_order, store.waiting, store.young):
-        row.fill(0.0)
-    for rows in (store.orders, store.arrivals, store.books):
-        rows.fill(0.0)
-    store.leads.fill(0)
-    recall(shop, store)
-    foresee_launches(shop, store, start, True)
-    if not shop.counted[start - shop.terms.first_start]:
-        for at in range(0, shop.tile.count, LANES):
-            periods = load_lanes(shop.lead_time, at) + shop.terms.order_every
-            put(store.stock, at, swept(ceil(load_lanes(store.means[PACE], at) * periods - EPSILON)))
-    first, last = opening_counts(shop, store)
-    for place in range(first, last):
-        count = shop.counts[place]
-        (store.stock if count.due == ON_SHELF else store.on_order)[count.product] += count.units
+def profit(terms: Terms, flows: Flows, waiting: Lanes) -> Lanes:
+    """The reward. It is linear, so the profit of summed flows is the sum of their profits."""
+    goods = (flows.units_sold + flows.units_wasted) * terms.cost
+    stockout_cost = waiting * terms.backorder_cost + flows.units_lost * terms.shortage_cost
+    return flows.revenue - goods - flows.units_held * terms.holding_cost - stockout_cost
 
 
-RULES = Rules("history", LAYOUT, FIGURES, begin, accept, advance, observe, tally, to_action=post)
+@stage
+def closing_loss(settings: Record, terms: Terms, inventory: Inventory, never_coming: Lanes) -> Lanes:
+    """After the last period, goods fall to their salvage value and those still waiting are lost."""
+    goods = inventory.stock + positive(inventory.on_order - never_coming)
+    return (1.0 - settings.salvage_fraction) * terms.cost * goods + inventory.waiting * terms.shortage_cost
+
+
+@stage
+def smoothing_on(settings: Record, terms: Terms, date: int) -> Smoothing:
+    """A product's period number `n` moves each mean by `1 / n`, or by its usual share if that is more."""
+    age = date + 1.0 - terms.launched
+    on_sale, first = age > 0.0, 1.0 / maximum(age, 1.0)
+    return Smoothing(
+        where(on_sale, maximum(first, settings.pace_share), 0.0),
+        where(on_sale, maximum(first, settings.quick_share), 0.0),
+        where(on_sale, maximum(first, settings.slow_share), 0.0),
+    )
+
+
+@stage
+def smooth(terms: Terms, means: Means, shares: Smoothing, sales: Sales, gap: Lanes) -> Means:
+    """The means after one more period. `gap` is 1 where the records say that the product was out of stock.
+
+    Censored sales say only that demand was at least that much, so they lower nothing.
+    """
+    least = where(terms.sees_demand > 0.0, -np.inf, where(sales.sold_out == 0.0, -np.inf, 0.0))
+    least = where(gap > 0.0, 0.0, least)
+    error = maximum(sales.units - means.pace, least)
+    quick_error = maximum(sales.units - means.quick_mean, least)
+    slow_error = maximum(sales.units - means.slow_mean, least)
+    variance_error = maximum(multiply_add(error, error, -means.variance), least)
+    slow_variance_error = maximum(multiply_add(slow_error, slow_error, -means.slow_variance), least)
+    return Means(
+        multiply_add(shares.pace, error, means.pace),
+        multiply_add(shares.quick, quick_error, means.quick_mean),
+        multiply_add(shares.slow, slow_error, means.slow_mean),
+        multiply_add(shares.pace, variance_error, means.variance),
+        multiply_add(shares.slow, slow_variance_error, means.slow_variance),
+    )
+
+
+@stage
+def with_prior(
+    settings: Record, terms: Terms, means: Means, date: int, prior: Lanes, opening: float
+) -> Means:
+    """A product without sales has its prior from the last order day that could meet its launch.
+
+    One that has launched, but has yet to be in stock, has it from the `opening`, which is 1 or 0.
+    """
+    wait = terms.launched - date
+    launching = (wait >= 0.0) & (terms.lead_time + settings.order_every >= wait)
+    new = launching | ((wait < 0.0) & (opening * prior > 0.0))
+    pace, quick = where(new, prior, means.pace), where(new, prior, means.quick_mean)
+    return Means(pace, quick, where(new, prior, means.slow_mean), means.variance, means.slow_variance)
+
+
+@stage
+def uncounted_stock(settings: Record, terms: Terms, means: Means) -> Lanes:
+    """What an episode opens with if no stock was counted: the pace over the lead time and one order cycle."""
+    return positive(ceil(means.pace * (terms.lead_time + settings.order_every) - EPSILON))

@@ -1,8 +1,11 @@
-"""Arithmetic that the engines share: `exp` and `log` of SIMD vectors, and scalar helpers for buying rules."""
+"""Arithmetic that the engines share: `exp` and `log` of SIMD vectors, and helpers for buying rules.
+
+The C library has `exp` and `log` only for one number at a time. These are within a few units of the last
+digit, and give a lane the same result whatever its neighbours hold.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,11 +16,6 @@ from numba.core.typing.templates import Signature
 from fashionsim.kernels.runtime.intrinsics import call_llvm
 from fashionsim.kernels.runtime.jit import primitive, stage
 from fashionsim.kernels.runtime.simd import LANES, LANES_TYPE, Lanes, maximum
-
-# -- The exponential and the logarithm of lanes, which the C library has only for one number at a time.
-#
-# Both are within a few units of the last digit, and give a lane the same result whatever its neighbours hold.
-
 
 _LN2_HIGH = float(np.float32(math.log(2.0)))
 """So short that its product with an exponent is exact."""
@@ -34,7 +32,7 @@ def exp(values: Lanes) -> Lanes:
 
 
 def log(values: Lanes) -> Lanes:
-    """Of finite values from 1e-307 up."""
+    """Takes finite values from 1e-307 up."""
     return np.log(values)
 
 
@@ -97,21 +95,18 @@ def _emit_log(
     return builder.fadd(builder.fmul(builder.sitofp(whole, _DOUBLES), _all(math.log(2.0))), near)
 
 
-# -- The arithmetic that every engine's buying rules share. Each takes scalars of either width.
-
-
 @stage
-def least(one: Any, other: Any) -> Any:
-    """Unlike Numba's `min`, it is one vector instruction."""
+def least(one: Lanes, other: Lanes) -> Lanes:
+    """`minimum` for scalars of either width. Unlike with Numba's `min`, a loop over it is vectorised."""
     return one if one < other else other
 
 
 @stage
-def most(one: Any, other: Any) -> Any:
+def most(one: Lanes, other: Lanes) -> Lanes:
     return one if one > other else other
 
 
 @stage
-def shortfall(level: Any, position: Any, demand_while_waiting: Any) -> Any:
+def shortfall(level: Lanes, position: Lanes, demand_while_waiting: Lanes) -> Lanes:
     """What brings stock plus orders up to `level`. Sales lost before the order comes are not made up."""
     return level - maximum(position, demand_while_waiting)

@@ -17,59 +17,58 @@ from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, fetch_add, peek, r
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, kernel, record_type, stage
 from fashionsim.kernels.runtime.layout import ActionT, InboxT, Layout, ParamsT, ScratchT, StateT
 
-# -- How threads share a batch: each works through envs of its own, then helps with the others'.
-#
-# A thread that wakes late or shares its core holds nobody up, and otherwise an env stays in one core's cache.
-
-
 Queue = tuple[Ints, int]
-"""The board, with a row for each thread, and the row of the thread that reads it."""
+"""The counters of `work_queues`, and the row of the thread that reads them."""
 
-_NEXT, _STOP, _GRAIN, _RESTING = range(4)
+_NEXT, _STOP, _GRAIN, _IDLE = range(4)
 _MAX_GRAIN = 16
-_PATIENCE = 5_000
-"""Peeks before a thread goes to sleep: a few times as long as waking it would take."""
+_SPINS = 5_000
+"""Polls before a thread goes to sleep: a few times as long as waking it would take."""
 
 
 def work_queues(envs: int, threads: int) -> Ints:
+    """A row of counters for each thread, which works through envs of its own and then steals the others'.
+
+    So a thread that wakes late or shares its core holds nobody up, and otherwise an env stays in one cache.
+    """
     # Two cache lines a row, so that no two threads' counters share one.
-    board = np.zeros((threads, 2 * CACHE_LINE // 8), np.int64)
+    queues = np.zeros((threads, 2 * CACHE_LINE // 8), np.int64)
     edges = np.arange(threads + 1) * envs // threads
-    board[:, _NEXT], board[:, _STOP] = edges[:-1], edges[1:]
-    board[:, _GRAIN] = envs if threads == 1 else max(1, min(_MAX_GRAIN, envs // (8 * threads)))
-    return board
+    queues[:, _NEXT], queues[:, _STOP] = edges[:-1], edges[1:]
+    queues[:, _GRAIN] = envs if threads == 1 else max(1, min(_MAX_GRAIN, envs // (8 * threads)))
+    return queues
 
 
 @stage
 def claim(queue: Queue) -> tuple[int, int]:
-    """The next range of envs for this thread; empty when none is left."""
-    board, own = queue
-    for turn in range(len(board)):
-        row = board[(own + turn) % len(board)]
+    """The next range of envs for this thread, which is empty when none is left."""
+    queues, own = queue
+    for offset in range(len(queues)):
+        row = queues[(own + offset) % len(queues)]
         start = fetch_add(row, row[_GRAIN])
         if start < row[_STOP]:
             return start, min(start + row[_GRAIN], row[_STOP])
     return 0, 0
 
 
-def _rest(board: Ints, own: int) -> None:
-    """Report in, then stay awake a little while for the next job.
+def _spin_for_job(queues: Ints, own: int) -> None:
+    """Mark this thread idle, then stay awake a little while for the next job.
 
-    Waiting until the first thread has claimed envs means that it has let go of the GIL.
+    Once the first thread has claimed envs, it has let go of the GIL.
     """
-    board[own, _RESTING] = 1
-    for _ in range(_PATIENCE):
-        if not peek(board[own], _RESTING) and peek(board[0], _NEXT):
+    queues[own, _IDLE] = 1
+    for _ in range(_SPINS):
+        if not peek(queues[own], _IDLE) and peek(queues[0], _NEXT):
             return
 
 
-def _await_rest(board: Ints, other: int) -> None:
-    for _ in range(_PATIENCE):
-        if peek(board[other], _RESTING):
+def _spin_until_idle(queues: Ints, other: int) -> None:
+    for _ in range(_SPINS):
+        if peek(queues[other], _IDLE):
             return
 
 
-rest, await_rest = kernel(_rest, "sharing"), kernel(_await_rest, "sharing")
+spin_for_job, spin_until_idle = kernel(_spin_for_job, "threads"), kernel(_spin_until_idle, "threads")
 
 
 RUNNING, HORIZON, BANKRUPT = 0, 1, 2
@@ -108,7 +107,7 @@ class Rules(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT]):
     begin: Callable[[ParamsT, StateT, ScratchT], None]
     """Set the opening state. The clock is already set."""
     accept: Callable[[ParamsT, StateT, ActionT, InboxT], int]
-    """Fill the checked_action, change no state; ACCEPTED, NO_ROOM or a `fault`."""
+    """Fill the checked action and change no state. Returns ACCEPTED, NO_ROOM or a `fault`."""
     advance: Callable[[ParamsT, StateT, InboxT, ScratchT], None]
     """One step. Sets the clock's `reward`, `ignored` and `ending`."""
     observe: Callable[[ParamsT, StateT, ScratchT, Features], None]
@@ -119,8 +118,6 @@ class Rules(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT]):
     """Whether any action at all would fit without the state's list growing."""
     refresh: Callable[[ParamsT, StateT], None] | None = None
     """Work out the `derived` arrays, after a snapshot is restored."""
-    to_action: Callable[[ParamsT, StateT, InboxT, ActionT], None] | None = None
-    """The action that would fill that checked_action, for a `StatePolicy`."""
 
     @cached_property
     def drivers(self) -> "Drivers":
@@ -130,7 +127,7 @@ class Rules(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT]):
 class Outcome(NamedTuple):
     """There are as many `rows` as envs times tiles."""
 
-    obs: Features  # (envs, features)
+    obs: Features  # (envs, features), or empty to write no observation
     reward: Floats  # (rows,)
     done: Flags  # (rows,)
     ignored: Ints  # (rows,)
@@ -220,15 +217,15 @@ def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> 
         out: Outcome,
         autoreset: bool,
     ) -> int:
-        held, env_params, count = 0, row_of(params, 0), tiles if tiled else 1
+        loaded, env_params, count = 0, row_of(params, 0), tiles if tiled else 1
         start, stop = claim(queue)
         while start < stop:
             for row in range(start, stop):
                 env_state, env = row_of(state, row), row // count
                 clock, totals = env_state.clock, out.totals[row]
-                if params_row(clock, row, count) != held:
-                    held = params_row(clock, row, count)
-                    env_params = row_of(params, held)
+                if params_row(clock, row, count) != loaded:
+                    loaded = params_row(clock, row, count)
+                    env_params = row_of(params, loaded)
                 frozen = clock.ending != RUNNING
                 if not frozen:
                     advance(env_params, env_state, row_of(checked_action, row), scratch)
@@ -240,7 +237,8 @@ def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> 
                 write_totals(env_params, env_state, totals[2:])
                 # One call site for `observe` keeps the compiled code, and the wait for it, short.
                 for final in range(int(done), -1, -1):
-                    observe(env_params, env_state, scratch, out.final_obs[env] if final else out.obs[env])
+                    if out.obs.size:
+                        observe(env_params, env_state, scratch, out.final_obs[env] if final else out.obs[env])
                     if final and autoreset:
                         _next_episode(clock)
                         begin(env_params, env_state, scratch)
@@ -258,7 +256,7 @@ def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> 
         obs: Features,
         totals: Floats,
     ) -> int:
-        """Restart some envs and read some off, into `obs` and `totals` unless they are empty."""
+        """Restart some envs, and write some envs' rows of `obs` and `totals` unless those are empty."""
         count = tiles if tiled else 1
         start, stop = claim(queue)
         while start < stop:

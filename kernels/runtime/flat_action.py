@@ -1,7 +1,6 @@
-"""What the engines' decoders of a flat action share, and observations in a learner's units."""
+"""The kernels of the flat interface: decoding a row of numbers from -1 to 1, and scaling observations."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,12 +10,9 @@ from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, fetch_nex
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum
 
-# -- A flat action is a row of dials from -1 to 1. This is what engines' decoders share.
-
-
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 SLACK = 0.5
-"""A dial that changes or buys something does nothing this near the middle, so noise leaves most alone."""
+"""An entry that changes or buys something does nothing this near 0, so noise leaves most alone."""
 ROUNDING = 2.0**-20
 """Observations are float32, so this share of the cash or the storage is left unused."""
 NOT_FINITE = 1
@@ -24,24 +20,24 @@ _ONE = np.float32(1.0)
 
 
 @stage
-def past_slack(dial: Lanes) -> Lanes:
+def past_slack(entry: Lanes) -> Lanes:
     """0 within the slack, rising to -1 or 1 at the ends. Takes a scalar too."""
-    return (maximum(dial - SLACK, 0.0) + minimum(dial + SLACK, 0.0)) * (1.0 / (1.0 - SLACK))
+    return (maximum(entry - SLACK, 0.0) + minimum(entry + SLACK, 0.0)) * (1.0 / (1.0 - SLACK))
 
 
 @stage
-def _read_dials(flat: Features, dials: Features) -> bool:
-    """Copy a row, held to its range. Returns whether all of it was finite."""
+def _clip_row(flat: Features, clipped: Features) -> bool:
+    """Copy a row, clipped to its range. Returns whether all of it was finite."""
     finite = True
     for at in range(len(flat)):
         value = flat[at]
         finite &= abs(value) < np.float32(np.inf)
-        dials[at] = most(least(value, _ONE), -_ONE)
+        clipped[at] = most(least(value, _ONE), -_ONE)
     return finite
 
 
 def build_decoder(engine: str, decode_row: Callable[..., None]) -> Callable[..., int]:
-    """A kernel over all envs. `decode_row(tables, obs, dials, action, room)` writes every entry."""
+    """A kernel over all envs. `decode_row(tables, obs, clipped, action, workspace)` writes every entry."""
 
     def decode(
         queue: Queue,
@@ -52,27 +48,24 @@ def build_decoder(engine: str, decode_row: Callable[..., None]) -> Callable[...,
         flat: Features,
         action: ArrayGroup,
     ) -> int:
-        (dials, room), status = scratch, ACCEPTED
+        (clipped, workspace), status = scratch, ACCEPTED
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
                 fetch_next(flat[env], flat.shape[1])
                 fetch_next(raw[env], raw.shape[1])
-                if not _read_dials(flat[env], dials):
+                if not _clip_row(flat[env], clipped):
                     status = NOT_FINITE
-                decode_row(row_of(tables, scenario[env]), raw[env], dials, row_of(action, env), room)
+                decode_row(row_of(tables, scenario[env]), raw[env], clipped, row_of(action, env), workspace)
             start, stop = claim(queue)
         return status
 
     return kernel(decode, engine, decode_row.__name__)
 
 
-# -- Observations in a learner's units.
-
-
 def _scale(
     queue: Queue,
-    scratch: Any,
+    scratch: object,
     scenario: Ints,
     factors: Features,
     extras: Features,
@@ -95,4 +88,4 @@ def _scale(
     return ACCEPTED
 
 
-scale = kernel(_scale, "dials", "scale")
+scale = kernel(_scale, "flat", "scale")

@@ -16,9 +16,6 @@ from numpy.typing import NDArray
 
 from fashionsim.kernels.runtime.jit import Ints, Record, primitive, stage
 
-# -- Single machine instructions that Numba does not expose, each with its meaning in Python.
-
-
 CACHE_LINE = 64
 _counter_lock = threading.Lock()
 
@@ -55,6 +52,11 @@ def index(value: Any) -> int:
     return int(value)
 
 
+def rarely(condition: bool) -> bool:
+    """Tell the compiler to keep its registers and straight-line code for when the condition is false."""
+    return condition
+
+
 def prefetch(array: NDArray[Any], byte: int) -> None:
     """Start loading the cache line `byte` bytes into `array`. It may lie past the end."""
 
@@ -69,7 +71,10 @@ def fetch_next(row: NDArray[Any], entries: int) -> None:
 
 @stage
 def fetch_next_line(row: NDArray[Any], at: int) -> None:
-    """Likewise for the entries at `at` alone. Asked for all at once, a long row's requests would queue."""
+    """Start loading one cache line of the next env's row.
+
+    A long row's requests would queue if made at once.
+    """
     prefetch(row, (len(row) + at) * row.itemsize)
 
 
@@ -131,6 +136,13 @@ def _emit_index(
     return context.cast(builder, args[0], signature.args[0], types.uint32)
 
 
+@primitive(rarely, lambda condition: types.boolean(types.boolean))
+def _emit_rarely(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    return call_llvm(builder, "llvm.expect.i1", args[0].type, args[0], cgutils.false_bit)
+
+
 @primitive(prefetch, lambda array, byte: types.none(array, types.intp))
 def _emit_prefetch(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
@@ -140,9 +152,6 @@ def _emit_prefetch(
     line = builder.gep(start, [args[1]])
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, into_second_level, as_data)
     return context.get_dummy_value()
-
-
-# -- Views that cost nothing in a kernel and work the same on NumPy arrays.
 
 
 class ArrayGroup(Protocol):
@@ -171,6 +180,24 @@ def columns(obs: NDArray[Any], start: int, shape: tuple[int, ...]) -> Any:
 def copy_record(source: Record, target: Record) -> None:
     for name in source.dtype.names:
         target[name] = source[name]
+
+
+def local_copy(record: Record) -> Record:
+    """Copy a record that is only read to the stack.
+
+    No store can change it there, so it stays in registers.
+    """
+    return record
+
+
+@primitive(local_copy, lambda record: record(record))
+def _emit_local_copy(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    copy = cgutils.alloca_once(builder, args[0].type.pointee)
+    copy.align = 8
+    cgutils.raw_memcpy(builder, copy, args[0], context.get_constant(types.intp, signature.args[0].size), 1)
+    return copy
 
 
 @primitive(copy_record, lambda source, target: types.none(source, target) if source == target else None)

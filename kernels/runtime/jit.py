@@ -19,13 +19,13 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Features = NDArray[np.float32]
 Record = Any
-"""One element of an array made with `record_type`; in a batch, the array."""
+"""One element of an array made with `record_type`, or in a batch that array. Its fields are attributes."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime (`_nrt`) nothing can allocate, and a slice costs no atomic reference count.
 _OPTIONS: dict[str, object] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-with contextlib.suppress(ImportError, AttributeError):  # it leans on parts of Numba that are not public
+with contextlib.suppress(ImportError, AttributeError):  # it relies on parts of Numba that are not public
     from fashionsim.kernels.runtime.pipeline import PlainLoops
 
     _OPTIONS["pipeline_class"] = PlainLoops

@@ -187,7 +187,7 @@ def _length(dim: Dimension, source: type) -> str:
     """The expression that reads a dimension off one scenario's arrays."""
     if not isinstance(dim, str):
         return str(_fixed(dim))
-    if dim == PRODUCTS and "tile" in declared(source):
+    if dim == PRODUCTS and "tile" in declared(source) and declared(source)["tile"].dtype == TILE:
         return "params.tile.products"
     for name, array in declared(source).items():
         if dim in array.dims and not array.padded:

@@ -1,114 +1,50 @@
-"""A small network that all of a shop's products share, and what an engine tells it.
+"""A small policy network that all of a shop's products share, and the loops in which it acts.
 
-Each head has one layer of `HIDDEN` ReLUs, and its dials weigh both those and the inputs. The inputs are a 1,
-the shop's features and then the product's own. A head's weights are (inputs, HIDDEN) and then
-(dials, inputs + HIDDEN), and the heads' follow one another in one row.
+Each head has one layer of `HIDDEN` ReLUs, and its outputs weigh both those and the inputs. The inputs are a
+bias, the shop's features and then the product's own. A head's weights are (inputs, HIDDEN) and then
+(outputs, inputs + HIDDEN), and the heads' weights follow one another in one row.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.base import BaseContext
-from numba.core.typing.templates import Signature
+from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
+from fashionsim.kernels.runtime.blocks import (
+    BLOCK,
+    Block,
+    add_weighted,
+    clip_block,
+    fill_block,
+    is_nonzero,
+    load_block,
+    store_block,
+    transpose_square,
+)
 from fashionsim.kernels.runtime.drivers import ACCEPTED, RUNNING, Queue, Rules, claim
-from fashionsim.kernels.runtime.intrinsics import ArrayGroup, call_llvm, columns, row_of
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, primitive, stage
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, index, row_of
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import ActionT, KnownT, ParamsT, ScratchT, StateT
-from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, taking_turns
-from fashionsim.kernels.runtime.simd import Lanes, Vector, store_part, widen, window
+from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, policy_loop
+from fashionsim.kernels.runtime.simd import Lanes, store_part
 
-# -- Sixteen float32 values at a time, which is how a network takes its products.
-#
-# In Python a `Block` is a NumPy array. Multiplying and adding rounds once, so that all processors agree.
+__all__ = ["BLOCK"]
 
-
-BLOCK = 16
-Block = Features
-
-
-def blocks_of(count: int) -> int:
-    return -(-count // BLOCK)
-
-
-def fill_block(value: float) -> Block:
-    return np.full(BLOCK, value, np.float32)
-
-
-def load_block(row: Features, at: int) -> Block:
-    return row[at : at + BLOCK].copy()
-
-
-def store_block(row: Features, at: int, values: Block) -> None:
-    row[at : at + BLOCK] = values
-
-
-def multiply_add(weight: float, values: Block, total: Block) -> Block:
-    return (float(weight) * values.astype(np.float64) + total).astype(np.float32)
-
-
-def within(values: Block, low: float, high: float) -> Block:
-    """NaN becomes `low`."""
-    return np.minimum(np.where(values > low, values, low), high).astype(np.float32)
-
-
-_BLOCK, _FLOATS = Vector("Block", ir.FloatType(), BLOCK), ir.VectorType(ir.FloatType(), BLOCK)
-
-
-@primitive(fill_block, lambda value: _BLOCK(types.float32))
-def _emit_fill(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    return widen(builder, args[0], BLOCK)
-
-
-@primitive(load_block, lambda row, at: _BLOCK(row, types.intp))
-def _emit_load(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    return builder.load(window(context, builder, signature, args, _FLOATS), align=4)
-
-
-@primitive(store_block, lambda row, at, values: types.none(row, types.intp, _BLOCK))
-def _emit_store(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    builder.store(args[2], window(context, builder, signature, args, _FLOATS), align=4)
-    return context.get_dummy_value()
-
-
-@primitive(multiply_add, lambda weight, values, total: _BLOCK(types.float32, _BLOCK, _BLOCK))
-def _emit_multiply_add(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    return call_llvm(builder, f"llvm.fma.v{BLOCK}f32", _FLOATS, widen(builder, args[0], BLOCK), *args[1:])
-
-
-@primitive(within, lambda values, low, high: _BLOCK(_BLOCK, types.float32, types.float32))
-def _emit_within(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-) -> ir.Value:
-    values, low, high = (widen(builder, arg, BLOCK) for arg in args)
-    raised = builder.select(builder.fcmp_ordered(">", values, low), values, low)
-    return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
-
-
-PLAIN_LOOPS = True
 HIDDEN = 16
 FEATURE_LIMIT = 4.0
-_AT_ONCE = 8
-"""Hidden units whose sums stay in registers."""
 _TINY = 1e-30
 
 ViewT = TypeVar("ViewT", default=Any)
 TablesT = TypeVar("TablesT", bound=ArrayGroup, default=Any)
-Eight = tuple[Block, Block, Block, Block, Block, Block, Block, Block]
+_Four = tuple[Block, Block, Block, Block]
+
+
+def blocks_of(count: int) -> int:
+    return -(-count // BLOCK)
 
 
 class Head(NamedTuple):
@@ -117,21 +53,31 @@ class Head(NamedTuple):
     dimension: str
     features: tuple[str, ...]
     dials: tuple[str, ...]
+    """The names of its outputs."""
 
 
 class NetworkBuffers(NamedTuple):
-    """One env's turn. A head's rows have a column for each product or topic, and spares to fill a block."""
+    """The working arrays for one env. A head has a column for each product or topic, padded to a block."""
 
     shop_features: Features  # (shop features,)
     features: Features  # (heads, features, columns)
-    allowed: Features  # (heads, dials, columns): 1 where the dial can do anything now, else 0
-    dials: Features  # (heads, dials, columns), from -1 to 1
-    scratch: Floats  # (scratch rows, columns): the engine's own, which lasts from `sense` to `steer`
+    allowed: Features  # (heads, outputs, columns): 1 where the output can do anything now, else 0
+    dials: Features  # (heads, outputs, columns), from -1 to 1
+    scratch: Floats  # (scratch rows, columns): the engine's own
     obs: Features  # (features,), for an engine that reads it
-    inputs: Features  # (inputs + HIDDEN, BLOCK)
+    inputs: Features  # (inputs + HIDDEN, BLOCK): those of a block's inputs that are not all 0, then its ReLUs
+    input_numbers: Ints  # (inputs + HIDDEN,): which input each row of `inputs` is
     input_sums: Features  # (heads, inputs, BLOCK): over every step, so training knows which weights matter
-    allowed_sums: Features  # (heads, dials, BLOCK): likewise, of `allowed`
-    sizes: Ints  # (heads, 3): columns in use, features and dials
+    allowed_sums: Features  # (heads, outputs, BLOCK): the same for `allowed`
+    sizes: Ints  # (heads, 3): columns in use, features and outputs
+
+
+class ProductTables(NamedTuple):
+    """Features for a learner that brings its own network: env first, and a row for each product."""
+
+    shop_features: Features  # (envs, shop features)
+    features: tuple[Features, ...]  # for each head, (envs, products, features)
+    allowed: tuple[NDArray[np.int8], ...]  # for each head, (envs, products, outputs)
 
 
 @stage
@@ -141,10 +87,11 @@ def _always(obs: object, tables: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Network(Generic[ViewT, TablesT, ActionT]):
-    """Policy files name features and dials, so a name keeps its meaning for good. Features may be added.
+    """What an engine tells the network. Policy files name features and outputs, so a name keeps its meaning.
 
-    Each stage takes `sim.split` of the env's observation, or with `reads_state` its `Floor`, and then
-    its scenario's row of the tables that `sim.network()` gives.
+    Each stage takes `sim.split` of the env's observation, or with `reads_state` its `EnvView`, and then its
+    scenario's row of the tables that `sim.network()` gives. Without `reads_state`, what the first stage
+    leaves in the buffers lasts until the second.
     """
 
     rules: Rules[Any, Any, ActionT]
@@ -154,32 +101,32 @@ class Network(Generic[ViewT, TablesT, ActionT]):
     sense: Callable[[ViewT, TablesT, NetworkBuffers], None]
     """Write every feature, free of units and about 1 in size, and `allowed`."""
     steer: Callable[[ViewT, TablesT, NetworkBuffers, ActionT], None]
-    """Fill a cleared action, always legally. Dials at 0 are a sane rule."""
+    """Decode the outputs into a cleared action, always legally. Outputs of 0 are a sensible rule."""
     scratch_rows: int = 0
     reads_state: bool = False
     can_act: Callable[[ViewT, TablesT], bool] = _always
-    """If not, the step is passed unseen."""
+    """If not, the network is skipped and the action passes."""
 
     def inputs(self, head: Head) -> tuple[str, ...]:
         return ("bias", *(f"shop.{name}" for name in self.shop_features), *head.features)
 
 
 @stage
-def contrast(one: Any, other: Any) -> Any:
-    """From -1 to 1, as the first of two amounts goes from nothing to all of their sum. Lanes or scalars."""
+def contrast(one: Lanes, other: Lanes) -> Lanes:
+    """From -1 to 1, as the first of two amounts goes from nothing to all of their sum."""
     return (one - other) / (one + other + _TINY)
 
 
 @stage
-def share(one: Any, other: Any) -> Any:
-    """Likewise, from 0 to 1."""
+def share(one: Lanes, other: Lanes) -> Lanes:
+    """The first amount's share of the sum, from 0 to 1."""
     return one / (one + other + _TINY)
 
 
 @stage
-def scaling(dial: Any) -> Any:
-    """A dial as a factor, from about a sixth to two and a half. Lanes or scalars."""
-    return (1.0 + 0.6 * dial) * (1.0 + 0.6 * dial)
+def scaling(output: Lanes) -> Lanes:
+    """An output as a factor, from 0.16 to 2.56."""
+    return (1.0 + 0.6 * output) * (1.0 + 0.6 * output)
 
 
 @stage
@@ -191,202 +138,285 @@ def show_lanes(features: Features, first: int, at: int, values: tuple[Lanes, ...
 
 @stage
 def show_one(features: Features, first: int, column: int, values: tuple[float, ...]) -> None:
-    """Likewise for one column."""
+    """Write a run of features, from row `first`, for one column."""
     for place, value in enumerate(values):
         features[first + place, column] = value
 
 
 @stage
-def forward(weights: Features, slate: NetworkBuffers) -> None:
-    """Set the dials. `weights` has one row for all products, or a row for each block of them."""
-    inputs, shared, first = slate.inputs, 1 + len(slate.shop_features), 0
-    store_block(inputs[0], 0, fill_block(1.0))
-    for feature in range(len(slate.shop_features)):
-        store_block(inputs[1 + feature], 0, _bounded(fill_block(slate.shop_features[feature])))
-    for head in range(len(slate.sizes)):
-        count, own, dials = slate.sizes[head, 0], slate.sizes[head, 1], slate.sizes[head, 2]
-        width, features = shared + own, slate.features[head]
+def forward(weights: Features, buffers: NetworkBuffers) -> None:
+    """Set the outputs. `weights` has one row for all products, or a row for each block of them."""
+    first = 0
+    for head in range(len(buffers.sizes)):
+        count, outputs = buffers.sizes[head, 0], buffers.sizes[head, 2]
+        width = 1 + len(buffers.shop_features) + buffers.sizes[head, 1]
         for at in range(0, count, BLOCK):
-            row = weights[min(at // BLOCK, len(weights) - 1)]
-            for feature in range(own):
-                store_block(inputs[shared + feature], 0, _bounded(load_block(features[feature], at)))
-            for place in range(width):
-                _add(slate.input_sums[head, place], load_block(inputs[place], 0))
-            _light_hidden(columns(row, first, (width, HIDDEN)), inputs)
-            last_layer = columns(row, first + width * HIDDEN, (dials, width + HIDDEN))
-            for dial in range(dials):
-                _add(slate.allowed_sums[head, dial], load_block(slate.allowed[head, dial], at))
-                store_block(slate.dials[head, dial], at, within(_weigh(last_layer[dial], inputs), -1.0, 1.0))
-        first += width * HIDDEN + dials * (width + HIDDEN)
+            row, used = weights[min(at // BLOCK, len(weights) - 1)], _collect_inputs(buffers, head, at)
+            _hidden_layer(columns(row, first, (width, HIDDEN)), buffers, used)
+            last_layer = columns(row, first + width * HIDDEN, (outputs, width + HIDDEN))
+            _output_layer(last_layer, buffers, used + HIDDEN, head, at)
+        first += width * HIDDEN + outputs * (width + HIDDEN)
 
 
 @stage
-def _add(total: Features, values: Block) -> None:
-    store_block(total, 0, multiply_add(1.0, values, load_block(total, 0)))
+def _collect_inputs(buffers: NetworkBuffers, head: int, at: int) -> int:
+    """Returns how many are not all 0. In most shops a third are, and leaving those out changes no sum."""
+    shared, features, sums = 1 + len(buffers.shop_features), buffers.features[head], buffers.input_sums[head]
+    used = _append_input(buffers, sums, 0, 0, fill_block(1.0))
+    for number in range(1, shared):
+        used = _append_input(
+            buffers, sums, used, number, fill_block(buffers.shop_features[index(number - 1)])
+        )
+    for feature in range(buffers.sizes[head, 1]):
+        values = load_block(features, feature * features.shape[1] + at)
+        used = _append_input(buffers, sums, used, shared + feature, values)
+    return used
 
 
 @stage
-def _bounded(features: Block) -> Block:
-    return within(features, -FEATURE_LIMIT, FEATURE_LIMIT)
+def _append_input(buffers: NetworkBuffers, sums: Features, used: int, number: int, values: Block) -> int:
+    clipped = clip_block(values, -FEATURE_LIMIT, FEATURE_LIMIT)
+    _accumulate(sums, number, clipped)
+    store_block(buffers.inputs, used * BLOCK, clipped)
+    buffers.input_numbers[index(used)] = number
+    return used + is_nonzero(clipped)
 
 
 @stage
-def _light_hidden(layer: Features, inputs: Features) -> None:
-    """Write the hidden units after the inputs."""
-    for unit in range(0, HIDDEN, _AT_ONCE):
-        none = fill_block(0.0)
-        sums = (none, none, none, none, none, none, none, none)
-        for place in range(len(layer)):
-            sums = _add_eight(columns(layer[place], unit, (_AT_ONCE,)), load_block(inputs[place], 0), sums)
-        for place, total in enumerate(sums):
-            store_block(inputs[len(layer) + unit + place], 0, within(total, 0.0, np.inf))
+def _accumulate(sums: Features, row: int, values: Block) -> None:
+    store_block(sums, row * BLOCK, add_weighted(1.0, values, load_block(sums, row * BLOCK)))
 
 
 @stage
-def _add_eight(weights: Features, values: Block, sums: Eight) -> Eight:
+def _hidden_layer(layer: Features, buffers: NetworkBuffers, used: int) -> None:
+    """Append the ReLUs to the inputs, eight at a time so that their sums stay in registers."""
+    none = fill_block(0.0)
+    for unit in range(0, HIDDEN, 8):
+        low = high = (none, none, none, none)
+        for place in range(used):
+            values, at = (
+                load_block(buffers.inputs, place * BLOCK),
+                buffers.input_numbers[index(place)] * HIDDEN,
+            )
+            weights = columns(layer[0], unit + at, (8,))
+            low = _add_four((weights[0], weights[1], weights[2], weights[3]), values, low)
+            high = _add_four((weights[4], weights[5], weights[6], weights[7]), values, high)
+        _store_relus(buffers.inputs, used + unit, low)
+        _store_relus(buffers.inputs, used + unit + 4, high)
+    for unit in range(HIDDEN):
+        buffers.input_numbers[index(used + unit)] = len(layer) + unit
+
+
+@stage
+def _store_relus(inputs: Features, row: int, sums: _Four) -> None:
+    store_block(inputs, row * BLOCK, clip_block(sums[0], 0.0, np.inf))
+    store_block(inputs, (row + 1) * BLOCK, clip_block(sums[1], 0.0, np.inf))
+    store_block(inputs, (row + 2) * BLOCK, clip_block(sums[2], 0.0, np.inf))
+    store_block(inputs, (row + 3) * BLOCK, clip_block(sums[3], 0.0, np.inf))
+
+
+@stage
+def _output_layer(layer: Features, buffers: NetworkBuffers, used: int, head: int, at: int) -> None:
+    """Four outputs at a time, since each sum has to wait for its own last term."""
+    none, last = fill_block(0.0), len(layer) - 1
+    for first in range(0, len(layer), 4):
+        one, two = layer[first], layer[min(first + 1, last)]
+        three, four = layer[min(first + 2, last)], layer[min(first + 3, last)]
+        sums = (none, none, none, none)
+        for place in range(used):
+            number, values = (
+                index(buffers.input_numbers[index(place)]),
+                load_block(buffers.inputs, place * BLOCK),
+            )
+            sums = _add_four((one[number], two[number], three[number], four[number]), values, sums)
+        for output in range(first, min(first + 4, len(layer))):
+            store_block(buffers.dials[head, output], at, clip_block(sums[output - first], -1.0, 1.0))
+            _accumulate(buffers.allowed_sums[head], output, load_block(buffers.allowed[head, output], at))
+
+
+@stage
+def _add_four(weights: tuple[float, float, float, float], values: Block, sums: _Four) -> _Four:
     return (
-        multiply_add(weights[0], values, sums[0]),
-        multiply_add(weights[1], values, sums[1]),
-        multiply_add(weights[2], values, sums[2]),
-        multiply_add(weights[3], values, sums[3]),
-        multiply_add(weights[4], values, sums[4]),
-        multiply_add(weights[5], values, sums[5]),
-        multiply_add(weights[6], values, sums[6]),
-        multiply_add(weights[7], values, sums[7]),
+        add_weighted(weights[0], values, sums[0]),
+        add_weighted(weights[1], values, sums[1]),
+        add_weighted(weights[2], values, sums[2]),
+        add_weighted(weights[3], values, sums[3]),
     )
 
 
 @stage
-def _weigh(weights: Features, inputs: Features) -> Block:
-    total = fill_block(0.0)
-    for place in range(len(weights)):
-        total = multiply_add(weights[place], load_block(inputs[place], 0), total)
-    return total
+def _export(buffers: NetworkBuffers, out: ProductTables, env: int) -> None:
+    """Copy an env's features to a learner's tables, clipped as the network itself takes them."""
+    for feature in range(len(buffers.shop_features)):
+        out.shop_features[env, feature] = min(
+            max(buffers.shop_features[feature], -FEATURE_LIMIT), FEATURE_LIMIT
+        )
+    for head in range(len(buffers.sizes)):
+        features, allowed = out.features[head][env], out.allowed[head][env]
+        for column in range(0, len(features), BLOCK):
+            for row in range(0, features.shape[1], BLOCK):
+                transpose_square(buffers.features[head], row, column, FEATURE_LIMIT, features)
+        for output in range(allowed.shape[1]):
+            flags = buffers.allowed[head, output]
+            for column in range(len(allowed)):
+                allowed[index(column), index(output)] = flags[index(column)]
 
 
-# -- The loops in which an engine's `Network` acts: fused with the step, once, or for an outside learner.
+@stage
+def _import(outputs: tuple[Features, ...], env: int, buffers: NetworkBuffers) -> None:
+    """Copy in a learner's outputs for an env, clipped to their range."""
+    for head in range(len(buffers.sizes)):
+        given = outputs[head][env]
+        for output in range(given.shape[1]):
+            row = buffers.dials[head, output]
+            for column in range(len(given)):
+                row[index(column)] = given[index(column), index(output)]
+            for at in range(0, len(given), BLOCK):
+                store_block(row, at, clip_block(load_block(row, at), -1.0, 1.0))
 
 
 _PolicyArgs = tuple[ArrayGroup, Features]
-"""The network's tables and its weights."""
+"""The network's tables and its weights, which are (1 or envs, 1 or blocks, weights)."""
 
 
 class NetworkKernels(NamedTuple):
-    """Each takes `(queue, buffers, params, state, tiles, known, ...)`. `tables` are the network's.
+    """Each takes `(queue, thread_buffers, params, state, tiles, public_params, ...)`.
 
-    In the first two, a thread's `buffers` begin with its scratch and end with its slate.
+    In the first two, a thread's buffers begin with its scratch and end with its `NetworkBuffers`. The others
+    take `NetworkBuffers` with a row for each env or, with `reads_state`, for each thread.
     """
 
     rollout: Callable[..., int]
-    """`(tables, weights), until, statuses`. `weights` is (1 or envs, 1 or blocks, weights)."""
+    """`(tables, weights), until, statuses`: play to the end."""
     act: Callable[..., int]
-    """`(tables, weights), action`"""
+    """`(tables, weights), action`: fill a cleared action."""
     featurize: Callable[..., int]
-    """`tables, slates`: sense into a slate for each env."""
+    """`tables, buffers, out`: write each env's features into the `ProductTables`, unless those are empty."""
     decode_action: Callable[..., int]
-    """`tables, slates, action`: by the dials that have since been written on them."""
+    """`tables, buffers, outputs, action`: decode each head's outputs, or if those are empty the buffers'."""
 
 
 @functools.cache
 def network_kernels(network: Network) -> NetworkKernels:
-    rules, sense, steer, can_act = network.rules, network.sense, network.steer, network.can_act
-    refresh, view = _sight(network)
+    rules, write_features, decode, can_act = network.rules, network.sense, network.steer, network.can_act
+    refresh, network_input = _input_stages(network)
     clear = rules.layout.clear
 
     @stage
-    def turn(
-        floor: EnvView, known: KnownT, buffers: Any, policy_args: _PolicyArgs, env: int, action: ActionT
+    def choose(
+        view: EnvView, public_params: KnownT, thread: Any, policy_args: _PolicyArgs, env: int, action: ActionT
     ) -> None:
-        scratch, slate, (tables, weights) = buffers[0], buffers[-1], policy_args
-        refresh(floor, scratch, slate.obs)
-        obs, table = view(floor, known, slate), row_of(tables, floor.scenario)
+        scratch, buffers, (tables, weights) = thread[0], thread[-1], policy_args
+        refresh(view, scratch, buffers.obs)
+        obs, table = network_input(view, public_params, buffers), row_of(tables, view.scenario)
         if can_act(obs, table):
-            sense(obs, table, slate)
-            forward(weights[min(env, len(weights) - 1)], slate)
-            steer(obs, table, slate, action)
+            write_features(obs, table, buffers)
+            forward(weights[min(env, len(weights) - 1)], buffers)
+            decode(obs, table, buffers, action)
 
     def act(
         queue: Queue,
-        buffers: tuple[ScratchT, NetworkBuffers],
+        thread: tuple[ScratchT, NetworkBuffers],
         params: ParamsT,
         state: StateT,
         tiles: int,
-        known: KnownT,
+        public_params: KnownT,
         policy_args: _PolicyArgs,
         action: ActionT,
     ) -> int:
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor = env_view(params, state, tiles, env)
-                if state.clock[floor.state_row].ending == RUNNING:
-                    turn(floor, row_of(known, floor.scenario), buffers, policy_args, env, row_of(action, env))
+                view = env_view(params, state, tiles, env)
+                if state.clock[view.state_row].ending == RUNNING:
+                    choose(
+                        view,
+                        row_of(public_params, view.scenario),
+                        thread,
+                        policy_args,
+                        env,
+                        row_of(action, env),
+                    )
             start, stop = claim(queue)
         return ACCEPTED
 
-    def look(
+    def featurize(
         queue: Queue,
         scratch: ScratchT,
         params: ParamsT,
         state: StateT,
         tiles: int,
-        known: KnownT,
+        public_params: KnownT,
         tables: ArrayGroup,
-        slates: NetworkBuffers,
+        all_buffers: NetworkBuffers,
+        out: ProductTables,
     ) -> int:
-        start, stop = claim(queue)
+        by_env, (start, stop) = len(all_buffers.sizes) * tiles == len(state.clock), claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor, slate = env_view(params, state, tiles, env), row_of(slates, env)
-                refresh(floor, scratch, slate.obs)
-                scenario = floor.scenario
-                sense(view(floor, row_of(known, scenario), slate), row_of(tables, scenario), slate)
+                view, buffers = (
+                    env_view(params, state, tiles, env),
+                    row_of(all_buffers, env if by_env else queue[1]),
+                )
+                refresh(view, scratch, buffers.obs)
+                obs = network_input(view, row_of(public_params, view.scenario), buffers)
+                write_features(obs, row_of(tables, view.scenario), buffers)
+                if len(out.shop_features):
+                    _export(buffers, out, env)
             start, stop = claim(queue)
         return ACCEPTED
 
-    def follow(
+    def decode_action(
         queue: Queue,
         scratch: ScratchT,
         params: ParamsT,
         state: StateT,
         tiles: int,
-        known: KnownT,
+        public_params: KnownT,
         tables: ArrayGroup,
-        slates: NetworkBuffers,
+        all_buffers: NetworkBuffers,
+        outputs: tuple[Features, ...],
         action: ActionT,
     ) -> int:
-        start, stop = claim(queue)
+        by_env, (start, stop) = len(all_buffers.sizes) * tiles == len(state.clock), claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor, slate = env_view(params, state, tiles, env), row_of(slates, env)
-                scenario, filled = floor.scenario, row_of(action, env)
-                obs, table = view(floor, row_of(known, scenario), slate), row_of(tables, scenario)
-                clear(filled)
-                if state.clock[floor.state_row].ending == RUNNING and can_act(obs, table):
-                    steer(obs, table, slate, filled)
+                view, buffers = (
+                    env_view(params, state, tiles, env),
+                    row_of(all_buffers, env if by_env else queue[1]),
+                )
+                obs = network_input(view, row_of(public_params, view.scenario), buffers)
+                table, env_action = row_of(tables, view.scenario), row_of(action, env)
+                clear(env_action)
+                if state.clock[view.state_row].ending == RUNNING and can_act(obs, table):
+                    if len(outputs[0]):
+                        _import(outputs, env, buffers)
+                    decode(obs, table, buffers, env_action)
             start, stop = claim(queue)
         return ACCEPTED
 
-    loops: tuple[Callable[..., int], ...] = taking_turns(rules, turn), act, look, follow
+    loops: tuple[Callable[..., int], ...] = policy_loop(rules, choose), act, featurize, decode_action
     return NetworkKernels(*(kernel(loop, rules.engine, f"network.{loop.__name__}") for loop in loops))
 
 
-def _sight(network: Network) -> tuple[Callable[..., None], Callable[..., object]]:
-    """Stages that bring a slate's observation up to date, and that give what the network reads."""
+def _input_stages(network: Network) -> tuple[Callable[..., None], Callable[..., object]]:
+    """A stage that brings the buffers' observation up to date, and one that gives what the network reads."""
     split = network.rules.layout.split
 
     @stage
-    def seen(floor: EnvView, known: KnownT, slate: NetworkBuffers) -> object:
-        return split(known, slate.obs)
+    def observation(view: EnvView, public_params: KnownT, buffers: NetworkBuffers) -> object:
+        return split(public_params, buffers.obs)
 
-    return (_leave_unwritten, _the_floor) if network.reads_state else (observer(network.rules), seen)
+    return (
+        (_skip_observation, _whole_state) if network.reads_state else (observer(network.rules), observation)
+    )
 
 
 @stage
-def _leave_unwritten(floor: EnvView, scratch: ScratchT, obs: Features) -> None:
+def _skip_observation(view: EnvView, scratch: ScratchT, obs: Features) -> None:
     pass
 
 
 @stage
-def _the_floor(floor: EnvView, known: KnownT, slate: NetworkBuffers) -> EnvView:
-    return floor
+def _whole_state(view: EnvView, public_params: KnownT, buffers: NetworkBuffers) -> EnvView:
+    return view

@@ -18,6 +18,8 @@ def _wants_plain_loops(name: str) -> bool:
 class _Lower(lowering.Lower):  # type: ignore[misc]
     def setup_function(self, description: Any) -> None:
         super().setup_function(description)
+        # Otherwise a vector that spills from its register straddles two cache lines.
+        self.function.attributes.alignstack = 64
         if _wants_plain_loops(description.modname):
             self.function.attributes.add("optsize")
 

@@ -1,8 +1,6 @@
-"""The loops in which a compiled policy acts: once in every env, or in turn with the step to the end.
+"""The loops in which a compiled policy acts: once in every env, or alternating with the step to the end.
 
-A row policy reads an observation and fills an action. A state policy reads the state and fills
-the checked action,
-so that nothing is written or checked for it: it is for an engine's own policies, which keep to the rules.
+A row policy is a function that reads one env's observation and fills its action.
 """
 
 import functools
@@ -17,7 +15,6 @@ from fashionsim.kernels.runtime.drivers import (
     Queue,
     Rules,
     claim,
-    params_row,
     tick,
 )
 from fashionsim.kernels.runtime.intrinsics import row_of
@@ -36,7 +33,7 @@ class ThreadScratch(NamedTuple, Generic[ActionT, InboxT]):
 
 
 class EnvView(NamedTuple, Generic[ParamsT, StateT]):
-    """One env, all tiles. The first is at `params_row` of `params`, and at `state_row` of `state`."""
+    """One env. Its first tile is at `params_row` of `params`, and at `state_row` of `state`."""
 
     params: ParamsT
     state: StateT
@@ -63,7 +60,7 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
     def act(
         queue: Queue,
         scratch: ScratchT,
-        known: KnownT,
+        public_params: KnownT,
         clocks: Record,
         tiles: int,
         obs: Features,
@@ -75,13 +72,13 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
         while start < stop:
             for env in range(start, stop):
                 clock = clocks[env * tiles]
-                known_here = row_of(known, clock.scenario)
+                env_public = row_of(public_params, clock.scenario)
                 draws = luck.stream(clock.key, clock.step, luck.POLICY)
-                seen, filled = split(known_here, obs[env]), row_of(action, env)
+                env_obs, env_action = split(env_public, obs[env]), row_of(action, env)
                 if weighted:
-                    decide(seen, known_here, filled, memory[env], draws, weights)
+                    decide(env_obs, env_public, env_action, memory[env], draws, weights)
                 else:
-                    decide(seen, known_here, filled, memory[env], draws)
+                    decide(env_obs, env_public, env_action, memory[env], draws)
             start, stop = claim(queue)
         return ACCEPTED
 
@@ -96,15 +93,15 @@ def env_view(params: ParamsT, state: StateT, tiles: int, env: int) -> EnvView[Pa
 
 @functools.cache
 def observer(rules: Rules) -> Callable[..., None]:
-    """A stage `(floor, scratch, obs)` that writes an env's whole observation."""
+    """A stage `(view, scratch, obs)` that writes an env's whole observation."""
     observe = rules.observe
 
     @stage
-    def observe_all(floor: EnvView, scratch: ScratchT, obs: Features) -> None:
-        for tile in range(floor.tiles):
+    def observe_all(view: EnvView, scratch: ScratchT, obs: Features) -> None:
+        for tile in range(view.tiles):
             observe(
-                row_of(floor.params, floor.params_row + tile),
-                row_of(floor.state, floor.state_row + tile),
+                row_of(view.params, view.params_row + tile),
+                row_of(view.state, view.state_row + tile),
                 scratch,
                 obs,
             )
@@ -114,36 +111,36 @@ def observer(rules: Rules) -> Callable[..., None]:
 
 @functools.cache
 def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., int]:
-    """`taking_turns` for a row policy, whose own arguments are its memory and its weights."""
+    """`policy_loop` for a row policy, whose own arguments are its memory and its weights."""
     observe, split = observer(rules), rules.layout.split
 
     @stage
-    def turn(
-        floor: EnvView,
-        known: KnownT,
+    def choose(
+        view: EnvView,
+        public_params: KnownT,
         buffers: tuple[ScratchT, ThreadScratch],
         policy_args: tuple[Floats, Floats],
         env: int,
         action: ActionT,
     ) -> None:
-        (scratch, desk), (memory, weights) = buffers, policy_args
-        observe(floor, scratch, desk.obs)
-        clock = floor.state.clock[floor.state_row]
+        (scratch, thread), (memory, weights) = buffers, policy_args
+        observe(view, scratch, thread.obs)
+        clock = view.state.clock[view.state_row]
         draws = luck.stream(clock.key, clock.step, luck.POLICY)
         if weighted:
-            decide(split(known, desk.obs), known, action, memory[env], draws, weights)
+            decide(split(public_params, thread.obs), public_params, action, memory[env], draws, weights)
         else:
-            decide(split(known, desk.obs), known, action, memory[env], draws)
+            decide(split(public_params, thread.obs), public_params, action, memory[env], draws)
 
-    return _kernel(taking_turns(rules, turn), rules, decide)
+    return _kernel(policy_loop(rules, choose), rules, decide)
 
 
-def taking_turns(
-    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], turn: Callable[..., None]
+def policy_loop(
+    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], choose: Callable[..., None]
 ) -> Callable[..., int]:
-    """A loop in which `turn` fills a cleared action, and the step applies it, until an env's episode ends.
+    """A loop in which `choose` fills a cleared action, and the step applies it, until an env's episode ends.
 
-    A thread's `buffers` begin with its scratch and its desk.
+    A thread's `buffers` begin with the rules' scratch and its `ThreadScratch`.
     """
     accept, advance, has_room = rules.accept, rules.advance, rules.has_room
     clear, tiled = rules.layout.clear, bool(rules.layout.tile)
@@ -154,30 +151,30 @@ def taking_turns(
         params: ParamsT,
         state: StateT,
         tiles: int,
-        known: KnownT,
+        public_params: KnownT,
         policy_args: object,
         until: Ints,
         statuses: Ints,
     ) -> int:
-        scratch, desk, count = buffers[0], buffers[1], tiles if tiled else 1
-        action, worst = row_of(desk.action, 0), ACCEPTED
+        scratch, thread, count = buffers[0], buffers[1], tiles if tiled else 1
+        action, worst = row_of(thread.action, 0), ACCEPTED
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                floor, status = env_view(params, state, count, env), ACCEPTED
-                clock, first_params, first = state.clock[floor.state_row], floor.params_row, floor.state_row
-                known_here = row_of(known, clock.scenario)
+                view, status = env_view(params, state, count, env), ACCEPTED
+                clock, first_params, first = state.clock[view.state_row], view.params_row, view.state_row
+                env_public = row_of(public_params, clock.scenario)
                 while clock.ending == RUNNING and clock.step < until[env]:
                     # Asked before the policy acts, so that resuming does not show it one day twice.
                     if not has_room(row_of(params, first_params), row_of(state, first)):
                         status = NO_ROOM
                         break
                     clear(action)
-                    turn(floor, known_here, buffers, policy_args, env, action)
+                    choose(view, env_public, buffers, policy_args, env, action)
                     for tile in range(count):
                         env_state, checked_action = (
                             row_of(state, first + tile),
-                            row_of(desk.checked_action, tile),
+                            row_of(thread.checked_action, tile),
                         )
                         status = max(
                             status,
@@ -190,7 +187,7 @@ def taking_turns(
                         advance(
                             row_of(params, first_params + tile),
                             env_state,
-                            row_of(desk.checked_action, tile),
+                            row_of(thread.checked_action, tile),
                             scratch,
                         )
                         tick(env_state.clock)
@@ -201,68 +198,3 @@ def taking_turns(
         return worst
 
     return rollout
-
-
-@functools.cache
-def state_decider(
-    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], decide: Decide
-) -> Callable[..., int]:
-    """A kernel that writes what a state policy would do into a batch action."""
-    to_action = rules.to_action
-    assert to_action is not None, "an engine with state policies has a `to_action` stage"
-
-    def act(
-        queue: Queue,
-        desk: ThreadScratch[ActionT, InboxT],
-        params: ParamsT,
-        state: StateT,
-        tiles: int,
-        weights: Floats,
-        action: ActionT,
-    ) -> int:
-        checked_action = row_of(desk.checked_action, 0)
-        start, stop = claim(queue)
-        while start < stop:
-            for row in range(start, stop):
-                env_state = row_of(state, row)
-                if env_state.clock.ending == RUNNING:
-                    env_params = row_of(params, params_row(env_state.clock, row, tiles))
-                    decide(env_params, env_state, checked_action, weights)
-                    to_action(env_params, env_state, checked_action, row_of(action, row // tiles))
-            start, stop = claim(queue)
-        return ACCEPTED
-
-    return _kernel(act, rules, decide)
-
-
-@functools.cache
-def state_rollout(
-    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], decide: Decide
-) -> Callable[..., int]:
-    """A kernel that plays each tile to its end on its own, so that it stays in the nearest cache."""
-    advance = rules.advance
-
-    def rollout(
-        queue: Queue,
-        buffers: tuple[ScratchT, ThreadScratch[ActionT, InboxT]],
-        params: ParamsT,
-        state: StateT,
-        tiles: int,
-        weights: Floats,
-        until: Ints,
-    ) -> int:
-        scratch, desk = buffers
-        checked_action = row_of(desk.checked_action, 0)
-        start, stop = claim(queue)
-        while start < stop:
-            for row in range(start, stop):
-                env_state, last = row_of(state, row), until[row // tiles]
-                clock, env_params = env_state.clock, row_of(params, params_row(env_state.clock, row, tiles))
-                while clock.ending == RUNNING and clock.step < last:
-                    decide(env_params, env_state, checked_action, weights)
-                    advance(env_params, env_state, checked_action, scratch)
-                    tick(clock)
-            start, stop = claim(queue)
-        return ACCEPTED
-
-    return _kernel(rollout, rules, decide)

@@ -1,14 +1,17 @@
-"""Eight float64 values at a time: one AVX-512 register, two of AVX2, or four of NEON.
+"""Explicit SIMD: eight float64 lanes, which is one AVX-512 register, two of AVX2, or four of NEON.
 
-Left to itself LLVM uses half the width, guards each loop with overlap checks and a scalar tail, and adds
-in an order that depends on where the loop was inlined. With explicit lanes a sum has one order everywhere.
-In Python a `Lanes` is a NumPy array of eight, and `+ - * / < > >=` take lanes and scalars alike. `&` and `|`
-combine what comparisons give.
+Left to itself, LLVM uses half the width, guards each loop with overlap checks and a scalar tail, and adds in
+an order that depends on where the loop was inlined. With explicit lanes and no fast-math, a sum has one order
+in every kernel. `+ - * / < > >= ==` take lanes and scalars alike, and `&` and `|` combine comparisons.
+
+Each function is defined twice: in Python, where lanes are a NumPy array, and as the LLVM code that a kernel
+runs. The arithmetic also takes the sixteen lanes of `wide.py`, arrays of any shape, and JAX's arrays.
 """
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -25,11 +28,12 @@ from fashionsim.kernels.runtime.jit import Floats, Ints, primitive, stage
 LANES = 8
 SCAN, WORD = 16, 64
 Lanes = Any
+"""A SIMD vector in a kernel, and an array or a scalar in Python. No static type covers them all."""
 LANE_NUMBERS = np.arange(float(LANES))
 
 
 def padded(count: int) -> int:
-    """The length of a row that `load` and `store` can cover with no tail."""
+    """The length of a row that `load_lanes` and `store_lanes` can cover with no tail."""
     return -(-count // LANES) * LANES
 
 
@@ -47,16 +51,29 @@ def gather(rows: Floats, first: int, offsets: Ints, at: int) -> Lanes:
     return rows.ravel()[first + offsets[at : at + LANES]]
 
 
+def _library(*values: Lanes) -> ModuleType:
+    """NumPy, unless one of the values is another library's array, as when JAX traces a rule."""
+    for value in values:
+        if not isinstance(value, np.ndarray | np.generic | int | float):
+            return cast(ModuleType, value.__array_namespace__())
+    return np
+
+
 def ceil(values: Lanes) -> Lanes:
-    return np.ceil(values)
+    return _library(values).ceil(values)
 
 
 def floor(values: Lanes) -> Lanes:
-    return np.floor(values)
+    return _library(values).floor(values)
 
 
 def sqrt(values: Lanes) -> Lanes:
-    return np.sqrt(values)
+    return _library(values).sqrt(values)
+
+
+def multiply_add(one: Lanes, other: Lanes, total: Lanes) -> Lanes:
+    """Compiled, this is a fused multiply-add, which rounds once."""
+    return one * other + total
 
 
 def store_lanes(row: Floats, at: int, values: Lanes) -> None:
@@ -70,8 +87,8 @@ def load_part(row: NDArray[Any], at: int) -> Lanes:
 
 
 def store_part(row: NDArray[Any], at: int, values: Lanes) -> None:
-    """Likewise: cast to the row's type, and write only as many as fit."""
-    row[at : at + LANES] = values[: len(row) - at]
+    """Cast to the row's type, and write only as many lanes as fit."""
+    row[at : at + len(values)] = values[: len(row) - at]
 
 
 def pick(rows: Floats, places: Lanes) -> Lanes:
@@ -91,8 +108,7 @@ def as_feature(values: Lanes) -> Lanes:
 
 def where(condition: Any, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """Never a branch. Takes scalars too."""
-    picked: Any = np.where(condition, chosen, otherwise)
-    return picked[()]
+    return _library(condition, chosen, otherwise).where(condition, chosen, otherwise)[()]
 
 
 @stage
@@ -106,9 +122,9 @@ def maximum(one: Lanes, other: Lanes) -> Lanes:
 
 
 def lane_sum(values: Lanes) -> float:
-    fours = values[:4] + values[4:]
-    twos = fours[:2] + fours[2:]
-    return float(twos[0] + twos[1])
+    while half := len(values) // 2:
+        values = values[:half] + values[half:]
+    return float(values[0])
 
 
 def any_lane(condition: Any) -> bool:
@@ -137,14 +153,25 @@ class Vector(types.Type):  # type: ignore[misc]
         self.element, self.width = element, width
 
 
-LANES_TYPE, _MASK = Vector("Lanes", ir.DoubleType()), Vector("LaneMask", ir.IntType(1))
+class Doubles(Vector):
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}", ir.DoubleType(), width)
+
+
+class _Mask(Vector):
+    def __init__(self, width: int) -> None:
+        super().__init__(f"LaneMask{width}", ir.IntType(1), width)
+
+
+LANES_TYPE = Doubles(LANES)
 _DOUBLES, _INT32 = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
-register_model(Vector)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(kind.element, kind.width))
-)
+for _kind in (Vector, Doubles, _Mask):
+    register_model(_kind)(
+        lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(kind.element, kind.width))
+    )
 
 
-def _shuffle(builder: ir.IRBuilder, vector: ir.Value, order: list[int]) -> ir.Value:
+def shuffle(builder: ir.IRBuilder, vector: ir.Value, order: list[int]) -> ir.Value:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(order))(order))
 
 
@@ -152,11 +179,25 @@ def widen(builder: ir.IRBuilder, value: ir.Value, width: int = LANES) -> ir.Valu
     if isinstance(value.type, ir.VectorType):
         return value
     first = builder.insert_element(ir.VectorType(value.type, width)(ir.Undefined), value, _INT32(0))
-    return _shuffle(builder, first, [0] * width)
+    return shuffle(builder, first, [0] * width)
+
+
+def to_doubles(builder: ir.IRBuilder, values: ir.Value) -> ir.Value:
+    doubles = ir.VectorType(ir.DoubleType(), values.type.count)
+    if isinstance(values.type.element, ir.IntType):
+        return builder.sitofp(values, doubles)
+    return values if values.type == doubles else builder.fpext(values, doubles)
+
+
+def from_doubles(builder: ir.IRBuilder, values: ir.Value, element: ir.Type) -> ir.Value:
+    vector = ir.VectorType(element, values.type.count)
+    if isinstance(element, ir.IntType):
+        return builder.fptosi(values, vector)
+    return values if values.type == vector else builder.fptrunc(values, vector)
 
 
 def _operand(kind: types.Type) -> types.Type:
-    return kind if kind == LANES_TYPE else types.float64
+    return kind if isinstance(kind, Doubles) else types.float64
 
 
 def window(
@@ -177,28 +218,56 @@ def _entries_left(
     return builder.sub(context.make_array(signature.args[0])(context, builder, args[0]).nitems, args[1])
 
 
-def _first_lanes(builder: ir.IRBuilder, count: ir.Value, width: int) -> ir.Value:
+def first_lanes(builder: ir.IRBuilder, count: ir.Value, width: int) -> ir.Value:
     places = ir.VectorType(_INT32, width)(list(range(width)))
     return builder.icmp_signed("<", places, widen(builder, builder.trunc(count, _INT32), width))
 
 
-def _define_operator(
+def store_first(builder: ir.IRBuilder, values: ir.Value, pointer: ir.Value, count: ir.Value) -> None:
+    name = f"llvm.masked.store.v{values.type.count}{values.type.element.intrinsic_name}.p0"
+    call_llvm(
+        builder,
+        name,
+        ir.VoidType(),
+        values,
+        pointer,
+        _INT32(1),
+        first_lanes(builder, count, values.type.count),
+    )
+
+
+def _define(
     function: Callable[..., object],
-    result: types.Type,
-    emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value],
+    result: Callable[[int], types.Type],
+    emit: Callable[..., ir.Value],
+    *matches: tuple[object, ...],
 ) -> None:
+    """An operation on vectors of any one width, to which scalars among its operands are broadcast."""
+
     def typing(*kinds: types.Type) -> Signature | None:
-        return result(*map(_operand, kinds)) if LANES_TYPE in kinds else None
+        widths = {kind.width for kind in kinds if isinstance(kind, Doubles)}
+        return result(*widths)(*map(_operand, kinds)) if len(widths) == 1 else None
 
     def lower(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
     ) -> ir.Value:
-        return emit(builder, *(widen(builder, arg) for arg in args))
+        return emit(builder, *(widen(builder, arg, signature.return_type.width) for arg in args))
 
-    for match in ((LANES_TYPE, LANES_TYPE), (LANES_TYPE, types.float64), (types.float64, LANES_TYPE)):
+    for match in matches or [()]:
         primitive(function, typing, *match)(lower)
 
 
+def _intrinsic(name: str) -> Callable[..., ir.Value]:
+    return lambda builder, *args: call_llvm(
+        builder, f"llvm.{name}.v{args[0].type.count}f64", args[0].type, *args
+    )
+
+
+def _comparison(relation: str) -> Callable[..., ir.Value]:
+    return lambda builder, one, other: builder.fcmp_ordered(relation, one, other)
+
+
+_BINARY = (Doubles, Doubles), (Doubles, types.float64), (types.float64, Doubles)
 for _function, _instruction in (
     (operator.add, ir.IRBuilder.fadd),
     (operator.iadd, ir.IRBuilder.fadd),
@@ -207,14 +276,23 @@ for _function, _instruction in (
     (operator.mul, ir.IRBuilder.fmul),
     (operator.truediv, ir.IRBuilder.fdiv),
 ):
-    _define_operator(_function, LANES_TYPE, _instruction)
-_define_operator(operator.lt, _MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
-_define_operator(operator.ge, _MASK, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
-_define_operator(operator.gt, _MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+    _define(_function, Doubles, _instruction, *_BINARY)
+for _function, _relation in (
+    (operator.lt, "<"),
+    (operator.gt, ">"),
+    (operator.ge, ">="),
+    (operator.eq, "=="),
+):
+    _define(_function, _Mask, _comparison(_relation), *_BINARY)
+_define(operator.neg, Doubles, ir.IRBuilder.fneg, (Doubles,))
+_define(ceil, Doubles, _intrinsic("ceil"))
+_define(floor, Doubles, _intrinsic("floor"))
+_define(sqrt, Doubles, _intrinsic("sqrt"))
+_define(multiply_add, Doubles, _intrinsic("fma"))
 
 
 @primitive(broadcast, lambda value: LANES_TYPE(types.float64))
-def _emit_spread(
+def _emit_broadcast(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
     return widen(builder, args[0])
@@ -226,7 +304,7 @@ def _emit_load(
 ) -> ir.Value:
     held = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
     values = builder.load(window(context, builder, signature, args, held), align=4)
-    return values if held == _DOUBLES else builder.fpext(values, _DOUBLES)
+    return to_doubles(builder, values)
 
 
 @primitive(gather, lambda rows, first, offsets, at: LANES_TYPE(rows, types.intp, offsets, types.intp))
@@ -268,7 +346,7 @@ def _emit_column(
     for lane in map(_INT32, range(LANES)):
         place = builder.mul(builder.extract_element(rows, lane), width)
         values = builder.insert_element(values, builder.load(builder.gep(top, [place])), lane)
-    return values if values.type == _DOUBLES else builder.fpext(values, _DOUBLES)
+    return to_doubles(builder, values)
 
 
 def _load_each(builder: ir.IRBuilder, data: ir.Value, places: ir.Value) -> ir.Value:
@@ -280,15 +358,6 @@ def _load_each(builder: ir.IRBuilder, data: ir.Value, places: ir.Value) -> ir.Va
     return values
 
 
-def _define_intrinsic(function: Callable[..., object], name: str) -> None:
-    def lower(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
-    ) -> ir.Value:
-        return call_llvm(builder, f"llvm.{name}.v{LANES}f64", _DOUBLES, args[0])
-
-    primitive(function, lambda values: LANES_TYPE(LANES_TYPE))(lower)
-
-
 def _define_logic(
     function: Callable[..., object], emit: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
 ) -> None:
@@ -297,14 +366,12 @@ def _define_logic(
     ) -> ir.Value:
         return emit(builder, *args)
 
-    primitive(function, lambda *kinds: _MASK(*kinds) if kinds == (_MASK, _MASK) else None, _MASK, _MASK)(
-        lower
-    )
+    def typing(one: types.Type, other: types.Type) -> Signature | None:
+        return one(one, other) if isinstance(one, _Mask) and one == other else None
+
+    primitive(function, typing, _Mask, _Mask)(lower)
 
 
-_define_intrinsic(ceil, "ceil")
-_define_intrinsic(floor, "floor")
-_define_intrinsic(sqrt, "sqrt")
 _define_logic(operator.and_, ir.IRBuilder.and_)
 _define_logic(operator.or_, ir.IRBuilder.or_)
 
@@ -317,7 +384,7 @@ def _emit_store(
     return context.get_dummy_value()
 
 
-def _load_entries(
+def load_entries(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value], width: int
 ) -> ir.Value:
     """Up to `width` entries from `row[at]`, with zeros past the row's end."""
@@ -331,7 +398,7 @@ def _load_entries(
             builder.store(builder.load(place, align=1), entries)
         with tail:
             name = f"llvm.masked.load.v{width}{element.intrinsic_name}.p0"
-            mask = _first_lanes(builder, left, width)
+            mask = first_lanes(builder, left, width)
             builder.store(call_llvm(builder, name, vector, place, _INT32(1), mask, vector(None)), entries)
     return builder.load(entries)
 
@@ -340,30 +407,22 @@ def _load_entries(
 def _emit_load_part(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    values = _load_entries(context, builder, signature, args, LANES)
-    if isinstance(values.type.element, ir.IntType):
-        return builder.sitofp(values, _DOUBLES)
-    return values if values.type == _DOUBLES else builder.fpext(values, _DOUBLES)
+    return to_doubles(builder, load_entries(context, builder, signature, args, LANES))
 
 
-@primitive(store_part, lambda row, at, values: types.none(row, types.intp, LANES_TYPE))
+@primitive(store_part, lambda row, at, values: types.none(row, types.intp, values))
 def _emit_store_part(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    element = context.get_data_type(signature.args[0].dtype)
-    vector, values = ir.VectorType(element, LANES), args[2]
-    if vector != _DOUBLES:
-        values = (builder.fptosi if isinstance(element, ir.IntType) else builder.fptrunc)(values, vector)
-    place = window(context, builder, signature, args, vector)
+    values = from_doubles(builder, args[2], context.get_data_type(signature.args[0].dtype))
+    place, width = window(context, builder, signature, args, values.type), values.type.count
     left = _entries_left(context, builder, signature, args)
-    with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES)), likely=True) as (whole, tail):
+    # Without AVX-512 a masked store is slow, so only the tail takes one.
+    with builder.if_else(builder.icmp_signed(">=", left, left.type(width)), likely=True) as (whole, tail):
         with whole:
             builder.store(values, place, align=1)
         with tail:
-            name = f"llvm.masked.store.v{LANES}{element.intrinsic_name}.p0"
-            call_llvm(
-                builder, name, ir.VoidType(), values, place, _INT32(1), _first_lanes(builder, left, LANES)
-            )
+            store_first(builder, values, place, left)
     return context.get_dummy_value()
 
 
@@ -375,9 +434,9 @@ def _emit_as_feature(
 
 
 def _type_where(condition: types.Type, chosen: types.Type, otherwise: types.Type) -> Signature | None:
-    if condition != _MASK and chosen == otherwise == types.float32:
+    if not isinstance(condition, _Mask) and chosen == otherwise == types.float32:
         return chosen(condition, chosen, otherwise)
-    return (LANES_TYPE if condition == _MASK else types.float64)(
+    return (Doubles(condition.width) if isinstance(condition, _Mask) else types.float64)(
         condition, _operand(chosen), _operand(otherwise)
     )
 
@@ -386,18 +445,20 @@ def _type_where(condition: types.Type, chosen: types.Type, otherwise: types.Type
 def _emit_where(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    choice = builder.select(*([widen(builder, arg) for arg in args] if signature.args[0] == _MASK else args))
+    if isinstance(signature.args[0], _Mask):
+        args = [widen(builder, arg, signature.args[0].width) for arg in args]
+    choice = builder.select(*args)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))
     return choice
 
 
-@primitive(lane_sum, lambda values: types.float64(LANES_TYPE))
+@primitive(lane_sum, lambda values: types.float64(values))
 def _emit_lane_sum(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
     values = args[0]
-    for half in (4, 2, 1):
-        low, high = (_shuffle(builder, values, list(range(start, start + half))) for start in (0, half))
+    while half := values.type.count // 2:
+        low, high = (shuffle(builder, values, list(range(start, start + half))) for start in (0, half))
         values = builder.fadd(low, high)
     return builder.extract_element(values, _INT32(0))
 
@@ -406,16 +467,16 @@ def _emit_lane_sum(
 def _emit_any_lane(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    if signature.args[0] != _MASK:
+    if not isinstance(signature.args[0], _Mask):
         return args[0]
-    return cgutils.is_not_null(builder, builder.bitcast(args[0], ir.IntType(LANES)))
+    return cgutils.is_not_null(builder, builder.bitcast(args[0], ir.IntType(signature.args[0].width)))
 
 
 @primitive(bits_outside, lambda row, at, limit: types.int64(row, types.intp, types.int64))
 def _emit_bits_outside(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    values = _load_entries(context, builder, signature, args, SCAN)
+    values = load_entries(context, builder, signature, args, SCAN)
     vector, element = values.type, values.type.element
     if isinstance(element, ir.IntType):
         outside = builder.icmp_unsigned(">", values, widen(builder, builder.trunc(args[2], element), SCAN))

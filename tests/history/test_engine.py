@@ -59,7 +59,7 @@ def test_envs_and_forks_share_one_history_and_training_holds_nothing_of_the_test
     )
     many.reset()
     assert many.fork([0, 1]).kernel_params.demand is many.kernel_params.demand
-    terms = many.kernel_params.terms[0]
+    terms = many.kernel_params.settings[0]
     assert terms["first_row"] + many.kernel_params.demand.shape[1] == many.scenarios[0].test_start
 
 
