@@ -14,14 +14,14 @@ from fashionsim.kernels.runtime.jit import Floats, Ints, stage
 from fashionsim.kernels.runtime.simd import LANES, Lanes, any_lane, load_lanes, store_lanes, where
 
 Key = Any
-"""An unsigned 64-bit integer that names a stream of draws."""
+"""An unsigned 64-bit integer that names a stream of draws, or in Python an array of them."""
 
 PLAIN_LOOPS = True
 POLICY = 0
 """The purpose kept for policies. Each engine numbers its own from 1."""
 INVERSION_LIMIT = 60.0
 _RECIPROCALS = 1.0 / np.arange(1, 160)
-"""Of every count that a mean below the limit gives, with more than 1 chance in 10^25."""
+"""They cover every count that a mean below the limit gives with more than 1 chance in 10^25."""
 
 # SplitMix64's constants (Steele, Lea and Flood, 2014; the mixer is Stafford's variant 13).
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
@@ -66,13 +66,13 @@ def below(draws: Key, item: int, count: int) -> int:
 
 @stage
 def exponential(draws: Key, item: int) -> float:
-    """With mean 1."""
+    """An exponential draw with mean 1."""
     return -math.log(1.0 - uniform(draws, item))
 
 
 @stage
 def normal(draws: Key, item: int) -> float:
-    """Standard, by Box and Muller's method."""
+    """A standard normal draw, by the Box-Muller transform."""
     pair = fold(draws, item)
     return math.sqrt(2.0 * exponential(pair, 0)) * math.cos(2.0 * math.pi * uniform(pair, 1))
 
@@ -85,25 +85,32 @@ def poisson(draws: Key, item: int, mean: float) -> int:
 
 
 @stage
-def poisson_row(draws: Key, means: Floats, counts: Ints, room: Floats) -> None:
-    """`poisson` for each item of `counts`, eight at a time. `means` and `room` are padded to whole lanes."""
+def poisson_row(draws: Key, means: Floats, counts: Ints, workspace: Floats) -> None:
+    """`poisson` for each item of `counts`, eight at a time.
+
+    `means` and `workspace` are padded to whole lanes.
+    """
     for at in range(0, len(counts), LANES):
-        store_lanes(room, at, 0.0)
+        store_lanes(workspace, at, 0.0)
     for item in range(len(counts)):
-        room[item] = uniform(draws, item)
+        workspace[item] = uniform(draws, item)
     for at in range(0, len(counts), LANES):
         mean = load_lanes(means, at)
         store_lanes(
-            room, at, _poisson_by_inversion(load_lanes(room, at), where(mean < INVERSION_LIMIT, mean, 0.0))
+            workspace,
+            at,
+            _poisson_by_inversion(load_lanes(workspace, at), where(mean < INVERSION_LIMIT, mean, 0.0)),
         )
     for item in range(len(counts)):
         large = means[item] >= INVERSION_LIMIT
-        counts[item] = _poisson_by_rejection(fold(draws, item), means[item]) if large else int(room[item])
+        counts[item] = (
+            _poisson_by_rejection(fold(draws, item), means[item]) if large else int(workspace[item])
+        )
 
 
 @stage
 def _poisson_by_inversion(left: Lanes, mean: Lanes) -> Lanes:
-    """Takes lanes or scalars. It rises with the mean, so two policies on one seed meet the same luck."""
+    """The count rises with the mean, so two policies on one seed have common random numbers."""
     chance, count = exp(0.0 - mean), 0.0 * mean
     for tried in range(len(_RECIPROCALS)):
         going = left >= chance

@@ -26,15 +26,20 @@ from fashionsim.adapters.codec import (
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.core import Seeds, seeds_for_envs
 from fashionsim.batch.threads import Lock, locked
-from fashionsim.core.environment import checked_seed, whole_number
 from fashionsim.core.errors import InputError, NoEpisode, did_you_mean
 from fashionsim.core.tasks import DEFAULT_TASK, Task, make_batch
-from fashionsim.core.validation import checked_flag
+from fashionsim.core.validation import checked_flag, checked_seed, whole_number
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats
 from fashionsim.kernels.runtime.layout import declared
 from fashionsim.kernels.runtime.network import FEATURE_LIMIT
 
-# -- Gymnasium's spaces for one env, and the names of what is in them.
+Actions = Literal["flat", "structured", "products"]
+SomeSeeds = Seeds | Sequence[int | None] | None
+Infos = dict[str, Any]
+
+RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}
+_SHARED = ("observation_space", "action_space", "feature_names", "action_names", "row_names", "render_mode")
+_FIXED = (*_SHARED, "metadata", "spec", "_max_episode_steps", "np_random_seed", "render")
 
 
 def observation_space(codec: Codec | ProductCodec) -> spaces.Space[Any]:
@@ -53,15 +58,15 @@ def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple
     if actions == "structured":
         return _structured(sim)
     if actions == "flat":
-        return _dials(len(codec.flat_names)), codec.flat_names
+        return _unit_box(len(codec.flat_names)), codec.flat_names
     assert isinstance(codec, ProductCodec)
     heads = [
-        (head, _dials(len(codec.row_names[head]), len(each))) for head, each in codec.output_names.items()
+        (head, _unit_box(len(codec.row_names[head]), len(each))) for head, each in codec.output_names.items()
     ]
     return spaces.Dict(heads), codec.output_names
 
 
-def _dials(*shape: int) -> spaces.Space[Any]:
+def _unit_box(*shape: int) -> spaces.Space[Any]:
     return spaces.Box(-1, 1, shape, np.float32)
 
 
@@ -78,16 +83,9 @@ def _structured(sim: Batch) -> tuple[spaces.Space[Any], tuple[str, ...]]:
     return spaces.Dict(fields), tuple(rows)
 
 
-# -- A batch with a learner's spaces, to which the Gymnasium and SB3 classes add their conventions.
-
-
-Actions = Literal["flat", "structured", "products"]
-SomeSeeds = Seeds | Sequence[int | None] | None
-
-RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}
-
-
 class TrainingBatch:
+    """A batch with a learner's spaces, to which the Gymnasium and SB3 classes add their conventions."""
+
     def __init__(
         self,
         task: Task | Sequence[Task],
@@ -110,7 +108,7 @@ class TrainingBatch:
         if actions == "products" and not by_product:
             raise InputError('actions="products" needs observations="products"')
         require_choice("render_mode", render_mode, Literal["ansi", None])
-        # As in Gymnasium, no seed means fresh luck. These lie far above the seeds that `compare` plays.
+        # As in Gymnasium, no seed means a random one. These lie far above the seeds that `compare` plays.
         first = 2**40 + secrets.randbits(60) if seed is None else seed
         settings = {"reward": "profit"} | settings
         unlimited = max_episode_steps is None or max_episode_steps == -1  # as `gymnasium.make` has it
@@ -121,7 +119,7 @@ class TrainingBatch:
         settings["autoreset"] = autoreset and not self._restarts
         self.sim: Batch = make_batch(task, num_envs, first, copy=False, **settings)
         self.codec, self.render_mode = codec_for(self.sim, observations, params), render_mode
-        self._first_seeds, self._dials = seeds_for_envs(first, self.sim.num_envs), actions != "structured"
+        self._first_seeds, self._decodes = seeds_for_envs(first, self.sim.num_envs), actions != "structured"
         self._action = self.sim.empty_action()
         self._raw: Features | None = None
         self._out: Any = None if checked_flag("copy", copy) else self.codec.blank()
@@ -151,29 +149,31 @@ class TrainingBatch:
 
     def step(self, action: Any) -> tuple[Floats, Flags, Flags, dict[str, Any]]:
         """Returns `reward, terminated, truncated, info`. The arrays in `info` last until the next step."""
-        if self._dials:
+        if self._decodes:
             self.codec.decode(action, self._current(), self._action)
-        decoded = self._action if self._dials else action
+        decoded = self._action if self._decodes else action
         if isinstance(self.codec, ProductCodec):
             reward, done, info = self.sim.step_unobserved(decoded)
         else:
             self._raw, reward, done, info = self.sim.step(decoded)
         reward, done = reward.copy(), done.copy()
-        cut = np.zeros(len(done), np.bool_) if self.max_steps is None else info["steps"] >= self.max_steps
+        truncated = (
+            np.zeros(len(done), np.bool_) if self.max_steps is None else info["steps"] >= self.max_steps
+        )
         if self._restarts:
-            if (ended := done | cut).any():
+            if (ended := done | truncated).any():
                 self._finals = self.codec.encode_some(self._raw, ended)
                 self.reset(mask=ended)
         elif self.sim.autoreset and np.count_nonzero(done):
             self._finals = self.codec.encode_some(info["final_obs"], done)
-        return reward, done, cut, info
+        return reward, done, truncated, info
 
     def finals(self) -> Features | list[Tables]:
         """With `autoreset`: the last observation of each episode that has just ended."""
         return self._finals
 
     def observe(self) -> Features | Tables:
-        """Call it between a reset or a step and the next step, whose dials are relative to it."""
+        """Call it between a reset or a step and the next step, whose action is relative to it."""
         return self.codec.encode(self._current(), self._out)
 
     def totals_names(self) -> tuple[str, ...]:
@@ -198,7 +198,7 @@ class Adapter:
         return self._batch.sim.lock
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        """Ray and joblib hand over read-only arrays. The batch sees to its own, and the rest are copied."""
+        """Ray and joblib hand over read-only arrays. The batch copies its own, and the rest are copied."""
         sim = attributes["_batch"].sim
         vars(self).update(deepcopy(attributes, {id(sim): sim}))
 
@@ -208,14 +208,9 @@ class Adapter:
             return deepcopy(self, {id(self._batch.sim): self._batch.sim.clone()})
 
 
-# -- The attributes that each env of a vector environment would have, were it an object and not a row.
+class _EnvAttributes:
+    """The attributes that each env of a vector environment would have, were it an object and not a row."""
 
-
-_SHARED = ("observation_space", "action_space", "feature_names", "action_names", "row_names", "render_mode")
-_FIXED = (*_SHARED, "metadata", "spec", "_max_episode_steps", "np_random_seed", "render")
-
-
-class Members:
     def __init__(self, batch: TrainingBatch) -> None:
         self._batch = batch
         self._given: dict[str, list[Any]] = {"np_random": [None] * batch.sim.num_envs}
@@ -253,9 +248,6 @@ class Members:
         self._given[name] = values
 
 
-# -- One episode at a time, as a Gymnasium environment.
-
-
 class GymEnv(Adapter, gymnasium.Env[Any, Any]):
     """What `gymnasium.make` gives. Keywords choose the spaces or override the task, as in `make_vec`."""
 
@@ -282,26 +274,22 @@ class GymEnv(Adapter, gymnasium.Env[Any, Any]):
         if self._done:
             raise NoEpisode("the episode is over: call reset to start another")
         if isinstance(action, Mapping):
-            reward, done, cut, info = self._batch.step({name: [values] for name, values in action.items()})
+            reward, done, truncated, info = self._batch.step(
+                {name: [values] for name, values in action.items()}
+            )
         else:
-            reward, done, cut, info = self._batch.step(np.expand_dims(action, 0))
+            reward, done, truncated, info = self._batch.step(np.expand_dims(action, 0))
         self._done = bool(done[0])
         names = ("ignored", *self._batch.totals_names()) if self._done else ("ignored",)
         figures = {name: info[name][0].item() for name in names}
-        return self._observe(), float(reward[0]), self._done, bool(cut[0]), figures
+        return self._observe(), float(reward[0]), self._done, bool(truncated[0]), figures
 
     def render(self) -> Any:
         return self._batch.render(0)
 
     def _observe(self) -> Features | Tables:
-        seen = self._batch.observe()
-        return {name: table[0] for name, table in seen.items()} if isinstance(seen, dict) else seen[0]
-
-
-# -- A batch as a Gymnasium vector environment.
-
-
-Infos = dict[str, Any]
+        obs = self._batch.observe()
+        return {name: table[0] for name, table in obs.items()} if isinstance(obs, dict) else obs[0]
 
 
 def make_vec(
@@ -319,14 +307,14 @@ def make_vec(
     """A Gymnasium `VectorEnv` that steps one batch.
 
     Args:
-        task: A name, a path or a result of `vary`; or a list of them, dealt out over the envs in turn.
+        task: A name, a path or a result of `vary`; or a list of them, which the envs take in turn.
         num_envs: How many episodes run side by side.
         seed: For a first `reset` without one: env `i` plays `seed + i`. Left out, it is drawn at random.
         autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, or Gymnasium's `AutoresetMode`.
         observations: `"scaled"` to about unit range, `"raw"`, or `"products"`: a dict that has a row of
             unit-free features for each product, as the network of `train` sees them.
-        actions: `"flat"` dials from -1 to 1, or the batch's own `"structured"` arrays in a dict. With
-            observations by product they default to `"products"`: that network's dials, in a dict.
+        actions: `"flat"` numbers from -1 to 1, or the batch's own `"structured"` arrays in a dict. With
+            observations by product they default to `"products"`: that network's outputs, in a dict.
         params: Add `sim.params` to the observation: all of it, or the named fields.
         max_episode_steps: Truncate episodes after so many steps, as Gymnasium's `TimeLimit` does.
         settings: `threads` and `copy` as in `make_batch`, `render_mode`, and overrides of the task's
@@ -358,8 +346,8 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
         self.feature_names, self.action_names = batch.feature_names, batch.action_names
         self.row_names = batch.row_names
         self._finished: Flags = np.zeros(self.num_envs, np.bool_)
-        self._members = Members(batch)
-        super().reset(seed=self._members.seed_of(0))
+        self._attributes = _EnvAttributes(batch)
+        super().reset(seed=self._attributes.seed_of(0))
 
     @locked
     def reset(self, *, seed: SomeSeeds = None, options: Infos | None = None) -> tuple[Any, Infos]:
@@ -373,8 +361,8 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
         self._batch.reset(seed, mask)
         given = np.broadcast_to(np.asarray(seed, object) != np.asarray(None), self.num_envs)
         if (seeded := np.flatnonzero(given if mask is None else given & mask)).size:
-            self._members.reseed(seeded)
-            super().reset(seed=self._members.seed_of(seeded[0]))
+            self._attributes.reseed(seeded)
+            super().reset(seed=self._attributes.seed_of(seeded[0]))
         self._finished[slice(None) if mask is None else mask] = False
         return self._batch.observe(), {}
 
@@ -387,13 +375,13 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
                 f"env {waiting.argmax()} has finished: call reset with "
                 "options={'reset_mask': terminated | truncated}"
             )
-        reward, done, cut, info = batch.step(actions)
+        reward, done, truncated, info = batch.step(actions)
         ignored, playing = {"ignored": info["ignored"].astype(np.int64)}, ~waiting
         if any_waiting:  # A truncated env has just played on, which counts for nothing.
-            reward[waiting] = done[waiting] = cut[waiting] = 0
-        ended = done | cut
+            reward[waiting] = done[waiting] = truncated[waiting] = 0
+        ended = done | truncated
         if not (any_waiting or np.count_nonzero(ended)):
-            return batch.observe(), reward, done, cut, ignored | {"_ignored": playing}
+            return batch.observe(), reward, done, truncated, ignored | {"_ignored": playing}
         totals = _masked({name: info[name] for name in batch.totals_names()}, done)
         if mode is AutoresetMode.SAME_STEP:
             infos = _masked(ignored, ~ended) | self._finals(_masked(ignored, ended) | totals, ended)
@@ -402,14 +390,14 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
             if any_waiting:
                 batch.reset(mask=waiting)
             self._finished = ended
-        return batch.observe(), reward, done, cut, infos
+        return batch.observe(), reward, done, truncated, infos
 
     def render(self) -> Any:
         return tuple(map(self._batch.render, range(self.num_envs)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each env's attribute, or its result if it is a method."""
-        found = self._members.get(name, self.spec)
+        found = self._attributes.get(name, self.spec)
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
@@ -420,7 +408,7 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
         each = list(values) if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(each) != self.num_envs:
             raise InputError(f"give one value, or one for each of the {self.num_envs} envs, not {len(each)}")
-        self._members.set(name, each)
+        self._attributes.set(name, each)
 
     def _finals(self, final_info: Infos, ended: Flags) -> Infos:
         rows, final_obs = self._batch.finals(), np.empty(self.num_envs, object)

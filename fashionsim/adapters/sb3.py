@@ -57,8 +57,8 @@ class SB3VecEnv(Adapter, VecEnv):
     @locked
     def step_wait(self) -> tuple[Any, Features, Flags, list[dict[str, Any]]]:
         batch = self._batch
-        reward, terminated, cut, info = batch.step(self._actions)
-        done = terminated | cut
+        reward, terminated, truncated, info = batch.step(self._actions)
+        done = terminated | truncated
         infos = [{"ignored": count, "TimeLimit.truncated": False} for count in info["ignored"].tolist()]
         if done.any():
             for env, last in zip(done.nonzero()[0], batch.finals(), strict=True):

@@ -14,9 +14,6 @@ from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout
 from fashionsim.kernels.runtime.simd import padded
 from fashionsim.kernels.runtime.wide import WIDTH
 
-# -- Allocating and copying named tuples of env-first arrays.
-
-
 T = TypeVar("T", bound=ArrayGroup)
 
 
@@ -95,11 +92,11 @@ def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     return array.reshape(len(array), array.size // len(array)).view(np.uint8)
 
 
-# -- An engine's table of arrays at the sizes of one batch's tasks.
-
-
 class Sizes:
-    """`dims` gives each named dimension as a length, or as the labels that feature names use."""
+    """An engine's table of arrays at the sizes of one batch's tasks.
+
+    `dims` gives each named dimension as a length, or as the labels that feature names use.
+    """
 
     def __init__(self, layout: Layout, **dims: int | Sequence[object]) -> None:
         self._labels = {name: range(dim) if isinstance(dim, int) else dim for name, dim in dims.items()}
@@ -113,10 +110,13 @@ class Sizes:
         self.features = sum(math.prod(array.shape(self.lengths)) for array in declared(layout.seen).values())
 
     def allocate(self, group: type[T], *leading: int, by_tile: bool = False, **lengths: int) -> T:
-        """Zeroed arrays. `by_tile`, they have room for one tile's products."""
+        """Zeroed arrays. With `by_tile` they have room for one tile's products."""
         lengths = self.lengths | ({PRODUCTS: self.width} if by_tile and self.width else {}) | lengths
         return group(
-            *(zeros((*leading, *_roomy(array, lengths)), array.dtype) for array in declared(group).values())
+            *(
+                zeros((*leading, *_padded_shape(array, lengths)), array.dtype)
+                for array in declared(group).values()
+            )
         )
 
     def labels(self, dimension: str) -> tuple[str, ...]:
@@ -146,16 +146,13 @@ class Sizes:
         return range(dim) if isinstance(dim, int) else dim
 
 
-def _roomy(array: Array, lengths: Mapping[str, int]) -> tuple[int, ...]:
+def _padded_shape(array: Array, lengths: Mapping[str, int]) -> tuple[int, ...]:
     shape = array.shape(lengths)
     return (*shape[:-1], padded(shape[-1])) if array.padded else shape
 
 
-# -- A batch's action: named arrays with the env axis first.
-
-
 class BatchAction(Mapping[str, NDArray[Any]]):
-    """Read and write its arrays as attributes or by name. As made, and after `clear`, it passes."""
+    """Env-first arrays, to be read and written as attributes or by name. A new or cleared action passes."""
 
     __slots__ = ("_clear", "arrays")
     arrays: ArrayGroup
@@ -187,7 +184,7 @@ class BatchAction(Mapping[str, NDArray[Any]]):
         """Copy `values` in. Raises `InvalidAction` if their shape is wrong or the cast would alter them."""
         if name not in self.arrays._fields:
             raise InvalidAction(self._unknown(name))
-        self[name][...] = _conform(name, values, self[name])
+        self[name][...] = _checked_cast(name, values, self[name])
 
     def __iter__(self) -> Iterator[str]:
         yield from self.arrays._fields
@@ -208,7 +205,7 @@ class BatchAction(Mapping[str, NDArray[Any]]):
         return f"an action has {', '.join(self)}, but no {name!r}{did_you_mean(str(name), self)}"
 
 
-def _conform(name: str, values: ArrayLike, target: NDArray[Any]) -> NDArray[Any]:
+def _checked_cast(name: str, values: ArrayLike, target: NDArray[Any]) -> NDArray[Any]:
     try:
         given = np.asarray(values)
     except ValueError as error:

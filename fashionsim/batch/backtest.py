@@ -8,7 +8,7 @@ from fashionsim.kernels.runtime.jit import Floats
 
 
 class Backtest(NamedTuple):
-    """Seeds say nothing of its luck, so intervals come from resampling the batch's `product_sums`."""
+    """Seeds do not vary its demand, so intervals come from resampling the batch's `product_sums`."""
 
     span: str
     """What is replayed, in words."""
@@ -19,7 +19,7 @@ class Backtest(NamedTuple):
     notes: tuple[str, ...]
     assumptions: tuple[str, ...]
     figures: Callable[[Mapping[str, Any]], Mapping[str, Any]]
-    """From `product_sums`, added up over any products, to the totals."""
+    """Gives the totals from `product_sums`, added up over any products."""
     labels: Mapping[str, Sequence[str]]
     """Columns that describe the products: `product`, `name` and any others."""
     first_date: datetime.date

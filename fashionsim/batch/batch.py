@@ -16,8 +16,8 @@ from fashionsim.batch.flat_action import FlatActionSpec
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.snapshot import Snapshot, from_format_1, pack, require_valid_state, unpack
 from fashionsim.batch.threads import locked
-from fashionsim.core.environment import checked_seed, whole_number
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import checked_seed, whole_number
 from fashionsim.core.versions import current_name
 from fashionsim.io.saving import FilePath
 from fashionsim.kernels import luck
@@ -34,7 +34,7 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     """Made by `fashionsim.make_batch`. Each call holds its lock, so threads may share one."""
 
     replay: Backtest | None = None
-    _wiring: BoundNetwork | None = None
+    _network: BoundNetwork | None = None
     _saved_autoreset: tuple[bool, ...] = ()
     """What `autoreset` was before each rollout that is under way."""
 
@@ -44,9 +44,9 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     def network(self) -> BoundNetwork:
         """What `train`, a policy file and `observations="products"` run on its tasks."""
-        if self._wiring is None:
-            self._wiring = self._wire()
-        return self._wiring
+        if self._network is None:
+            self._network = self._wire()
+        return self._network
 
     def _wire(self) -> BoundNetwork:
         raise InputError(
@@ -58,10 +58,13 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         return self.totals()["profit"][:, None]
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        """A `Network` or a lock does not pickle. They go here, as an engine may override `__getstate__`."""
+        """A `Network` or a lock does not pickle.
+
+        They are dropped here, since an engine may override `__getstate__`.
+        """
         # The arrays are read later, when another thread may be in the middle of a step.
         make, args, state, *rest = cast(tuple[Any, ...], super(Batch, self.clone()).__reduce_ex__(protocol))
-        return make, args, state | {"_wiring": None, "lock": None}, *rest
+        return make, args, state | {"_network": None, "lock": None}, *rest
 
     def __copy__(self) -> Self:
         return self.clone()
@@ -121,7 +124,7 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         raise NotImplementedError
 
     def ordered(self, action: BatchAction) -> Floats:
-        """Likewise: the units of each product that the action would order now."""
+        """For a batch with a `replay`: the units of each product that the action would order now."""
         raise NotImplementedError
 
     def baselines(self) -> Sequence[str]:
@@ -227,8 +230,8 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     def fork(self, envs: ArrayLike, seed: Seeds | None = None) -> Self:
         """A new batch of copies of `envs`, which may repeat.
 
-        Without a seed each copy meets its original's luck. With one, each draws a fresh future from a
-        stream that no real episode uses, and copies given equal seeds share it.
+        Without a seed each copy has its original's random draws. With one, each draws a fresh future from
+        a stream that no real episode uses, and copies given equal seeds share it.
         """
         self._require_started()
         chosen = self._indices(envs)

@@ -13,10 +13,10 @@ from fashionsim.batch import arrays
 from fashionsim.batch.arrays import BatchAction, Sizes
 from fashionsim.batch.snapshot import LARGEST
 from fashionsim.batch.threads import MAX_THREADS, Lock, add_lock, parallel_for, usable_cores
-from fashionsim.core.environment import MAX_SEED, Observation, TaskInfo, checked_seed, whole_number
+from fashionsim.core.environment import Observation, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.core.memory import require_memory
-from fashionsim.core.validation import Flag
+from fashionsim.core.validation import MAX_SEED, Flag, checked_seed, whole_number
 from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome, Rules
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, row_of
@@ -25,10 +25,12 @@ from fashionsim.kernels.runtime.layout import ROOM, KnownT, ParamsT, SeenT, Stat
 from fashionsim.kernels.runtime.rollouts import ThreadScratch
 from fashionsim.policies.lookup import BuiltInPolicy
 
-# -- One seed for each env.
-
-
 Seeds = int | Sequence[int] | NDArray[np.integer[Any]]
+ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
+
+# Waking a thread costs about as much as stepping this many features.
+_FEATURES_PER_THREAD = 50_000
+NO_OBS, _NO_TOTALS = np.empty((0, 0), np.float32), np.empty((0, 0))
 
 
 def seeds_for_envs(seed: Seeds, envs: int) -> NDArray[np.int64]:
@@ -46,13 +48,6 @@ def seeds_for_envs(seed: Seeds, envs: int) -> NDArray[np.int64]:
     return seeds.astype(np.int64)
 
 
-ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
-
-# Waking a thread costs about as much as stepping this many features.
-_FEATURES_PER_THREAD = 50_000
-NO_OBS, _NO_TOTALS = np.empty((0, 0), np.float32), np.empty((0, 0))
-
-
 def _clear(action: ArrayGroup) -> None:
     for held, array in zip(action, declared(type(action)).values(), strict=True):
         held.fill(array.default)
@@ -66,14 +61,17 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     """The series that a report plots over time, each the sum of a feature or one of the totals."""
 
     tasks: tuple[TaskInfo, ...]
-    """One for each scenario. This and the rest are set by the engine before it calls `__init__`."""
+    """There is a task for each scenario.
+
+    This and the rest are set by the engine before it calls `__init__`.
+    """
     products: tuple[str, ...]
     sizes: Sizes
     policies: Mapping[str, BuiltInPolicy]
     params: KnownT
-    """What a shopkeeper would know: a named tuple of read-only arrays, scenario axis first."""
+    """What a policy may know of each scenario: a named tuple of read-only arrays, scenario axis first."""
     _params: ParamsT
-    """What the kernels read, likewise."""
+    """What the kernels read, in the same form."""
     autoreset, copy = Flag(), Flag()
     lock: Lock
     """Held by every call that reads or changes the state."""
@@ -140,7 +138,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @property
     def steps_taken(self) -> Ints:
-        """In each env's current episode."""
+        """The steps taken in each env's current episode."""
         return np.array(self._clocks["step"][:, 0])
 
     @property
@@ -229,7 +227,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @property
     def _clocks(self) -> Record:
-        """(envs, tiles)."""
+        """The clocks as (envs, tiles)."""
         return self._state.clock.reshape(-1, self.sizes.tiles)
 
     def _kernel_args(self) -> tuple[ParamsT, StateT, int]:
@@ -237,16 +235,16 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         return self._params, self._state, self.sizes.tiles
 
     def _state_of(self, envs: NDArray[np.intp]) -> StateT:
-        """A copy."""
+        """A copy of those envs' state."""
         tiles = self.sizes.tiles
         return arrays.take(self._state, (envs[:, None] * tiles + np.arange(tiles)).ravel())
 
     def _with_state(self, state: StateT) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        add_lock(twin)
-        twin._set_state_and_buffers(state)
-        return twin
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        add_lock(copied)
+        copied._set_state_and_buffers(state)
+        return copied
 
     def __setstate__(self, attributes: dict[str, object]) -> None:
         self.__dict__.update(attributes)
@@ -307,9 +305,9 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         )
 
     def _require_memory(self, state: StateT, envs: int) -> None:
-        desk = self._new_policy_buffers()
-        each = arrays.bytes_per_row(desk.action) + 3 * desk.obs.nbytes
-        each += self.sizes.tiles * arrays.bytes_per_row(state, desk.checked_action)
+        thread = self._new_policy_buffers()
+        each = arrays.bytes_per_row(thread.action) + 3 * thread.obs.nbytes
+        each += self.sizes.tiles * arrays.bytes_per_row(state, thread.checked_action)
         require_memory(each * envs, f"a batch of {envs:,} envs")
 
     def _threads_for(self, steps: int) -> int:
@@ -323,7 +321,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         return parallel_for(direct(kernel), len(self._statuses), self._scratches, *self._kernel_args(), *args)
 
     def _advance(self, out: Outcome) -> Outcome:
-        """Apply the checked_action."""
+        """Apply the checked action."""
         self._run(self.rules.drivers.step, self._checked_action, out, self.autoreset)
         return out
 

@@ -1,4 +1,4 @@
-"""What an engine tells `probe` about its action: what buys stock, and where the rest can be pushed."""
+"""What an engine tells `probe` about its action: what buys stock, and the extremes of the rest."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import declared
 
 End = Callable[[Features], ArrayLike]
-"""From the observations to values for one of the action's arrays."""
+"""Gives an extreme value of one of the action's arrays, from the observations."""
 
 
 def fixed(values: ArrayLike) -> End:
@@ -23,7 +23,7 @@ def fixed(values: ArrayLike) -> End:
 
 
 class Levers:
-    """As it stands it knows only the action's table, so any array may be the one that buys."""
+    """This base class knows only the action's table, so any array may be the one that buys."""
 
     orders: tuple[str, ...]
     """The arrays that buy stock."""
@@ -68,7 +68,10 @@ class Levers:
         return self.sim.fork(envs)
 
     def defer_barred(self, obs: Features, action: BatchAction) -> None:
-        """Keep for later what the calendar bars today. Blind play does so too: read nothing else."""
+        """Keep for later what the calendar forbids today.
+
+        Open-loop policies call it, so read nothing else.
+        """
 
     def limit_to_cash(self, obs: Features, action: BatchAction) -> None:
         """Cut the action back to the cash in hand, where the rules would let it spend more."""
@@ -85,7 +88,7 @@ class Levers:
 
 
 def levers_of(sim: Batch) -> Levers:
-    """Those that its engine has registered, if any."""
+    """The levers that its engine has registered, or else the general ones."""
     engine = engines.find(lambda engine: engine.name == sim.tasks[0].environment)
     kind: type[Levers] = (engine and engine.part("levers")) or Levers
     return kind(sim)

@@ -14,7 +14,7 @@ from fashionsim.policies.lookup import PolicyLike
 BatchT = TypeVar("BatchT", bound=Batch)
 
 SINGLE: dict[str, Any] = {"num_envs": 1, "threads": 1, "autoreset": False, "copy": False}
-"""The options for such a batch."""
+"""The options for a typed environment's batch."""
 
 
 class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, ActionT, ObservationT]):
@@ -65,12 +65,12 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
         return play
 
     def play_out(self, policy: PolicyLike, observation: ObservationT) -> dict[str, float]:
-        twin = self.clone()
-        twin.sim.rollout(policy)
-        return twin.totals()
+        copied = self.clone()
+        copied.sim.rollout(policy)
+        return copied.totals()
 
     @locked
     def clone(self) -> Self:
-        twin = self._shallow_copy()
-        twin.sim = self.sim.clone()
-        return twin
+        copied = self._shallow_copy()
+        copied.sim = self.sim.clone()
+        return copied

@@ -15,20 +15,21 @@ from pydantic import BaseModel, Field, ValidationError
 
 from fashionsim.batch import arrays
 from fashionsim.batch.arrays import Sizes
-from fashionsim.core.environment import explain
 from fashionsim.core.errors import InputError
 from fashionsim.core.memory import require_memory
+from fashionsim.core.validation import explain
 from fashionsim.core.versions import current_name
 from fashionsim.io.saving import replacing
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.drivers import ENDINGS, RUNNING, SHARES
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, StateGroup, StateT, declared
 
-# -- A batch's state, in memory and on disk.
-
-
 FORMAT_VERSION = 2
 _HEADER = "header"
+LARGEST = 1e30
+"""Far above what any task's limits allow, and within an observation's float32."""
+_ROUNDING = 1e-3
+Stored = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,10 @@ class Snapshot:
     environment: str
     tasks: tuple[str, ...]
     digest: str
-    """Of the tasks' content, so that a snapshot is never played under other rules."""
+    """A hash of the tasks' content, so that a snapshot is never played under other rules."""
     arrays: dict[str, NDArray[Any]]
     version: int = FORMAT_VERSION
-    """Of the arrays' format."""
+    """The version of the arrays' format."""
     task_versions: tuple[str, ...] = ()
     """Empty in files from before any task had a second version."""
 
@@ -79,7 +80,7 @@ class Snapshot:
                 raise
             except Exception as error:  # zipfile and NumPy pass on whatever their parsers raise
                 cause = explain(error, 1) if isinstance(error, ValidationError) else str(error)
-                cause = " ".join(cause.removeprefix("action: ").split())[:200] or type(error).__name__
+                cause = " ".join(cause.split())[:200] or type(error).__name__
                 raise InputError(f"{path} is not a fashionsim snapshot, or is damaged: {cause}") from None
 
 
@@ -114,15 +115,10 @@ def _read(file: BinaryIO, name: str) -> tuple[_Header, dict[str, NDArray[Any]]]:
     return _Header.model_validate_json(text), arrays
 
 
-# -- Between the state as the kernels hold it and as a snapshot does: with no padding, tiles or caches.
-
-
-Stored = Mapping[str, NDArray[Any]]
-
-
 def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
+    """The state as a snapshot holds it, with no padding, tiles or derived arrays."""
     stored = {}
-    for name, array in _kept(type(state)).items():
+    for name, array in _stored_arrays(type(state)).items():
         held = getattr(state, name)
         if sizes.width:
             held = sizes.from_tiles(held) if PRODUCTS in array.dims else held[:: sizes.tiles]
@@ -134,15 +130,21 @@ def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
 
 def from_format_1(stored: Stored, group: type, sizes: Sizes) -> Stored:
     """Format 1 held the kernels' own arrays."""
-    kept = {name: array for name, array in _kept(group).items() if name in stored and stored[name].ndim}
+    kept = {
+        name: array for name, array in _stored_arrays(group).items() if name in stored and stored[name].ndim
+    }
     return {name: _unpadded(stored[name], array, sizes) for name, array in kept.items()}
 
 
 def unpack(stored: Stored, group: type[StateT], sizes: Sizes, envs: int) -> StateT:
     """A state, less what is derived. Raises `InputError` unless every array has its type and shape."""
-    kept, room = _kept(group), 0
+    kept, room = _stored_arrays(group), 0
     for name, array in kept.items():
-        if name not in stored or stored[name].ndim != 1 + len(array.dims) or not _alike(stored[name], array):
+        if (
+            name not in stored
+            or stored[name].ndim != 1 + len(array.dims)
+            or not _has_type(stored[name], array)
+        ):
             raise InputError("the snapshot is damaged: its arrays are not this engine's")
         room = stored[name].shape[-1] if ROOM in array.dims else room
     if len(stored["clock"]) != envs:
@@ -163,7 +165,7 @@ def unpack(stored: Stored, group: type[StateT], sizes: Sizes, envs: int) -> Stat
     return state
 
 
-def _kept(group: type) -> dict[str, Array]:
+def _stored_arrays(group: type) -> dict[str, Array]:
     return {name: array for name, array in declared(group).items() if not array.derived}
 
 
@@ -171,7 +173,7 @@ def _unpadded(held: NDArray[Any], array: Array, sizes: Sizes) -> NDArray[Any]:
     return held[..., : array.shape(sizes.lengths)[-1]] if array.padded else held
 
 
-def _alike(saved: NDArray[Any], array: Array) -> bool:
+def _has_type(saved: NDArray[Any], array: Array) -> bool:
     """Records compare by their fields' names and types, wherever in the record those lie."""
     ours, theirs = array.dtype, saved.dtype
     if not (ours.names and theirs.names):
@@ -179,18 +181,13 @@ def _alike(saved: NDArray[Any], array: Array) -> bool:
     return {name: ours[name] for name in ours.names} == {name: theirs[name] for name in theirs.names}
 
 
-# -- What no episode of any engine can come to, and so no snapshot may hold.
-
-
-LARGEST = 1e30
-"""Far above what any task's limits allow, and within an observation's float32."""
-_ROUNDING = 1e-3
-
-
 def require_valid_state(
     state: StateGroup, lengths: Sequence[int], unsigned: Collection[str], largest: float
 ) -> None:
-    """`lengths` are the scenarios' `max_steps`. `unsigned` names arrays, or fields as `array.field`."""
+    """Refuse values that no episode of any engine can reach.
+
+    `lengths` are the scenarios' `max_steps`. `unsigned` names arrays, or fields as `array.field`.
+    """
     for name, values, default in _columns(state):
         if values.dtype.kind == "b":
             _require(name, values.view(np.uint8), values.view(np.uint8) <= 1)

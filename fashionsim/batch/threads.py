@@ -1,4 +1,9 @@
-"""The thread pool that all batches share, and the lock that lets one caller use a batch at a time."""
+"""The thread pool that all batches share, and the lock that lets one caller use a batch at a time.
+
+The kernels are serial and release the GIL. Numba's `parallel=True` would abort the process after a fork
+(OpenMP) or when two threads call in (workqueue), and RL code does both. An executor's threads sleep between
+calls, and waking them twice a step costs a sixth of the step at 1,024 envs, so these stay awake briefly.
+"""
 
 import functools
 import os
@@ -13,23 +18,16 @@ from typing import Protocol, TypeVar, cast
 from fashionsim.kernels.runtime.drivers import spin_for_job, spin_until_idle, work_queues
 from fashionsim.kernels.runtime.jit import Ints
 
-# -- The threads that all batches share.
-#
-# The kernels are serial and release the GIL. Numba's `parallel=True` would abort the process after a fork
-# (OpenMP) or when two threads call in (workqueue), and RL code does both. An executor's threads sleep between
-# calls, and waking them twice a step cost a sixth of the step at 1,024 envs; these stay awake briefly.
-
-
 MAX_THREADS = 1024
 
-_opening_board = functools.lru_cache(maxsize=64)(work_queues)
+_fresh_queues = functools.lru_cache(maxsize=64)(work_queues)
 
 
-class _Hand:
-    """One thread of a crew."""
+class _Worker:
+    """One thread of a pool."""
 
-    def __init__(self, board: Ints, row: int) -> None:
-        self.queue = board, row
+    def __init__(self, queues: Ints, row: int) -> None:
+        self.queue = queues, row
         self.jobs: SimpleQueue[tuple[Callable[..., int], object, tuple[object, ...]]] = SimpleQueue()
         self.results: SimpleQueue[int | BaseException] = SimpleQueue()
         threading.Thread(target=self._work, name=f"fashionsim-{row}", daemon=True).start()
@@ -57,24 +55,24 @@ class _Hand:
         return 0
 
 
-class _Crew:
+class _Pool:
     """The calling thread and its workers. It runs one kernel at a time."""
 
     def __init__(self, threads: int) -> None:
-        self._board = work_queues(threads, threads)
+        self._queues = work_queues(threads, threads)
         # Compiled now: a worker that was compiling could be holding Numba's lock when the process forks.
-        spin_for_job(self._board, 0)
-        spin_until_idle(self._board, 0)
-        self._workers = [_Hand(self._board, row) for row in range(1, threads)]
+        spin_for_job(self._queues, 0)
+        spin_until_idle(self._queues, 0)
+        self._workers = [_Worker(self._queues, row) for row in range(1, threads)]
 
     def run(
         self, kernel: Callable[..., int], envs: int, scratches: Sequence[object], args: tuple[object, ...]
     ) -> int:
-        self._board[...] = _opening_board(envs, len(scratches))
+        self._queues[...] = _fresh_queues(envs, len(scratches))
         for worker, scratch in zip(self._workers, scratches[1:], strict=True):
             worker.jobs.put((kernel, scratch, args))
         try:
-            worst = kernel((self._board, 0), scratches[0], *args)
+            worst = kernel((self._queues, 0), scratches[0], *args)
         finally:
             results = [worker.finish() for worker in self._workers]
         for status in results:
@@ -84,9 +82,9 @@ class _Crew:
         return worst
 
 
-_idle_crews: defaultdict[int, list[_Crew]] = defaultdict(list)
+_idle_pools: defaultdict[int, list[_Pool]] = defaultdict(list)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle_crews.clear)  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_idle_pools.clear)  # a child has none of its parent's threads
 
 
 def usable_cores() -> int:
@@ -96,25 +94,20 @@ def usable_cores() -> int:
 def parallel_for(kernel: Callable[..., int], envs: int, scratches: Sequence[object], *args: object) -> int:
     """Run `kernel` over all envs, on one thread for each scratch, and return the worst status."""
     if len(scratches) == 1:
-        return kernel((_opening_board(envs, 1).copy(), 0), scratches[0], *args)
-    idle = _idle_crews[len(scratches)]
+        return kernel((_fresh_queues(envs, 1).copy(), 0), scratches[0], *args)
+    idle = _idle_pools[len(scratches)]
     try:
-        crew = idle.pop()
+        pool = idle.pop()
     except IndexError:
-        crew = _Crew(len(scratches))
+        pool = _Pool(len(scratches))
     try:
-        worst = crew.run(kernel, envs, scratches, args)
+        worst = pool.run(kernel, envs, scratches, args)
     except Exception:
-        idle.append(crew)
+        idle.append(pool)
         raise
-    # After an interrupt a worker may still be at work, so that crew is never used again.
-    idle.append(crew)
+    # After an interrupt a worker may still be at work, so that pool is never used again.
+    idle.append(pool)
     return worst
-
-
-# -- Threads take turns at a batch: its kernels release the GIL and check no index, so a race would crash.
-#
-# A turn is never held while a policy in Python decides, since that may wait on threads that read the batch.
 
 
 Lock = AbstractContextManager[bool]
@@ -134,7 +127,10 @@ def add_lock(holder: _Locked) -> None:
 
 
 def locked(method: Method) -> Method:
-    """The method waits for `self.lock`."""
+    """Make the method hold `self.lock`. Kernels release the GIL and check no index, so a race would crash.
+
+    The lock is never held while a policy in Python decides, since that may wait on threads that use it.
+    """
 
     @functools.wraps(method)
     def waiting(self: _Locked, /, *args: object, **keywords: object) -> object:
@@ -144,11 +140,11 @@ def locked(method: Method) -> Method:
     return cast(Method, waiting)
 
 
-def _free_all() -> None:
-    """The threads that held turns are not in a forked child, and would never give them up."""
+def _replace_locks() -> None:
+    """The threads that held locks do not exist in a forked child, and would never release them."""
     for holder in list(_holders):
         add_lock(holder)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_free_all)
+    os.register_at_fork(after_in_child=_replace_locks)

@@ -1,18 +1,18 @@
 """A backtest on a shop's history: its period, its assumptions, its figures and the bound on profit."""
 
 import datetime
+import functools
 from collections.abc import Iterator, Mapping
 
-import functools
 import numpy as np
 
 from fashionsim.batch.arrays import Sizes
 from fashionsim.batch.backtest import Backtest
 from fashionsim.batch.threads import parallel_for
+from fashionsim.core.wording import counted
 from fashionsim.history.models import shortness
 from fashionsim.history.params import is_unreliable, opening_counts
 from fashionsim.history.scenario import Floats, Ints, Scenario
-from fashionsim.history.tables import several
 from fashionsim.kernels.history import bound
 from fashionsim.kernels.history.arrays import Params, State
 
@@ -50,9 +50,9 @@ def terms_of_the_test(scenario: Scenario) -> list[str]:
 def _deliveries(scenario: Scenario) -> Iterator[str]:
     settings, leads = scenario.settings, scenario.products.lead_time * scenario.period_days
     lead = (
-        several(leads.max(), "day") if leads.min() == leads.max() else f"{leads.min()} to {leads.max()} days"
+        counted(leads.max(), "day") if leads.min() == leads.max() else f"{leads.min()} to {leads.max()} days"
     )
-    cycle = settings.period if settings.order_every == 1 else several(settings.order_every, settings.period)
+    cycle = settings.period if settings.order_every == 1 else counted(settings.order_every, settings.period)
     yield f"Orders go out every {cycle} (order_every), and take {lead} to come (lead_time)."
     if scenario.own_terms and "lead_time" not in settings.model_fields_set:
         stated = [name for name, supplier in settings.suppliers.items() if supplier.lead_time is not None]
@@ -60,7 +60,7 @@ def _deliveries(scenario: Scenario) -> Iterator[str]:
         if guessed.any():
             yield f"No lead time is given for {_share(guessed)}, so {settings.lead_time:g} days is assumed."
     if settings.lead_spread:
-        yield f"Deliveries are up to {several(settings.lead_spread, settings.period)} off (lead_spread)."
+        yield f"Deliveries are up to {counted(settings.lead_spread, settings.period)} off (lead_spread)."
     if settings.reliability < 1:
         yield f"{1 - settings.reliability:.0%} of orders never come (reliability)."
 

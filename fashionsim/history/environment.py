@@ -1,8 +1,6 @@
 """A shop's history, one typed episode at a time, and its commentary."""
 
-import functools
 from collections.abc import Hashable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,6 @@ from fashionsim.commentary import (
     Entry,
     News,
     Quote,
-    counted,
     headed,
     late_note,
     late_warning,
@@ -23,7 +20,8 @@ from fashionsim.commentary import (
     worth_a_line,
 )
 from fashionsim.core.errors import InvalidAction, did_you_mean
-from fashionsim.core.tasks import as_family_takes
+from fashionsim.core.loading import TaskSource
+from fashionsim.core.wording import counted, listed
 from fashionsim.history.batch import HistoryBatch
 from fashionsim.history.loader import load_scenario, scenario_folder, scenario_stamp
 from fashionsim.history.models import HistoryAction, HistoryObservation
@@ -43,11 +41,9 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
     observation_type = HistoryObservation
 
     def __init__(self, task: Any = "supermarket", **settings: Any) -> None:
-        task = as_family_takes(task)
-        folder = scenario_folder(task)
-        # Absolute, since the working folder may change before the next reset.
-        self._source, self._settings = folder.absolute() if folder else task, settings
-        super().__init__(self._load())
+        self._source = TaskSource.open(task, settings, scenario_folder, _stamp, _build)
+        sim, self._places = self._source.load()
+        super().__init__(sim.clone())
 
     def pass_action(self) -> HistoryAction:
         return HistoryAction()
@@ -70,28 +66,15 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
         units = np.minimum(self.sim.ordered(action)[0], MAX_ORDER)
         return HistoryAction(orders={self.sim.products[at]: units[at] for at in np.flatnonzero(units)})
 
-    def _load(self) -> HistoryBatch:
-        stamp = scenario_stamp(self._source)
-        if isinstance(self._source, Path) and self._settings.keys() <= {"split", "reward"}:
-            sim, self._places = _open_folder(
-                self._source, stamp, **{k: str(v) for k, v in self._settings.items()}
-            )
-        else:
-            sim, self._places = _prepare(self._source, **self._settings)
-        self._stamp = stamp
-        return sim.clone()
-
     def _refresh(self) -> None:
-        if scenario_stamp(self._source) != self._stamp:
-            self.sim = self._load()
-            self.task = self.sim.tasks[0]
+        if source := self._source.changed():
+            sim, self._places = source.load()
+            self._source, self.sim, self.task = source, sim.clone(), sim.tasks[0]
 
     def _apply(self, action: HistoryAction) -> HistoryObservation:
         if unknown := [product for product in action.orders if product not in self._places]:
             hint = self._hint(unknown[0])
-            raise InvalidAction(
-                f"unknown product {', '.join(f'{each!r:.80}' for each in unknown[:_MOST_NAMED])}{hint}"
-            )
+            raise InvalidAction(f"unknown product {listed(unknown, _MOST_NAMED)}{hint}")
         dense = self.sim.empty_action()
         dense.order_quantity[0, [self._places[product] for product in action.orders]] = list(
             action.orders.values()
@@ -107,13 +90,11 @@ class HistoryEnvironment(SingleEnvironment[HistoryBatch, HistoryAction, HistoryO
         return did_you_mean(product, self.sim.products[:1000])
 
 
-@functools.lru_cache(maxsize=8)
-def _open_folder(folder: Path, stamp: Hashable, **settings: str) -> tuple[HistoryBatch, dict[str, int]]:
-    """A server's sessions on the same files share one copy of the history."""
-    return _prepare(folder, **settings)
+def _stamp(source: Any, **settings: Any) -> Hashable:
+    return scenario_stamp(source)
 
 
-def _prepare(source: Any, **settings: Any) -> tuple[HistoryBatch, dict[str, int]]:
+def _build(source: Any, **settings: Any) -> tuple[HistoryBatch, dict[str, int]]:
     sim = HistoryBatch([load_scenario(source, **settings)], **SINGLE)
     return sim, {product: place for place, product in enumerate(sim.products)}
 

@@ -1,4 +1,4 @@
-"""The history's typed action and observation, and the observation as text."""
+"""The history's typed action and observation, and the observation as text. Times are in periods."""
 
 import datetime
 import json
@@ -11,13 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from fashionsim.compact import Listing, Part, cell
 from fashionsim.core.environment import Observation
 from fashionsim.core.validation import NotAFlag, Request, checked_flag
-from fashionsim.core.wording import about, sold_out
+from fashionsim.core.wording import about, counted, sold_out
 from fashionsim.history.limits import MAX_PRODUCTS
 from fashionsim.history.scenario import Scenario
-from fashionsim.history.tables import several
 from fashionsim.kernels.history.limits import MAX_ORDER
-
-# -- What a history's observation holds. Times are in periods.
 
 
 class Row(BaseModel):
@@ -73,7 +70,7 @@ class OpenOrder(Row):
 
 
 class Takings(Row):
-    """Since the episode opened."""
+    """Sums since the episode opened."""
 
     profit: float
     revenue: float
@@ -94,9 +91,6 @@ class HistoryFields(Observation):
     catalog: list[CatalogRow]
     shelves: list[ShelfRow] = Field(description="In the catalog's order.")
     open_orders: list[OpenOrder]
-
-
-# -- A history in words: the view for language models, and what a short test can show.
 
 
 MOST_LISTED, MOST_URGENT = 200, 100
@@ -149,7 +143,7 @@ def render(obs: HistoryFields, catalog: bool) -> str:
 
 
 def shelf_columns(obs: HistoryFields) -> _Columns[ShelfRow]:
-    # One period says little to a buyer who has been away for several.
+    # One period says little to a buyer who has been away for counted.
     unwanted = "last sold" if obs.terms.order_every > 1 else "sold in last 7"
     return {name: read for name, read in _SHELF.items() if name != unwanted}
 
@@ -161,7 +155,7 @@ def rules(obs: HistoryFields) -> list[str]:
     supply = f"An order comes after its lead time in {unit}s"
     supply += f", give or take {terms.lead_spread}" * bool(terms.lead_spread)
     supply += f"; {1 - terms.reliability:.0%} never come, and cost nothing" * (terms.reliability < 1)
-    cycle = unit if terms.order_every == 1 else several(terms.order_every, unit)
+    cycle = unit if terms.order_every == 1 else counted(terms.order_every, unit)
     waits = any(row.backorder_cost is not None for row in obs.catalog)
     spoilage = (
         f"- Stock is sold oldest first, and thrown away at its cost after its life in {unit}s. "
@@ -187,18 +181,18 @@ def rules(obs: HistoryFields) -> list[str]:
 
 def headlines(obs: HistoryFields) -> list[str]:
     unit, wait = obs.terms.period, obs.periods_to_order_day
-    line = f"{obs.date:%A} {obs.date}, {obs.step} of {several(obs.terms.horizon, unit)} played."
+    line = f"{obs.date:%A} {obs.date}, {obs.step} of {counted(obs.terms.horizon, unit)} played."
     line += "" if obs.reward is None else f" Last reward {obs.reward:.2f}."
     line += f" Profit so far {obs.takings.profit:.2f}, stock worth {obs.stock_value:.2f}. "
     line += (
         "The episode is over."
         if obs.done
-        else f"No orders for {several(wait, unit)}: pass."
+        else f"No orders for {counted(wait, unit)}: pass."
         if wait
         else "Order now."
     )
     skipped = obs.metadata.get("ignored")
-    return [line, *([f"Skipped {several(skipped, 'order')}: it was not an order day."] if skipped else [])]
+    return [line, *([f"Skipped {counted(skipped, 'order')}: it was not an order day."] if skipped else [])]
 
 
 def periods_to_spare(line: Line) -> float:
@@ -210,7 +204,7 @@ def periods_to_spare(line: Line) -> float:
 def _table(
     title: str, listed: Sequence[Line], terms: _Columns[CatalogRow], shelf: _Columns[ShelfRow]
 ) -> list[str]:
-    """Without the columns that are blank throughout."""
+    """A table in text, without the columns that are blank throughout."""
     columns: dict[str, list[object]] = {"id": [row.product for row, _ in listed]}
     columns |= {name: [read(row) for row, _ in listed] for name, read in terms.items()}
     columns |= {name: [read(row) for _, row in listed] for name, read in shelf.items()}
@@ -238,22 +232,20 @@ def shortness(scenario: Scenario) -> str | None:
     tested = len(scenario.sales) - scenario.test_start
     if tested >= needed:
         return None
-    remedy = f"{several(2 * needed, unit)} of sales would do"
+    remedy = f"{counted(2 * needed, unit)} of sales would do"
     if len(scenario.sales) >= 2 * needed:
         remedy = f"Set test_from to {scenario.date_of(len(scenario.sales) - needed)} or earlier"
     return (
-        f"The history is too short to name a winner: the test has {several(tested, unit)}, "
+        f"The history is too short to name a winner: the test has {counted(tested, unit)}, "
         f"and with these lead times it needs {needed:,}. {remedy}."
     )
-
-
-# -- A history for a reader with little room: one row a product, those with most margin at risk first.
 
 
 _LABELS = ("name", "location")
 
 
 def outline(obs: HistoryFields, catalog: bool) -> list[Part]:
+    """The compact view: one row a product, those with most margin at risk first."""
     parts: list[Part] = [*(rules(obs) if catalog else []), *headlines(obs)]
     if catalog or not (obs.periods_to_order_day or obs.done):
         parts += ["Names and locations are left out."] * catalog + [_shelves(obs)]
@@ -276,9 +268,6 @@ def _shelves(obs: HistoryFields) -> Listing:
         for row, stock in sorted(zip(obs.catalog, obs.shelves, strict=True), key=urgency)
     ]
     return Listing("Shelves", ("id", *shelf, *terms), rows, "with less margin at risk", len(terms))
-
-
-# -- The history's typed action and observation.
 
 
 class HistoryAction(Request):

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from fashionsim import data
 from fashionsim.batch.arrays import BatchAction
 from fashionsim.core.errors import InputError
+from fashionsim.core.validation import explain
 from fashionsim.io.saving import FilePath, write_text
 from fashionsim.kernels.runtime.jit import Features, Ints
 from fashionsim.kernels.runtime.network import HIDDEN, Head, Network
@@ -38,9 +39,9 @@ class Layers(_Part):
     """One head's weights by name. Any that is left out is 0, so a file outlives features that are added."""
 
     hidden: dict[str, Annotated[tuple[_Weight, ...], Field(min_length=HIDDEN, max_length=HIDDEN)]] = {}
-    """From each input to the hidden units."""
+    """The weights from each input to the hidden units."""
     dials: dict[str, dict[str, _Weight]] = {}
-    """To each dial from the inputs and hidden units."""
+    """The weights to each output from the inputs and hidden units. The key is that of stored files."""
 
 
 class TrainingRecord(_Part):
@@ -64,7 +65,7 @@ class _Contents(_Part):
 
 
 class LearnedPolicy(CompiledPolicy):
-    """It plays any task of its environment. `train` makes one, and a policy file holds one."""
+    """A network that plays any task of its environment. `train` makes one, and a policy file holds one."""
 
     def __init__(
         self, environment: str, networks: dict[str, Layers], trained: TrainingRecord, name: str = "trained"
@@ -76,19 +77,19 @@ class LearnedPolicy(CompiledPolicy):
     def from_weights(cls, network: Network, weights: Features, trained: TrainingRecord) -> Self:
         # The fewest digits that give each float32 back, and no -0.0, whose sign an editor may drop.
         short, networks = np.array([float(str(each)) + 0.0 for each in weights.astype(np.float32)]), {}
-        for head, inputs, hidden, dials in layers_of(network, short):
+        for head, inputs, hidden, last in layers_of(network, short):
             sources = (*inputs, *_UNITS)
             networks[head.dimension] = Layers(
                 hidden=dict(zip(inputs, hidden.tolist(), strict=True)),
                 dials={
-                    dial: dict(zip(sources, row.tolist(), strict=True))
-                    for dial, row in zip(head.dials, dials, strict=True)
+                    output: dict(zip(sources, row.tolist(), strict=True))
+                    for output, row in zip(head.dials, last, strict=True)
                 },
             )
         return cls(network.rules.engine, networks, trained)
 
     def weights_for(self, sim: Any) -> Features:
-        """In the order of the batch's network. Raises `InputError` if it is not that network's."""
+        """The weights in the order of the batch's network. Raises `InputError` if they are another's."""
         if (environment := sim.tasks[0].environment) != self.environment:
             raise InputError(
                 f"{self.__name__} is a policy for the {self.environment!r} environment, and"
@@ -100,25 +101,27 @@ class LearnedPolicy(CompiledPolicy):
 
     def _flatten(self, network: Network) -> Features:
         weights = np.zeros(count_weights(network), np.float32)
-        strange = set(self.networks) - {head.dimension for head in network.heads}
-        for head, inputs, hidden, dials in layers_of(network, weights):
+        unknown = set(self.networks) - {head.dimension for head in network.heads}
+        for head, inputs, hidden, last in layers_of(network, weights):
             layers, sources = self.networks.get(head.dimension, Layers()), (*inputs, *_UNITS)
             hidden[:] = [layers.hidden.get(name, (0,) * HIDDEN) for name in inputs]
-            dials[:] = [[layers.dials.get(dial, {}).get(name, 0) for name in sources] for dial in head.dials]
-            strange |= set(layers.hidden) - set(inputs) | set(layers.dials) - set(head.dials)
-            strange |= set().union(*layers.dials.values()) - set(sources)
-        if strange:
+            last[:] = [
+                [layers.dials.get(output, {}).get(name, 0) for name in sources] for output in head.dials
+            ]
+            unknown |= set(layers.hidden) - set(inputs) | set(layers.dials) - set(head.dials)
+            unknown |= set().union(*layers.dials.values()) - set(sources)
+        if unknown:
             raise InputError(
-                f"{self.__name__} uses {min(strange)[:40]!r}, which this release lacks: upgrade fashionsim"
+                f"{self.__name__} uses {min(unknown)[:40]!r}, which this release lacks: upgrade fashionsim"
             )
         return weights
 
     def __call__(self, sim: Any) -> Act:
-        weights, wiring = self.weights_for(sim)[None, None], sim.network()
-        slates = wiring.allocate_for_threads(sim, sim.threads)
+        weights, bound = self.weights_for(sim)[None, None], sim.network()
+        buffers = bound.allocate_for_threads(sim, sim.threads)
 
         def act(obs: Features, action: BatchAction) -> None:
-            wiring.act(sim, weights, slates, action)
+            bound.act(sim, weights, buffers, action)
 
         return act
 
@@ -127,7 +130,7 @@ class LearnedPolicy(CompiledPolicy):
         sim.network().play(sim, weights, until, threads)
 
     def save(self, path: FilePath) -> None:
-        """Whole or not at all."""
+        """Write the file atomically."""
         contents = _Contents(environment=self.environment, trained=self.trained, networks=self.networks)
         fields = contents.model_dump(mode="json")
         fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _checksum(fields), **fields}
@@ -177,7 +180,7 @@ def _shapes(network: Network, head: Head) -> tuple[tuple[int, int], tuple[int, i
 
 
 def _checksum(fields: object) -> str:
-    """Of the values, so that a file may be indented or reordered."""
+    """A hash of the values, so that a file may be indented or reordered."""
     plain = json.loads(json.dumps(fields), parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
@@ -200,10 +203,7 @@ def _parse(raw: bytes, name: str) -> _Contents:
     except ValidationError as error:
         if error.error_count() > 10_000:  # spelling them all out could take gigabytes
             raise InputError(f"{name}: is damaged in {error.error_count():,} places") from None
-        first = error.errors()[0]
-        raise InputError(
-            f"{name}: is damaged at {'.'.join(map(str, first['loc']))[:80]}: {first['msg']}"
-        ) from None
+        raise InputError(f"{name}: is damaged at {explain(error, 1)}") from None
     if version != FORMAT_VERSION or checksum != _checksum(fields):
         raise InputError(f"{name}: is damaged: it has changed since it was written")
     return contents

@@ -69,7 +69,8 @@ def order_at_random(
     """Order a quarter of the products, and on average what they sell."""
     roll = draw_uniform(params, state, today.step, products.at, luck.POLICY) / _ORDER_CHANCE
     usual = products.means.pace * params.settings.order_every / _ORDER_CHANCE
-    return where(roll < 1.0, 2.0 * roll * usual, 0.0)
+    # However little a product sells, its order is no rounding error.
+    return where((roll < 1.0) & (usual > 0.0), maximum(2.0 * roll * usual, 2.0 * EPSILON), 0.0)
 
 
 @stage

@@ -1,7 +1,8 @@
 """A disk cache for compiled kernels, ours and anyone's, keyed on their `fingerprint`.
 
-It takes the place of a dispatcher's own through parts of Numba that are not public. Where those have
-changed, or nothing is writable, kernels are compiled in each process.
+Numba's own cache looks at one file's date, and so runs stale code after an edit to a callee or a constant.
+This one takes its place through parts of Numba that are not public. Where those have changed, or nothing is
+writable, kernels are compiled in each process.
 """
 
 import contextlib
@@ -24,11 +25,7 @@ import numpy as np
 import platformdirs
 from numba.core.typing import templates
 
-# -- A digest of all that compiling a function bakes in: its code, its callees', and the values they read.
-#
-# Numba's own cache looks at one file's date, and so runs stale code after an edit to a callee or a constant.
-
-
+_KERNELS = Path(__file__).parents[1]
 _RUNTIME = Path(__file__).parent
 _LIBRARIES = {"builtins", "cmath", "math", "numba", "numpy", "_operator", "operator", "random"}
 _first_seen: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
@@ -43,7 +40,10 @@ def digest(*parts: object) -> str:
 
 
 def fingerprint(function: Any) -> str:
-    """Raises `Opaque` if it cannot vouch for the function."""
+    """A digest of all that compiling bakes in: the function's code, its callees', and the values they read.
+
+    Raises `Opaque` if it cannot be sure of that.
+    """
     return digest(_runtime_sources(), _Walk().value(function, frozenset()))
 
 
@@ -124,7 +124,7 @@ class _Walk:
 
 
 def _compiles_as_written(kind: Any) -> bool:
-    """True of `register_jitable`, whose overload is Numba's own. Any other may compile anything."""
+    """This holds for `register_jitable`, whose overload is Numba's own. Any other may compile anything."""
     forms = getattr(kind, "templates", [None])
     return all(_from_a_library(getattr(form, "_overload_func", None)) for form in forms)
 
@@ -153,9 +153,6 @@ def _source(file: str) -> str:
 def _runtime_sources() -> str:
     files = [*sorted(_RUNTIME.glob("*.py")), _RUNTIME.with_name("luck.py")]
     return digest(*(_source(str(file)) for file in files))
-
-
-_KERNELS = Path(__file__).parents[1]
 
 
 def keep_on_disk(dispatcher: Any, name: str) -> None:
@@ -218,7 +215,7 @@ class KernelCache:
 
 
 def _field_names(kinds: Any) -> Iterator[object]:
-    """Which Numba leaves out when it names a tuple's type."""
+    """The fields of named tuples, which Numba leaves out when it names their types."""
     for kind in kinds:
         if isinstance(kind, numba.types.BaseNamedTuple):
             yield kind.instance_class.__module__, kind.fields

@@ -20,12 +20,15 @@ PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
 def complete_rules(
     engine: str, layout: Layout, advance: Callable[..., float], begin: Callable[..., None] | None
 ) -> Rules:
-    """From `advance(params, state, action) -> profit` and `begin(params, state)`, run after the defaults."""
+    """Rules from `advance(params, state, action) -> profit` and `begin(params, state)`.
+
+    `begin` runs after the state is set to its defaults.
+    """
     arrays = {name: array for name, array in declared(layout.state).items() if name != "clock"}
     opening = [f"state.{name}.fill({array.default!r})" for name, array in arrays.items()]
     opening += ["own(params, state)"] if begin else []
-    copies = [f"copy(state.{name}, seen.{name})" for name, array in arrays.items() if array.observed]
-    showing = ["seen = slots(params, row)", "seen.day[0] = state.clock.step", *copies]
+    copies = [f"copy(state.{name}, obs.{name})" for name, array in arrays.items() if array.observed]
+    observing = ["obs = slots(params, row)", "obs.day[0] = state.clock.step", *copies]
 
     def step(params: Any, state: StateGroup, checked_action: ArrayGroup, scratch: object) -> None:
         clock = state.clock
@@ -40,8 +43,8 @@ def complete_rules(
         begin=written("begin", "params, state, scratch", opening, own=begin),
         accept=_accept(layout),
         advance=stage(step),
-        observe=written("observe", "params, state, scratch, row", showing, slots=layout.slots, copy=_copy),
-        write_totals=_tally,
+        observe=written("observe", "params, state, scratch, row", observing, slots=layout.slots, copy=_copy),
+        write_totals=_write_totals,
     )
 
 
@@ -56,25 +59,33 @@ def _accept(layout: Layout) -> Callable[..., int]:
         ]
     lines.append(f"return {ACCEPTED}")
     return written(
-        "accept", "params, state, action, checked_action", lines, outside=_outside, fault=fault, copy=_copy
+        "accept",
+        "params, state, action, checked_action",
+        lines,
+        outside=_first_outside,
+        fault=fault,
+        copy=_copy,
     )
 
 
 def random_policy(layout: Layout) -> Callable[..., None]:
-    """Every entry drawn evenly from its range."""
+    """A policy that draws every entry evenly from its range."""
     lines = [
-        f"draw(action.{name}, luck.fold(draws, {field}), {_scale(array)})"
+        f"draw(action.{name}, luck.fold(draws, {field}), {_range_arguments(array)})"
         for field, (name, array) in enumerate(declared(layout.action).items())
     ]
     return written("act_at_random", "obs, params, action, memory, draws", lines, draw=_draw, luck=luck)
 
 
 def linear_decoder(engine: str, layout: Layout) -> Callable[..., int]:
-    """A dial for each entry, from the bottom of its range at -1 to the top at 1."""
+    """A flat action with a number for each entry, from the bottom of its range at -1 to the top at 1."""
     table = declared(layout.action).items()
-    lines = ["at = 0", *(f"at = turn(action.{name}, dials, at, {_scale(array)})" for name, array in table)]
+    lines = [
+        "at = 0",
+        *(f"at = decode(action.{name}, flat, at, {_range_arguments(array)})" for name, array in table),
+    ]
     return build_decoder(
-        engine, written("decode_linearly", "params, obs, dials, action, room", lines, turn=_turn)
+        engine, written("decode_linearly", "params, obs, flat, action, workspace", lines, decode=_decode)
     )
 
 
@@ -82,13 +93,13 @@ def range_of(array: Array) -> tuple[float, float]:
     return (0, 1) if array.dtype == np.bool_ else (array.low, array.high)
 
 
-def _scale(array: Array) -> str:
+def _range_arguments(array: Array) -> str:
     low, high = range_of(array)
     return f"{float(low)!r}, {float(high)!r}, {array.dtype.kind != 'f'}"
 
 
 @stage
-def _within(share: float, low: float, high: float, whole: bool) -> float:
+def _from_range(share: float, low: float, high: float, whole: bool) -> float:
     value = low + share * (high - low + whole)
     return min(float(math.floor(value)) if whole else value, high)
 
@@ -96,18 +107,18 @@ def _within(share: float, low: float, high: float, whole: bool) -> float:
 @stage
 def _draw(entries: NDArray[Any], draws: luck.Key, low: float, high: float, whole: bool) -> None:
     for at in range(entries.size):
-        entries.flat[at] = _within(luck.uniform(draws, at), low, high, whole)
+        entries.flat[at] = _from_range(luck.uniform(draws, at), low, high, whole)
 
 
 @stage
-def _turn(entries: NDArray[Any], dials: Features, first: int, low: float, high: float, whole: bool) -> int:
+def _decode(entries: NDArray[Any], flat: Features, first: int, low: float, high: float, whole: bool) -> int:
     for at in range(entries.size):
-        entries.flat[at] = _within((float(dials[first + at]) + 1.0) / 2.0, low, high, whole)
+        entries.flat[at] = _from_range((float(flat[first + at]) + 1.0) / 2.0, low, high, whole)
     return first + entries.size
 
 
 @stage
-def _outside(entries: NDArray[Any], low: float, high: float, default: float) -> int:
+def _first_outside(entries: NDArray[Any], low: float, high: float, default: float) -> int:
     for at in range(entries.size):
         if not (low <= entries.flat[at] <= high or entries.flat[at] == default):
             return at
@@ -121,5 +132,5 @@ def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
 
 
 @stage
-def _tally(params: object, state: StateGroup, totals: Floats) -> None:
+def _write_totals(params: object, state: StateGroup, totals: Floats) -> None:
     totals[0] = state.clock.total_reward

@@ -53,8 +53,8 @@ class Array:
         default: In an action, the entry that does nothing. In a state, what a kit's episode opens with.
         low: With `high`, the range of an action's entries.
         wanted: That range in words, for errors, if it is more than `low` to `high`.
-        observed: The state's array is a feature too, for an engine that has no `Seen` of its own.
-        hidden: The parameter is kept from policies, for an engine that has no `Known` of its own.
+        observed: The state's array is a feature too, for an engine that declares no observation.
+        hidden: The parameter is kept from policies, for an engine that declares no public ones.
         derived: The rules' `refresh` can work it out from the rest, so snapshots leave it out.
         padded: Its last dimension is rounded up to whole lanes, which snapshots leave out too.
     """
@@ -122,14 +122,13 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
         params: What the rules read of a scenario.
         state: An episode. Its first field is `clock`.
         action: What a policy fills in.
-        known: What a shopkeeper would know, `sim.params`. Left out, the parameters that are not `hidden`.
-        seen: The features, in column order. Left out, `day` and the state's `observed` arrays.
-        checked_action: A checked action. Left out, a copy of the action.
+        known: The public parameters, `sim.params`. By default, those that are not `hidden`.
+        seen: The features, in column order. By default, `day` and the state's `observed` arrays.
+        checked_action: What `accept` hands to `advance`. By default, a copy of the action.
         scratch: One thread's working arrays.
         tile: The most products in a tile, for an engine whose products are independent. Each tile then
-            has its own row of the parameters, state and checked action,
-            with products as their last dimension,
-            and threads share out tiles rather than envs.
+            has its own row of the parameters, state and checked action, with products as their last
+            dimension, and threads share out tiles rather than envs.
     """
 
     def __init__(
@@ -159,7 +158,7 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
 
     @functools.cached_property
     def split(self) -> Callable[[KnownT, Features], SeenT]:
-        """`(known, obs)`: the features by name, of one row or, in Python, of many."""
+        """`(public_params, obs)`: the features by name, of one row or, in Python, of many."""
         return self._views(self.known, "()")
 
     @functools.cached_property

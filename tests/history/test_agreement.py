@@ -99,10 +99,10 @@ def test_training_episodes_agree_with_the_reference_and_end_before_the_test(shop
         assert batch(folder, seed, split="train").scenarios[0].starts[-1] + 8 <= 60
 
 
-@pytest.mark.parametrize("count", [64, 65, 150])
+@pytest.mark.parametrize("count", [16, 17, 225])
 def test_products_in_several_blocks_agree_with_the_reference(count):
     with on_disk(
-        random_shop(count, count, periods=20, played=12, counted=count == 65, **EVERYTHING)
+        random_shop(count, count, periods=20, played=12, counted=count > 16, **EVERYTHING)
     ) as folder:
         assert_steps_agree(folder, seed=3, envs=1)
         assert_rollouts_agree(folder, 3, "minmax:4:12", threads=2)
@@ -181,7 +181,7 @@ def test_the_bound_is_the_linear_programs(shop, seed):
         assert_bound_is_the_linear_programs(sim, references(sim, folder, seed))
 
 
-@pytest.mark.parametrize(("count", "counted"), [(4, True), (70, False)])
+@pytest.mark.parametrize(("count", "counted"), [(4, True), (20, False)])
 def test_each_training_episode_has_its_own_bound(count, counted):
     with on_disk(random_shop(2, count, 50, 5, counted=counted, horizon=8, **EVERYTHING)) as folder:
         sim = batch(folder, 7, split="train")

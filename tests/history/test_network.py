@@ -80,13 +80,13 @@ def test_it_orders_the_same_in_another_currency(wild):
 
 
 def test_growth_is_that_of_the_other_products_in_each_group():
-    sim = opened(random_shop(5, 90))  # two tiles
+    sim = opened(random_shop(5, 210, periods=20, played=6))  # two tiles
     sim.rollout("heuristic", 4)
     seen, shown = sim.split(sim.current_obs()), features(sim)
     for pool in ("item", "category", "location", "shop"):
-        groups = np.zeros(90) if pool == "shop" else getattr(sim.params, pool)[0]
-        for product in range(90):
-            others = [at for at in range(90) if at != product and groups[at] == groups[product]]
+        groups = np.zeros(210) if pool == "shop" else getattr(sim.params, pool)[0]
+        for product in range(210):
+            others = [at for at in range(210) if at != product and groups[at] == groups[product]]
             pace, quick, slow = (
                 2 + each[0, others].sum() for each in (seen.pace, seen.quick_mean, seen.slow_mean)
             )
