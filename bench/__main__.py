@@ -29,6 +29,8 @@ def sections(stores, shop, effort):
     in_process = {
         "machine": machine,
         "history": lambda: history.against_jax(shop, effort),
+        "history_paths": lambda: history.against_limits(effort),
+        "jax_env": lambda: history.jax_env(effort),
         "history_wide": lambda: history.one_wide_episode(shop, effort),
         "jax": lambda: speed.against_jax(stores[100], effort),
         "references": lambda: speed.against_references(effort),

@@ -32,15 +32,6 @@ SECONDS = 0.5
 TRIALS = {
     "fused `grocer` steps under `trend`": ("policy_loop", "grocer", "trend", True, True, SECONDS),
     "fused `kirana` steps under `heuristic`": ("policy_loop", "kirana", "heuristic", True, True, SECONDS),
-    "fused `supermarket` steps under `cover:5`": (
-        "policy_loop",
-        "supermarket",
-        "cover:5",
-        True,
-        True,
-        SECONDS,
-        256,
-    ),
     "typed `kirana` steps under `heuristic`": ("typed_store", "kirana", "heuristic", SECONDS),
     "typed `grocer` steps under `trend`": ("typed_store", "grocer", "trend", SECONDS),
 }
@@ -66,19 +57,24 @@ def _git(*arguments: str) -> bytes:
 
 
 @contextlib.contextmanager
-def trials_in(tree, export):
-    """Every trial by name, each running the package in the folder `tree`."""
+def trial_process(tree):
+    """A function that runs a trial of bench/timing.py, given with its arguments, on the package in `tree`."""
     command = [sys.executable, "-c", "from bench.timing import serve_trials; serve_trials()"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with (
-        subprocess.Popen(command, cwd=tree, env=os.environ | {"PYTHONPATH": str(ROOT)}, **pipes) as process,
-        running(*SERVE, "--task", "kirana", cwd=tree) as (url, _),
-    ):
-        actions = server.record("kirana")
+    with subprocess.Popen(command, cwd=tree, env=os.environ | {"PYTHONPATH": str(ROOT)}, **pipes) as process:
 
-        def in_process(call):
+        def run(call):
             print(repr(call), file=process.stdin, flush=True)
             return float(process.stdout.readline())
+
+        yield run
+
+
+@contextlib.contextmanager
+def trials_in(tree, export):
+    """Every trial by name, each running the package in the folder `tree`."""
+    with trial_process(tree) as in_process, running(*SERVE, "--task", "kirana", cwd=tree) as (url, _):
+        actions = server.record("kirana")
 
         def over_websocket(query):
             started = time.perf_counter()

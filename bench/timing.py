@@ -203,6 +203,40 @@ def policy_loop(task, policy, fused, copy, seconds, envs=4096):
     return timed(in_one_call if fused else step_by_step, seconds)
 
 
+def history_rollouts(task, policy, envs, seconds):
+    """Whole episodes of a sales history, openings and totals included, in product-days."""
+    sim = fashionsim.make_batch(task, envs, seed=0)
+
+    def work():
+        sim.begin(0)
+        return sim.rollout(policy)["steps"].sum() * len(sim.products)
+
+    return timed(work, seconds)
+
+
+def history_steps(task, envs, seconds):
+    """`sim.step` with `copy=False`, in product-days. Each product orders its opening pace every day."""
+    sim = fashionsim.make_batch(task, envs, seed=0, copy=False)
+    action = sim.empty_action()
+    action.order_quantity = sim.split(sim.reset()).pace
+    return timed(lambda: sum(sim.step(action)[3]["product_reward"].size for _ in range(91)), seconds)
+
+
+def history_vector_steps(task, envs, seconds):
+    """`make_vec(observations="products")` under small random outputs, in product-days."""
+    env = fashionsim.make_vec(task, envs, seed=0, observations="products")
+    shape = env.action_space["products"].shape
+    outputs = {"products": np.random.default_rng(0).uniform(-0.1, 0.1, shape).astype(np.float32)}
+
+    def work():
+        env.reset()
+        for _ in range(91):
+            env.step(outputs)
+        return 91 * shape[0] * shape[1]
+
+    return timed(work, seconds)
+
+
 def multichannel_actions(task, envs):
     """The `random` policy's action on each day of the first episodes of seeds 0 to `envs - 1`."""
     sim = fashionsim.make_batch(task, envs, seed=0, threads=1)

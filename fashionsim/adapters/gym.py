@@ -162,7 +162,7 @@ class TrainingBatch:
         )
         if self._restarts:
             if (ended := done | truncated).any():
-                self._finals = self.codec.encode_some(self._raw, ended)
+                self._finals = self.codec.encode_some(self._current(), ended)
                 self.reset(mask=ended)
         elif self.sim.autoreset and np.count_nonzero(done):
             self._finals = self.codec.encode_some(info["final_obs"], done)

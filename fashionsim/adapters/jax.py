@@ -36,6 +36,7 @@ from fashionsim.kernels.history.lookups import (
     weekday_row,
 )
 from fashionsim.kernels.history.rules import NEVER, Inventory, Means, Sales, Supply, Terms, positive
+from fashionsim.kernels.runtime.intrinsics import row_of
 
 try:
     import jax
@@ -84,7 +85,7 @@ class JaxEnv:
         if sim.num_envs != 1:
             raise InputError("JaxEnv is one env: leave out num_envs, and use jax.vmap over reset and step")
         self.products, self.horizon = sim.products, sim.tasks[0].max_steps
-        self.params = sim.params._make(array[0] for array in sim.params)
+        self.params = row_of(sim.params, 0)
         self._autoreset, self._seed = checked_flag("autoreset", autoreset), int(sim.state.clock["seed"][0])
         self._float, self._lengths, params = jnp.result_type(float), sim.sizes.lengths, sim.kernel_params
 
@@ -92,7 +93,7 @@ class JaxEnv:
         self._settings = SimpleNamespace(**dict(zip(settings.dtype.names, settings.item(), strict=True)))
         # The engine's allowance for rounding in a number of packs is too fine for float32.
         per_pack = np.minimum(
-            sim.terms.per_pack, (1 - 4 * float(jnp.finfo(self._float).eps)) / sim.terms.pack
+            sim.terms.per_pack, (1 - 4 * float(np.finfo(self._float).eps)) / sim.terms.pack
         )
         self._terms = Terms._make(self._array(column[0]) for column in sim.terms._replace(per_pack=per_pack))
         by_product = ("demand", "prices", "gaps", "recorded", "checkpoints", "priors", "weekdays", "seasons")
@@ -133,7 +134,7 @@ class JaxEnv:
         weekday, day_of_year = weekday_and_day_of_year(settings, date)
         delivery_day = weekday_row(settings, state.start, state.step + self.params.lead_time)
         weekdays = tables.weekdays[:, delivery_day, np.arange(len(self.products))]
-        seasons, shop_season = jnp.ones((2, len(self.products)), self._float), 1.0
+        seasons, shop_season = jnp.ones((2, len(self.products)), self._float), jnp.ones((), self._float)
         if len(tables.seasons):
             season = season_row(settings, state.start, state.step)
             seasons = jnp.where(season >= 0, tables.seasons[season], 1.0)
@@ -281,7 +282,7 @@ class JaxEnv:
             for age in AGE_BANDS[1:]
         ]
         return jnp.stack(
-            [positive(these - rest) for these, rest in zip([stock, *older], [*older, 0.0], strict=True)]
+            [positive(these - rest) for these, rest in zip([stock, *older], [*older, self._zeros()], strict=True)]
         )
 
     def _orders_by_due(self, state: JaxState) -> jax.Array:

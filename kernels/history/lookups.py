@@ -55,7 +55,7 @@ def until_order_day(settings: Record, date: Lanes) -> Lanes:
 
 
 @stage
-def weekday_and_day_of_year(settings: Record, date: int) -> tuple[int, int]:
+def weekday_and_day_of_year(settings: Record, date: Lanes) -> tuple[Lanes, Lanes]:
     day = settings.first_day + date * settings.period_days
     # From 1601, centuries, leap cycles and years each end with their odd day.
     left = (day + 134_774) % 146_097
@@ -64,13 +64,13 @@ def weekday_and_day_of_year(settings: Record, date: int) -> tuple[int, int]:
 
 
 @stage
-def weekday_row(settings: Record, start: int, step: Lanes) -> Lanes:
+def weekday_row(settings: Record, start: Lanes, step: Lanes) -> Lanes:
     """The row of that step's weekday in the last week before the episode."""
     return start - settings.first_start + step % WEEK
 
 
 @stage
-def season_row(settings: Record, start: int, step: int) -> Lanes:
+def season_row(settings: Record, start: Lanes, step: Lanes) -> Lanes:
     """The row of this time in the latest year that has seen nothing of the episode, or a negative one."""
     years = (step + settings.season_ahead - 1) // settings.year + 1
     return start + step - years * settings.year - settings.first_season
@@ -78,7 +78,7 @@ def season_row(settings: Record, start: int, step: int) -> Lanes:
 
 @stage
 def today_of(params: Params, state: State) -> Today:
-    start, step, width = state.diary.start, np.int64(state.clock.step), len(state.stock)
+    start, step, width = state.diary.start, int(np.int64(state.clock.step)), len(state.stock)
     return Today(
         start,
         step,
@@ -114,7 +114,7 @@ def next_slot(ring: Floats, slot: int) -> int:
 @stage
 def slot_before(ring: Floats, slot: int, age: int) -> int:
     earlier = slot - age * ring.shape[1]
-    return earlier + ring.shape[0] * ring.shape[1] if earlier < 0 else earlier
+    return int(earlier + ring.shape[0] * ring.shape[1] if earlier < 0 else earlier)
 
 
 @stage

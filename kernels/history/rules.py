@@ -147,7 +147,7 @@ def closing_loss(settings: Record, terms: Terms, inventory: Inventory, never_com
 
 
 @stage
-def smoothing_on(settings: Record, terms: Terms, date: int) -> Smoothing:
+def smoothing_on(settings: Record, terms: Terms, date: Lanes) -> Smoothing:
     """A product's period number `n` moves each mean by `1 / n`, or by its usual share if that is more."""
     age = date + 1.0 - terms.launched
     on_sale, first = age > 0.0, 1.0 / maximum(age, 1.0)
@@ -182,7 +182,7 @@ def smooth(terms: Terms, means: Means, shares: Smoothing, sales: Sales, gap: Lan
 
 @stage
 def with_prior(
-    settings: Record, terms: Terms, means: Means, date: int, prior: Lanes, opening: float
+    settings: Record, terms: Terms, means: Means, date: Lanes, prior: Lanes, opening: float
 ) -> Means:
     """A product without sales has its prior from the last order day that could meet its launch.
 

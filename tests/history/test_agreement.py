@@ -116,6 +116,47 @@ def test_products_that_share_a_term_agree_with_the_reference(shared):
         assert_steps_agree(folder, seed=3, envs=1)
 
 
+def alike_shop(count, **terms):
+    """Its products need no rare rule, and their means mature on the sixth day of the test."""
+    shop = random_shop(
+        9,
+        count,
+        periods=110,
+        played=25,
+        columns={"price"},
+        fractional=True,
+        counted=count > 20,
+        order_every=1 + count % 2,
+    )
+    rare = ("launched", "backorder_cost", "shelf_life")
+    products = [{name: row[name] for name in row if name not in rare} | terms for row in shop["products"]]
+    return shop | {"products": products}
+
+
+@pytest.mark.parametrize(
+    ("count", "terms"),
+    [(18, {"lead_time": 3, "shelf_life": 4}), (3, {"lead_time": 0, "shelf_life": 1}), (21, {"lead_time": 2})],
+)
+def test_the_steady_loop_agrees_with_the_reference_and_to_the_last_digit_with_stepping(count, terms):
+    with on_disk(alike_shop(count, **terms)) as folder:
+        assert_rollouts_agree(folder, 3, "cover:3", envs=1)
+        sim = batch(folder, 3, envs=1)
+    assert sim.kernel_params.settings["steady_from"].tolist() == [91]
+    for policy in ("cover:3", "heuristic"):
+        obs = sim.reset(3)
+        whole, in_parts = sim.clone(), sim.clone()
+        whole.rollout(policy)
+        for steps in (1, 8, 2, 99):
+            in_parts.rollout(policy, steps)
+        act, action = sim.policy(policy)(sim), sim.empty_action()
+        while not sim.done.all():
+            act(obs, action)
+            obs = sim.step(action)[0]
+        for name, stepped in sim.snapshot().arrays.items():
+            assert (whole.snapshot().arrays[name] == stepped).all(), name
+            assert (in_parts.snapshot().arrays[name] == stepped).all(), name
+
+
 def test_a_long_episode_agrees_with_the_reference():
     with on_disk(random_shop(1, 6, periods=500, played=420 if COMPILED else 70, **EVERYTHING)) as folder:
         assert_steps_agree(folder, seed=3, envs=1)

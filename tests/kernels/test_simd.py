@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from fashionsim.kernels.runtime import arithmetic, simd
+from fashionsim.kernels.runtime import arithmetic, blocks, simd
 from fashionsim.kernels.runtime.intrinsics import bit_count
 
 
@@ -67,3 +67,18 @@ def test_a_column_of_chosen_rows(kind):
 
     table, rows = np.arange(12, dtype=kind).reshape(4, 3), np.array([3.0, 0, 0, 1, 2, 3, 3, 1])
     assert read(table, rows, np.empty(8)).tolist() == [11, 2, 2, 5, 8, 11, 11, 5]
+
+
+def test_transposing_by_squares_clips_and_writes_nothing_outside_the_target():
+    @numba.njit
+    def transpose(source, target):
+        for column in range(0, len(target), blocks.BLOCK):
+            for row in range(0, target.shape[1], blocks.BLOCK):
+                blocks.transpose_square(source, row, column, 1.5, target)
+
+    for rows, columns in (1, 1), (16, 16), (17, 33), (45, 200):
+        source = np.random.default_rng(0).normal(size=(rows, columns + 15)).astype(np.float32)
+        targets = np.full((3, columns, rows), 9, np.float32)
+        transpose(source, targets[1])
+        assert (targets[1] == source[:, :columns].T.clip(-1.5, 1.5)).all()
+        assert (targets[[0, 2]] == 9).all()
