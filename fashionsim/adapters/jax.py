@@ -92,9 +92,7 @@ class JaxEnv:
         settings = params.settings[0]
         self._settings = SimpleNamespace(**dict(zip(settings.dtype.names, settings.item(), strict=True)))
         # The engine's allowance for rounding in a number of packs is too fine for float32.
-        per_pack = np.minimum(
-            sim.terms.per_pack, (1 - 4 * float(np.finfo(self._float).eps)) / sim.terms.pack
-        )
+        per_pack = np.minimum(sim.terms.per_pack, (1 - 4 * float(np.finfo(self._float).eps)) / sim.terms.pack)
         self._terms = Terms._make(self._array(column[0]) for column in sim.terms._replace(per_pack=per_pack))
         by_product = ("demand", "prices", "gaps", "recorded", "checkpoints", "priors", "weekdays", "seasons")
         self._tables = SimpleNamespace(
@@ -282,7 +280,10 @@ class JaxEnv:
             for age in AGE_BANDS[1:]
         ]
         return jnp.stack(
-            [positive(these - rest) for these, rest in zip([stock, *older], [*older, self._zeros()], strict=True)]
+            [
+                positive(these - rest)
+                for these, rest in zip([stock, *older], [*older, self._zeros()], strict=True)
+            ]
         )
 
     def _orders_by_due(self, state: JaxState) -> jax.Array:
