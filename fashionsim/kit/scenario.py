@@ -20,7 +20,7 @@ from fashionsim.kernels.runtime.jit import is_compilable
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout, declared
 from fashionsim.policies.conventions import RowPolicy
 
-_RESERVED_PARAMETERS = ("tile", PRODUCTS, "reward")
+_RESERVED_PARAMETERS = (PRODUCTS, "reward")
 _RESERVED_DIMENSIONS = ("layout", "self", ROOM)
 
 

@@ -55,7 +55,7 @@ def build(params=(), state=(), action=(), task="stall", advance=idle, **more):
     ("cause", "mistake"),
     [
         ("scalar `horizon`", {"params": {"horizon": Array("products")}}),
-        ("Params.tile has a name", {"params": {"tile": Array()}}),
+        ("Params.reward has a name", {"params": {"reward": Array()}}),
         ("'layout' has a name", {"params": {"size": Array("layout")}}),
         ("State.cash must be an array", {"state": {"cash": Array()}}),
         ("built-in feature `day`", {"state": {"day": Array(1, observed=True)}}),
@@ -104,3 +104,10 @@ def test_an_unfinished_environment_is_told_what_it_lacks_as_the_manual_lists_it(
     for name in (*fashionsim.Environment.__abstractmethods__, "action_type", "observation_type"):
         assert name in str(caught.value)
         assert f"`{name}" in manual
+
+
+def test_a_parameter_may_be_called_tile():
+    engine = build(params={"tile": Array()}, state={"stock": Array("products", observed=True, default=4)})
+    sim = fashionsim.make_batch(engine, tile=3)
+    assert sim.split(sim.reset()).stock.tolist() == [[4]] * sim.num_envs
+    assert sim.params.tile.tolist() == [3]
