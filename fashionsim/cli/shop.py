@@ -1,6 +1,7 @@
 """The commands for tasks and shops: `tasks`, `new`, `update`, `check` and `advise`."""
 
 import contextlib
+import datetime
 import shlex
 import sys
 from collections.abc import Iterator
@@ -11,14 +12,13 @@ import typer
 
 from fashionsim.cli import options
 from fashionsim.cli.options import progress_bar, say, show, show_json, show_table
+from fashionsim.core import wording
 from fashionsim.core.errors import InputError
+from fashionsim.importing.headings import ROLES
 from fashionsim.reports.output import check_outputs
 
 if TYPE_CHECKING:
     from fashionsim.importing.request import Request
-
-
-# -- `update`, and the flags that it shares with `new --sales`.
 
 
 Sales = Annotated[list[Path] | None, typer.Option(metavar="FILE...", help="Exports of orders or sales.")]
@@ -30,15 +30,33 @@ Margin = Annotated[
     str | None, typer.Option(metavar="SHARE", help="For products with no cost, such as 0.4 or 40%.")
 ]
 LeadTime = Annotated[float | None, typer.Option(metavar="DAYS", help="From an order to its delivery.")]
+Counted = Annotated[
+    str | None, typer.Option(metavar="DATE", help="The morning of undated counts: today, or YYYY-MM-DD.")
+]
 Columns = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="ROLE=HEADING",
-        help="Which column, by heading or number, is the date, product, units or price.",
-    ),
+    typer.Option(metavar="ROLE=HEADING", help=f"A column, by heading or number. Roles: {', '.join(ROLES)}."),
 ]
 DayFirst = Annotated[bool, typer.Option("--day-first", help="03/04/2024 is the 3rd of April.")]
 MonthFirst = Annotated[bool, typer.Option("--month-first", help="03/04/2024 is the 4th of March.")]
+DecimalComma = Annotated[
+    bool | None, typer.Option("--decimal-comma/--decimal-point", help="Whether 46.000 is 46 thousand or 46.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of files that are not Unicode, such as cp1250.")
+]
+TaxIncluded = Annotated[
+    bool | None, typer.Option("--tax-included/--tax-added", help="Whether prices include the file's tax.")
+]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="A status, type, channel or date that is a sale.")
+]
+Skip = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="A status, type or channel that is not a sale.")
+]
+Unit = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=N", help="The size of a unit of measure, such as Box=12.")
+]
 
 
 def update(
@@ -48,17 +66,27 @@ def update(
     period: Period = None,
     margin: Margin = None,
     lead_time: LeadTime = None,
+    counted: Counted = None,
     column: Columns = None,
     day_first: DayFirst = False,
     month_first: MonthFirst = False,
+    decimal_comma: DecimalComma = None,
+    encoding: Encoding = None,
+    tax_included: TaxIncluded = None,
+    keep: Keep = None,
+    skip: Skip = None,
+    unit: Unit = None,
 ) -> None:
     """Add newer sales and counts to a shop's folder, keeping your edits."""
     from fashionsim.importing.update import update_shop
 
     if not (sales or products or period or margin) and lead_time is None:
         raise InputError("give newer exports: `fashionsim update SHOP --sales FILE --products FILE`")
-    flags = (sales, products, period, margin, lead_time, column, day_first, month_first)
-    with import_request(paths, *flags) as (folder, request):
+    reading = reading_flags(
+        column, day_first, month_first, decimal_comma, encoding, tax_included, keep, skip, unit
+    )
+    flags = (sales, products, period, margin, lead_time, counted)
+    with _import_request(paths, *flags, reading) as (folder, request):
         findings = update_shop(folder, request)
     for line in findings:
         show(line)
@@ -66,39 +94,48 @@ def update(
 
 
 @contextlib.contextmanager
-def import_request(
+def _import_request(
     paths: list[str],
     sales: list[Path] | None,
     products: list[Path] | None,
     period: str | None,
     margin: str | None,
     lead_time: float | None,
-    columns: list[str] | None,
-    day_first: bool,
-    month_first: bool,
+    counted: str | None,
+    reading: dict[str, Any],
 ) -> Iterator[tuple[Path, "Request"]]:
     """The folder and the request. `paths` has the folder, first or last, and a flag's further files."""
-    from fashionsim.importing.layout import sort_exports
+    from fashionsim.importing.exports import sort_exports
     from fashionsim.importing.request import Request
 
     places = [Path(path) for path in paths]
     if not places or (places[-1].is_file() and places[0].is_file()):
         raise InputError("name the shop's folder too, as in `--sales orders.csv my_shop`")
     folder = places.pop(0 if places[0].is_dir() or places[-1].is_file() else -1)
-    reading = reading_flags(columns, day_first, month_first)
     with progress_bar("MB") as progress:
         request = Request(
             *sort_exports(sales or [], products or [], places),
             period=period,
             margin=None if margin is None else _share(margin),
             lead_time=lead_time,
+            counted=None if counted is None else _date(counted),
             progress=progress,
             **reading,
         )
         yield folder, request
 
 
-def reading_flags(columns: list[str] | None, day_first: bool, month_first: bool) -> dict[str, Any]:
+def reading_flags(
+    columns: list[str] | None,
+    day_first: bool,
+    month_first: bool,
+    decimal_comma: bool | None = None,
+    encoding: str | None = None,
+    tax_included: bool | None = None,
+    keep: list[str] | None = None,
+    skip: list[str] | None = None,
+    units: list[str] | None = None,
+) -> dict[str, Any]:
     """The fields of a request that say how to read its files."""
     if day_first and month_first:
         raise InputError("give --day-first or --month-first, not both")
@@ -106,15 +143,36 @@ def reading_flags(columns: list[str] | None, day_first: bool, month_first: bool)
         raise InputError(
             *(f"--column {each}: write it as ROLE=HEADING, such as date=Sold or date=1" for each in wrong)
         )
+    try:
+        sizes = {name: float(size) for name, _, size in (each.rpartition("=") for each in units or ())}
+    except ValueError:
+        raise InputError("--unit: write it as NAME=N, such as Box=12") from None
     pairs = (each.partition("=") for each in columns or ())
     return {
-        "columns": {role.strip().lower(): heading.strip() for role, _, heading in pairs},
+        "columns": [(role.strip().lower().replace("-", "_"), heading.strip()) for role, _, heading in pairs],
         "date_order": "day" if day_first else "month" if month_first else None,
+        "decimal_mark": None if decimal_comma is None else "," if decimal_comma else ".",
+        "encoding": encoding,
+        "tax_included": tax_included,
+        "keep": keep or [],
+        "skip": skip or [],
+        "unit_sizes": sizes,
     }
 
 
+def _date(text: str) -> datetime.date:
+    try:
+        return (
+            datetime.date.today()
+            if text.strip().lower() == "today"
+            else datetime.date.fromisoformat(text.strip())
+        )
+    except ValueError:
+        raise InputError(f"--counted is today, or a date written as YYYY-MM-DD, not {text!r}") from None
+
+
 def _share(text: str) -> float:
-    """40 can only be a percentage."""
+    """A share such as 0.4 or 40%. A number above 1 can only be a percentage."""
     try:
         number = float(text.strip().removesuffix("%").replace(",", "."))
     except ValueError:
@@ -139,22 +197,32 @@ def new(
     period: Period = None,
     margin: Margin = None,
     lead_time: LeadTime = None,
+    counted: Counted = None,
     column: Columns = None,
     day_first: DayFirst = False,
     month_first: MonthFirst = False,
+    decimal_comma: DecimalComma = None,
+    encoding: Encoding = None,
+    tax_included: TaxIncluded = None,
+    keep: Keep = None,
+    skip: Skip = None,
+    unit: Unit = None,
 ) -> None:
     """Copy a task to edit, or build one from your shop's exports or a spreadsheet."""
     given = [each for each in paths or () if each]
-    flags = (sales, products, period, margin, lead_time, column, day_first, month_first)
+    reading = reading_flags(
+        column, day_first, month_first, decimal_comma, encoding, tax_included, keep, skip, unit
+    )
+    flags = (sales, products, period, margin, lead_time, counted)
     if sales and source is None:
         from fashionsim.importing.create import create_shop
 
-        with import_request(given, *flags) as (folder, request):
+        with _import_request(given, *flags, reading) as (folder, request):
             findings = create_shop(folder, request)
         for line in findings:
             show(line)
         given = [str(folder)]
-    elif any(flags) or lead_time is not None:
+    elif any(flags) or lead_time is not None or (source is None and any(reading.values())):
         raise InputError(
             "those flags go with `fashionsim new --sales orders.csv my_shop`, and not with --from"
         )
@@ -163,9 +231,10 @@ def new(
 
         copy_task(*given)
     elif source is not None and len(given) == 1:
+        from fashionsim.importing.request import Request
         from fashionsim.importing.retailer import task_from_spreadsheet
 
-        for assumption in task_from_spreadsheet(source, Path(given[0])):
+        for assumption in task_from_spreadsheet(source, Path(given[0]), Request(**reading)):
             show(f"assumed: {assumption}")
     else:
         raise InputError(
@@ -190,7 +259,7 @@ def check(
         warnings, info = tasks.check(task), tasks.describe(task, **tasks.held_out(task))
         for warning in warnings:
             say(f"warning: {warning}")
-        doubts = f", with {len(warnings)} warning{'s' * (len(warnings) > 1)}" if warnings else ""
+        doubts = f", with {wording.counted(len(warnings), 'warning')}" if warnings else ""
         name = path if task is path else info.name
         show(f"{name} is a valid {info.environment} task of {info.max_steps} steps{doubts}.")
 
@@ -248,8 +317,10 @@ def tasks(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] =
         (task.name, task.environment, task.version, str(task.max_steps), task.description) for task in found
     ]
     show_table(("task", "environment", "version", "steps", "description"), rows, "<<<>")
-    players: dict[tuple[str, ...], list[str]] = {}
+    by_policies: dict[tuple[str, ...], list[str]] = {}
     for task in found:
-        players.setdefault(task.policies, []).append(task.name)
+        by_policies.setdefault(task.policies, []).append(task.name)
     print()
-    show_table(("policies", "for"), [(", ".join(key), ", ".join(names)) for key, names in players.items()])
+    show_table(
+        ("policies", "for"), [(", ".join(key), ", ".join(names)) for key, names in by_policies.items()]
+    )

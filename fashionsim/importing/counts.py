@@ -1,27 +1,24 @@
 """The rows of `stock.csv`: the exports' counts, merged with those that the folder already has."""
 
-import csv
 import datetime
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain, filterfalse
-from pathlib import Path
 from typing import NamedTuple
 
-from fashionsim.history import limits, tables
-from fashionsim.history.tables import STOCK_COLUMNS, is_stock_total, several, some
-from fashionsim.importing.products import Entry
-from fashionsim.importing.request import Findings
-from fashionsim.io.saving import replacing_text
-from fashionsim.io.streams import Stream, stream_table
+from fashionsim.core.wording import counted
+from fashionsim.history import tables
+from fashionsim.history.tables import is_stock_total
+from fashionsim.importing.catalog import Entry
+from fashionsim.importing.request import Findings, some_products
+from fashionsim.io.streams import Stream
 from fashionsim.io.table_writing import Cells
 
-# -- The rows of `stock.csv`: the exports' counts, and blanks for whoever counts the rest.
-
-
 STOCK_HEADER = ("date", "product", "name", "units", "due")
+_MAX_DAYS_AHEAD = 31
+"""A count that its file dates so long after the last sale is taken for mistyped."""
 
 
 class Count(NamedTuple):
@@ -41,47 +38,84 @@ def counts_of(
     lead_days: Mapping[str, float],
     entries: Mapping[str, Entry],
     morning: datetime.date,
+    given: datetime.date | None,
     findings: Findings,
 ) -> list[Count]:
-    """For the products in `names`, where the product files count them."""
-    counts, doubtful, guessed = list[Count](), dict[str, None](), set[str]()
+    """The product files' counts of the products in `names`.
+
+    One with no date is of the `given` morning, or else of the `morning` after the last sale.
+    """
+    counts, doubtful, spread, ahead = list[Count](), dict[str, None](), dict[str, None](), dict[str, None]()
     for product, entry in entries.items():
-        for day, due, units in _totals(entry) if product in names and not entry.untracked else ():
-            date = datetime.date.fromordinal(day) if day else morning
+        for day, due, units in _totals(entry) if product in names and not entry.is_untracked else ():
+            count = Count(
+                datetime.date.fromordinal(day) if day else given or morning, product, names[product], units
+            )
             if not units >= 0:
                 doubtful[product] = None
+            elif (count.date - max(morning, given or morning)).days > _MAX_DAYS_AHEAD:
+                ahead[product] = None
             elif due is None:
-                counts.append(Count(date, product, names[product], units))
+                counts.append(count)
+            elif units and due:
+                counts.append(count._replace(due=datetime.date.fromordinal(due)))
             elif units:
-                expected = datetime.date.fromordinal(due or date.toordinal() + math.ceil(lead_days[product]))
-                counts.append(Count(date, product, names[product], units, expected))
-                guessed.update([] if due else [product])
-    if any(count.date == morning for count in counts):
+                counts += _deliveries(count, units, lead_days[product])
+                spread[product] = None
+    if given is None and any(not key.day for each in entries.values() for key in each.counts) and counts:
         findings.assumed.append(
-            f"the counts are of the morning of {morning}, after the last sale: if not, change their date in"
-            " stock.csv"
+            f"the counts are of the morning of {morning}, after the last sale: --counted DATE changes that"
         )
-    if guessed:
+    if spread:
         findings.assumed.append(
-            f"the incoming stock of {several(len(guessed), 'product')} comes one lead time after its count:"
-            " change due in stock.csv"
+            "incoming stock with no due date arrives evenly over the lead time, for"
+            f" {some_products(list(spread))}: change due in stock.csv"
+        )
+    if ahead:
+        findings.left_out.append(
+            f"counts dated more than {_MAX_DAYS_AHEAD} days after the last sale, for"
+            f" {some_products(list(ahead))}: correct their dates, or give the sales up to them"
         )
     if doubtful:
         findings.warning.append(
             f"the count is below 0, as when oversold, or is given twice and differs, for"
-            f" {several(len(doubtful), 'product')} ({some(list(doubtful))}): count them, in stock.csv"
+            f" {some_products(list(doubtful))}: count them, in stock.csv"
         )
     return counts
 
 
+def describe_counts(products: int, blank: int) -> str:
+    if not products:
+        return (
+            "stock.csv as a count sheet, since no file has counts: fill in its units before asking for advice"
+        )
+    rest = f", and {blank:,} more with blank units to fill in" if blank else ""
+    return f"stock.csv with the counts of {counted(products, 'product')}{rest}"
+
+
+def units_by_key(counts: Iterable[Count]) -> dict[str, float]:
+    units = defaultdict[str, float](float)
+    for count in counts:
+        units[count.key] = round(units[count.key] + (count.units or 0), 6)
+    return dict(units)
+
+
 def _totals(entry: Entry) -> Iterator[tuple[int, int | None, float]]:
     """Locations add up, and a figure that names none is their total."""
-    for (day, due), places in entry.counts.items():
-        located = [units for place, units in places.items() if place]
-        yield day, due, sum(located or places.values())
+    by_date = defaultdict[tuple[int, int | None], dict[str, float]](dict)
+    for (day, due, location), units in entry.counts.items():
+        by_date[day, due][location] = units
+    for (day, due), places in by_date.items():
+        yield day, due, sum([units for place, units in places.items() if place] or places.values())
 
 
-# -- Newer counts among those that `stock.csv` already has.
+def _deliveries(count: Count, units: float, lead_days: float) -> Iterator[Count]:
+    """Equal deliveries, at most a week apart, each in the middle of its part of the lead time."""
+    steps = max(min(math.ceil(lead_days / 7), math.floor(units)), 1)
+    arrived = [round(units * step / steps) for step in range(steps)] + [units]
+    for step, (before, after) in enumerate(itertools.pairwise(arrived)):
+        due = count.date + datetime.timedelta(math.ceil(lead_days * (step + 0.5) / steps))
+        yield count._replace(units=after - before, due=due)
 
 
 class CountSheet:
@@ -92,7 +126,7 @@ class CountSheet:
         self._filled = defaultdict[str, list[tuple[int, Count]]](list)
         self._blank: dict[str, tuple[int, datetime.date | None]] = {}
         self._entered = set[str]()
-        self.changes: dict[int, Cells] = {}
+        self.changes: dict[int, Cells | None] = {}
         self.additions: list[Count] = []
         for row in filterfalse(is_stock_total, table.rows() if table else ()):
             product, units, due = (
@@ -108,29 +142,48 @@ class CountSheet:
             elif not due:
                 self._blank[product] = (row.line, row.date("date"))
 
-    def enter(self, count: Count, imported: Mapping[str, float]) -> bool:
-        """False if the user has written something else for that product and morning."""
-        if present := self._filled.get(count.key):
-            line, first = present[0]
-            if sum(each.units or 0 for _, each in present) == count.units:
-                return True
-            if len(present) > 1 or first.units != imported.get(count.key):
-                return False
-            self.changes[line] = {"date": count.date, "units": count.units}
-        elif not count.due and count.product in self._blank:
-            self.changes[self._blank.pop(count.product)[0]] = {"date": count.date, "units": count.units}
-        else:
-            self.additions.append(count)
-        self._entered.add(count.key)
-        return True
+    def enter(self, counts: list[Count], imported: Mapping[str, float]) -> list[str]:
+        """Returns the products for which the user has written something else on that morning, which stays."""
+        kept, by_key = [], defaultdict[str, list[Count]](list)
+        for count in counts:
+            by_key[count.key].append(count)
+        for key, (count, *more) in by_key.items():
+            present = self._filled.get(key, [])
+            written = units_by_key(each for _, each in present).get(key)
+            if written == units_by_key([count, *more])[key]:
+                continue
+            if present and written != imported.get(key):
+                kept.append(count.product)
+                continue
+            lines = [line for line, _ in present]
+            if not lines and not count.due and count.product in self._blank:
+                lines = [self._blank.pop(count.product)[0]]
+            self.changes |= dict.fromkeys(lines)
+            if lines and not count.due:
+                self.changes[lines[0]] = {"date": count.date, "units": count.units}
+            else:
+                self.additions += [count, *more]
+            self._entered.add(key)
+        return kept
+
+    def is_new(self, counts: list[Count]) -> bool:
+        """Whether any of the counts is not in the file yet."""
+        present = units_by_key(count for _, count in chain.from_iterable(self._filled.values()))
+        return any(present.get(key) != units for key, units in units_by_key(counts).items())
+
+    def later_than(self, counts: list[Count]) -> list[tuple[int, Count]]:
+        """The rows that count a product on a later morning than any of `counts` does, and so would win."""
+        newest = {count.product: count.date for count in sorted(counts, key=lambda each: each.date)}
+        rows = chain.from_iterable(self._filled.values())
+        return [
+            (line, row) for line, row in rows if not row.due and row.date > newest.get(row.product, row.date)
+        ]
 
     def drop_arrived(self, counts: list[Count], imported: Mapping[str, float]) -> None:
-        """What an earlier export had on order for the same morning, and this one has no longer."""
-        keys = {count.key for count in counts}
-        for key in {count._replace(due=count.date).key for count in counts} - keys:
-            for line, count in self._filled.get(key, ()):
-                if count.units == imported.get(key):
-                    self.changes[line] = {"date": count.date, "due": count.due, "units": 0}
+        """Delete what an earlier export had on order for the same morning, and this one has no longer."""
+        for key in {count._replace(due=count.date).key for count in counts} - {count.key for count in counts}:
+            if self._is_imported(key, imported):
+                self.changes |= dict.fromkeys(line for line, _ in self._filled[key])
 
     def carry_orders(
         self, counts: list[Count], imported: Mapping[str, float], told: Container[str]
@@ -155,14 +208,14 @@ class CountSheet:
                 and row.units
                 and row.due
                 and row.due >= count.date
-                and not (product in told and imported.get(row.key) == row.units)
+                and not (product in told and self._is_imported(row.key, imported))
             ]
             self.additions += orders
             carried += [product] * bool(orders)
         return carried
 
     def add_blanks(self, names: Mapping[str, str]) -> int:
-        """For the products not counted on the new morning; returns how many."""
+        """Give a blank row to each product that is not counted on the new morning, and return how many."""
         blanks = [Count(self._morning, product, name, None) for product, name in names.items()]
         blanks = [
             blank for blank in blanks if blank.key not in self._filled and blank.key not in self._entered
@@ -175,87 +228,8 @@ class CountSheet:
                 self.changes[line] = {"date": self._morning}
         return len(blanks)
 
-
-# -- Keeping `stock.csv` within its limits, by moving its oldest counts to a file beside it.
-
-
-_KEPT_SHARE = 0.8
-"""Of each limit, so that not every update makes an archive."""
-
-
-class _Row(NamedTuple):
-    line: int
-    date: datetime.date
-    product: str
-    due: datetime.date | None
-
-
-def is_over_limits(path: Path) -> bool:
-    """Only of a CSV file, since a workbook cannot be split without losing its layout."""
-    if path.suffix.lower() != ".csv":
-        return False
-    return path.stat().st_size > limits.MAX_FILE_BYTES or sum(map(len, _open(path))) > limits.MAX_STOCK_ROWS
-
-
-def archive_counts(path: Path, drafts: Path, taken: Container[str], opening: datetime.date) -> list[str]:
-    """Draft a shorter `stock.csv` and an archive of the rest, and say so. The test opens on `opening`."""
-    table = _open(path)
-    moved = _rows_to_move(table, opening)
-    if not moved:
-        return []
-    name = next(name for number in itertools.count(1) if (name := f"stock-archive-{number}.csv") not in taken)
-    lines, header = {row.line for row in moved}, table.header_line[0]
-    _copy_lines(table, drafts / name, lambda line: line == header or line in lines)
-    _copy_lines(table, drafts / path.name, lambda line: line not in lines)
-    dates = [row.date for row in moved]
-    return [
-        f"{name} with {several(len(moved), 'row')} of older counts, from {min(dates)} to {max(dates)}, which"
-        f" {path.name} has no more room for"
-    ]
-
-
-def _open(path: Path) -> Stream:
-    most = {"max_bytes": limits.MAX_SALES_BYTES, "max_rows": limits.MAX_SALES_ROWS}
-    return stream_table(path, STOCK_COLUMNS, problems=None, date_order=None, **most)
-
-
-def _rows_to_move(table: Stream, opening: datetime.date) -> list[_Row]:
-    """A date at a time. What advice reads stays: a product's newest count, later rows and open orders."""
-    rows = [
-        _Row(row.line, date, tables.label_cell(row, "product"), row.date("due"))
-        for row in filterfalse(is_stock_total, table.rows())
-        if not math.isnan(tables.count_cell(row, "units")) and (date := row.date("date"))
-    ]
-    newest = defaultdict[str, datetime.date](lambda: datetime.date.min)
-    for row in rows:
-        if not row.due:
-            newest[row.product] = max(newest[row.product], row.date)
-    movable, needed = defaultdict[datetime.date, list[_Row]](list), set[datetime.date]()
-    for row in rows:
-        counted = newest[row.product]
-        if row.date == opening or row.date >= counted or (row.due and row.due >= counted):
-            needed.add(row.date)
-        else:
-            movable[row.date].append(row)
-
-    sizes = {
-        line: len(",".join(texts).encode()) + 1 for line, texts in chain.from_iterable(table.source.blocks())
-    }
-    spare_rows = _KEPT_SHARE * limits.MAX_STOCK_ROWS - len(sizes)
-    spare_bytes = _KEPT_SHARE * limits.MAX_FILE_BYTES - Path(table.name).stat().st_size
-    moved = list[_Row]()
-    # The test will open on later dates as the history grows, so those are the last to be left incomplete.
-    for date in sorted(movable, key=lambda date: (date > opening and date in needed, date)):
-        if spare_rows >= 0 and spare_bytes >= 0:
-            break
-        moved += movable[date]
-        spare_rows += len(movable[date])
-        spare_bytes += sum(sizes[row.line] for row in movable[date])
-    return moved
-
-
-def _copy_lines(table: Stream, destination: Path, wanted: Callable[[int], bool]) -> None:
-    with replacing_text(destination, "utf-8-sig") as file:
-        lines = chain.from_iterable(table.source.blocks())
-        writer = csv.writer(file, delimiter=table.source.delimiter, lineterminator="\n")
-        writer.writerows(texts for line, texts in lines if wanted(line))
+    def _is_imported(self, key: str, imported: Mapping[str, float]) -> bool:
+        return (
+            key in imported
+            and units_by_key(each for _, each in self._filled.get(key, ())).get(key) == imported[key]
+        )

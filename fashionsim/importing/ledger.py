@@ -1,4 +1,11 @@
-"""Every line of an export as numbers in a database on disk, and which of those lines are demand."""
+"""Every line of the sales as numbers in a database on disk, and the rules that settle which lines are demand.
+
+The database keeps memory from growing with the lines. `settle` leaves three views in it:
+
+- `settled` has each line with its product, its `LineKind` and its takings, after discounts and without tax.
+- `stocked` is the same, with a kit's line replaced by a line for each of its parts.
+- `sold` has those lines of `stocked` that are demand.
+"""
 
 from array import array
 from collections import deque
@@ -7,23 +14,26 @@ from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core.errors import InputError
-from fashionsim.importing.headings import Fate
-from fashionsim.importing.identity import Goods, Labels, Usage
+from fashionsim.importing.identity import Products, Usage
 from fashionsim.importing.request import Findings
+from fashionsim.importing.vocabulary import LineKind
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+Columns = dict[str, NDArray[Any]]
+"""Some columns of a table. NaN stands for no value."""
 
-# -- Every line as numbers, in a database on disk, so that memory does not grow with the lines.
-
-
+IS_DEMAND = f"kind <= {LineKind.PARTLY_REFUNDED}"
+MIN_WEEKS = 4
+"""It takes so many dates to tell weekly or monthly totals."""
 _MEMORY = "128MB"
 _BATCH = 122_880
 """DuckDB's row group, which it writes straight to disk."""
@@ -35,32 +45,46 @@ _COLUMNS = {
     "ticket": "bigint default 0",  # a digest of the order and its location
     "numbered": "boolean default false",  # whether it has an order
     "label": "integer",
+    "kind": "tinyint default 0",
+    "order_kind": "tinyint default 0",  # what it says of its whole order
+    "currency": "integer default 0",
+    "channel": "integer default 0",
     "units": "double",
     "price": "double",  # for one unit, before discounts
     "net": "double",  # for the line, after its own discount
+    "stated": "double",  # the file's own total for the line
     "cost": "double",
-    "order_discount": "double",
-    "subtotal": "double",
-    "shipping": "double",
-    "fate": "tinyint default 0",
-    "calls_off": "boolean default false",  # whether it says that its whole order is cancelled
+    "tax": "double",
+    "tax_included": "boolean",  # if null, the order's total tells
+    **dict.fromkeys(("order_discount", "order_subtotal", "order_total", "order_tax", "shipping"), "double"),
 }
+_OPEN_SALES = 1_000
+"""How many equal sales back a return looks for the one that it undoes."""
+_SALE = "ticket, day, product, minute, is_return"
+_ORDER = "file, basket, day"
 
 
 class Ledger:
+    """A query's rows are tuples of whatever it selects."""
+
     def __init__(self, database: "DuckDBPyConnection") -> None:
         self._database = database
-        self._waiting: list[Mapping[str, NDArray[Any]]] = []
+        self._waiting: list[Columns] = []
         self._written = 0
         self.lines = 0
         self.files = 0
+        self.filled = set[str]()
+        """The columns that any file has given."""
         self.run(f"create table lines ({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})")
+        # The rows of the folder's own sales.csv, for `update`.
+        self.run("create table history (day integer, product integer, units double, price double)")
 
-    def enter(self, entries: Mapping[str, NDArray[Any]]) -> None:
-        """Lines of the present file, all of which come with the same columns. NaN is no value."""
+    def enter(self, entries: Columns) -> None:
+        """Add lines of the present file, all of which come with the same columns."""
         if entries:
             self._waiting.append(entries)
             self.lines += len(entries["day"])
+            self.filled.update(entries)
         if self.lines - self._written >= _BATCH:
             self._flush()
 
@@ -71,14 +95,22 @@ class Ledger:
     def run(self, query: str) -> list[Any]:
         return self._database.execute(query).fetchall()
 
+    def arrays(self, query: str) -> Columns:
+        return {
+            name: np.asarray(values) for name, values in self._database.execute(query).fetchnumpy().items()
+        }
+
     def stream(self, query: str) -> Iterator[Any]:
-        """No other query may run until it ends."""
+        """A query's rows, a few at a time. No other query may run until they end."""
         result = self._database.execute(query)
         while rows := result.fetchmany(10_000):
             yield from rows
 
     def put(self, table: str, **columns: NDArray[Any]) -> None:
         self._with_batch(f"create or replace table {table} as from batch", columns)
+
+    def append(self, table: str, **columns: NDArray[Any]) -> None:
+        self._with_batch(f"insert into {table} by name from batch", columns)
 
     def _flush(self) -> None:
         if self.lines > self._written:
@@ -89,89 +121,142 @@ class Ledger:
             self._with_batch(f"insert into lines by name select *, {self.files} as file from batch", batch)
         self._waiting, self._written = [], self.lines
 
-    def _with_batch(self, query: str, batch: Mapping[str, NDArray[Any]]) -> None:
-        self._database.register("batch", dict(batch))
+    def _with_batch(self, query: str, batch: Columns) -> None:
+        self._database.register("batch", batch)
         self.run(query)
         self._database.unregister("batch")
 
 
 @contextmanager
-def open_ledger(scratch: Path) -> Iterator[Ledger]:
+def open_ledger() -> Iterator[Ledger]:
+    """An empty ledger in a temporary folder."""
     import duckdb  # large, and slow to import
 
     # One thread adds up in one order, so the same exports give the same folder.
     settings: dict[str, Any] = {"memory_limit": _MEMORY, "threads": 1, "preserve_insertion_order": False}
-    try:
-        with duckdb.connect(scratch / "ledger.duckdb", config=settings) as database:
-            database.execute("set enable_progress_bar = false; pragma disable_checkpoint_on_shutdown")
-            yield Ledger(database)
-    except duckdb.OutOfMemoryException:
-        raise MemoryError from None
-    # With one connection, a commit or a checkpoint fails only for want of a disk to write on.
-    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
-        raise InputError(f"{scratch.parent}: cannot hold the import's working file: {error}") from None
-    except RuntimeError as error:  # what DuckDB makes of Ctrl-C
-        raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
+    with TemporaryDirectory(prefix="fashionsim-") as scratch:
+        try:
+            with duckdb.connect(Path(scratch, "ledger.duckdb"), config=settings) as database:
+                database.execute("set enable_progress_bar = false; pragma disable_checkpoint_on_shutdown")
+                yield Ledger(database)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
+        # With one connection, a commit or a checkpoint fails only for want of a disk to write on.
+        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            raise InputError(
+                f"{Path(scratch).parent}: cannot hold the import's working file: {error}"
+            ) from None
+        except RuntimeError as error:  # what DuckDB makes of Ctrl-C
+            raise error.__cause__ if isinstance(error.__cause__, KeyboardInterrupt) else error from None
 
 
-# -- Which of the ledger's lines are demand, and at what price. It leaves the views `settled` and `sold`.
-
-
-_OPEN_SALES = 1_000
-"""How many equal sales back a reversal looks."""
-_STANDS = f"fate < {Fate.CANCELLED}"
-_SALE = "ticket, day, product, minute, returning_"
-
-
-def settle(ledger: Ledger, labels: Labels, findings: Findings) -> Goods:
-    usage = ledger.run(
-        """select label, count(*), count(*) filter (price > 0) > 0, count(*) filter (price = 0) = count(*)
+def label_usage(ledger: Ledger) -> dict[int, Usage]:
+    found = ledger.run(
+        """select label, count(*) filter (units != 0), coalesce(min(day) filter (units > 0), min(day)),
+            coalesce(max(day) filter (units > 0), min(day)), avg(price) filter (price > 0),
+            count(*) filter (price = 0) = count(*)
         from lines group by label"""
     )
-    goods = labels.goods({label: Usage(*rest) for label, *rest in usage})
-    ledger.put("labels", label=np.arange(len(goods.fate_of)), product=goods.product_of, fate=goods.fate_of)
-    _call_off(ledger)
-    _find_repeats(ledger, findings)
-    _spread_discounts(ledger)
+    return {label: Usage(*rest) for label, *rest in found}
+
+
+def settle(ledger: Ledger, products: Products, currency: int, findings: Findings) -> list[int]:
+    """Make `settled`, where only lines in that currency have prices. Returns the files of weekly totals."""
+    labels = np.arange(len(products.kind_of))
+    ledger.put(
+        "labels", label=labels, product=products.product_of, kind=products.kind_of, size=products.size_of
+    )
+    _name_lines(ledger)
+    weekly = _find_repeats(ledger, findings)
+    _reconcile_orders(ledger)
+    is_ours = f"currency in (0, {currency})"
     ledger.run(
         f"""create table priced as
-        select line, day, second, ticket, named.numbered, product, units, price, cost, net * coalesce(kept, 1)
-            as net,
-            if(file != coalesce(counted_in, file), {Fate.REPEATED}, fate) as fate
-        from named left join repeats using ({_SALE}) left join discounted using (file, ticket, day)"""
+        select line, file, day, second, ticket, named.numbered, product, units, if({is_ours}, price,
+            null) as price,
+            if({is_ours}, cost, null) as cost, if({is_ours}, net * coalesce(kept * untaxed, 1), null) as net,
+            if({is_ours}, net * kept * (1 - untaxed), null) as tax,
+            if(file != coalesce(counted_in, file) or is_in_week, {LineKind.REPEATED}, kind) as kind
+        from named left join repeats using ({_SALE}) left join orders using ({_ORDER})
+            left join in_weeks using (file, day, product)"""
     )
-    _match_reversals(ledger)
+    _match_returns(ledger)
     ledger.run(
         f"""create view settled as select priced.* replace (
-            coalesce(undone.fate, if(units < 0 and priced.{_STANDS}, {Fate.RETURNED}, priced.fate)) as fate
-        ) from priced left join undone using (line);
-        create view sold as from settled where {_STANDS}"""
+            coalesce(undone.kind, if(units < 0 and priced.{IS_DEMAND}, {LineKind.RETURNED},
+                priced.kind)) as kind
+        ) from priced left join undone using (line)"""
     )
-    return goods
+    return weekly
 
 
-def _call_off(ledger: Ledger) -> None:
-    """An order's cancellation may stand on one of its lines only, or only in a later export."""
+def expand_kits(ledger: Ledger, kits: Mapping[int, Mapping[int, float]]) -> None:
+    """Make the views `stocked` and `sold`. A kit's takings are shared among its parts by their own prices."""
+    if not kits:
+        ledger.run(f"create view stocked as from settled; create view sold as from stocked where {IS_DEMAND}")
+        return
+    kit, part, quantity = zip(
+        *((kit, *each) for kit, parts in kits.items() for each in parts.items()), strict=True
+    )
+    ledger.put("parts", product=np.array(kit), part=np.array(part), quantity=np.array(quantity, np.float64))
     ledger.run(
-        f"""create table called_off as select distinct ticket, day, true as off from lines
-            where calls_off and numbered;
-        create view named as select lines.* exclude (fate), product, units < 0 as returning_,
-            if(numbered, 0, second // 60) as minute,
-            case when off then {Fate.CANCELLED} when lines.{_STANDS} and labels.fate > 0 then labels.fate
-                else lines.fate end as fate
-        from lines join labels using (label) left join called_off using (ticket, day)"""
+        f"""create table shares as
+        with own as (select product as part, avg(price) as price from priced where price > 0 group by all),
+        worth as (
+            select *, quantity * coalesce(price, avg(price) over (partition by product), 1) as worth
+            from parts left join own using (part)
+        )
+        select product, part, quantity, worth / sum(worth) over (partition by product) as share from worth;
+        create view stocked as select settled.* replace (
+            coalesce(part, product) as product, units * coalesce(quantity, 1) as units,
+            price * coalesce(share / quantity, 1) as price, net * coalesce(share, 1) as net,
+            if(part is null, cost, null) as cost
+        ) from settled left join shares using (product);
+        create view sold as from stocked where {IS_DEMAND}"""
     )
 
 
-def _find_repeats(ledger: Ledger, findings: Findings) -> None:
+def _name_lines(ledger: Ledger) -> None:
+    """Give each line its product and its kind.
+
+    An order's cancellation or refund may stand on one of its lines only, or only in a later export. A channel
+    with no prices at all, beside channels with prices, is another shop's orders or a removal of stock.
+    """
+    ledger.run(
+        f"""create table undone_orders as
+            select ticket, day, max(order_kind) as undone from lines where order_kind > 0 and numbered group
+                by all;
+        create table unpriced as select file, channel, true as is_unpriced from (
+            select file, channel, count(price) as prices, sum(count(price)) over (partition by file) as
+                all_prices
+            from lines where channel > 0 group by file, channel
+        ) where prices = 0 and all_prices > 0;
+        create view named as select
+            lines.* exclude (kind) replace (units * size as units, price / size as price,
+                cost / size as cost),
+            product, units < 0 as is_return, if(numbered, 0, second // 60) as minute,
+            if(numbered, ticket, -1 - line) as basket,
+            case when undone > {LineKind.REFUNDED} then undone
+                when lines.kind <= {LineKind.REFUNDED} and labels.kind > 0 then labels.kind
+                when lines.{IS_DEMAND} and is_unpriced then {LineKind.OTHER_CHANNEL}
+                when lines.{IS_DEMAND} and undone > 0 and units > 0 then undone
+                else lines.kind end as kind
+        from lines join labels using (label) left join undone_orders using (ticket, day)
+            left join unpriced using (file, channel)"""
+    )
+
+
+def _find_repeats(ledger: Ledger, findings: Findings) -> list[int]:
     """A sale in several files counts in the newest. With no order, it counts where there is most of it."""
+    weekly = _find_days_in_weeks(ledger)
     ledger.run(
         f"""create table repeats as
-        with shared as (select day from lines group by day having min(file) < max(file)),
+        with others as not materialized (from named anti join in_weeks using (file, day, product)),
+        shared as (select day from lines group by day having min(file) < max(file)),
         newest as (select file, max(day::bigint * 86400 + second) as ends from lines group by file),
         sums as (
             select {_SALE}, file, bool_or(numbered) as numbered, round(abs(sum(units)), 6) as units
-            from named semi join shared using (day) group by all
+            from others semi join shared using (day) group by all
         )
         select {_SALE}, bool_or(numbered) as numbered, min(units) = max(units) as agree,
             arg_max(file, (if(numbered, 0, units), ends, file)) as counted_in
@@ -193,32 +278,99 @@ def _find_repeats(ledger: Ledger, findings: Findings) -> None:
             "the files have no order numbers, so a product at the same date and time in several is one sale:"
             " if they are different tills, paste them into one file"
         )
+    return weekly
 
 
-def _spread_discounts(ledger: Ledger) -> None:
-    """An order's discount includes its lines' own, and a waived shipping charge where the sums show one."""
+def _find_days_in_weeks(ledger: Ledger) -> list[int]:
+    """A daily file's lines are already in another's weekly totals, unless their whole weeks disagree."""
+    ledger.run("create table in_weeks (file integer, day integer, product integer, is_in_week boolean)")
+    if ledger.files < 2:
+        return []
+    weekly = ledger.run(
+        f"""select file from lines group by file having count(distinct day) >= {MIN_WEEKS}
+        and min(day % 7) = max(day % 7) and max(second) = 0"""
+    )
+    files = [file for (file,) in weekly]
+    if not 0 < len(files) < ledger.files:
+        return files
     ledger.run(
-        f"""create table discounted as
-        with wanted as (select file, ticket, day from lines where order_discount > 0 and numbered),
-        orders as (
-            select file, ticket, day, max(order_discount) as discount, max(subtotal) as subtotal,
-                max(shipping) as shipping, sum(price * units) as gross, sum(net) as net
-            from (
-                select * replace (if(charged, price, 0) as price, if(charged, net, 0) as net)
-                from (select *, fate not in ({Fate.TIP}, {Fate.SHIPPING}) and units > 0 as charged from named)
-            ) semi join wanted using (file, ticket, day) group by all
+        f"""create view overlap as
+        with totals as (select file, day, product, sum(units) as units from named group by all)
+        select days.*, weeks.day as week, weeks.units as total,
+            week >= min(days.day) over (partition by days.file) and week + 6 <= last as is_whole
+        from (select *, max(day) over (partition by file) as last from totals where file not in {files}) as
+            days
+        join (from totals where file in {files}) as weeks
+            on days.product = weeks.product and days.day between weeks.day and weeks.day + 6"""
+    )
+    [(agreement,)] = ledger.run(
+        """select avg(agrees::integer) from (
+            select abs(sum(units) - max(total)) < 1e-6 as agrees from overlap where is_whole
+            group by file, week, product
+        )"""
+    )
+    if agreement is not None and agreement < 0.5:
+        return []
+    ledger.run("insert into in_weeks select distinct file, day, product, true from overlap")
+    return files
+
+
+def _reconcile_orders(ledger: Ledger) -> None:
+    """For each order, the shares of its lines' takings that are `kept` after its discount, and `untaxed`.
+
+    An order's discount is spread over its lines by their value. It includes the lines' own discounts unless
+    its totals say otherwise, and they may show that it was a waived shipping charge. Prices include the tax
+    if the goods and the shipping already make the total. A line with no order is an order of its own.
+    """
+    figures = ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}
+    is_goods = f"kind not in ({LineKind.TIP}, {LineKind.SHIPPING}, {LineKind.SUMMARY}, {LineKind.NO_PRODUCT})"
+    ledger.run(
+        f"""create table orders as
+        with sums as (
+            select {_ORDER}, coalesce(max(order_discount), 0) as discount, max(order_subtotal) as subtotal,
+                max(order_total) as total, coalesce(max(shipping), 0) as shipping,
+                coalesce(max(order_tax), sum(tax), 0) as tax, bool_or(tax_included) as included,
+                coalesce(sum(net) filter (kind in ({LineKind.TIP}, {LineKind.SHIPPING})), 0) as charges,
+                sum(price * abs(units)) filter ({is_goods}) as gross, sum(net) filter ({is_goods}) as net,
+                0.015 + 0.005 * sum(abs(units)) as tolerance, max(order_tax) is not null as is_tax_of_order,
+                if(sum(units) < 0, -1, 1) as direction, max(currency) as paid_in
+            from named where {bool(figures)} group by all
+        ),
+        goods as (
+            select *, greatest(0, case
+                when discount = 0 then net
+                when abs(gross - discount + shipping - subtotal) < 0.015 then least(net,
+                    gross - discount + shipping)
+                when abs(net - discount - subtotal) < 0.015 then net - discount
+                when abs(net - discount + shipping + tax - total) < 0.015 then net - discount
+                else least(net, gross - discount) end) as goods
+            from sums
         )
-        select file, ticket, day, least(1, greatest(0,
-            (gross - discount + if(abs(gross - discount + shipping - subtotal) < 0.015, shipping, 0)) / net
-        )) as kept from orders where net > 0"""
+        select {_ORDER}, direction, paid_in, coalesce(subtotal, total) as stated,
+            if(net > 0, goods / net, 1) as kept,
+            tax > 0 and coalesce(
+                included,
+                abs(goods + charges + shipping - total) < least(tolerance, tax / 2)
+                    or abs(subtotal + shipping - total) < 0.005 and abs(goods + charges - subtotal) <
+                        tolerance,
+                false
+            ) as has_tax,
+            if(has_tax and goods > 0, greatest(0, 1 - tax / (goods + if(is_tax_of_order, shipping, 0))),
+                1) as untaxed,
+            list_min(list_transform(
+                [goods, net, gross, goods + shipping, goods + tax, goods + shipping + tax],
+                lambda value: least(abs(value - stated), abs(value + charges - stated))
+            )) < tolerance as adds_up
+        from goods"""
     )
 
 
-def _match_reversals(ledger: Ledger) -> None:
+def _match_returns(ledger: Ledger) -> None:
     """A return undoes an earlier line of the same product, quantity and price: its order's, or the latest."""
     candidates = ledger.stream(
         f"""with keyed as (
-            select *, abs(units) as size, coalesce(round(price, 2), -1) as each from priced where {_STANDS}
+            select *, abs(units) as size, coalesce(round(price, 2), -1) as each
+            from priced where kind <= {LineKind.REFUNDED}
         )
         select product, size, each, units < 0, if(numbered, ticket, 0), line
         from keyed join (
@@ -237,5 +389,5 @@ def _match_reversals(ledger: Ledger) -> None:
                 at = tickets.index(ticket) if ticket and ticket in tickets else 0
                 pairs.extend((lines[at], line))
                 del tickets[at], lines[at]
-    fates = np.tile([Fate.REVERSED, Fate.REVERSING], len(pairs) // 2)
-    ledger.put("undone", line=np.array(pairs, np.int64), fate=fates)
+    kinds = np.tile([LineKind.REVERSED, LineKind.REVERSING], len(pairs) // 2)
+    ledger.put("undone", line=np.array(pairs, np.int64), kind=kinds)

@@ -3,215 +3,386 @@
 import hashlib
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fashionsim.core.errors import InputError, Problems, quoted
+from fashionsim.core.wording import counted, listed
 from fashionsim.history import limits, tables
 from fashionsim.history.scenario import Floats, Ints
-from fashionsim.history.tables import several, some
-from fashionsim.importing import headings as words
-from fashionsim.importing.headings import (
-    Fate,
-    fate_of_event,
-    fate_of_line_type,
-    fate_of_status,
-    has_email,
-    is_week_end,
-    words_of,
-)
+from fashionsim.importing import vocabulary
+from fashionsim.importing.exports import Export
+from fashionsim.importing.headings import MONEY_ROLES
 from fashionsim.importing.identity import Label, Labels, text_of
-from fashionsim.importing.layout import Export, Layout, layout_of, open_sales, whole_number_columns
-from fashionsim.importing.ledger import Ledger
-from fashionsim.importing.manifest import Habit
-from fashionsim.importing.request import SALES_ROLES, DiscreetProblems, Findings, Request
-from fashionsim.io.cells import DateReader, UnknownOrder, UnsettledDates, split_time
+from fashionsim.importing.layout import Layout, layout_of, whole_number_columns
+from fashionsim.importing.ledger import Columns, Ledger
+from fashionsim.importing.line_kinds import KindReader
+from fashionsim.importing.manifest import Remembered, recall
+from fashionsim.importing.money import Pricing, reconcile
+from fashionsim.importing.request import Findings, Request
+from fashionsim.importing.vocabulary import LineKind
+from fashionsim.io.cells import DateReader, UnknownOrder, UnsettledDates, is_date, is_number, split_time
 from fashionsim.io.files import MB
 from fashionsim.io.streams import ColumnReader, Rows, Stream
-from fashionsim.io.tables import TableRow, flag_of, fold, is_nothing
-
-# -- A list of lines, from the reader's blocks of text to the ledger's columns of numbers.
-
-
-Entries = dict[str, NDArray[Any]]
-"""Some of the ledger's columns."""
+from fashionsim.io.tables import TableRow, fold, is_nothing
 
 _DAY = 86_400
 _UNDATED = -1
-_MOST_NAMES = 1_000
-_SHARE = re.compile(r"%|percent|pct|rate", re.IGNORECASE)
+_MAX_LOCATIONS = 1_000
+_SYMBOL = re.compile("[$€£¥₹]")
+_TAX_ADDED_IN = ("USD", "CAD", "")
+"""Amazon adds tax to the price in these currencies, and includes it in all others."""
+_CHECKED_ONLY = ("stated", "order_subtotal", "order_total", "shipping", "tax", "cost", "line_cost")
+"""A wrong cell in one of these columns does not make its row bad."""
+_DESCRIBED = {
+    "sku": "product",
+    "price": "unit price",
+    "gross": "line price",
+    "net": "line total",
+    **{
+        role: role.replace("_", " ")
+        for role in [
+            "date",
+            "order",
+            "name",
+            "variant",
+            "listing",
+            "units",
+            "base_units",
+            "discount",
+            "order_discount",
+            "tax",
+            "cost",
+            "line_cost",
+            "status",
+            "order_status",
+            "type",
+        ]
+    },
+}
 
 
-def unknown_order(where: str, text: str) -> InputError:
-    return InputError(
-        f"{where}: {quoted(text)} could be day or month first, and no other date shows which:"
-        " add --day-first or --month-first"
-    )
+class SalesReader:
+    """Reads sales exports into a ledger.
+
+    Attributes:
+        labels: The ways in which the lines name their products.
+        first_rows: Where each day is first written, for messages.
+        names: A number for each currency and channel, where 0 stands for none.
+        stated: For each file, its name and the heading of the total that its takings are shown beside.
+        symbol: The currency sign that the figures have, if any.
+        unit_sizes: The sizes of units of measure that flags have given, now or earlier.
+    """
+
+    def __init__(
+        self, request: Request, ledger: Ledger, remembered: dict[str, Remembered], findings: Findings
+    ) -> None:
+        """`remembered` is how each kind of export was read before, and gains how these are."""
+        self._request, self._ledger, self._remembered, self._findings = request, ledger, remembered, findings
+        self.labels = Labels()
+        self.first_rows: dict[int, str] = {}
+        self.names = {"": 0}
+        self.stated: list[tuple[str, str]] = []
+        self.symbol = ""
+        self.unit_sizes: dict[str, float] = {}
+
+    def read_all(self, exports: Sequence[Export]) -> None:
+        """Raises `InputError` with every file's problems."""
+        problems = Problems()
+        for export in exports:
+            with problems.collect():
+                self._read(export)
+            self._ledger.end_file()
+        problems.raise_any()
+
+    def _read(self, export: Export) -> None:
+        flags = recall(export, self._request, self._remembered)
+        request = replace(self._request, keep=flags.keep, skip=flags.skip)
+        self.unit_sizes |= flags.unit_sizes
+        layout = layout_of(export)
+        export.expect_numbers(layout.roles)
+        pricing, kinds = reconcile(export, layout, flags.tax_included), KindReader(export, layout, request)
+        positions = {role: at for role, at in layout.roles.items() if role not in MONEY_ROLES}
+        positions |= pricing.places | kinds.places | _column_names(layout)
+        stream = export.stream(positions, limits.MAX_SALES_ROWS, request)
+        header_dates = DateReader(lambda: export.header, request.date_order, not export.source.delimiter)
+        dates = stream.dates.get("date", header_dates)
+        dates.fallback = flags.date_order
+        reader, before = _LineReader(stream, pricing, kinds, self.labels, self.names), self._ledger.lines
+        megabytes = Path(export.source.name).stat().st_size // MB
+        wide = _wide_entries(export, layout, stream, reader, self.labels, dates)
+        for entries in map(reader.entries, stream) if layout.shape == "lines" else wide:
+            self._ledger.enter(entries)
+            if self._ledger.lines > limits.MAX_SALES_ROWS:
+                raise export.refusal(f"the sales pass the limit of {limits.MAX_SALES_ROWS:,} lines")
+            if megabytes > 1:
+                request.progress(export.name, min(export.source.bytes_read() // MB, megabytes - 1), megabytes)
+        if megabytes > 1:
+            request.progress(export.name, megabytes, megabytes)
+        export.refuse_if_cut(stream, ("date", "sku", "name"), self._findings)
+        export.questions += kinds.questions()
+        export.finish(stream, reader.rows, self._findings)
+        flags.date_order = dates.order_used or flags.date_order
+        self.first_rows = reader.first_rows | self.first_rows
+        totals = ("order_subtotal", "order_total", "stated", "net", "gross")
+        self.stated.append(
+            (export.name, next((stream.headings[key] for key in totals if key in positions), ""))
+        )
+        self._describe(export, layout, stream, self._ledger.lines - before)
+        self._note(export, layout, reader)
+        self._findings.assumed += [f"{export.name}: {assumption}" for assumption in pricing.assumed]
+        if dates.order_used:
+            self._findings.read.append(f"{export.name}: dates have the {dates.order_used} first")
+
+    def _describe(self, export: Export, layout: Layout, stream: Stream, lines: int) -> None:
+        roles = [
+            f"{_DESCRIBED[role]} from {quoted(heading)}"
+            for key, heading in stream.headings.items()
+            if (role := key.partition(" ")[0]) in _DESCRIBED
+        ]
+        size = counted(lines, "line") if layout.shape == "lines" else counted(len(layout.across), "column")
+        self._findings.read.append(f"{export.name}: {layout.title}, {size}; {', '.join(roles)}")
+        self._findings.assumed += export.describe_encoding(self.labels.names())
+        if layout.skipped:
+            self._findings.left_out.append(
+                f"{export.name}: columns that are not sales: {listed(layout.skipped, 12)}"
+            )
+
+    def _note(self, export: Export, layout: Layout, reader: "_LineReader") -> None:
+        findings, roles, name = self._findings, layout.roles, export.name
+        if reader.notes:
+            findings.left_out.append(f"{name}: {counted(reader.notes, 'row')} of totals or notes")
+        if marks := [each for each in export.header if fold(each) in ("instock", "oneoff")]:
+            findings.left_out.append(
+                f"{name}: the columns {listed(marks)}: give them in the folder's sales.csv"
+            )
+        if layout.shape == "lines" and "units" not in roles:
+            findings.assumed.append(f"{name}: each line is one unit (--column units=HEADING changes that)")
+            if counts := whole_number_columns(export, roles):
+                findings.warning.append(
+                    f"{name}: columns of whole numbers are not read ({listed(counts, 12)}): if one is the"
+                    " quantity, import again with --column units=HEADING"
+                )
+        if reader.weeks_end:
+            findings.read.append(f"{name}: each date ends a week, whose sales are dated 6 days earlier")
+        if len(places := {place.strip() for place in reader.locations} - {""}) > 1:
+            findings.assumed.append(
+                f"{name}: {len(places):,} locations are added together (export each one for a folder of its"
+                " own)"
+            )
+        money = [at for role, at in roles.items() if role in MONEY_ROLES]
+        if symbol := _SYMBOL.search("".join(cell for at in money for cell in export.column(at))):
+            self.symbol = symbol[0]
 
 
-def signed_units(row: TableRow, column: str) -> float:
-    return tables.count_cell(row, column, low=-limits.MAX_UNITS)
+class _LineReader:
+    """Turns a file's rows into the ledger's columns. It counts the `rows`, and the `notes` among them."""
 
-
-class LineReader:
-    """`undated` counts the rows of totals or notes, and `seen` the lines of each currency and location."""
-
-    def __init__(self, export: Export, layout: Layout, stream: Stream, labels: Labels) -> None:
-        self._roles, self._stream, self._labels = layout.roles, stream, labels
+    def __init__(
+        self, stream: Stream, pricing: Pricing, kinds: KindReader, labels: Labels, names: dict[str, int]
+    ) -> None:
+        self._stream, self._pricing, self._kinds, self._labels, self._names = (
+            stream,
+            pricing,
+            kinds,
+            labels,
+            names,
+        )
         self._days: dict[str, int] = {}
         self._latest = ("", _UNDATED)
-        self.undated = 0
+        self.rows = self.notes = 0
         self.first_rows: dict[int, str] = {}
-        self.weeks_end = is_week_end(stream.headings.get("date", ""))
-        self.seen = {role: Counter[str]() for role in ("currency", "location") if role in layout.roles}
-        self.discounts_are_shares = bool(_SHARE.search(stream.headings.get("discount", "")))
-        self.discounts_are_fractions = layout.has_fractions_off
-        line_types = export.column(layout.roles["line_type"]) if "line_type" in layout.roles else []
-        has_sale_lines = "saleline" in map(fold, line_types)
-        of_text: dict[str, Callable[[str], float]] = {
-            "time": lambda text: split_time(text)[1],
-            "cancelled": lambda text: Fate.CANCELLED * _is_marked(text),
-            "voided": lambda text: Fate.VOIDED * _is_marked(text),
-            "line_type": lambda text: fate_of_line_type(text, has_sale_lines),
-            "event": fate_of_event,
-            **dict.fromkeys(("status", "order_status"), fate_of_status),
-        }
-        of_cell: dict[str, Callable[[TableRow, str], float]] = {
-            **{role: lambda row, role: of_text[role](row.text(role)) for role in of_text},
-            **dict.fromkeys(("price", "net", "gross", "amount", "cost"), _money),
-            **dict.fromkeys(("order_discount", "subtotal", "shipping"), _money),
-            "date": self._moment,
-            "units": signed_units,
+        self.weeks_end = vocabulary.is_week_end(stream.headings.get("date", ""))
+        self.locations = set[str]()
+        parsers: dict[str, Callable[[TableRow, str], float]] = {
+            **dict.fromkeys(("price", "gross", "net", "order_discount"), _money),
+            **dict.fromkeys(_CHECKED_ONLY, _money_or_nothing),
+            **dict.fromkeys(("units", "base_units", "unit_size", "returned"), _signed_units),
             "discount": self._discount,
+            "currency": self._currency,
+            "channel": self._channel,
         }
         self._readers = {
-            role: _column_reader(role, of_cell[role]) for role in layout.roles if role in of_cell
+            role: _column_reader(role, parsers[role]) for role in stream.positions if role in parsers
         }
+        self._moments = _column_reader("date", self._moment)
+        self._times = _column_reader("time", lambda row, role: split_time(row.text(role))[1])
 
-    def entries(self, rows: Rows) -> Entries:
+    def entries(self, rows: Rows) -> Columns:
+        """The lines of a list of lines."""
         rows, entries = self._dated(rows)
         if not rows:
             return {}
-        read = {role: reader.read(rows) for role, reader in self._readers.items() if role != "date"}
-        fate, units = np.zeros(len(rows)), read.get("units", np.ones(len(rows)))
-        if "event" in read:  # a status says that a sale was refunded, and an event is the refund itself
-            refund = read["event"] == Fate.REFUNDED
-            units, fate = np.where(refund, -abs(units), units), np.where(refund, 0, read["event"])
-        for role in ("status", "order_status", "voided", "cancelled", "line_type"):
-            fate = np.maximum(fate, read.get(role, 0))
-        fate[np.isnan(units) & (fate < Fate.CANCELLED)] = Fate.NO_UNITS
-        of_order = np.maximum(read.get("cancelled", 0), read.get("order_status", np.zeros(len(rows))))
-        entries |= {"fate": fate, "calls_off": of_order >= Fate.CANCELLED}
-        entries |= {
-            role: abs(read[role]) for role in ("order_discount", "subtotal", "shipping") if role in read
-        }
-        return entries | self._identities(rows) | self._takings(read, np.nan_to_num(units))
+        read = {role: reader.read(rows) for role, reader in self._readers.items()}
+        kinds = self._kinds.read(rows, read.get("units", np.ones(len(rows))))
+        entries |= {"kind": kinds.of_line, "order_kind": kinds.of_order, "label": self._labels.read(rows)}
+        entries |= self._tickets(rows) | self._figures(read, np.nan_to_num(kinds.units))
+        entries |= {role: read[role] for role in ("currency", "channel") if role in read}
+        if "returned" in read and not self._kinds.keeps_refunded:
+            _take_off_returns(
+                entries, np.nan_to_num(abs(read["returned"] / np.where(kinds.units, kinds.units, 1)))
+            )
+        for key in ("kind", "order_kind"):  # a return that is marked as refunded is still the return
+            is_return = (entries["units"] < 0) & (entries[key] <= LineKind.REFUNDED)
+            entries[key] = np.where(is_return, LineKind.SOLD, entries[key])
+        return self._without_bad_rows(rows, entries)
 
-    def dates(self, rows: Rows) -> tuple[Rows, Entries]:
-        """For a table with a column for each product."""
+    def dates(self, rows: Rows) -> tuple[Rows, Columns]:
+        """The rows of a table with a column for each product."""
         rows, entries = self._dated(rows)
         return rows, entries | self._tickets(rows)
 
-    def products(self, rows: Rows) -> Entries:
-        """For a table with a column for each date."""
+    def products(self, rows: Rows) -> Columns:
+        """The rows of a table with a column for each date."""
+        self.rows += len(rows)
         read = {role: reader.read(rows) for role, reader in self._readers.items()}
-        return read | self._identities(rows)
+        return read | {"label": self._labels.read(rows)} | self._tickets(rows)
 
-    def _identities(self, rows: Rows) -> Entries:
-        return {"label": self._labels.read(rows)} | self._tickets(rows)
+    def _without_bad_rows(self, rows: Rows, entries: Columns) -> Columns:
+        if not self._stream.bad_rows:
+            return entries
+        is_good = ~np.isin(rows.block.numbers, list(self._stream.bad_rows))
+        return {name: values[is_good] for name, values in entries.items()}
 
-    def _dated(self, rows: Rows) -> tuple[Rows, Entries]:
-        moments = self._readers["date"].read(rows).astype(np.int64)
+    def _dated(self, rows: Rows) -> tuple[Rows, Columns]:
+        self.rows += len(rows)
+        moments = self._moments.read(rows).astype(np.int64)
         for index in np.flatnonzero(moments == _UNDATED).tolist():
             moments[index] = self._moment_of_order(rows, index, moments)
         self._latest = (rows.row(len(rows) - 1).text("order"), moments[-1])
         if not (dated := moments > 0).all():
             rows, moments = rows.only(np.flatnonzero(dated).tolist()), moments[dated]
         days, seconds = np.divmod(moments, _DAY)
-        if "time" in self._readers:
-            seconds = np.maximum(seconds, self._readers["time"].read(rows).astype(np.int64))
+        if "time" in self._stream.positions:
+            seconds = np.maximum(seconds, self._times.read(rows).astype(np.int64))
         return rows, {"day": days, "second": seconds}
 
     def _moment(self, row: TableRow, column: str) -> float:
-        """Seconds since the calendar began. A day is parsed once, however many times it comes with."""
+        """Seconds since the calendar began. A day is parsed once, however many times of day it comes with."""
         written, second = split_time(row.raw(column))
         if written not in self._days:
             text = row.text(column)
             try:
                 self._stream.dates[column].read(text)
             except UnknownOrder:
-                raise unknown_order(row.where(column), text) from None
-            except UnsettledDates as error:
-                raise InputError(f"{row.where(column)}: {error}") from None
-            except ValueError:
+                raise _unknown_order(row.where(column), text) from None
+            except ValueError as error:
+                # A date in the other order casts doubt on every date that could be read both ways.
+                if isinstance(error, UnsettledDates) or is_date(text):
+                    raise InputError(f"{row.where(column)}: {error}") from None
                 return _UNDATED
-            day = tables.day_cell(row, column)
-            self._days[written] = day = day and day - 6 * self.weeks_end
+            if not (day := tables.day_cell(row, column)):
+                return 0
+            self._days[written] = day = day - 6 * self.weeks_end
             self.first_rows.setdefault(day, row.where(column))
-        return self._days[written] * _DAY + second if self._days[written] else 0
+        return self._days[written] * _DAY + second
 
     def _moment_of_order(self, rows: Rows, index: int, moments: Ints) -> int:
-        """Of a row with no date of its own: its order's, or none if it is a total or a note."""
+        """For a row with no date of its own, its order's. It is 0 for a total, a note or a bad row."""
         row, written = rows.row(index), [cell for cell in rows.block.row(index) if cell.strip()]
         order, moment = (rows.row(index - 1).text("order"), moments[index - 1]) if index else self._latest
-        first_words = (" ".join(words_of(cell)[:1]) for cell in (row.text("date"), written[0]))
-        is_total = any(map(words.is_total, (*written, *first_words)))
-        has_names = self._roles.keys() & {"sku", "name"}
-        if is_total or len(written) == 1 or (has_names and not any(text_of(row, role) for role in has_names)):
-            self.undated += 1
-        elif order and order == row.text("order") and not row.text("date"):
+        first_words = (" ".join(vocabulary.words_of(cell)[:1]) for cell in (row.text("date"), written[0]))
+        is_total = any(map(vocabulary.is_total, (*written, *first_words)))
+        naming = self._stream.positions.keys() & {"sku", "name"}
+        is_nameless = naming and not any(text_of(row, role) for role in naming)
+        # Some marketplaces explain each heading in a row under it.
+        is_legend = (
+            self.rows == len(rows) and not index and row.text("date") and not any(map(is_number, written))
+        )
+        if is_total or len(written) == 1 or is_nameless or (is_legend and not row.text("date")[0].isdigit()):
+            self.notes += 1
+        elif order and order == row.text("order") and not row.text("date") and moment > 0:
             return int(moment)
         else:
             row.date("date", required=True)
         return 0
 
-    def _tickets(self, rows: Rows) -> Entries:
-        """A line's order and location, as a digest, so that not even an order's number is kept."""
-        for role, seen in self.seen.items():
-            if len(seen) < _MOST_NAMES:
-                seen.update(rows.column(role))
-        if self._roles.keys().isdisjoint(("order", "location")):
+    def _tickets(self, rows: Rows) -> Columns:
+        """A ticket is a digest of a line's order and location, so that not even an order's number is kept."""
+        positions = self._stream.positions
+        if positions.keys().isdisjoint(("order", "location")):
             return {}
         keys = rows.column("order")
-        if "location" in self._roles:
-            keys = list(map("\0".join, zip(keys, rows.column("location"), strict=True)))
+        if "location" in positions:
+            locations = rows.column("location")
+            self.locations.update(locations if len(self.locations) < _MAX_LOCATIONS else ())
+            keys = list(map("\0".join, zip(keys, locations, strict=True)))
         digests = {key: _digest(*key.split("\0")) for key in set(keys)}
         tickets = np.fromiter(map(digests.__getitem__, keys), np.int64, len(keys))
         return {"ticket": tickets, "numbered": tickets % 2 == 1}
 
-    def _takings(self, read: Entries, units: Floats) -> Entries:
-        """`price` is before discounts, as a refund would show it, and `net` is the line's after its own."""
-        count = abs(units)
-        totals = [read[role] for role in ("gross", "net", "amount") if role in read]
-        if "price" not in read and not totals:
-            return {"units": units} | {role: read[role] for role in ("cost",) if role in read}
-        gross = read["price"] * count if "price" in read else totals[0]
-        # Some systems write a refund as a positive quantity for a negative sum.
-        units, gross = np.where(gross < 0, -count, units), abs(gross)
-        discount = np.nan_to_num(read.get("discount", 0.0))
-        net = (
-            abs(read["net"]) if "net" in read else gross - np.where(discount < 0, -discount * gross, discount)
+    def _figures(self, read: Mapping[str, Floats], units: Floats) -> Columns:
+        """The units, the price before discounts, as a refund would show it, and the line's takings."""
+        count, figures = abs(units), dict[str, Floats]()
+        if "base_units" in read or "unit_size" in read:
+            scaled = abs(read["base_units"] if "base_units" in read else read["unit_size"] * count)
+            units = np.where(scaled > 0, np.sign(units) * scaled, units)
+
+        def per_unit(values: Floats) -> Floats:
+            return abs(values) / np.where(units, abs(units), math.nan)
+
+        if "cost" in read or "line_cost" in read:
+            figures["cost"] = per_unit(read["cost"] * count if "cost" in read else read["line_cost"])
+        if "price" not in read and "gross" not in read:
+            return figures | {"units": units}
+        gross = read["price"] * count if "price" in read else read["gross"]
+        discount = np.nan_to_num(read.get("discount", 0.0)) * (
+            count if self._pricing.discount == "unit" else 1
         )
-        price = np.divide(gross, count, out=np.full(len(units), math.nan), where=count > 0)
-        costs = {"cost": read["cost"]} if "cost" in read else {}
-        return {"units": units, "price": price, "net": np.maximum(net, 0)} | costs
+        net = np.maximum(abs(gross) - np.where(discount < 0, -discount * abs(gross), discount), 0)
+        net = np.where(np.isnan(read["net"]), net, abs(read["net"])) if "net" in read else net
+        # Some systems write a refund as a positive quantity for a negative sum.
+        is_refund = (gross < 0) | (read.get("net", gross) < 0)
+        figures |= {"units": np.where(is_refund, -abs(units), units), "price": per_unit(gross), "net": net}
+        figures["stated"] = abs(read.get("stated", read.get("net", gross)))
+        of_order = ("order_discount", "order_subtotal", "order_total", "shipping")
+        return figures | {key: abs(read[key]) for key in of_order if key in read} | self._tax(read)
+
+    def _tax(self, read: Mapping[str, Floats]) -> Columns:
+        if "tax" not in read:
+            return {}
+        columns: Columns = {"order_tax" if self._pricing.is_tax_of_order else "tax": abs(read["tax"])}
+        if self._pricing.tax == "by currency":
+            added = [self._names[code] for code in _TAX_ADDED_IN if code in self._names]
+            columns["tax_included"] = ~np.isin(read.get("currency", np.zeros(len(read["tax"]))), added)
+        elif self._pricing.tax == "included":
+            columns["tax_included"] = np.ones(len(read["tax"]), np.bool_)
+        return columns
 
     def _discount(self, row: TableRow, column: str) -> float:
         """Money, or below 0 a share of the price."""
-        if self.discounts_are_fractions:
+        if self._pricing.discount == "fraction":
             return -abs(row.optional_number(column, -1, 1) or 0)
-        if self.discounts_are_shares or row.shows(column) == "percentage":
+        if self._pricing.discount == "percent" or row.shows(column) == "percentage":
             return -abs(row.optional_number(column, -100, 100) or 0) / 100
         return abs(_money(row, column))
+
+    def _currency(self, row: TableRow, column: str) -> float:
+        code = row.text(column).upper()
+        return self._names.setdefault(code, len(self._names)) if re.fullmatch("[A-Z]{3}", code) else 0
+
+    def _channel(self, row: TableRow, column: str) -> float:
+        name = text_of(row, column)
+        return 0 if self._kinds.is_kept(name) else self._names.setdefault(name, len(self._names))
+
+
+def _take_off_returns(entries: Columns, share: Floats) -> None:
+    """`share` is how much of each line a column of returned quantities says came back."""
+    is_whole = share >= 1
+    entries["kind"] = np.maximum(entries["kind"], is_whole * LineKind.REFUNDED)
+    for name in entries.keys() & {"units", "net", "tax"}:
+        entries[name] = entries[name] * np.where(is_whole, 1, 1 - share)
 
 
 def _column_reader(role: str, parse: Callable[[TableRow, str], float]) -> ColumnReader:
     return ColumnReader(role, lambda row: parse(row, role), np.float64)
+
+
+def _signed_units(row: TableRow, column: str) -> float:
+    return tables.count_cell(row, column, low=-limits.MAX_UNITS)
 
 
 def _money(row: TableRow, column: str) -> float:
@@ -219,40 +390,49 @@ def _money(row: TableRow, column: str) -> float:
     return math.nan if value is None else value
 
 
-def _is_marked(text: str) -> bool:
-    return not is_nothing(text) and flag_of(text) is not False and fold(text) not in ("nein", "non")
+def _money_or_nothing(row: TableRow, column: str) -> float:
+    try:
+        value = row.parse_number(column)
+    except ValueError:
+        return math.nan
+    return math.nan if value is None or abs(value) > limits.MAX_PRICE else value
 
 
 def _digest(order: str, location: str = "") -> int:
-    """Odd if there is an order."""
-    number = order.strip().lstrip("'#")
+    """It is odd if there is an order."""
+    number = "" if is_nothing(order) else order.strip().lstrip("'#")
     digest = hashlib.blake2b(f"{number}\n{location.strip()}".encode(), digest_size=7).digest()
     return 2 * int.from_bytes(digest) + bool(number) if number or location.strip() else 0
 
 
-# -- A wide table's cells, each as a line.
+def _unknown_order(where: str, text: str) -> InputError:
+    return InputError(
+        f"{where}: {quoted(text)} could be day or month first, and no other date shows which:"
+        " add --day-first or --month-first"
+    )
 
 
-def column_names(layout: Layout) -> dict[str, int]:
+def _column_names(layout: Layout) -> dict[str, int]:
     return {f"column {at + 1}": at for at in layout.across}
 
 
-def wide_entries(
-    export: Export, layout: Layout, stream: Stream, reader: LineReader, labels: Labels, dates: DateReader
-) -> Iterator[Entries]:
-    """`dates` reads the headings, where those are dates."""
-    names = list(column_names(layout))
-    readers = [_units_reader(name) for name in names]
+def _wide_entries(
+    export: Export, layout: Layout, stream: Stream, reader: _LineReader, labels: Labels, dates: DateReader
+) -> Iterator[Columns]:
+    """Each cell of a wide table as a line. `dates` reads the headings, where those are dates."""
+    names = list(_column_names(layout))
+    readers = [_column_reader(name, _signed_units) for name in names]
     if layout.shape == "dates across":
-        across = {"day": _days(export, layout, dates)}
+        across = {"day": _heading_days(export, layout, dates)}
     else:
         header = TableRow(stream, *stream.header_line)
         products = (" ".join(header.identifier(name).split())[: limits.MAX_NAME] for name in names)
-        products = ("" if has_email(product) else product for product in products)
+        products = ("" if vocabulary.has_email(product) else product for product in products)
         across = {"label": np.array([labels.number(Label("", product)) for product in products])}
     for rows in stream:
         rows, down = (rows, reader.products(rows)) if "day" in across else reader.dates(rows)
         cells = np.column_stack([each.read(rows) for each in readers])
+        cells[np.isin(rows.block.numbers, list(stream.bad_rows))] = math.nan
         row, column = np.nonzero(np.nan_to_num(cells))
         units = cells[row, column]
         # A 0 for each row and each column shows which dates and products there are.
@@ -263,149 +443,23 @@ def wide_entries(
         entries = {name: values[row] for name, values in down.items()}
         entries |= {name: values[column] for name, values in across.items()}
         entries["units"] = np.pad(units, (0, len(row) - len(units)))
-        entries["fate"] = np.where(entries["units"] < 0, Fate.RETURNED, Fate.SOLD)
+        entries["kind"] = np.where(entries["units"] < 0, LineKind.RETURNED, LineKind.SOLD)
         if "price" in entries:
-            entries["net"] = abs(entries["price"] * entries["units"])
+            entries["net"] = entries["stated"] = abs(entries["price"] * entries["units"])
         yield entries
 
 
-def _units_reader(name: str) -> ColumnReader:
-    return ColumnReader(name, lambda row: signed_units(row, name), np.float64)
-
-
-def _days(export: Export, layout: Layout, dates: DateReader) -> Ints:
+def _heading_days(export: Export, layout: Layout, dates: DateReader) -> Ints:
     days = []
     for at in layout.across:
         where = f"{export.source.name}, row {export.top.lines[export.top.best][0]}, column {at + 1}"
         try:
             date = dates.read(export.header[at].strip())
         except UnknownOrder:
-            raise unknown_order(where, export.header[at]) from None
+            raise _unknown_order(where, export.header[at]) from None
         except ValueError as error:
             raise InputError(f"{where}: {error}") from None
         if not limits.FIRST_YEAR <= date.year <= limits.LAST_YEAR:
             raise InputError(f"{where}: {date} is not from {limits.FIRST_YEAR} to {limits.LAST_YEAR}")
         days.append(date.toordinal())
     return np.array(days)
-
-
-# -- Streaming the sales exports into the ledger, and saying what was read.
-
-
-_SYMBOL = re.compile("[$€£¥₹]")
-_TOLD = """date order sku name variant units price net gross amount discount order_discount cost status
-    order_status"""
-
-
-class SalesReader:
-    """`habits` is how exports like these were read before, and gains how these were."""
-
-    def __init__(
-        self, request: Request, ledger: Ledger, habits: dict[str, Habit], findings: Findings
-    ) -> None:
-        self._request, self._ledger, self._habits, self._findings = request, ledger, habits, findings
-        self._currencies = Counter[str]()
-        self._symbol = ""
-        self.labels = Labels()
-        self.first_rows: dict[int, str] = {}
-        """Where each day is first written, for messages."""
-
-    def read_all(self) -> str:
-        """Returns the currency, if the exports name one. Raises `InputError` with every file's problems."""
-        problems = DiscreetProblems()
-        for path in self._request.sales:
-            with problems.collect():
-                self._read(path, problems)
-            self._ledger.end_file()
-        problems.raise_any()
-        codes = [code for code, _ in self._currencies.most_common()]
-        if len(codes) > 1:
-            self._findings.warning.append(
-                f"prices are in {some(codes)}, and are taken as they stand: export one currency at a time"
-            )
-        return codes[0] if codes else self._symbol
-
-    def _read(self, path: Path, problems: Problems) -> None:
-        request, given = self._request, self._request.columns
-        export = open_sales(path, given)
-        habit = self._habits.get(export.signature, Habit())
-        given = habit.columns | {role: name for role, name in given.items() if role in SALES_ROLES}
-        layout = layout_of(export, given)
-        positions = layout.roles | column_names(layout)
-        stream = Stream(
-            export.source, export.top, positions, limits.MAX_SALES_ROWS, problems, request.date_order
-        )
-        headings = DateReader(lambda: export.header, request.date_order, not export.source.delimiter)
-        dates = stream.dates.get("date", headings)
-        dates.fallback = habit.date_order
-        reader, before = LineReader(export, layout, stream, self.labels), self._ledger.lines
-        megabytes = path.stat().st_size // MB
-        wide = wide_entries(export, layout, stream, reader, self.labels, dates)
-        for entries in map(reader.entries, stream) if layout.shape == "lines" else wide:
-            self._ledger.enter(entries)
-            if self._ledger.lines > limits.MAX_SALES_ROWS:
-                raise InputError(f"{path}: the sales pass the limit of {limits.MAX_SALES_ROWS:,} lines")
-            if megabytes > 1:
-                request.progress(path.name, min(export.source.bytes_read() // MB, megabytes - 1), megabytes)
-        if megabytes > 1:
-            request.progress(path.name, megabytes, megabytes)
-        self._habits[export.signature] = Habit(columns=given, date_order=dates.order_used or habit.date_order)
-        self.first_rows = reader.first_rows | self.first_rows
-        self._describe(path.name, export, layout, stream, self._ledger.lines - before)
-        self._note(path.name, export, layout, reader)
-        if dates.order_used:
-            self._findings.read.append(f"{path.name}: dates have the {dates.order_used} first")
-
-    def _describe(self, name: str, export: Export, layout: Layout, stream: Stream, lines: int) -> None:
-        roles = [
-            f"{role.replace('sku', 'product').replace('_', ' ')} from {quoted(stream.headings[role])}"
-            for role in _TOLD.split()
-            if role in layout.roles
-        ]
-        size = several(lines, "line") if layout.shape == "lines" else several(len(layout.across), "column")
-        self._findings.read.append(f"{name}: {layout.title}, {size}; {', '.join(roles)}")
-        if layout.skipped:
-            self._findings.left_out.append(f"{name}: columns that are not sales: {some(layout.skipped, 12)}")
-        if export.source.similar_worksheets:
-            self._findings.warning.append(
-                f"{name}: only the worksheet {quoted(export.source.worksheet)} was read, and not"
-                f" {some(list(export.source.similar_worksheets))}: save each as a file of its own"
-            )
-
-    def _note(self, name: str, export: Export, layout: Layout, reader: LineReader) -> None:
-        findings, roles = self._findings, layout.roles
-        if reader.undated:
-            findings.left_out.append(f"{name}: {several(reader.undated, 'row')} of totals or notes")
-        if marks := [each for each in export.header if fold(each) in ("instock", "oneoff")]:
-            findings.left_out.append(
-                f"{name}: the columns {some(marks)}: give them in the folder's sales.csv"
-            )
-        if layout.shape == "lines" and "units" not in roles:
-            findings.assumed.append(f"{name}: each line is one unit (--column units=HEADING changes that)")
-            if counts := whole_number_columns(export, roles):
-                findings.warning.append(
-                    f"{name}: columns of whole numbers are not read ({some(counts, 12)}): if one is the"
-                    " quantity, import again with --column units=HEADING"
-                )
-        if reader.weeks_end:
-            findings.read.append(f"{name}: each date ends a week, whose sales are dated 6 days earlier")
-        if layout.has_fractions_off:
-            findings.assumed.append(
-                f"{name}: every discount is below 1, so 0.25 is 25% off (head the column 'Discount amount'"
-                " if it is money)"
-            )
-        elif "discount" in roles and not reader.discounts_are_shares and layout.title == "a list of lines":
-            findings.assumed.append(
-                f"{name}: a discount is money off its whole line (put % in its heading if it is a percentage)"
-            )
-        if len(places := {place.strip() for place in reader.seen.get("location", ())} - {""}) > 1:
-            findings.assumed.append(
-                f"{name}: {len(places):,} locations are added together (export each one for a folder of its"
-                f" own)"
-            )
-        for code, lines in reader.seen.get("currency", Counter()).items():
-            if re.fullmatch("[A-Za-z]{3}", code.strip()):
-                self._currencies[code.strip().upper()] += lines
-        money = [at for role, at in roles.items() if role in ("price", "net", "gross", "amount")]
-        if symbol := _SYMBOL.search("".join(cell for at in money for cell in export.column(at))):
-            self._symbol = symbol[0]

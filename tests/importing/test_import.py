@@ -15,10 +15,9 @@ from pytest import approx
 from fashionsim.cli import main
 from fashionsim.core.errors import InputError
 from fashionsim.history import limits
-from fashionsim.history.loader import load_scenario
 from fashionsim.importing.create import create_shop
-from fashionsim.importing.layout import recognise_sales
 from fashionsim.importing.request import Request
+from tests.importing.shops import Shop
 
 FIRST = datetime.date(2024, 3, 1)
 SHOPIFY = (
@@ -36,31 +35,13 @@ ORDERS = SHOPIFY + (
 CATALOG = (
     "Handle,Title,Vendor,Type,Option1 Value,Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,"
     "Variant Inventory Policy,Variant Price,Cost per item,Image Src\n"
-    "cap,Cap,Hats,Wear,Blue,,shopify,1,deny,20,9,\ncap,,,,Red,,shopify,7,continue,20,,\ncap,,,,,,,,,,,a.png\n"
+    "cap,Cap,Hats,Wear,Blue,,shopify,0,deny,20,9,\ncap,,,,Red,,shopify,7,continue,20,,\ncap,,,,,,,,,,,a.png\n"
     "mug,Mug,Kiln,Home,Default Title,MUG,shopify,12,deny,10,4,\n"
 )
 
 
 def on(day):
     return FIRST + datetime.timedelta(day)
-
-
-class Shop:
-    def __init__(self, folder, findings):
-        self.folder, self.said = folder, "\n".join(findings)
-        self.scenario = load_scenario(folder, split="test")
-        self.ids = self.scenario.products.ids
-        self.sales = dict(zip(self.ids, self.scenario.sales.T.tolist(), strict=True))
-        self.totals = {product: sum(units) for product, units in self.sales.items()}
-
-    def of(self, column):
-        return dict(zip(self.ids, list(getattr(self.scenario.products, column)), strict=True))
-
-    def counts(self):
-        return sorted(
-            (self.ids[product], day, units, due if on_order else None)
-            for day, product, units, on_order, due in zip(*self.scenario.counts, strict=True)
-        )
 
 
 @pytest.fixture
@@ -75,7 +56,8 @@ def save(tmp_path):
 
 @pytest.fixture
 def shop(tmp_path, save):
-    def make(*sales, products=(), **options):
+    def make(*sales, products=(), columns=(), **options):
+        options["columns"] = list(dict(columns).items())
         folder = tmp_path / f"shop{len(list(tmp_path.glob('shop*')))}"
         return Shop(
             folder, create_shop(folder, Request([*map(save, sales)], [*map(save, products)], **options))
@@ -140,7 +122,7 @@ def test_a_conflicting_cost_is_assumed_and_an_untracked_or_negative_count_is_non
         (
             "Handle,Title,SKU,Location,Incoming (not editable),Available (not editable),On hand (current)\n"
             "mug,Mug,MUG,A,6,5,8\nmug,Mug,MUG,B,0,4,4\nmug,Mug,MUG,C,not stocked,not stocked,not stocked\n",
-            [("MUG", 3, 6, 10)],
+            [("MUG", 3, 6, 7)],
         ),
     ],
 )
@@ -233,10 +215,8 @@ def test_files_without_orders_count_once_unless_they_are_plainly_other_sales(sho
 
 @pytest.mark.parametrize("seed", range(3))
 def test_totals_match_a_plain_replay_however_the_lines_are_split(shop, seed):
-    luck = random.Random(seed)
-    lines = [
-        (at, luck.choice("abc"), luck.choice([1, 2, 3, -1, -2]), luck.choice([4, 5])) for at in range(400)
-    ]
+    rng = random.Random(seed)
+    lines = [(at, rng.choice("abc"), rng.choice([1, 2, 3, -1, -2]), rng.choice([4, 5])) for at in range(400)]
     lines[0], lines[-1] = (0, "z", 1, 1), (399, "z", 1, 1)
     standing = []
     for at, product, units, price in lines:
@@ -250,7 +230,7 @@ def test_totals_match_a_plain_replay_however_the_lines_are_split(shop, seed):
     rows = [
         f"{at},{on(at // 20)} {at % 20}:00,{product},{units},{price}\n" for at, product, units, price in lines
     ]
-    parts = (rows[:250], rows[luck.randrange(250) :][::-1])
+    parts = (rows[:250], rows[rng.randrange(250) :][::-1])
     assert shop(*("order,date,sku,qty,price\n" + "".join(part) for part in parts)).sales == expected
 
 
@@ -327,11 +307,10 @@ def test_the_line_limit_is_kept(refusal, monkeypatch):
     assert "limit of 5" in refusal(ORDERS)
 
 
-def test_bulk_lines_silent_days_and_launches_are_named(shop):
+def test_bulk_lines_and_silent_days_are_named(shop):
     days = [day for day in range(70) if on(day).weekday() != 6 and day != 20]
     lines = [f"{on(day)},steady,2\n" for day in days] + [f"{on(day)},new,1\n" for day in days[30:]]
     made = shop("date,sku,qty\n" + "".join(lines) + f"{on(5)},steady,300\n{on(50)},slow,1\n{on(66)},slow,1\n")
-    assert made.of("launched") == {"new": days[30], "slow": 0, "steady": 0}
     assert f"300 of 'steady' on {on(5)}" in made.said and f"every Sunday, {on(20)}" in made.said
     assert f"{on(5)},steady,300,,\n" in (made.folder / "sales.csv").read_text("utf-8")
 
@@ -374,12 +353,6 @@ def test_ids_and_names_stay_text_in_every_file(shop):
                 assert row["product"][0] in "'ax" and row.get("name", "'")[0] == "'"
 
 
-def test_sales_are_told_from_product_lists(save):
-    assert all(recognise_sales(save(each)) for each in (ORDERS, *OTHER_SYSTEMS.values()))
-    others = (CATALOG, "sku,price,qty,date\na,1,2,2024-03-01\nb,1,2,2024-03-02\n", "", b"PK\x03\x04")
-    assert not any(recognise_sales(save(each)) for each in others)
-
-
 def test_the_command_takes_several_files_after_a_flag_or_the_flag_again(save, tmp_path, capsys):
     first, second = save(ORDERS), save(ORDERS.replace("#", "#9"))
     costs, stock = save("SKU,Cost\nMUG,4\n"), save("SKU,Stock\nMUG,6\n")
@@ -407,8 +380,8 @@ def test_an_interrupted_import_leaves_nothing(save, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [export]
 
 
-def test_the_importer_loads_its_database_only_to_import_and_never_numba():
-    code = "import sys, fashionsim.importing.update; assert not {'duckdb', 'numba'} & set(sys.modules)"
+def test_the_importer_loads_its_database_only_to_import():
+    code = "import sys, fashionsim.importing.update; assert not {'duckdb'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -420,9 +393,7 @@ def test_the_price_is_todays_where_it_has_moved(shop):
     )
     made = shop("date,sku,qty,price\n" + lines, products=["sku,price,cost\nsteady,14,7\njust,9,7\n"])
     assert made.of("price") == {"just": 9, "risen": 12, "steady": 10.5}
-    assert (
-        "it has moved, for 1 product ('risen')" in made.said and "cost, for 1 product ('just')" in made.said
-    )
+    assert "not the usual one, for 2 products ('just', 'risen')" in made.said
     assert made.scenario.prices[0].tolist() == [5, 5, 10]
 
 
@@ -493,6 +464,6 @@ def test_a_column_is_a_total_by_its_name_alone_or_by_its_sum(shop):
 
 
 @pytest.mark.parametrize("stray", ["2042-03-05", "2004-03-05"])
-def test_a_lone_date_far_from_the_rest_is_refused(refusal, stray):
-    said = refusal(f"date,sku\n{on(0)},a\n{stray},a\n" + "".join(f"{on(day)},a\n" for day in range(9)))
-    assert f"row 3, column date: {stray} is" in said
+def test_a_lone_date_far_from_the_rest_is_left_out(shop, stray):
+    made = shop(f"date,sku\n{on(0)},a\n{stray},a\n" + "".join(f"{on(day)},a\n" for day in range(9)))
+    assert f"row 3, column date: 1 line dated {stray}" in made.said and made.sales == {"a": [2] + [1] * 8}

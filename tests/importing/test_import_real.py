@@ -53,7 +53,7 @@ def test_a_pharmacys_wide_table(imported):
 def test_a_bakerys_lines_with_no_header(imported):
     with pytest.raises(InputError, match="--column date=1 --column product=4"):
         imported("sales/bakery_no_header")
-    assert imported("sales/bakery_no_header", columns={"date": "1", "product": "4"})[1]["Coffee"] == 5471
+    assert imported("sales/bakery_no_header", columns=[("date", "1"), ("product", "4")])[1]["Coffee"] == 5471
 
 
 def test_a_wholesalers_year(imported):

@@ -110,8 +110,8 @@ def test_a_product_that_was_taken_out_stays_out():
 def test_a_later_export_of_the_same_morning_replaces_its_own_counts_only():
     run("new", "--sales", export(0, 24), *products("sku,stock,incoming\n007,5,4\n1E5,8,0\n"), SHOP)
     edit("stock.csv", "'1E5,,8,", "'1E5,,7,")
-    shop = run("update", SHOP, *products("sku,stock,incoming\n007,9,0\n1E5,3,0\n"))
-    assert counts(shop) == [("007", 6, 0, True), ("007", 6, 9, False), ("1E5", 6, 7, False)]
+    shop = run("update", SHOP, *products("sku,stock,incoming\n007,9,0\n1E5,3,0\n"), "--counted", "2024-03-07")
+    assert counts(shop) == [("007", 6, 9, False), ("1E5", 6, 7, False)]
 
 
 def test_the_blank_count_sheet_moves_to_the_new_morning():
@@ -190,16 +190,19 @@ def test_an_order_that_is_not_yet_due_is_listed_again_with_a_new_count(capsys):
     assert capsys.readouterr().out.count("still open") == 1
 
 
-def test_a_missing_export_fills_its_gap_but_not_a_day_that_was_taken_out(capsys):
+def test_a_missing_export_fills_its_gap_and_the_days_that_the_folder_has_lost(capsys):
     run("new", "--sales", export(0, 12), SHOP)
     run("update", SHOP, "--sales", export(24, 40))
-    shop = run("update", SHOP, "--sales", export(8, 28))
-    assert by_id(shop, shop.sales) == whole()
+    shop, expected = run("update", SHOP, "--sales", export(8, 28)), whole()
+    assert by_id(shop, shop.sales) == expected
     lines = (SHOP / "sales.csv").read_text("utf-8").splitlines(keepends=True)
-    (SHOP / "sales.csv").write_text("".join(line for line in lines if "03-05" not in line), "utf-8")
-    assert "Nothing changed" not in capsys.readouterr().out
-    assert not run("update", SHOP, "--sales", export(0, 40)).sales[4].any()
-    assert "Nothing changed" in capsys.readouterr().out
+    kept = (line for line in lines if not any(day in line for day in ("03-01", "03-05", "03-10")))
+    (SHOP / "sales.csv").write_text("".join(kept), "utf-8")
+    shop = run("update", SHOP, "--sales", export(0, 40))
+    assert (
+        by_id(shop, shop.sales) == expected
+        and "2 days of sales that the folder lacked" in capsys.readouterr().out
+    )
 
 
 def test_days_within_weekly_totals_are_no_gaps():
@@ -210,11 +213,11 @@ def test_days_within_weekly_totals_are_no_gaps():
     assert run("update", SHOP, "--sales", export(0, 40)).sales.tolist() == [[5]] * 4
 
 
-def test_a_lone_date_far_beyond_the_folder_is_refused(capsys):
+def test_a_lone_date_far_beyond_the_folder_is_left_out(capsys):
     run("new", "--sales", export(0, 24), SHOP)
     Path("next.csv").write_text("date,sku\n2042-03-07,007\n")
-    assert main(["update", str(SHOP), "--sales", "next.csv"]) == 2
-    assert "next.csv, row 2" in capsys.readouterr().err
+    assert len(run("update", SHOP, "--sales", "next.csv").sales) == 6
+    assert "next.csv, row 2" in capsys.readouterr().out
 
 
 def test_a_real_price_replaces_a_stand_in_and_its_mark():
@@ -224,7 +227,6 @@ def test_a_real_price_replaces_a_stand_in_and_its_mark():
     assert shop.products.price.tolist() == [7] and not shop.notes
 
 
-def test_a_price_that_no_longer_covers_the_cost_is_named(capsys):
+def test_a_price_that_no_longer_covers_the_cost_gives_way_to_the_listed_one():
     run("new", "--sales", export(0, 24), *products("sku,cost\n007,3\n"), SHOP)
-    run("update", SHOP, *products("sku,price\n007,6\n"))
-    assert "does not cover the cost" in capsys.readouterr().out
+    assert run("update", SHOP, *products("sku,price\n007,6\n1E5,6\n")).products.price.tolist() == [6, 2.5]

@@ -246,10 +246,10 @@ def test_two_updates_at_once_both_land(monkeypatch):
     has_read, second_is_trying = threading.Event(), threading.Event()
     run, acquire = update._Update.run, filelock.FileLock.acquire
 
-    def paused(self, demand):
+    def paused(self):
         has_read.set()
         assert second_is_trying.wait(60)
-        run(self, demand)
+        run(self)
 
     def announced(self, *args, **keywords):
         if has_read.is_set() and self.timeout < 0:

@@ -166,7 +166,7 @@ def test_each_variation_is_one_product(convert, text):
         ("Name,Cost,Price,Daily sales ($)\nMug,4,10,20", r"'Daily sales \(\$\)' is money"),
         ("Name,Cost,Price,Units sold\nMug,4,10,20", "put the period in the heading 'Units sold'"),
         ("Name,Cost,Prcie,Daily sales\nMug,4,10,2", r"price is missing \(is it 'Prcie'\?\)"),
-        ("Name,Cost,Price,price,Daily sales\nMug,4,10,9,2", "price is there twice"),
+        ("Name,Cost,Price,price,Daily sales\nMug,4,10,9,2", "'Price' is there twice"),
         (TABLES / "stray_quote.csv", "row 3: a quote"),
         (TABLES / "thousands.csv", "row 3, column Price: 1,200 has no quotes"),
         ("Category: All\n\nWeek,tea: (France)\n2024-01-07,5\n2024-01-14,7", "no header row was found"),
