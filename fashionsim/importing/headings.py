@@ -128,7 +128,7 @@ SALES = Headings(
         date created, created date, created, created on, order time, business date, ds, datum, bestelldatum,
         verkaufsdatum, rechnungsdatum, belegdatum, date de commande, date de vente, fecha, fecha de venta,
         data, dato, waktu pesanan dibuat, tanggal, дата, 日付, 日期, 날짜, week starting, week start, day, week,
-        paid at, paid date, date paid, paid on date""",
+        week, paid at, paid at, paid date, date paid, paid on date""",
     time="time, transaction time, sale time, uhrzeit, zeit, heure, hora, ora, tijd",
     order="""order id, amazon order id, order number, order no, order, order name, order ref, invoice no,
         invoice number, invoice id, invoice, receipt number, receipt no, receipt id, receipt, transaction id,
