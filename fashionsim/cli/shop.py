@@ -30,6 +30,7 @@ Margin = Annotated[
     str | None, typer.Option(metavar="SHARE", help="For products with no cost, such as 0.4 or 40%.")
 ]
 LeadTime = Annotated[float | None, typer.Option(metavar="DAYS", help="From an order to its delivery.")]
+OrderEvery = Annotated[int | None, typer.Option(metavar="DAYS", help="Between your orders.")]
 Counted = Annotated[
     str | None, typer.Option(metavar="DATE", help="The morning of undated counts: today, or YYYY-MM-DD.")
 ]
@@ -66,6 +67,7 @@ def update(
     period: Period = None,
     margin: Margin = None,
     lead_time: LeadTime = None,
+    order_every: OrderEvery = None,
     counted: Counted = None,
     column: Columns = None,
     day_first: DayFirst = False,
@@ -80,12 +82,12 @@ def update(
     """Add newer sales and counts to a shop's folder, keeping your edits."""
     from fashionsim.importing.update import update_shop
 
-    if not (sales or products or period or margin) and lead_time is None:
+    if not (sales or products or period or margin or order_every) and lead_time is None:
         raise InputError("give newer exports: `fashionsim update SHOP --sales FILE --products FILE`")
     reading = reading_flags(
         column, day_first, month_first, decimal_comma, encoding, tax_included, keep, skip, unit
     )
-    flags = (sales, products, period, margin, lead_time, counted)
+    flags = (sales, products, period, margin, lead_time, order_every, counted)
     with _import_request(paths, *flags, reading) as (folder, request):
         findings = update_shop(folder, request)
     for line in findings:
@@ -101,6 +103,7 @@ def _import_request(
     period: str | None,
     margin: str | None,
     lead_time: float | None,
+    order_every: int | None,
     counted: str | None,
     reading: dict[str, Any],
 ) -> Iterator[tuple[Path, "Request"]]:
@@ -118,6 +121,7 @@ def _import_request(
             period=period,
             margin=None if margin is None else _share(margin),
             lead_time=lead_time,
+            order_every=order_every,
             counted=None if counted is None else _date(counted),
             progress=progress,
             **reading,
@@ -197,6 +201,7 @@ def new(
     period: Period = None,
     margin: Margin = None,
     lead_time: LeadTime = None,
+    order_every: OrderEvery = None,
     counted: Counted = None,
     column: Columns = None,
     day_first: DayFirst = False,
@@ -213,7 +218,7 @@ def new(
     reading = reading_flags(
         column, day_first, month_first, decimal_comma, encoding, tax_included, keep, skip, unit
     )
-    flags = (sales, products, period, margin, lead_time, counted)
+    flags = (sales, products, period, margin, lead_time, order_every, counted)
     if sales and source is None:
         from fashionsim.importing.create import create_shop
 

@@ -1,6 +1,7 @@
 """`new --sales`: a new folder from a shop's exports."""
 
 import datetime
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,9 +33,9 @@ from fashionsim.io.saving import write_text
 from fashionsim.io.table_writing import write_table
 from fashionsim.io.transactions import recover
 
+_MONTH = 30
 _HINTS = {
     "lead_time": "days from an order to its delivery",
-    "order_every": "periods between your orders",
     "holding_rate": "what a year in stock costs, as a share of the cost",
 }
 
@@ -99,7 +100,9 @@ def _draft(drafts: Path, request: Request, manifest: Manifest, findings: Finding
         manifest.last_units = {each: units for each, (units, _) in demand.sums(days[-1:]).items()}
     report_silent_days(demand.trading_days, demand.weeks, findings)
     manifest.first_day, manifest.weeks, manifest.tax_share = days[0], demand.weeks, demand.tax_share
-    manifest.labels = {product: [label[:3] for label in labels] for product, labels in demand.labels.items()}
+    manifest.labels = {
+        product: [label.identity for label in labels] for product, labels in demand.labels.items()
+    }
     products.remember_entries(manifest, entries)
     rows = products.new_rows(stocked, demand.sellers, entries, (), manifest, findings)
     write_table(
@@ -114,7 +117,8 @@ def _draft(drafts: Path, request: Request, manifest: Manifest, findings: Finding
     blanks = [Count(morning, each, name, None) for each, name in names.items() if each not in on_shelf]
     write_table(drafts / "stock.csv", STOCK_HEADER, sorted(counts + blanks, key=lambda each: each.product))
     manifest.counts = units_by_key(counts)
-    write_text(drafts / SETTINGS_FILE, _settings_text(settings))
+    order_every = _order_every(request, statistics.median(leads.values()), settings.period_days, findings)
+    write_text(drafts / SETTINGS_FILE, _settings_text(settings, order_every))
     findings.wrote += [
         f"{counted(len(rows), 'product')} and {counted(days[-1] - days[0] + 1, 'day')} of sales, from"
         f" {date_of(days[0])} to {date_of(days[-1])}",
@@ -144,9 +148,22 @@ def _settings(request: Request, demand: Demand, findings: Findings) -> Settings:
     return Settings.model_validate({"format_version": FORMAT_VERSION} | keys)
 
 
-def _settings_text(settings: Settings) -> str:
+def _order_every(request: Request, lead_days: float, period_days: int, findings: Findings) -> int:
+    """In periods. Unless told, a shop orders weekly, or monthly if its usual lead time is over a month."""
+    if request.order_every:
+        return math.ceil(request.order_every / period_days)
+    periods = (_MONTH if lead_days > _MONTH else 7) // period_days
+    findings.assumed.append(
+        f"an order every {periods * period_days} days: change that with --order-every DAYS, or in"
+        " scenario.toml"
+    )
+    return periods
+
+
+def _settings_text(settings: Settings, order_every: int) -> str:
     """A default stays in a comment, so that reports can tell that nobody chose it."""
     chosen = settings.model_dump(exclude_unset=True)
+    chosen["order_every"] = tomlkit.item(order_every).comment("periods between your orders")
     defaults = (
         f"# {key} = {getattr(settings, key):g}  # {hint}\n"
         for key, hint in _HINTS.items()

@@ -357,13 +357,13 @@ class Demand:
         orders, all_takings, all_tax = {file: rest for file, *rest in of_orders}, 0.0, 0.0
         for file, *sums in found:
             units, own_units, takings, tax, left_out, charges = (each or 0 for each in sums)
-            (name, heading), (own, wrong, count) = (
-                self._reader.stated[file],
-                orders.get(file, (of_lines.get(file), 0, 0)),
+            name, heading, is_of_orders = self._reader.stated[file]
+            own, wrong, count = (
+                orders[file] if is_of_orders and file in orders else (of_lines.get(file), 0, 0)
             )
             imported, stated = counted(round(units, 3), "unit"), counted(round(own_units, 3), "unit")
             if own is not None:
-                left_out -= charges * (file in orders)  # an order's total may have them on top, or not
+                left_out -= charges * bool(count)  # an order's total may have them on top, or not
                 rest = own - takings - tax - left_out
                 parts = {
                     "on lines left out": left_out,

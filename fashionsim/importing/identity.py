@@ -50,10 +50,15 @@ class Label(NamedTuple):
     """With its variant."""
     listing: str = ""
     """The listing's id, with its variant."""
+    unit: str = ""
     category: str = ""
     supplier: str = ""
-    unit: str = ""
     voided: bool = False
+
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        """What is remembered of it."""
+        return self.sku, self.name, self.listing, self.unit
 
 
 class Usage(NamedTuple):
@@ -233,7 +238,7 @@ def _label(row: TableRow, has_unit: bool) -> Label:
         "" if _ROUNDED_CODE.fullmatch(listing) or listing == "0" else vocabulary.full_name(listing, options)
     )
     whole = vocabulary.full_name(name, options)[: limits.MAX_NAME].strip()
-    details = text_of(row, "category"), text_of(row, "supplier"), text_of(row, "unit") if has_unit else ""
+    details = text_of(row, "unit") if has_unit else "", text_of(row, "category"), text_of(row, "supplier")
     return Label(sku, whole, listing, *details, name != marked)
 
 
@@ -371,7 +376,7 @@ def _describe(products: Products, index: int, group: _Group) -> None:
     )
     newest_first = sorted(group.members, key=lambda each: (-each[1].last_day, -each[2]))
     products.usual.append(label)
-    products.labels.append([*dict.fromkeys(Label(*each[:3]) for each, *_ in newest_first)])
+    products.labels.append([*dict.fromkeys(Label(*each.identity) for each, *_ in newest_first)])
     kind = _kind_of(label)
     for each, usage, at in members:
         is_correction = usage.is_free and bool(usual.price) and _is_remark(each.name, label.name)
@@ -402,10 +407,10 @@ def _size_units(products: Products, groups: Mapping[str, _Group], unit_sizes: Ma
     sizes, unclear = {key(unit): size for unit, size in unit_sizes.items()}, dict[str, list[str]]()
     for product, group in groups.items():
         sold = sorted((usage.price or 0, label.unit, at) for label, usage, at in group.members if label.unit)
-        units = {key(unit): unit for _, unit, at in sold if not products.kind_of[at]}
+        units = {key(unit): unit for _, unit, at in sold if at < 0 or not products.kind_of[at]}
         if len(units) > 1 and len(units.keys() - sizes.keys()) > 1:
             unclear[product] = [unit for each, unit in units.items() if each not in sizes]
-        for _, unit, at in sold:
+        for unit, at in ((unit, at) for _, unit, at in sold if at >= 0 and len(units) > 1):
             products.size_of[at] = sizes.get(key(unit), 1)
     for smallest, *larger in list(unclear.values())[:1]:
         flags = " ".join(f"--unit {shlex.quote(unit)}=N" for unit in larger)

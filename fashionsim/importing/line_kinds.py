@@ -95,10 +95,11 @@ class KindReader:
                 )
             else:
                 shown = [f"{quoted(value)} on {counted(lines[value], 'line')}" for value in values]
+                value = shlex.quote(values[0])
                 questions.append(
-                    f"{heading} has {and_more(shown, _MAX_VALUES)}: add --keep VALUE for each that is a sale,"
-                    f" and --skip VALUE for each that is not, as in --skip {shlex.quote(values[-1])}. To"
-                    f" count them all, add {self._export.flag('ignore', at)}"
+                    f"{heading} has {and_more(shown, _MAX_VALUES)}: add --keep {value} if that is a sale, or"
+                    f" --skip {value} if not{', and likewise for the others' * (len(values) > 1)}. To count"
+                    f" them all, add {self._export.flag('ignore', at)}"
                 )
         return questions
 

@@ -48,8 +48,8 @@ class Manifest(BaseModel):
     first_day: int | None = None
     weeks: list[int] = []
     """The days whose rows are the totals of seven days."""
-    labels: dict[str, list[tuple[str, str, str]]] = {}
-    """Every product that has been imported, with each SKU, name and listing that it has had, newest first."""
+    labels: dict[str, list[tuple[str, str, str, str]]] = {}
+    """Every product that has been imported, with each `Label.identity` that it has had, newest first."""
     written: dict[str, dict[str, int | float | str]] = {}
     """By column of `products.csv`, the cells as they were imported."""
     listed_prices: dict[str, float] = {}

@@ -61,6 +61,8 @@ class Pricing:
     discount: Discount = "line"
     tax: Tax = "added"
     is_tax_of_order: bool = False
+    is_checked_by_order: bool = False
+    """Whether the takings are shown beside the orders' totals, and not the lines'."""
     assumed: list[str] = field(default_factory=list)
 
 
@@ -203,13 +205,21 @@ class _Reconciler:
             checked = any(self._mostly(self._fits(role, net), net < gross) for role in self._totals)
             pricing.assumed += [] if checked else self._describe_discount(reading.discount)
         agreeing = [
-            role for role in line_totals if self._mostly(self._fits(role, net) | self._fits(role, gross))
+            role for role in self._totals if self._mostly(self._fits(role, net) | self._fits(role, gross))
         ]
-        if stated := final or next(reversed(agreeing), None):
+        if stated := final or next((role for role in reversed(line_totals) if role in agreeing), None):
             places["stated"] = roles[stated]
-        for role in self._totals:
-            if self._of_order[role] and role not in ("net", "gross"):
-                places["order_total" if role in _GRAND_TOTALS else "order_subtotal"] = roles[role]
+        of_orders = {
+            "order_total" if role in _GRAND_TOTALS else "order_subtotal": role
+            for role in sorted(self._totals, key=agreeing.__contains__)
+            if self._of_order[role] and role not in ("net", "gross")
+        }
+        if of_orders.get("order_total") in agreeing and of_orders.get("order_subtotal") not in agreeing:
+            of_orders.pop("order_subtotal", None)
+        places |= {key: roles[role] for key, role in of_orders.items()}
+        pricing.is_checked_by_order = bool(of_orders) and (
+            not stated or not set(agreeing).isdisjoint(of_orders.values())
+        )
         if places.keys() & _ORDER_TOTALS and "shipping" in roles:
             places["shipping"] = roles["shipping"]
         self._settle_tax(pricing, final or source, net, tax_included)

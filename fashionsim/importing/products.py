@@ -157,7 +157,7 @@ def remember_entries(manifest: Manifest, entries: Mapping[str, Entry]) -> None:
     """Note what a later `update` needs of the product files, even if it is given none."""
     archived = set(manifest.archived)
     for product, entry in entries.items():
-        manifest.labels.setdefault(product, [entry.label[:3]])
+        manifest.labels.setdefault(product, [entry.label.identity])
         if listed := listed_price(entry, 0):
             manifest.listed_prices[product] = listed
         if entry.active:

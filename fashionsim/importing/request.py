@@ -30,6 +30,8 @@ class Request:
     margin: float | None = None
     """The share of the price that is not cost, for products with no cost."""
     lead_time: float | None = None
+    order_every: int | None = None
+    """The days between orders."""
     counted: datetime.date | None = None
     """The morning of the counts that have no date of their own."""
     columns: Sequence[tuple[str, str]] = ()
@@ -60,6 +62,8 @@ class Request:
             problems.append("--margin is a share of the price, from 0 to under 100%, such as 0.4 or 40%")
         if self.lead_time is not None and not 0 <= self.lead_time <= limits.MAX_LEAD_DAYS:
             problems.append(f"--lead-time is in days, from 0 to {limits.MAX_LEAD_DAYS}")
+        if self.order_every is not None and not 1 <= self.order_every <= limits.MAX_ORDER_EVERY:
+            problems.append(f"--order-every is in days, from 1 to {limits.MAX_ORDER_EVERY}")
         if not all(0 < size <= limits.MAX_UNITS for size in self.unit_sizes.values()):
             problems.append("--unit takes a number above 0, as in --unit Box=12")
         if self.counted and not limits.FIRST_YEAR <= self.counted.year <= limits.LAST_YEAR:

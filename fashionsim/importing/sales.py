@@ -72,7 +72,7 @@ class SalesReader:
         labels: The ways in which the lines name their products.
         first_rows: Where each day is first written, for messages.
         names: A number for each currency and channel, where 0 stands for none.
-        stated: For each file, its name and the heading of the total that its takings are shown beside.
+        stated: For each file, its name, the heading of its own total, and whether that is of orders.
         symbol: The currency sign that the figures have, if any.
         unit_sizes: The sizes of units of measure that flags have given, now or earlier.
     """
@@ -85,7 +85,7 @@ class SalesReader:
         self.labels = Labels()
         self.first_rows: dict[int, str] = {}
         self.names = {"": 0}
-        self.stated: list[tuple[str, str]] = []
+        self.stated: list[tuple[str, str, bool]] = []
         self.symbol = ""
         self.unit_sizes: dict[str, float] = {}
 
@@ -127,10 +127,11 @@ class SalesReader:
         export.finish(stream, reader.rows, self._findings)
         flags.date_order = dates.order_used or flags.date_order
         self.first_rows = reader.first_rows | self.first_rows
-        totals = ("order_subtotal", "order_total", "stated", "net", "gross")
-        self.stated.append(
-            (export.name, next((stream.headings[key] for key in totals if key in positions), ""))
+        totals = (
+            ("order_subtotal", "order_total") if pricing.is_checked_by_order else ("stated", "net", "gross")
         )
+        heading = next((stream.headings[key] for key in totals if key in positions), "")
+        self.stated.append((export.name, heading, pricing.is_checked_by_order))
         self._describe(export, layout, stream, self._ledger.lines - before)
         self._note(export, layout, reader)
         self._findings.assumed += [f"{export.name}: {assumption}" for assumption in pricing.assumed]

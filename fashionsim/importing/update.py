@@ -146,7 +146,9 @@ class _Update:
                 if each in known or each in sellers or each in kits
             }
             labels |= changed
-            manifest.labels |= {product: [label[:3] for label in found] for product, found in changed.items()}
+            manifest.labels |= {
+                product: [label.identity for label in found] for product, found in changed.items()
+            }
             manifest.tax_share = demand.tax_share if is_newer else manifest.tax_share
         entries = catalog.join(labels, self._days[-1], currency)
         entries = {
@@ -171,7 +173,13 @@ class _Update:
         text = read_text(path, MAX_TOML_BYTES) if path else ""
         path = path or self._folder / SETTINGS_FILE
         keys = parse_toml(text, path)
-        given = {"lead_time": self._request.lead_time, "period": self._request.period}
+        request = self._request
+        period_days = 7 if (request.period or keys.get("period")) == "week" else 1
+        order_every = request.order_every and math.ceil(request.order_every / period_days)
+        if not order_every and request.period and isinstance(keys.get("order_every"), int):
+            days = keys["order_every"] * (7 if keys.get("period") == "week" else 1)
+            order_every = math.ceil(days / period_days)  # the cycle keeps its length under a new period
+        given = {"lead_time": request.lead_time, "period": request.period, "order_every": order_every}
         if changed := {key: value for key, value in given.items() if value not in (None, keys.get(key))}:
             document = tomlkit.parse(text)
             document.update(changed)

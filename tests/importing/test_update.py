@@ -84,7 +84,7 @@ def test_every_edit_is_kept():
     edit("products.csv", "launched\n", "launched,pack,my notes\n")
     edit("products.csv", "'007,,,,2.5,1.25,true,", "'007,Bond,,,2.5,0.9,true,,6,keep")
     edit("stock.csv", "'007,,,", "'007,,11,")
-    edit("scenario.toml", "# order_every = 1", "order_every = 2")
+    edit("scenario.toml", "order_every = 7", "order_every = 2")
     catalog = products("sku,cost,stock\n007,2,5\n1E5,1.5,8\n")
     shop = run("update", SHOP, "--sales", export(0, 40), *catalog, "--lead-time", 2)
     expected = whole()

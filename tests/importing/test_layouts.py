@@ -1,0 +1,430 @@
+"""Random sales, written as each kind of system exports them, come back with the same units and takings."""
+
+import csv
+import datetime
+import random
+from collections import Counter
+from typing import NamedTuple
+
+import pytest
+from pytest import approx
+
+from tests.importing.shops import run
+
+GOODS = {
+    "A-1": ("Blue mug", 12.0),
+    "B-2": ("Linen apron", 35.5),
+    "C-3": ("Oak spoon", 4.5),
+    "D-4": ("Tea towel", 9.0),
+}
+BUYER, EMAIL = "Zelda Quill", "zelda@example.com"
+SHIPPING, VAT = 4.8, 0.2
+
+
+class Line(NamedTuple):
+    sku: str
+    name: str
+    listing: int
+    units: int
+    price: float
+    gross: float
+    discount: float
+    net: float
+    tax: float
+
+
+class Order(NamedTuple):
+    number: int
+    at: datetime.datetime
+    lines: list[Line]
+    is_cancelled: bool
+
+    def sum(self, field):
+        return round(sum(getattr(line, field) for line in self.lines), 2)
+
+    @property
+    def total(self):
+        return round(self.sum("net") + self.sum("tax") + SHIPPING, 2)
+
+
+def random_orders(rng, has_discounts):
+    for number in range(1001, 1041):
+        share, lines = rng.choice([0, 0, 0.1, 0.2]) * has_discounts, []
+        for sku in rng.sample(sorted(GOODS), rng.randint(1, 3)):
+            (name, price), units = GOODS[sku], rng.randint(1, 4)
+            gross, off = price * units, round(price * units * share, 2)
+            net = round(gross - off, 2)
+            lines.append(
+                Line(sku, name, 77_000 + ord(sku[0]), units, price, gross, off, net, round(net * VAT, 2))
+            )
+        at = datetime.datetime(2025, 3, 5, 9) + datetime.timedelta(
+            (number - 1001) // 2, rng.randrange(30_000)
+        )
+        yield Order(number, at, lines, rng.random() < 0.15)
+
+
+def taxed(amount):
+    return round(amount * (1 + VAT), 2)
+
+
+def shopify(order, scale=lambda amount: amount):
+    subtotal = scale(order.sum("net"))
+    tax = round((order.sum("net") + SHIPPING) * VAT, 2)
+    total = round(order.sum("net") + SHIPPING + tax, 2)
+    of_order = {
+        "Financial Status": "voided" if order.is_cancelled else "paid",
+
+            "Currency": "GBP",
+            "Subtotal": subtotal,
+            "Shipping": scale(SHIPPING),
+            "Taxes": tax,
+            "Total": total
+        ,
+        "Discount Amount": scale(order.sum("discount")), "Billing Name": BUYER,
+    }
+    for at, line in enumerate(order.lines):
+        yield (
+            {"Name": f"#{order.number}", "Email": EMAIL}
+            | {key: "" if at else value for key, value in of_order.items()}
+            | {
+
+                    "Created at": f"{order.at} +0100",
+                    "Lineitem quantity": line.units,
+                    "Lineitem name": line.name
+                ,
+                "Lineitem price": scale(line.price), "Lineitem sku": line.sku, "Lineitem discount": 0,
+                "Lineitem fulfillment status": "restocked" if order.is_cancelled else "fulfilled",
+            }
+        )
+
+
+def shopify_with_tax_included(order):
+    return shopify(order, taxed)
+
+
+def etsy(order):
+    for at, line in enumerate(order.lines * (not order.is_cancelled)):
+        yield {
+
+                "Sale Date": f"{order.at:%m/%d/%y}",
+                "Item Name": line.name,
+                "Buyer": BUYER,
+                "Quantity": line.units
+            ,
+
+                "Price": line.price,
+                "Discount Amount": 0 if at else order.sum("discount"),
+                "Shipping Discount": 0
+            ,
+
+                "Order Shipping": 0 if at else SHIPPING,
+                "Order Sales Tax": order.sum("tax"),
+                "Item Total": line.gross
+            ,
+            "Currency": "USD", "Transaction ID": f"{order.number}{at}", "Listing ID": line.listing,
+
+                "Order ID": order.number,
+                "Variations": f"Personalization:For {BUYER}",
+                "Order Type": "online"
+            ,
+            "Listings Type": "listing", "Payment Type": "online_cc", "SKU": "",
+        }
+
+
+def ebay_orders(order):
+    def row(line, is_whole):
+        return {
+
+                "Sales Record Number": order.number,
+                "Order Number": f"12-{order.number}",
+                "Buyer Name": BUYER
+            ,
+            "Item Number": line and line.listing, "Item Title": line and line.name, "Custom Label": "",
+
+                "Quantity": line.units if line else order.sum("units"),
+                "Sold For": f"${line.price if line else order.sum('net'):.2f}"
+            ,
+            "Shipping And Handling": f"${SHIPPING}" * is_whole,
+            "eBay Collected Tax": f"${order.sum('tax')}" * is_whole,
+            "Total Price": f"${order.total}" * is_whole, "Sale Date": f"{order.at:%b-%d-%y}",
+        }
+
+    if not order.is_cancelled:
+        yield from [row(None, True)] * (len(order.lines) > 1)
+        yield from (row(line, len(order.lines) == 1) for line in order.lines)
+
+
+def ebay_transactions(order):
+    def row(kind, amount, line=None):
+        return {
+
+                "Transaction creation date": f"{order.at:%b %d, %Y}",
+                "Type": kind,
+                "Order number": order.number
+            ,
+            "Buyer name": BUYER, "Net amount": round(amount, 2), "Payout status": "Funds sent",
+            "Item ID": line.listing if line else "--", "Item title": line.name if line else "--",
+
+                "Custom label": "--",
+                "Quantity": line.units if line else "--",
+                "Item subtotal": line.net if line else "--"
+            ,
+
+                "Shipping and handling": SHIPPING if line else "--",
+                "Transaction currency": "USD",
+                "Description": "--"
+            ,
+        }
+
+    yield from (row("Order", 0.87 * line.net + 4, line) for line in order.lines * (not order.is_cancelled))
+    yield from (row("Shipping label", -4), row("Payout", -20), row("Hold", -3))
+
+
+def lightspeed_x(order):
+    def row(kind, figures, details, sku="", status=""):
+        units, net, tax, discount = map(figures, ("units", "net", "tax", "discount"))
+        return {
+            "Date": order.at, "Receipt Number": order.number, "Line Type": kind, "Customer Name": BUYER,
+            "Quantity": units, "Subtotal": net, "Sales Tax": tax, "Discount": discount,
+            "Total": net and round(net + tax, 2), "Details": details, "Status": status, "Sku": sku,
+        }
+
+    yield row("Sale", order.sum, "Several", status="VOIDED" if order.is_cancelled else "CLOSED")
+    yield from (row("Sale Line", line._asdict().get, line.name, line.sku) for line in order.lines)
+    yield row("Payment", {}.get, "Cash")
+
+
+def lightspeed_r(order):
+    for line in order.lines * (not order.is_cancelled):
+        yield {
+            "ID": order.number, "Date": order.at, "Description": line.name, "Qty": line.units,
+
+                "Retail": f"${line.price:.2f}",
+                "Subtotal": f"${line.gross:.2f}",
+                "Discount": f"${line.discount:.2f}"
+            ,
+            "Tax": f"${line.tax:.2f}", "Total": f"${line.net + line.tax:.2f}", "Customer": BUYER,
+        }
+
+
+def toast(order):
+    for line in order.lines:
+        yield {
+            "Location": "Main", "Order Id": order.number, "Order #": order.number % 7, "Server": BUYER,
+            "Order Date": f"{order.at:%m/%d/%y %I:%M %p}", "Item Id": line.listing, "SKU": "", "PLU": "",
+
+                "Menu Item": line.name,
+                "Sales Category": "Food",
+                "Gross Price": line.gross,
+                "Discount": line.discount
+            ,
+
+                "Net Price": line.net,
+                "Qty": f"{line.units}.0",
+                "Tax": line.tax,
+                "Void?": str(order.is_cancelled).lower()
+            ,
+        }
+
+
+def square(order):
+    for line in order.lines * (not order.is_cancelled):
+        yield {
+            "Date": order.at.date(), "Time": order.at.time(), "Item": line.name, "Qty": line.units,
+            "Price Point Name": "Regular", "SKU": line.sku, "Gross Sales": f"${line.gross:.2f}",
+
+                "Discounts": f"-${line.discount:.2f}",
+                "Net Sales": f"${line.net:.2f}",
+                "Tax": f"${line.tax:.2f}"
+            ,
+            "Transaction ID": order.number, "Event Type": "Payment", "Customer Name": BUYER, "Unit": "ea",
+        }
+
+
+def loyverse(order):
+    for line in order.lines:
+        yield {
+
+                "Date": f"{order.at:%d/%m/%Y %H:%M}",
+                "Receipt number": f"1-{order.number}",
+                "Receipt type": "Sale"
+            ,
+            "SKU": line.sku, "Item": line.name, "Variant": "", "Quantity": f"{line.units}.000",
+            "Gross sales": f"{line.gross:.2f}", "Discounts": line.discount, "Net sales": line.net,
+            "Cost of goods": line.units * 2, "Customer contacts": EMAIL,
+            "Status": "Cancelled" if order.is_cancelled else "Closed",
+        }
+
+
+def tiktok_shop(order):
+    rows = [
+        {
+
+                "Order ID": f"{order.number}\t",
+                "Order Status": "Dibatalkan" if order.is_cancelled else "Selesai"
+            ,
+            "Order Substatus": "Canceled" if order.is_cancelled else "Delivered", "SKU ID": line.listing,
+
+                "Seller SKU": line.sku,
+                "Product Name": line.name,
+                "Variation": "Default",
+                "Quantity": line.units
+            ,
+
+                "Sku Quantity of return": line.units * order.is_cancelled,
+                "SKU Unit Original Price": f"USD {line.price}"
+            ,
+
+                "SKU Subtotal Before Discount": f"USD {line.gross}",
+                "SKU Seller Discount": f"USD {line.discount}"
+            ,
+
+                "SKU Subtotal After Discount": f"USD {line.net}",
+                "Shipping Fee After Discount": f"USD {SHIPPING}"
+            ,
+            "Taxes": order.sum("tax"), "Order Amount": f"USD {order.total}",
+            "Created Time": f"{order.at:%d/%m/%Y %H:%M:%S}\t", "Recipient": BUYER,
+        }
+        for line in order.lines
+    ]
+    return [{heading: f"The {heading} of the order." for heading in rows[0]}] * (order.number == 1001) + rows
+
+
+def shopee(order):
+    for line in order.lines:
+        yield {
+            "Order ID": order.number, "Order Status": "Cancelled" if order.is_cancelled else "Completed",
+
+                "Return / Refund Status": "",
+                "Order Creation Date": f"{order.at:%Y-%m-%d %H:%M}",
+                "Product Name": line.name
+            ,
+
+                "SKU Reference No.": line.sku,
+                "Original Price": line.price,
+                "Deal Price": round(line.net / line.units, 2)
+            ,
+
+                "Quantity": line.units,
+                "Returned quantity": 0,
+                "Product Subtotal": line.net,
+                "Seller Discount": line.discount
+            ,
+            "Total Amount": order.total, "Grand Total": order.total - 3, "Receiver Name": BUYER,
+        }
+
+
+def amazon(order):
+    for line in order.lines:
+        yield {
+            "amazon-order-id": order.number, "purchase-date": f"{order.at.isoformat()}+00:00",
+
+                "order-status": "Cancelled" if order.is_cancelled else "Shipped",
+                "sales-channel": "Amazon.de"
+            ,
+            "product-name": line.name, "sku": line.sku, "quantity": line.units, "currency": "EUR",
+            "item-price": taxed(line.gross), "item-tax": line.tax, "shipping-price": SHIPPING,
+            "item-promotion-discount": taxed(line.discount) or "",
+        }
+
+
+def woocommerce(order):
+    for at, line in enumerate(order.lines, 1):
+        yield {
+            "Order Number": order.number, "Order Status": "Failed" if order.is_cancelled else "On hold",
+
+                "Order Date": order.at,
+                "First Name (Billing)": BUYER,
+                "Cart Discount Amount": order.sum("discount")
+            ,
+            "Order Subtotal Amount": order.sum("gross"), "Order Shipping Amount": SHIPPING,
+
+                "Order Total Amount": order.total,
+                "Order Total Tax Amount": order.sum("tax"),
+                "SKU": line.sku
+            ,
+            "Item #": at, "Item Name": line.name, "Quantity (- Refund)": line.units,
+            "Item Cost": round(line.net / line.units, 2),
+        }
+
+
+def nixtla(order):
+    for line in order.lines * (not order.is_cancelled):
+        yield {
+            "unique_id": line.sku,
+            "ds": order.at.date(),
+            "y": line.units,
+            "sell_price": line.net / line.units,
+        }
+
+
+def unknown_till(**columns):
+    """A till that no rule knows by its headings, with those columns for its money."""
+
+    def rows(order):
+        for line in order.lines:
+            yield {
+                "Receipt": order.number, "Date": order.at, "Item": line.name, "Qty": line.units,
+                "Status": "Annulée" if order.is_cancelled else "Payée",
+                **{heading: round(figure(order, line), 2) for heading, figure in columns.items()},
+            }
+
+    return rows
+
+
+LAYOUTS = {
+    **{
+        each.__name__: each
+        for each in (shopify, shopify_with_tax_included, etsy, ebay_orders, ebay_transactions)
+    },
+    **{
+        each.__name__: each
+        for each in (lightspeed_x, lightspeed_r, toast, square, loyverse, tiktok_shop, shopee)
+    },
+    **{each.__name__: each for each in (amazon, woocommerce, nixtla)},
+    "a price for the line": unknown_till(
+        Price=lambda _, line: line.gross, Discount=lambda _, line: line.discount
+    ),
+    "a percentage off": unknown_till(
+        Price=lambda _, line: line.price,
+        Discount=lambda _, line: 100 * line.discount / line.gross,
+        Tax=lambda _, line: line.tax,
+        Total=lambda _, line: line.net + line.tax,
+    ),
+    "an order's discount and total on each line": unknown_till(
+        Price=lambda _, line: line.price,
+        Discount=lambda order, _: order.sum("discount"),
+        Shipping=lambda *_: SHIPPING,
+        Total=lambda order, _: order.sum("net") + SHIPPING,
+    ),
+    "tax in each line": unknown_till(
+        Price=lambda _, line: taxed(line.price),
+        Discount=lambda _, line: taxed(line.discount) / line.units,
+        VAT=lambda _, line: line.tax,
+        Total=lambda _, line: taxed(line.net),
+    ),
+    "a price after its discount": unknown_till(
+        Price=lambda _, line: line.net / line.units,
+        Discount=lambda _, line: line.discount,
+        Total=lambda _, line: line.net,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout, seed=0):
+    orders = list(random_orders(random.Random(f"{layout} {seed}"), has_discounts=layout != "ebay_orders"))
+    rows = [row for order in orders for row in LAYOUTS[layout](order)]
+    with (tmp_path / "export.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
+    shop = run("new", tmp_path / "shop", "--sales", tmp_path / "export.csv")
+
+    units, takings = Counter(), Counter()
+    for line in (line for order in orders if not order.is_cancelled for line in order.lines):
+        product = line.sku if line.sku in shop.ids else line.name
+        units[product] += line.units
+        takings[product] += line.net
+    assert shop.totals == units and shop.takings == approx(takings, abs=0.1)
+    assert f"{units.total()} units and takings of" in shop.said and "do not add up" not in shop.said
+    kept = shop.said + "".join(path.read_text("utf-8") for path in shop.folder.iterdir())
+    assert "Quill" not in kept and EMAIL not in kept

@@ -1,0 +1,169 @@
+"""What the importer cannot settle it asks about, and the flag that it names gives the right import."""
+
+import datetime
+import re
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from fashionsim.importing.headings import ROLES
+from tests.importing.shops import command, hint, refused, run
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def sales(header, *rows, days=3, first=0, encoding="utf-8"):
+    """The flag for a file that has those rows on each day."""
+    dates = (datetime.date(2024, 3, 1) + datetime.timedelta(first + day) for day in range(days))
+    Path("sales.csv").write_text(
+        f"Date,{header}\n" + "".join(f"{date},{row}\n" for date in dates for row in rows), encoding
+    )
+    return "--sales", "sales.csv"
+
+
+def products(text):
+    Path("products.csv").write_text(text)
+    return "--products", "products.csv"
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "flag", "units", "price"),
+    [
+        ("Item,Qty,Price,Total", ["a,2,10,70"], "--column price", 6, 10),
+        ("Item,Qty,Price,Total", ["a,2,10,70"], "--column net", 6, 35),
+        ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Peruttu"], "--skip", 6, 10),
+        ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Maksettu"], "--column ignore", 21, 10),
+        ("Item,Qty,Price,Tila", ["a,2,10,OK", "a,5,10,Storniert"], "--column status", 6, 10),
+        ("Item,Qty,Price,Move", ["a,2,10,Sale", "a,50,10,Transfer in"], "--column type", 6, 10),
+        ("Item,Qty,Price", ["a,2,46.000"], "--decimal-point", 6, 46),
+        ("Item,Amount", ["a,2"], "--column units", 6, 1),
+        ("Item,Amount", ["a,2"], "--column amount", 3, 2),
+        ("Item,Qty A,Qty B,Price", ["a,2,7,10"], "--column units", 6, 10),
+    ],
+)
+def test_a_refusals_flag_gives_the_right_import_and_is_remembered(header, rows, flag, units, price):
+    words = hint(refused("new", "shop", *sales(header, *rows)), flag)
+    shop = run("new", "shop", *sales(header, *rows), *words[: 1 + ("decimal" not in flag)])
+    assert shop.totals == {"a": units} and shop.of("price") == {"a": price}
+    assert run("update", "shop", *sales(header, *rows, first=3)).takings == {"a": 2 * units * price}
+
+
+def test_several_units_of_measure_need_their_sizes():
+    export = sales("Item,Qty,Unit,Price", "soap,2,pcs,1", "soap,1,Boxes,12", "tea,3,Box,5")
+    assert "--unit Boxes=N" in refused("new", "shop", *export)
+    shop = run("new", "shop", *export, "--unit", "Boxes=12")
+    assert shop.totals == {"soap": 42, "tea": 9} and shop.of("price") == {"soap": 1, "tea": 5}
+    assert (
+        run("update", "shop", *sales("Item,Qty,Unit,Price", "soap,1,Box,12", first=3)).totals["soap"]
+        == 42 + 36
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "flag", "price"),
+    [
+        ("Item,Qty,Price,VAT", ["a,2,12,4"], "--tax-included", 10),
+        ("Order,Item,Qty,Price,Discount", ["1,a,1,30,4", "1,b,1,10,"], "--column order_discount", 27),
+    ],
+)
+def test_an_assumptions_flag_gives_the_right_import(header, rows, flag, price):
+    words = hint(run("new", "first", *sales(header, *rows)).said, flag)[: 1 + ("tax" not in flag)]
+    assert run("new", "shop", *sales(header, *rows), *words).of("price")["a"] == approx(price)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "price"),
+    [
+        ("Item,Qty,Price,Currency", ["a,2,46.000,IDR"], 46_000),
+        ("Item,Qty,Price", ["a,2,Rp46.000"], 46_000),
+        ("Item,Qty,Price,Total", ["a,30,46.000,1.380.000"], 46_000),
+        ("Item,Qty,Price,Total", ["a,4,500,2.000"], 500),
+        ("Item,Qty,Price,Currency", ["a,2,1.250,KWD"], 1.25),
+        ("Item,Qty,Price", ["a,2,1.250", "b,1,0.800"], 1.25),
+    ],
+)
+def test_the_currency_or_other_figures_settle_the_decimal_mark(header, rows, price):
+    assert run("new", "shop", *sales(header, *rows)).of("price")["a"] == price
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("Item,Type,Qty", ["a,Sale,-2", "a,Purchase,40", "a,Stock adjustment,-1"]),
+        ("Item,Event type,Qty", ["a,purchase,2"]),
+        ("Item,Status,Qty", ["a,已取消,5", "a,Đã hủy,5", "a,Отменён,5", "a,Refund cancelled,2"]),
+        ("Item,Payment type,Qty", ["a,Transfer,1", "a,Cash,1"]),
+        ("Item,Qty,Returned quantity", ["a,3,1", "a,4,4"]),
+        ("Item,Status,Qty", ["a,Completed,2", "a,Completed,3", "a,Refunded,-3"]),
+    ],
+)
+def test_only_the_rows_that_are_sales_count(header, rows):
+    assert run("new", "shop", *sales(header, *rows)).totals == {"a": 6}
+
+
+def test_a_code_page_is_named_with_a_sample_and_remembered():
+    export = ("Item,Qty", "Żółty ręcznik,1")
+    said = run("new", "first", *sales(*export, encoding="cp1250")).said
+    assert re.search(r"the encoding is \S+, as in '.*cznik'", said)
+    run("new", "shop", *sales(*export, encoding="cp1250"), *hint(said, "--encoding"))
+    run("update", "shop", *sales(*export, first=3, encoding="cp1250"))
+    assert run("update", "shop", *sales(*export, first=6)).totals == {"Żółty ręcznik": 9}
+
+
+def test_stock_is_added_up_over_the_columns_that_flags_name():
+    files = (*sales("SKU,Qty", "a,1"), *products("SKU,Laden,Lager,Minimo\na,5,20,3\n"))
+    first = run("new", "first", *files)
+    assert not first.stock() and "--column stock=HEADING" in first.said
+    assert run("new", "shop", *files, "--column", "stock=Laden", "--column", "stock=Lager").stock() == {
+        "a": 25
+    }
+
+
+def test_a_column_that_names_other_products_is_asked_about():
+    files = (*sales("SKU,Qty,Price", "set,1,9"), *products("SKU,Bundle of,Each\nset,cup,4\ncup,,\n"))
+    words = hint(refused("new", "shop", *files), "--column part")
+    assert run("new", "shop", *files, *words, "--column", "part_units=Each").totals == {"cup": 12}
+
+
+def test_the_help_and_a_wrong_role_list_every_role():
+    for said in (
+        command("update", "--help")[1],
+        refused("new", "shop", *sales("SKU", "a"), "--column", "x=1"),
+    ):
+        assert set(ROLES) <= set(re.findall(r"\w+", said))
+
+
+def test_bad_rows_are_left_out_up_to_a_twentieth():
+    export = sales("Item,Qty,Price", "a,1,5", days=38)
+    with Path("sales.csv").open("a") as file:
+        file.write("2024-03-02,a,two,5\n2024-03-03,a,1,free\n")
+    shop = run("new", "shop", *export)
+    assert shop.totals == {"a": 38} and "2 rows that cannot be read: row 40, column Qty" in shop.said
+    with Path("sales.csv").open("a") as file:
+        file.write("2024-03-32,a,1,5\n")
+    assert "row 42, column Date" in refused("new", "other", *export)
+
+
+def test_a_file_that_is_cut_anywhere_in_a_row_is_never_misread():
+    export = sales("SKU,Name,Qty,Price", "MUG-10,Blue mug,12,14.5", days=30)
+    whole = Path("sales.csv").read_text()
+    for lost in (1, 2, 4, 5, 6, 7, 12, 20, 26):
+        Path("sales.csv").write_text(whole[:-lost])
+        if lost == 1:
+            assert run("new", "whole", *export).takings == {"MUG-10": 30 * 12 * 14.5}
+        elif lost == 26:
+            shop = run("new", "shop", *export)
+            assert shop.totals == {"MUG-10": 29 * 12} and "looks cut short" in shop.said
+        else:
+            assert "row 31 has no line break at its end, and looks cut short" in refused(
+                "new", "shop", *export
+            )
+
+
+def test_lines_in_another_currency_keep_only_their_units():
+    shop = run("new", "shop", *sales("Item,Qty,Price,Currency", "a,1,10,GBP", "a,1,10,GBP", "a,1,120,SEK"))
+    assert shop.totals == {"a": 9} and shop.of("price") == {"a": 10} and "lines in 'SEK'" in shop.said
