@@ -73,26 +73,25 @@ def shopify(order, scale=lambda amount: amount):
     total = round(order.sum("net") + SHIPPING + tax, 2)
     of_order = {
         "Financial Status": "voided" if order.is_cancelled else "paid",
-
-            "Currency": "GBP",
-            "Subtotal": subtotal,
-            "Shipping": scale(SHIPPING),
-            "Taxes": tax,
-            "Total": total
-        ,
-        "Discount Amount": scale(order.sum("discount")), "Billing Name": BUYER,
+        "Currency": "GBP",
+        "Subtotal": subtotal,
+        "Shipping": scale(SHIPPING),
+        "Taxes": tax,
+        "Total": total,
+        "Discount Amount": scale(order.sum("discount")),
+        "Billing Name": BUYER,
     }
     for at, line in enumerate(order.lines):
         yield (
             {"Name": f"#{order.number}", "Email": EMAIL}
             | {key: "" if at else value for key, value in of_order.items()}
             | {
-
-                    "Created at": f"{order.at} +0100",
-                    "Lineitem quantity": line.units,
-                    "Lineitem name": line.name
-                ,
-                "Lineitem price": scale(line.price), "Lineitem sku": line.sku, "Lineitem discount": 0,
+                "Created at": f"{order.at} +0100",
+                "Lineitem quantity": line.units,
+                "Lineitem name": line.name,
+                "Lineitem price": scale(line.price),
+                "Lineitem sku": line.sku,
+                "Lineitem discount": 0,
                 "Lineitem fulfillment status": "restocked" if order.is_cancelled else "fulfilled",
             }
         )
@@ -105,48 +104,43 @@ def shopify_with_tax_included(order):
 def etsy(order):
     for at, line in enumerate(order.lines * (not order.is_cancelled)):
         yield {
-
-                "Sale Date": f"{order.at:%m/%d/%y}",
-                "Item Name": line.name,
-                "Buyer": BUYER,
-                "Quantity": line.units
-            ,
-
-                "Price": line.price,
-                "Discount Amount": 0 if at else order.sum("discount"),
-                "Shipping Discount": 0
-            ,
-
-                "Order Shipping": 0 if at else SHIPPING,
-                "Order Sales Tax": order.sum("tax"),
-                "Item Total": line.gross
-            ,
-            "Currency": "USD", "Transaction ID": f"{order.number}{at}", "Listing ID": line.listing,
-
-                "Order ID": order.number,
-                "Variations": f"Personalization:For {BUYER}",
-                "Order Type": "online"
-            ,
-            "Listings Type": "listing", "Payment Type": "online_cc", "SKU": "",
+            "Sale Date": f"{order.at:%m/%d/%y}",
+            "Item Name": line.name,
+            "Buyer": BUYER,
+            "Quantity": line.units,
+            "Price": line.price,
+            "Discount Amount": 0 if at else order.sum("discount"),
+            "Shipping Discount": 0,
+            "Order Shipping": 0 if at else SHIPPING,
+            "Order Sales Tax": order.sum("tax"),
+            "Item Total": line.gross,
+            "Currency": "USD",
+            "Transaction ID": f"{order.number}{at}",
+            "Listing ID": line.listing,
+            "Order ID": order.number,
+            "Variations": f"Personalization:For {BUYER}",
+            "Order Type": "online",
+            "Listings Type": "listing",
+            "Payment Type": "online_cc",
+            "SKU": "",
         }
 
 
 def ebay_orders(order):
     def row(line, is_whole):
         return {
-
-                "Sales Record Number": order.number,
-                "Order Number": f"12-{order.number}",
-                "Buyer Name": BUYER
-            ,
-            "Item Number": line and line.listing, "Item Title": line and line.name, "Custom Label": "",
-
-                "Quantity": line.units if line else order.sum("units"),
-                "Sold For": f"${line.price if line else order.sum('net'):.2f}"
-            ,
+            "Sales Record Number": order.number,
+            "Order Number": f"12-{order.number}",
+            "Buyer Name": BUYER,
+            "Item Number": line and line.listing,
+            "Item Title": line and line.name,
+            "Custom Label": "",
+            "Quantity": line.units if line else order.sum("units"),
+            "Sold For": f"${line.price if line else order.sum('net'):.2f}",
             "Shipping And Handling": f"${SHIPPING}" * is_whole,
             "eBay Collected Tax": f"${order.sum('tax')}" * is_whole,
-            "Total Price": f"${order.total}" * is_whole, "Sale Date": f"{order.at:%b-%d-%y}",
+            "Total Price": f"${order.total}" * is_whole,
+            "Sale Date": f"{order.at:%b-%d-%y}",
         }
 
     if not order.is_cancelled:
@@ -157,23 +151,20 @@ def ebay_orders(order):
 def ebay_transactions(order):
     def row(kind, amount, line=None):
         return {
-
-                "Transaction creation date": f"{order.at:%b %d, %Y}",
-                "Type": kind,
-                "Order number": order.number
-            ,
-            "Buyer name": BUYER, "Net amount": round(amount, 2), "Payout status": "Funds sent",
-            "Item ID": line.listing if line else "--", "Item title": line.name if line else "--",
-
-                "Custom label": "--",
-                "Quantity": line.units if line else "--",
-                "Item subtotal": line.net if line else "--"
-            ,
-
-                "Shipping and handling": SHIPPING if line else "--",
-                "Transaction currency": "USD",
-                "Description": "--"
-            ,
+            "Transaction creation date": f"{order.at:%b %d, %Y}",
+            "Type": kind,
+            "Order number": order.number,
+            "Buyer name": BUYER,
+            "Net amount": round(amount, 2),
+            "Payout status": "Funds sent",
+            "Item ID": line.listing if line else "--",
+            "Item title": line.name if line else "--",
+            "Custom label": "--",
+            "Quantity": line.units if line else "--",
+            "Item subtotal": line.net if line else "--",
+            "Shipping and handling": SHIPPING if line else "--",
+            "Transaction currency": "USD",
+            "Description": "--",
         }
 
     yield from (row("Order", 0.87 * line.net + 4, line) for line in order.lines * (not order.is_cancelled))
@@ -184,9 +175,18 @@ def lightspeed_x(order):
     def row(kind, figures, details, sku="", status=""):
         units, net, tax, discount = map(figures, ("units", "net", "tax", "discount"))
         return {
-            "Date": order.at, "Receipt Number": order.number, "Line Type": kind, "Customer Name": BUYER,
-            "Quantity": units, "Subtotal": net, "Sales Tax": tax, "Discount": discount,
-            "Total": net and round(net + tax, 2), "Details": details, "Status": status, "Sku": sku,
+            "Date": order.at,
+            "Receipt Number": order.number,
+            "Line Type": kind,
+            "Customer Name": BUYER,
+            "Quantity": units,
+            "Subtotal": net,
+            "Sales Tax": tax,
+            "Discount": discount,
+            "Total": net and round(net + tax, 2),
+            "Details": details,
+            "Status": status,
+            "Sku": sku,
         }
 
     yield row("Sale", order.sum, "Several", status="VOIDED" if order.is_cancelled else "CLOSED")
@@ -197,61 +197,76 @@ def lightspeed_x(order):
 def lightspeed_r(order):
     for line in order.lines * (not order.is_cancelled):
         yield {
-            "ID": order.number, "Date": order.at, "Description": line.name, "Qty": line.units,
-
-                "Retail": f"${line.price:.2f}",
-                "Subtotal": f"${line.gross:.2f}",
-                "Discount": f"${line.discount:.2f}"
-            ,
-            "Tax": f"${line.tax:.2f}", "Total": f"${line.net + line.tax:.2f}", "Customer": BUYER,
+            "ID": order.number,
+            "Date": order.at,
+            "Description": line.name,
+            "Qty": line.units,
+            "Retail": f"${line.price:.2f}",
+            "Subtotal": f"${line.gross:.2f}",
+            "Discount": f"${line.discount:.2f}",
+            "Tax": f"${line.tax:.2f}",
+            "Total": f"${line.net + line.tax:.2f}",
+            "Customer": BUYER,
         }
 
 
 def toast(order):
     for line in order.lines:
         yield {
-            "Location": "Main", "Order Id": order.number, "Order #": order.number % 7, "Server": BUYER,
-            "Order Date": f"{order.at:%m/%d/%y %I:%M %p}", "Item Id": line.listing, "SKU": "", "PLU": "",
-
-                "Menu Item": line.name,
-                "Sales Category": "Food",
-                "Gross Price": line.gross,
-                "Discount": line.discount
-            ,
-
-                "Net Price": line.net,
-                "Qty": f"{line.units}.0",
-                "Tax": line.tax,
-                "Void?": str(order.is_cancelled).lower()
-            ,
+            "Location": "Main",
+            "Order Id": order.number,
+            "Order #": order.number % 7,
+            "Server": BUYER,
+            "Order Date": f"{order.at:%m/%d/%y %I:%M %p}",
+            "Item Id": line.listing,
+            "SKU": "",
+            "PLU": "",
+            "Menu Item": line.name,
+            "Sales Category": "Food",
+            "Gross Price": line.gross,
+            "Discount": line.discount,
+            "Net Price": line.net,
+            "Qty": f"{line.units}.0",
+            "Tax": line.tax,
+            "Void?": str(order.is_cancelled).lower(),
         }
 
 
 def square(order):
     for line in order.lines * (not order.is_cancelled):
         yield {
-            "Date": order.at.date(), "Time": order.at.time(), "Item": line.name, "Qty": line.units,
-            "Price Point Name": "Regular", "SKU": line.sku, "Gross Sales": f"${line.gross:.2f}",
-
-                "Discounts": f"-${line.discount:.2f}",
-                "Net Sales": f"${line.net:.2f}",
-                "Tax": f"${line.tax:.2f}"
-            ,
-            "Transaction ID": order.number, "Event Type": "Payment", "Customer Name": BUYER, "Unit": "ea",
+            "Date": order.at.date(),
+            "Time": order.at.time(),
+            "Item": line.name,
+            "Qty": line.units,
+            "Price Point Name": "Regular",
+            "SKU": line.sku,
+            "Gross Sales": f"${line.gross:.2f}",
+            "Discounts": f"-${line.discount:.2f}",
+            "Net Sales": f"${line.net:.2f}",
+            "Tax": f"${line.tax:.2f}",
+            "Transaction ID": order.number,
+            "Event Type": "Payment",
+            "Customer Name": BUYER,
+            "Unit": "ea",
         }
 
 
 def loyverse(order):
     for line in order.lines:
         yield {
-
-                "Date": f"{order.at:%d/%m/%Y %H:%M}",
-                "Receipt number": f"1-{order.number}",
-                "Receipt type": "Sale"
-            ,
-            "SKU": line.sku, "Item": line.name, "Variant": "", "Quantity": f"{line.units}.000",
-            "Gross sales": f"{line.gross:.2f}", "Discounts": line.discount, "Net sales": line.net,
-            "Cost of goods": line.units * 2, "Customer contacts": EMAIL,
+            "Date": f"{order.at:%d/%m/%Y %H:%M}",
+            "Receipt number": f"1-{order.number}",
+            "Receipt type": "Sale",
+            "SKU": line.sku,
+            "Item": line.name,
+            "Variant": "",
+            "Quantity": f"{line.units}.000",
+            "Gross sales": f"{line.gross:.2f}",
+            "Discounts": line.discount,
+            "Net sales": line.net,
+            "Cost of goods": line.units * 2,
+            "Customer contacts": EMAIL,
             "Status": "Cancelled" if order.is_cancelled else "Closed",
         }
 
@@ -259,31 +274,24 @@ def loyverse(order):
 def tiktok_shop(order):
     rows = [
         {
-
-                "Order ID": f"{order.number}\t",
-                "Order Status": "Dibatalkan" if order.is_cancelled else "Selesai"
-            ,
-            "Order Substatus": "Canceled" if order.is_cancelled else "Delivered", "SKU ID": line.listing,
-
-                "Seller SKU": line.sku,
-                "Product Name": line.name,
-                "Variation": "Default",
-                "Quantity": line.units
-            ,
-
-                "Sku Quantity of return": line.units * order.is_cancelled,
-                "SKU Unit Original Price": f"USD {line.price}"
-            ,
-
-                "SKU Subtotal Before Discount": f"USD {line.gross}",
-                "SKU Seller Discount": f"USD {line.discount}"
-            ,
-
-                "SKU Subtotal After Discount": f"USD {line.net}",
-                "Shipping Fee After Discount": f"USD {SHIPPING}"
-            ,
-            "Taxes": order.sum("tax"), "Order Amount": f"USD {order.total}",
-            "Created Time": f"{order.at:%d/%m/%Y %H:%M:%S}\t", "Recipient": BUYER,
+            "Order ID": f"{order.number}\t",
+            "Order Status": "Dibatalkan" if order.is_cancelled else "Selesai",
+            "Order Substatus": "Canceled" if order.is_cancelled else "Delivered",
+            "SKU ID": line.listing,
+            "Seller SKU": line.sku,
+            "Product Name": line.name,
+            "Variation": "Default",
+            "Quantity": line.units,
+            "Sku Quantity of return": line.units * order.is_cancelled,
+            "SKU Unit Original Price": f"USD {line.price}",
+            "SKU Subtotal Before Discount": f"USD {line.gross}",
+            "SKU Seller Discount": f"USD {line.discount}",
+            "SKU Subtotal After Discount": f"USD {line.net}",
+            "Shipping Fee After Discount": f"USD {SHIPPING}",
+            "Taxes": order.sum("tax"),
+            "Order Amount": f"USD {order.total}",
+            "Created Time": f"{order.at:%d/%m/%Y %H:%M:%S}\t",
+            "Recipient": BUYER,
         }
         for line in order.lines
     ]
@@ -293,37 +301,38 @@ def tiktok_shop(order):
 def shopee(order):
     for line in order.lines:
         yield {
-            "Order ID": order.number, "Order Status": "Cancelled" if order.is_cancelled else "Completed",
-
-                "Return / Refund Status": "",
-                "Order Creation Date": f"{order.at:%Y-%m-%d %H:%M}",
-                "Product Name": line.name
-            ,
-
-                "SKU Reference No.": line.sku,
-                "Original Price": line.price,
-                "Deal Price": round(line.net / line.units, 2)
-            ,
-
-                "Quantity": line.units,
-                "Returned quantity": 0,
-                "Product Subtotal": line.net,
-                "Seller Discount": line.discount
-            ,
-            "Total Amount": order.total, "Grand Total": order.total - 3, "Receiver Name": BUYER,
+            "Order ID": order.number,
+            "Order Status": "Cancelled" if order.is_cancelled else "Completed",
+            "Return / Refund Status": "",
+            "Order Creation Date": f"{order.at:%Y-%m-%d %H:%M}",
+            "Product Name": line.name,
+            "SKU Reference No.": line.sku,
+            "Original Price": line.price,
+            "Deal Price": round(line.net / line.units, 2),
+            "Quantity": line.units,
+            "Returned quantity": 0,
+            "Product Subtotal": line.net,
+            "Seller Discount": line.discount,
+            "Total Amount": order.total,
+            "Grand Total": order.total - 3,
+            "Receiver Name": BUYER,
         }
 
 
 def amazon(order):
     for line in order.lines:
         yield {
-            "amazon-order-id": order.number, "purchase-date": f"{order.at.isoformat()}+00:00",
-
-                "order-status": "Cancelled" if order.is_cancelled else "Shipped",
-                "sales-channel": "Amazon.de"
-            ,
-            "product-name": line.name, "sku": line.sku, "quantity": line.units, "currency": "EUR",
-            "item-price": taxed(line.gross), "item-tax": line.tax, "shipping-price": SHIPPING,
+            "amazon-order-id": order.number,
+            "purchase-date": f"{order.at.isoformat()}+00:00",
+            "order-status": "Cancelled" if order.is_cancelled else "Shipped",
+            "sales-channel": "Amazon.de",
+            "product-name": line.name,
+            "sku": line.sku,
+            "quantity": line.units,
+            "currency": "EUR",
+            "item-price": taxed(line.gross),
+            "item-tax": line.tax,
+            "shipping-price": SHIPPING,
             "item-promotion-discount": taxed(line.discount) or "",
         }
 
@@ -331,19 +340,19 @@ def amazon(order):
 def woocommerce(order):
     for at, line in enumerate(order.lines, 1):
         yield {
-            "Order Number": order.number, "Order Status": "Failed" if order.is_cancelled else "On hold",
-
-                "Order Date": order.at,
-                "First Name (Billing)": BUYER,
-                "Cart Discount Amount": order.sum("discount")
-            ,
-            "Order Subtotal Amount": order.sum("gross"), "Order Shipping Amount": SHIPPING,
-
-                "Order Total Amount": order.total,
-                "Order Total Tax Amount": order.sum("tax"),
-                "SKU": line.sku
-            ,
-            "Item #": at, "Item Name": line.name, "Quantity (- Refund)": line.units,
+            "Order Number": order.number,
+            "Order Status": "Failed" if order.is_cancelled else "On hold",
+            "Order Date": order.at,
+            "First Name (Billing)": BUYER,
+            "Cart Discount Amount": order.sum("discount"),
+            "Order Subtotal Amount": order.sum("gross"),
+            "Order Shipping Amount": SHIPPING,
+            "Order Total Amount": order.total,
+            "Order Total Tax Amount": order.sum("tax"),
+            "SKU": line.sku,
+            "Item #": at,
+            "Item Name": line.name,
+            "Quantity (- Refund)": line.units,
             "Item Cost": round(line.net / line.units, 2),
         }
 
@@ -364,7 +373,10 @@ def unknown_till(**columns):
     def rows(order):
         for line in order.lines:
             yield {
-                "Receipt": order.number, "Date": order.at, "Item": line.name, "Qty": line.units,
+                "Receipt": order.number,
+                "Date": order.at,
+                "Item": line.name,
+                "Qty": line.units,
                 "Status": "Annulée" if order.is_cancelled else "Payée",
                 **{heading: round(figure(order, line), 2) for heading, figure in columns.items()},
             }
