@@ -22,7 +22,7 @@ def _register() -> None:
     from gymnasium.envs.registration import register, registry
 
     from fashionsim.core import engines
-    from fashionsim.core.versions import versioned_name
+    from fashionsim.core.versions import BundledName, versioned_name
 
     def add(engine: engines.Engine) -> None:
         for task, version in engine.bundled.items() if engine.numeric else ():
@@ -31,7 +31,7 @@ def _register() -> None:
                     name,
                     entry_point="fashionsim.adapters.gym:GymEnv",
                     vector_entry_point="fashionsim.adapters.gym:make_vec",
-                    kwargs={"task": task},
+                    kwargs={"task": BundledName(task)},
                 )
 
     engines.on_each(add)

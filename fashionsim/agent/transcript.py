@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import explain, is_invalid_json
-from fashionsim.core.versions import bundled_version, current_name
+from fashionsim.core.versions import as_bundled, bundled_version, current_name
 from fashionsim.io.files import MB, read_bytes
 from fashionsim.io.saving import Log, appending
 
@@ -40,9 +40,9 @@ class Header(BaseModel):
         """The header with a bundled task's current name and version, in case it has been renamed since."""
         name = current_name(self.source, self.task_version)
         if name == self.source or self.task != self.source:
-            return self
+            return self.model_copy(update={"source": as_bundled(self.source)})
         version = bundled_version(name)
-        return self.model_copy(update={"task": name, "source": name, "task_version": version})
+        return self.model_copy(update={"task": name, "source": as_bundled(name), "task_version": version})
 
     def differences(self, wanted: "Header") -> list[str]:
         def flat(header: Header) -> dict[str, Any]:

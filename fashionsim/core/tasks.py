@@ -15,6 +15,7 @@ from fashionsim.core.errors import InputError, did_you_mean
 from fashionsim.core.references import is_reference, load_reference
 from fashionsim.core.validation import checked_flag
 from fashionsim.core.variation import checked_strength, variation_in
+from fashionsim.core.versions import BundledName
 from fashionsim.io.saving import making
 from fashionsim.io.transactions import (
     recover,
@@ -25,8 +26,10 @@ if TYPE_CHECKING:
     from fashionsim.batch.batch import Batch
     from fashionsim.batch.core import Seeds
 
-DEFAULT_TASK = "kirana"
-BUNDLED = {task: engine.name for engine in engines.built_in() for task in engine.bundled}
+DEFAULT_TASK: str = BundledName("kirana")
+BUNDLED: dict[str, str] = {
+    BundledName(task): engine.name for engine in engines.built_in() for task in engine.bundled
+}
 """Each bundled task and its environment."""
 NUMERIC = tuple(engine.name for engine in engines.built_in() if engine.numeric)
 """The bundled environments that have a batch engine."""
@@ -90,7 +93,8 @@ class Family(Protocol):
 def resolve(task: Task) -> tuple[Engine, Any]:
     """The engine that plays `task`, and the task as its family takes it.
 
-    A name that `fashionsim tasks` lists wins over a path, and a path over any other spelling of that name.
+    A name that `fashionsim tasks` lists is refused if a task of the user's has it as its path. A path wins
+    over any other spelling of that name.
     """
     base, variations = _split_variations(task)
     engine, own = _resolve_plain(base)
@@ -106,7 +110,7 @@ def _base_of(task: object) -> str | Path | None:
     if len(Path(task).name) > _MAX_NAME_CHARS:
         return None
     name = os.fspath(task)
-    kind: type[str] | type[Path] = str if isinstance(task, str) else Path
+    kind: type[str] | type[Path] = type(task) if isinstance(task, str) else Path
     stem = name
     while stem and not _is_named(kind(stem)):
         stem = stem.rpartition("~")[0]
@@ -140,7 +144,8 @@ def _resolve_plain(task: Task) -> tuple[Engine, Any]:
     if not isinstance(task, str | os.PathLike):
         raise InputError(f"a task is a name or a path, not {type(task).__name__}")
     if isinstance(task, str) and (engine := engines.find(lambda engine: task in engine.bundled)):
-        return engine, task
+        _refuse_clash(task, engine)
+        return engine, BundledName(task)
     if task != "" and os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
         return _engine_for_path(Path(task)), task
     if isinstance(task, str) and (listed := versions.listed_name(task)):
@@ -154,10 +159,22 @@ def _resolve_plain(task: Task) -> tuple[Engine, Any]:
     )
 
 
+def _refuse_clash(name: str, engine: Engine) -> None:
+    """Either guess could play, or order for, the wrong shop without a word."""
+    if isinstance(name, BundledName) or not Path(name).exists():
+        return
+    if engines.find(lambda other: other.claim(Path(name)) is Claim.SURELY):
+        versioned = versions.versioned_name(name, engine.bundled[name])
+        bundled = f"{versioned} for the bundled one" if versioned != name else "rename it"
+        raise InputError(
+            f"{name} is both a bundled task and a task of yours here: write ./{name} for yours, or {bundled}"
+        )
+
+
 def _with_default(engine: Engine) -> tuple[Engine, str]:
     if not engine.bundled:
         raise InputError(f"the {engine.name} engine has no task of its own: give a path")
-    return engine, next(iter(engine.bundled))
+    return engine, BundledName(next(iter(engine.bundled)))
 
 
 def _engine_for_path(path: Path) -> Engine:
@@ -188,7 +205,7 @@ def _engine_of(task: Task) -> Engine:
 
 def as_family_takes(task: Task) -> Any:
     """The task as an engine's own code takes it: a listed name, a path, or a varied shop in memory."""
-    if _base_of(task) is not None:
+    if _base_of(task) is not None or (isinstance(task, str) and task in BUNDLED):
         return resolve(task)[1]
     if isinstance(task, str) and not os.path.exists(task):  # noqa: PTH110 (Path.exists raises on an overlong name)
         if listed := versions.listed_name(task):
@@ -226,7 +243,7 @@ def _open(task: Task, *, numeric: bool = False) -> tuple[Family, Any]:
 
 def task_names() -> list[str]:
     """The bundled tasks, and those of engines that other packages have installed."""
-    return [task for engine in engines.installed() for task in engine.bundled]
+    return [BundledName(task) for engine in engines.installed() for task in engine.bundled]
 
 
 def describe(task: Task, **settings: Any) -> TaskInfo:

@@ -13,6 +13,18 @@ _RETIRED = {"supermarket-v1": "supermarket-unreliable", "drugstore-v1": "drugsto
 """Stored transcripts and snapshots hold these names, so no later task may take one."""
 
 
+class BundledName(str):
+    """A name that is known to mean a bundled task, whatever the working folder holds under that name."""
+
+    __slots__ = ()
+
+
+def as_bundled(name: str) -> str:
+    """Mark a stored name, if it is that of a bundled task or of a variation of one."""
+    base = name.partition("~")[0]
+    return BundledName(name) if listed_name(base) == base else name
+
+
 def bare_name(name: str) -> str:
     return found[1] if (found := _VERSIONED.fullmatch(name)) else name
 
@@ -21,7 +33,7 @@ def versioned_name(name: str, version: str) -> str:
     return name if _VERSIONED.fullmatch(name) else f"{name}-{version}"
 
 
-def listed_name(name: str) -> str | None:
+def listed_name(name: str) -> BundledName | None:
     """The name under which an engine lists the task that `name` means, if one does."""
 
     def among(engine: engines.Engine) -> str | None:
@@ -29,7 +41,7 @@ def listed_name(name: str) -> str | None:
         return next((task for task, versioned in spellings if name in (task, versioned)), None)
 
     engine = engines.find(lambda engine: among(engine) is not None)
-    return among(engine) if engine else None
+    return BundledName(among(engine)) if engine else None
 
 
 def bundled_version(name: str) -> str:

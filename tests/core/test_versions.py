@@ -5,11 +5,13 @@ from pathlib import Path
 
 import gymnasium
 import pytest
+from fastapi.testclient import TestClient
 
 import fashionsim
 from fashionsim import InputError, Snapshot
 from fashionsim.agent import play, replay
 from fashionsim.core.engines import built_in
+from fashionsim.server.app import create_app
 from tests.live_server import live_server
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -66,6 +68,35 @@ def test_a_folder_of_ones_own_may_be_named_like_a_version(tmp_path, monkeypatch)
     for name in ("supermarket-v1", "supermarket-v0"):
         fashionsim.copy_task("grocer", name)
         assert fashionsim.make(name).task.environment == "store"
+
+
+def test_a_bundled_name_that_is_also_ones_own_task_is_refused_with_both_spellings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fashionsim.copy_task("drugstore", "easy")
+    Path("hard").mkdir()
+    for use in (fashionsim.make, fashionsim.make_batch, fashionsim.advise, fashionsim.compare):
+        for name in ("easy", "easy~2"):
+            with pytest.raises(InputError, match=r"write \./easy for yours, or easy-v0 for the bundled one"):
+                use(name)
+    names = ("./easy", Path("easy"), "easy-v0", "easy-v0~2", "hard")
+    assert [fashionsim.make(name).task.environment for name in names] == 2 * ["history"] + 3 * [
+        "multichannel"
+    ]
+    assert fashionsim.compare("easy-v0", ["pass"], 2).task == "easy"
+
+
+def test_what_can_only_mean_a_bundled_task_works_beside_a_folder_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("easy", "kirana", "fashion-v0"):
+        fashionsim.copy_task(Path(__file__).parents[1] / "stored" / "history.format1", name)
+    listed = {task.name: task.environment for task in fashionsim.list_tasks()}
+    assert [listed[name] for name in ("easy", "kirana", "fashion-v0")] == ["multichannel", "store", "store"]
+    assert fashionsim.make().task.environment == "store"
+    assert gymnasium.make("fashionsim/easy-v0").reset(seed=0)
+    assert replay(Path(__file__).parents[1] / "stored" / "easy.format1.jsonl")["units_sold"] == 32
+    with TestClient(create_app()) as client:
+        for name in ("easy", "easy~2"):
+            assert client.post("/reset", json={"task_name": name}).status_code == 200
 
 
 def test_the_server_takes_the_same_names():
