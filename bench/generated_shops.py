@@ -185,6 +185,8 @@ def history_scenario(name, sales, launched, groups, terms, settings, empty_on=()
         reorder_point=blank,
         order_up_to=blank,
         cost_assumed=np.zeros(count, bool),
+        price_assumed=np.zeros(count, bool),
+        style_minimum=np.zeros(count),
         **terms,
     )
     days = np.array(empty_on, int)

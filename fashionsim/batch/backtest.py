@@ -27,6 +27,10 @@ class Backtest(NamedTuple):
     demand: Floats  # (steps, products)
     curve: tuple[str, ...]
     """Simple policies, from the least stock to the most, that a report draws as a curve."""
+    caveats: tuple[str, ...] = ()
+    """What makes the sums of money doubtful, to be said beside the verdict."""
+    unruled: int = 0
+    """How many products the shop's own rule, `current`, says nothing about."""
 
     @property
     def last_date(self) -> datetime.date:

@@ -43,7 +43,7 @@ def write_report(table: Table, path: FilePath) -> None:
         task=table.task,
         metric=table.headline,
         verdict=summary.verdict(table),
-        warnings=table.warnings,
+        warnings=[*table.warnings, *summary.verdict_caveats(table)],
         small_print=[played, *caveats],
         tiles=[_tile(table, name, colours[name]) for name in table.ranking],
         differences=summary.difference_rows(table) if len(table.results) > 1 else None,
@@ -59,7 +59,8 @@ def write_report(table: Table, path: FilePath) -> None:
 
 def _tile(table: Table, policy: str, colour: str) -> Context:
     mean, _, margin = summary.with_reach(table.results[policy].metrics[table.headline]).partition(" ")
-    return {"policy": policy, "colour": colour, "mean": mean, "margin": margin}
+    meaning = summary.policy_meanings(table).get(policy, "")
+    return {"policy": policy, "colour": colour, "mean": mean, "margin": margin, "meaning": meaning}
 
 
 def _shops(table: Table, colours: dict[str, str]) -> Context:
@@ -122,7 +123,8 @@ def _over_time(table: Table, series: str, unit: str, colours: dict[str, str]) ->
 
 def _backtest(table: Table, backtest: Backtest, colours: dict[str, str]) -> Context:
     ranked = [table.results[name] for name in table.ranking]
-    best, second = ranked[0], ranked[1] if len(ranked) > 1 else None
+    pair = [table.results[name] for name in summary.leaders(table)] if len(ranked) > 1 else ranked
+    best, second = pair[0], pair[1] if len(pair) > 1 else None
     gains = best.products["profit"] - (0 if second is None else second.products["profit"])
     return {
         "best": best.policy,

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from fashionsim.core.wording import counted
 from fashionsim.evaluation.results import Difference, Result, Table
 from fashionsim.evaluation.statistics import Estimate
 from fashionsim.reports.output import text_table
@@ -17,6 +18,20 @@ SAME_SALES = (
     "A history's sales happened once, and the intervals leave out their luck: varied copies of it all meet"
     " the same sales. Another season may differ."
 )
+OWN_RULE = "current"
+_BACKTEST_POLICIES = {
+    OWN_RULE: "your own rule, from reorder_point and order_up_to in products.csv",
+    "cover": "tops stock and open orders up to {} days of recent sales",
+    "minmax": "waits until stock and open orders fall to {} days of recent sales, then tops up to {}",
+    "basestock": "tops stock and open orders up to {} units",
+    "capped": "tops stock and open orders up to {} units, but orders at most {} at a time",
+    "heuristic": "orders the forecast demand, and as much safety stock as each product's margin pays for",
+    "learned": "the heuristic's order, adjusted by a small network that was trained on other shops",
+    "pass": "never orders",
+    "random": "orders at random",
+}
+_LARGE_CLOSING_SHARE = 0.5
+"""Closing stock is mentioned beside the verdict from this share of the profit."""
 _MAX_SHOPS_SHOWN = 40
 """The most rows by shop in a terminal."""
 
@@ -50,7 +65,9 @@ def comparison_text(table: Table) -> str:
     if (len(table.results) > 1 and (table.replay or table.has_several_shops or runs)) or (
         table.replay and table.replay.too_short
     ):
-        parts.insert(0, verdict(table))
+        parts.insert(0, "\n".join([verdict(table), *verdict_caveats(table)]))
+    if glossary := policy_meanings(table):
+        parts.append("\n".join(f"{name}: {meaning}" for name, meaning in glossary.items()))
     return "\n\n".join(parts)
 
 
@@ -101,7 +118,8 @@ def verdict(table: Table) -> str:
     share = f" ({difference.mean / base:.1%})" if base > 0 else ""
     lead = f"{best} made {_number(difference.mean, difference)}{share} more {figure} than {second}"
     if difference.mean == 0 and not difference.stderr:
-        return f"No winner: {best} and {second} made the same {figure}."
+        opening = "Keep your rule" if has_own_rule(table) else "No winner"
+        return f"{opening}: {best} and {second} made the same {figure}."
     if difference.stderr is None:
         sample = "product" if table.results[best].replay else "episode"
         return f"No winner can be named: {lead}, but one {sample} says nothing of luck."
@@ -109,13 +127,65 @@ def verdict(table: Table) -> str:
     if table.has_several_shops:
         grounds += f"; ahead in {_shops_ahead(table, best, second)} shops"
     if not difference.excludes_zero:
-        return f"No clear winner: {lead}, which is within luck ({grounds})."
+        opening = "Keep your rule for now" if has_own_rule(table) else "No clear winner"
+        return f"{opening}: {lead}, which is within luck ({grounds})."
+    if has_own_rule(table):
+        return f"{'Keep' if best == OWN_RULE else 'Change'} your rule: {lead} ({grounds})."
     return f"{lead}, and wins ({grounds})."
 
 
+def has_own_rule(table: Table) -> bool:
+    return table.replay is not None and OWN_RULE in table.results
+
+
+def verdict_caveats(table: Table) -> list[str]:
+    """What a backtest's verdict rests on that could overturn it."""
+    if not table.replay:
+        return []
+    caveats = list(table.replay.caveats)
+    if has_own_rule(table) and table.replay.unruled:
+        caveats.append(
+            f"{OWN_RULE} never orders the {counted(table.replay.unruled, 'product')} without a"
+            " reorder_point and order_up_to, which counts against it."
+        )
+    results = [table.results[name] for name in (leaders(table) if len(table.results) > 1 else table.results)]
+    closing = [float(result.product_sums["closing_value"].sum()) for result in results]
+    if any(
+        value > _LARGE_CLOSING_SHARE * abs(result.metrics["profit"].mean)
+        for value, result in zip(closing, results, strict=True)
+    ):
+        values = " and ".join(
+            f"{value:,.0f} under {result.policy}" for value, result in zip(closing, results, strict=True)
+        )
+        caveats.append(
+            f"Much of the result is unsold: the closing stock and open orders cost {values}. The profit holds"
+            " only if they are worth what is assumed (salvage_fraction)."
+        )
+    return caveats
+
+
+def policy_meanings(table: Table) -> dict[str, str]:
+    """A line on each built-in policy of a backtest, whose reader may have met none of them."""
+    meanings = {}
+    for name in table.results if table.replay else ():
+        family, *numbers = name.split(":")
+        if (meaning := _BACKTEST_POLICIES.get(family)) and meaning.count("{}") == len(numbers):
+            meanings[name] = meaning.format(*numbers)
+    return meanings
+
+
 def leaders(table: Table) -> tuple[str, str]:
-    """The best of several policies, and its nearest competitor."""
+    """The pair that the verdict is about, better first.
+
+    It is the shop's own rule and its strongest challenger, or else the best and its nearest competitor.
+    """
     best, *rest = table.ranking
+    if has_own_rule(table) and best != OWN_RULE:
+        ahead = table.ranking[: table.ranking.index(OWN_RULE)]
+        clearly = (
+            name for name in ahead if table.difference(name, OWN_RULE).metrics[table.headline].excludes_zero
+        )
+        return next(clearly, best), OWN_RULE
     # Policies that play alike have a narrow interval, so a clear lead over the runner-up is not enough.
     unbeaten = (
         name for name in rest if not table.difference(best, name).metrics[table.headline].excludes_zero

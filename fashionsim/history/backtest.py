@@ -126,6 +126,12 @@ def backtest_of(scenario: Scenario) -> Backtest:
         period_days=scenario.period_days,
         demand=scenario.demand[scenario.test_start :],
         curve=covers(scenario, _CURVE_POINTS),
+        caveats=tuple(
+            f"The {figure} is assumed for {_share(assumed)}, so the profit is a guess ({figure}_assumed)."
+            for figure, assumed in (("cost", products.cost_assumed), ("price", products.price_assumed))
+            if assumed.any()
+        ),
+        unruled=int(np.isnan(products.reorder_point + products.order_up_to).sum()),
     )
 
 

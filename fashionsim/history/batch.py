@@ -128,6 +128,8 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
             **{name: books[:, row].copy() for row, name in enumerate(BOOKS)},
             **dict(zip(COSTS, costs, strict=True)),
             "units_waiting": self.sizes.from_tiles(self._state.waiting).copy(),
+            "closing_value": self.sizes.from_tiles(self._state.stock + self._state.on_order)
+            * public.cost[shops],
             "bound": self._bounds.of_products(self.scenario_index, starts, self._bound_threads()),
         }
 

@@ -182,6 +182,7 @@ class Records:
             backorder_cost=filled("backorder_cost"),
             pack=filled("pack", 1),
             minimum=filled("minimum", 0),
+            style_minimum=filled("style_minimum", 0),
             shelf_life=_periods(filled("shelf_life", 0), days),
             launched=np.maximum(np.array(listed["launched"], np.int64) - first_day, 0) // days,
             ends=np.where(ends == NO_DAY, NEVER, (ends - first_day) // days),
@@ -191,6 +192,7 @@ class Records:
             reorder_point=filled("reorder_point"),
             order_up_to=filled("order_up_to"),
             cost_assumed=np.array(listed["cost_assumed"], np.bool_),
+            price_assumed=np.array(listed["price_assumed"], np.bool_),
         )
         history = _by_period(self.sales, days, products.price, products.launched)
         day, product, due = np.array(list(self.stock), np.int64).reshape(-1, 3).T.copy()

@@ -96,6 +96,7 @@ class Products(NamedTuple):
     backorder_cost: Floats  # NaN where customers do not wait
     pack: Floats
     minimum: Floats
+    style_minimum: Floats  # for all of a style's variants together; only advice obeys it
     shelf_life: Ints  # 0 where it does not perish
     launched: Ints  # 0 if it was on sale from the first date; may lie past the last
     ends: Ints  # the last period on sale, or `forecasting.data.NEVER`
@@ -105,6 +106,7 @@ class Products(NamedTuple):
     reorder_point: Floats  # NaN where not given
     order_up_to: Floats  # NaN where not given
     cost_assumed: NDArray[np.bool_]  # where the cost is a guess
+    price_assumed: NDArray[np.bool_]
 
 
 class Counts(NamedTuple):

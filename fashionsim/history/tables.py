@@ -84,6 +84,7 @@ class Listing(NamedTuple):
     backorder_cost: float = math.nan
     pack: float = math.nan
     minimum: float = math.nan
+    style_minimum: float = math.nan
     shelf_life: float = math.nan
     launched: int = NO_DAY
     ends: int = NO_DAY
@@ -101,7 +102,7 @@ OPTIONAL_CELLS: dict[str, Callable[[TableRow, str], Any]] = {
         ("name", "category", "location", "supplier", "style", "size", "colour", "like"), label_cell
     ),
     **dict.fromkeys(("holding_cost", "shortage_cost", "backorder_cost"), money_cell),
-    **dict.fromkeys(("minimum", "reorder_point", "order_up_to"), count_cell),
+    **dict.fromkeys(("minimum", "style_minimum", "reorder_point", "order_up_to"), count_cell),
     "lead_time": partial(count_cell, high=limits.MAX_LEAD_DAYS),
     "shelf_life": partial(count_cell, high=limits.MAX_DAYS),
     "pack": partial(count_cell, low=limits.MIN_PACK),

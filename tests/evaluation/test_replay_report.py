@@ -69,6 +69,43 @@ def test_the_default_cover_is_chosen_before_the_test_and_current_plays_where_it_
     assert list(fashionsim.compare(shop).results) == ["current", *names]
 
 
+@pytest.mark.parametrize(
+    ("rule", "others", "opening", "pair"),
+    [
+        (
+            "0,1",
+            ["cover:6", "cover:7"],
+            r"Change your rule: cover:\d made [\d,.]+ ",
+            "cover:. was ahead of current",
+        ),
+        ("30,40", ["pass"], "Keep your rule: current made", "current was ahead of pass"),
+    ],
+)
+def test_a_shops_own_rule_is_what_the_verdict_and_the_charts_are_about(tmp_path, rule, others, opening, pair):
+    shop = write_shop(tmp_path / "shop", days=150, settings="lead_time = 2")
+    rows = "".join(f"p{at},5,3,{rule},{at == 0}\n" for at in range(3))
+    (shop / "products.csv").write_text(f"product,price,cost,reorder_point,order_up_to,cost_assumed\n{rows}")
+    table = fashionsim.compare(shop, ["current", *others], trace=True)
+    first, second = repr(table).splitlines()[:2]
+    assert re.match(opening, first)
+    assert second.startswith("The cost is assumed for 1 of 3 products")
+    table.to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.search(pair, page)
+    assert page.index(second) < page.index("Your own rule, from reorder_point")
+
+
+def test_closing_stock_is_beside_the_verdict_only_where_it_is_much_of_the_result(tmp_path):
+    shop = write_shop(tmp_path, days=150, settings="lead_time = 2")
+    lean, heavy = (fashionsim.compare(shop, ["pass", policy]) for policy in ("cover:4", "cover:60"))
+    assert "unsold" not in repr(lean)
+    sim = fashionsim.make_batch(shop, split="test", autoreset=False)
+    sim.reset()
+    sim.rollout("cover:60")
+    value = 3 * sim.sizes.from_tiles(sim.state.stock + sim.state.on_order).sum()
+    assert f"cost {value:,.0f} under cover:60" in repr(heavy).splitlines()[1]
+
+
 def test_the_report_shows_what_was_played(tmp_path):
     shop = write_shop(
         tmp_path / "shop", days=100, settings="lead_time = 2\norder_every = 2\nsalvage_fraction = 0.5"
