@@ -71,7 +71,7 @@ export default function historyView(episode, page) {
     },
     record,
     panels: [
-      tablePanel("Products", shelfColumns(basket, products, terms), shelves, {
+      tablePanel("Products", shelfColumns(basket, products, terms, () => now().periods_to_order_day), shelves, {
         footer: shelfNotes(terms, perishes),
       }),
       {
@@ -141,7 +141,7 @@ const productColumn = (detail) =>
   });
 const idOf = (row) => row.name !== row.product && `id ${row.product}`;
 
-function shelfColumns(basket, products, { period }) {
+function shelfColumns(basket, products, { period, order_every: every }, untilOrderDay) {
   const periods = (length) => `${tenths(length)} ${period[0]}`;
   const coverOf = (row) => (row.pace ? (row.stock + row.on_order - row.waiting) / row.pace : NEVER);
   function stock(row) {
@@ -151,7 +151,7 @@ function shelfColumns(basket, products, { period }) {
   function cover(row) {
     const lasts = coverOf(row);
     if (lasts > 999) return "–";
-    return h("span", { class: lasts < row.lead_time + 1 && "bad" }, periods(lasts));
+    return h("span", { class: lasts < (untilOrderDay() || every) + row.lead_time && "bad" }, periods(lasts));
   }
   const recent = (row) => sum(row.recent_sales);
   const trend = (row) =>
@@ -183,7 +183,7 @@ function shelfNotes({ period }, perishes) {
     ["Pace", `The recent average of units sold a ${period}.`],
     [
       "Cover",
-      "How long stock and open orders last at that pace. Red if they may run out before a new order comes.",
+      "How long stock and open orders last at that pace. Red if they may run out before an order placed on the next order day after today could come.",
     ],
     perishes && ["Expiring", "Thrown away, unless it is sold, before the order after this one could come."],
   ]);
