@@ -22,7 +22,7 @@ from fashionsim.importing.request import Findings, Request, some_products
 from fashionsim.io.cells import is_number
 from fashionsim.io.tables import flag_of, fold
 
-TERMS = ("lead_time", "pack", "minimum", "shelf_life", "reorder_point", "order_up_to")
+TERMS = ("lead_time", "pack", "minimum", "style_minimum", "shelf_life", "reorder_point", "order_up_to")
 DATES = ("launched", "ends")
 _DESCRIBED = ("sku", "cost", "stock", "incoming", "date", "supplier", "style", "like", "part", *DATES, *TERMS)
 _NOT_COUNTS = {"id", "code", "number", "weight", "grams", "price", "cost", "tax", "position"}

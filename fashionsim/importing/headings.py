@@ -241,6 +241,7 @@ PRODUCTS = Headings(
     shelf_life="shelf life",
     pack="pack, case pack, order multiple",
     minimum="minimum, moq, minimum order quantity",
+    style_minimum="style minimum, style moq, moq per style, minimum per style",
     reorder_point="reorder point, reorder level",
     order_up_to="order up to",
     daily_sales="""units sold, unit sales, sales units, sold units, quantity sold, qty sold, sold qty,
