@@ -20,22 +20,27 @@ T = TypeVar("T", bound=ArrayGroup)
 _PAGE, _STAGGER = 4096, 13 * CACHE_LINE
 
 
-def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64, place: int = 0) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector load straddles two.
-
-    Large arrays that are read side by side should differ in `place`, which sets where in a page each starts:
-    a processor makes a load wait for any store at the same offset of another page.
-    """
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
     kind, dims = np.dtype(dtype), (shape,) if isinstance(shape, int) else shape
-    size = math.prod(dims) * kind.itemsize
-    period = _PAGE if size > 8 * _PAGE else CACHE_LINE
-    raw = np.zeros(size + period, np.uint8)
-    return np.ndarray(dims, kind, raw, (place * _STAGGER - raw.ctypes.data) % period)
+    raw = np.zeros(math.prod(dims) * kind.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(dims, kind, raw, -raw.ctypes.data % CACHE_LINE)
 
 
 def blank_like(arrays: T, envs: int) -> T:
-    """Zeroed arrays with the same rows, for `envs` envs."""
-    return type(arrays)(*(zeros((envs, *a.shape[1:]), a.dtype, place) for place, a in enumerate(arrays)))
+    """Zeroed arrays with the same rows, for `envs` envs.
+
+    They share one allocation, which is then large enough for huge pages. Large ones start at different places
+    in a page, since a processor makes a load wait for any store at the same offset of another page.
+    """
+    offsets, end = [], 0
+    for place, array in enumerate(arrays):
+        size = envs * math.prod(array.shape[1:]) * array.itemsize
+        offsets.append(end + (place * _STAGGER - end) % (_PAGE if size > 8 * _PAGE else CACHE_LINE))
+        end = offsets[-1] + size
+    raw = zeros(end, np.uint8)
+    views = (np.ndarray((envs, *a.shape[1:]), a.dtype, raw, at) for a, at in zip(arrays, offsets, strict=True))
+    return type(arrays)(*views)
 
 
 def take(arrays: T, envs: NDArray[np.intp]) -> T:

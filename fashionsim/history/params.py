@@ -167,7 +167,7 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
         terms=_by_vector(terms, sizes),
         newsvendor=_by_vector(newsvendor_terms(settings[()], terms, public.price), sizes),
         due_slots=_slots(sizes.lengths["lead"], public.lead_time, sizes),
-        aged_slots=_slots(sizes.lengths["life"], public.shelf_life - 1, sizes),
+        aged_slots=_slots(sizes.lengths["life"], np.maximum(public.shelf_life - 1, 0), sizes),
         weekday_slots=_slots(WEEK, -public.lead_time, sizes),
         **{
             name: sizes.to_tiles(np.asarray(array, table[name].dtype)[None])
