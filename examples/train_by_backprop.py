@@ -3,7 +3,8 @@
     python examples/train_by_backprop.py
 
 The shop holds the eight lost-sales cases of Zipkin (2008), "Old and new methods for lost-sales inventory
-systems", whose least possible costs are known. One small network learns all of them.
+systems", whose least possible costs are known. One small network learns all of them. The test's sampling
+error is about 0.5%, so a cost can come out below its optimum.
 """
 
 import tempfile
@@ -18,7 +19,7 @@ from fashionsim.adapters.jax import JaxEnv
 # The least cost of a period, by the penalty for a lost sale and the lead time.
 OPTIMA = {(4, 1): 4.04, (4, 2): 4.40, (4, 3): 4.60, (4, 4): 4.73}
 OPTIMA |= {(9, 1): 5.44, (9, 2): 6.09, (9, 3): 6.53, (9, 4): 6.84}
-MEAN, COPIES, TRAIN_DAYS, TEST_DAYS, UPDATES = 5, 24, 800, 4000, 1000
+MEAN, COPIES, TRAIN_DAYS, TEST_DAYS, UPDATES = 5, 24, 800, 4000, 600
 
 
 def write_shop(folder):

@@ -115,6 +115,8 @@ def test_the_python_examples_run(page, request):
     for code in blocks(page, "python"):
         if "stable_baselines3" in code:
             pytest.importorskip("stable_baselines3")
+        if "import jax" in code:
+            pytest.importorskip("jax")
         if '"my_shop"' in code:
             request.getfixturevalue("my_shop")
         for address, fixture in SERVICES.items():

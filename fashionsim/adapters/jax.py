@@ -64,6 +64,9 @@ class JaxState(NamedTuple):
     recent: Sales  # of the last seven periods
 
 
+_Transition = tuple[JaxState, Observation, jax.Array, jax.Array]
+
+
 class JaxEnv:
     """One env of a history, as pure functions. Use `jax.vmap` for more.
 
@@ -100,13 +103,17 @@ class JaxEnv:
             **{name: self._array(getattr(params, name)[0]) for name in ("shop_weekdays", "shop_seasons")},
         )
         self._counts = _OpeningCounts(sim, self._float)
+        # Outside `jit`, JAX would compile and run their hundreds of operations one by one.
+        self._compiled_reset, self._compiled_step = jax.jit(self._reset), jax.jit(self._step)
 
     def reset(self, key: jax.Array | None = None) -> tuple[JaxState, Observation]:
         """Open an episode, and return `state, obs`. Without a key, the env's `seed` gives one."""
-        state = self._open(jax.random.key(self._seed) if key is None else key)
-        return state, self.observe(state)
+        opened: tuple[JaxState, Observation] = self._compiled_reset(
+            jax.random.key(self._seed) if key is None else key
+        )
+        return opened
 
-    def step(self, state: JaxState, orders: ArrayLike) -> tuple[JaxState, Observation, jax.Array, jax.Array]:
+    def step(self, state: JaxState, orders: ArrayLike) -> _Transition:
         """Play a period, and return `state, obs, reward, done`. `orders` and `reward` are (products,).
 
         Traced code cannot refuse a value, so an order below 0, or NaN, is no order. Rounding to minimums and
@@ -118,14 +125,22 @@ class JaxEnv:
             raise InvalidAction(
                 f"orders must have shape ({len(self.products)},), not {orders.shape}: for more, use jax.vmap"
             )
+        stepped: _Transition = self._compiled_step(state, orders)
+        return stepped
+
+    def _reset(self, key: jax.Array) -> tuple[JaxState, Observation]:
+        state = self._open(key)
+        return state, self._observe(state)
+
+    def _step(self, state: JaxState, orders: jax.Array) -> _Transition:
         playing, (after, reward) = state.step < self.horizon, self._advance(state, orders)
         after = _choose(playing, after, state)
         done = after.step >= self.horizon
         if self._autoreset:
             after = _choose(done, self._open(jax.random.fold_in(state.key, self.horizon)), after)
-        return after, self.observe(after), jnp.where(playing, reward, 0.0), done
+        return after, self._observe(after), jnp.where(playing, reward, 0.0), done
 
-    def observe(self, state: JaxState) -> Observation:
+    def _observe(self, state: JaxState) -> Observation:
         """The observation, with the names and shapes that `sim.split` gives for one env."""
         settings, terms, tables = self._settings, self._terms, self._tables
         inventory, means, date = state.inventory, state.means, state.start + state.step

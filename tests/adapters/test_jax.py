@@ -96,15 +96,15 @@ def test_every_feature_is_the_engines_and_the_last_step_freezes_the_episode():
     with on_disk(shop) as folder:
         env, sim = JaxEnv(folder, split="test"), fashionsim.make_batch(folder, split="test", autoreset=False)
     orders = any_orders(np.random.default_rng(1), (14, 20))
-    opening, obs, rewards, done = jax.jit(lambda orders: play(env, None, orders))(orders)
-    ours, obs = [jax.jit(env.observe)(opening)], jax.device_get(obs)
-    ours += [obs._make(each[step] for each in obs) for step in range(14)]
-    theirs = [sim.split(sim.reset()[0])]
-    for step, today in enumerate(orders):
+    state, obs = env.reset()
+    ours, theirs = [obs], [sim.split(sim.reset()[0])]
+    for today in orders:
+        state, obs, reward, done = env.step(state, today)
+        ours.append(obs)
         row, _, finished, info = sim.step({"order_quantity": today[None]})
         theirs.append(sim.split(row[0]))
-        assert_allclose(rewards[step], info["product_reward"][0], 1e-9, 1e-9)
-        assert done[step] == finished[0]
+        assert_allclose(reward, info["product_reward"][0], 1e-9, 1e-9)
+        assert done == finished[0]
     assert (theirs[0].product_season != 1).any()
     for one, other in zip(ours, theirs, strict=True):
         for name in other._fields:
