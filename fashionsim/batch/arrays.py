@@ -39,7 +39,9 @@ def blank_like(arrays: T, envs: int) -> T:
         offsets.append(end + (place * _STAGGER - end) % (_PAGE if size > 8 * _PAGE else CACHE_LINE))
         end = offsets[-1] + size
     raw = zeros(end, np.uint8)
-    views = (np.ndarray((envs, *a.shape[1:]), a.dtype, raw, at) for a, at in zip(arrays, offsets, strict=True))
+    views = (
+        np.ndarray((envs, *a.shape[1:]), a.dtype, raw, at) for a, at in zip(arrays, offsets, strict=True)
+    )
     return type(arrays)(*views)
 
 
@@ -52,8 +54,8 @@ def take(arrays: T, envs: NDArray[np.intp]) -> T:
     return copies
 
 
-def copy_of(array: NDArray[Any]) -> NDArray[Any]:
-    copy = np.zeros(array.shape, array.dtype)
+def copy_of(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    copy = np.zeros(array.shape, dtype)
     paste(array, copy)
     return copy
 

@@ -122,7 +122,7 @@ def pack(state: StateGroup, sizes: Sizes) -> dict[str, NDArray[Any]]:
         held = getattr(state, name)
         if sizes.width:
             held = sizes.from_tiles(held) if PRODUCTS in array.dims else held[:: sizes.tiles]
-        stored[name] = arrays.copy_of(_unpadded(held, array, sizes))
+        stored[name] = arrays.copy_of(_unpadded(held, array, sizes), array.stored_as)
     for share in SHARES:
         stored["clock"][share] = state.clock[share].reshape(-1, sizes.tiles).sum(axis=1)
     return stored
@@ -157,6 +157,9 @@ def unpack(stored: Stored, group: type[StateT], sizes: Sizes, envs: int) -> Stat
     state = sizes.allocate(group, envs * sizes.tiles, by_tile=True, room=room)
     for name, array in kept.items():
         saved = stored[name]
+        if array.stored_as != array.dtype:
+            with np.errstate(invalid="ignore"):
+                _require(name, saved, saved.astype(array.dtype) == saved)
         if sizes.width:
             saved = sizes.to_tiles(saved) if PRODUCTS in array.dims else saved.repeat(sizes.tiles, axis=0)
         arrays.paste(saved, getattr(state, name))
@@ -175,7 +178,7 @@ def _unpadded(held: NDArray[Any], array: Array, sizes: Sizes) -> NDArray[Any]:
 
 def _has_type(saved: NDArray[Any], array: Array) -> bool:
     """Records compare by their fields' names and types, wherever in the record those lie."""
-    ours, theirs = array.dtype, saved.dtype
+    ours, theirs = array.stored_as, saved.dtype
     if not (ours.names and theirs.names):
         return bool(ours == theirs)
     return {name: ours[name] for name in ours.names} == {name: theirs[name] for name in theirs.names}

@@ -105,8 +105,10 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         """`info` also has `product_reward`, (envs, products)."""
         frozen = self.done
         obs, reward, done, info = super().step(action)
-        info["product_reward"] = self.sizes.from_tiles(self._state.reward).copy()
-        info["product_reward"][frozen] = 0.0
+        rewards = self.sizes.from_tiles(self._state.reward)
+        info["product_reward"] = (
+            np.where(frozen[:, None], 0.0, rewards) if self.copy or frozen.any() else rewards
+        )
         return obs, reward, done, info
 
     @locked

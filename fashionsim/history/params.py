@@ -167,7 +167,7 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
         terms=_by_vector(terms, sizes),
         newsvendor=_by_vector(newsvendor_terms(settings[()], terms, public.price), sizes),
         due_slots=_slots(sizes.lengths["lead"], public.lead_time, sizes),
-        aged_slots=_slots(sizes.lengths["life"], np.maximum(public.shelf_life - 1, 0), sizes),
+        aged_slots=_slots(sizes.lengths["life"], public.shelf_life - 1, sizes),
         weekday_slots=_slots(WEEK, -public.lead_time, sizes),
         **{
             name: sizes.to_tiles(np.asarray(array, table[name].dtype)[None])
@@ -175,6 +175,10 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
         },
         **{name: array[None].repeat(sizes.tiles, axis=0) for name, array in shared.items()},
         **_counts_by_tile(opening_counts(scenario), sizes),
+    )
+    # What keeps never expires, so any slot will do, and one that never changes stays in the cache.
+    np.copyto(
+        params.aged_slots, np.arange(sizes.width), where=sizes.to_tiles(public.shelf_life[None])[:, None] == 0
     )
     _summarize_tiles(params, terms)
     return params

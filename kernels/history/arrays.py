@@ -160,7 +160,7 @@ class State(NamedTuple):
     arrivals: Annotated[Floats, Array("life", PRODUCTS)]  # a ring by step
     means: Annotated[Floats, Array(MEANS, PRODUCTS)]
     recent_sales: Annotated[Floats, Array(RECENT, PRODUCTS)]  # a ring by date
-    recent_sold_out: Annotated[Floats, Array(RECENT, PRODUCTS)]
+    recent_sold_out: Annotated[Flags, Array(RECENT, PRODUCTS, dtype=np.bool_, stored_as=np.float64)]
     reward: _Row  # of the last step, even once the next episode has begun
     books: Annotated[Floats, Array(BOOKS, PRODUCTS)]  # sums over the episode
 

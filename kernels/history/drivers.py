@@ -10,6 +10,7 @@ from collections.abc import Callable
 from fashionsim.kernels import luck
 from fashionsim.kernels.history import rules
 from fashionsim.kernels.history.arrays import (
+    BOOKS,
     CHECKPOINT,
     LAYOUT,
     LEAD_DRAWS,
@@ -33,6 +34,10 @@ from fashionsim.kernels.history.lookups import (
     load_each,
     load_products,
     load_terms,
+    prefetch_expiring,
+    prefetch_products,
+    prefetch_rows,
+    prefetch_vector,
     slot_before,
     store_products,
     today_of,
@@ -61,10 +66,27 @@ from fashionsim.kernels.runtime.drivers import (
     params_row,
     tick,
 )
-from fashionsim.kernels.runtime.intrinsics import columns, local_copy, lowest_bit, rarely, row_of
+from fashionsim.kernels.runtime.intrinsics import (
+    CACHE_LINE,
+    columns,
+    local_copy,
+    lowest_bit,
+    prefetch,
+    rarely,
+    row_of,
+)
 from fashionsim.kernels.runtime.jit import Ints, kernel, stage
 from fashionsim.kernels.runtime.simd import Lanes, bits_outside, lane_sum, minimum, store_part, where
-from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_rows, load_tail, store, store_rows
+from fashionsim.kernels.runtime.wide import (
+    WIDTH,
+    full,
+    load,
+    load_rows,
+    load_tail,
+    prefetch_gather,
+    store,
+    store_rows,
+)
 
 Weights = tuple[float, ...]
 Decide = Callable[[Params, State, Today, Products, Weights], Lanes]
@@ -229,10 +251,27 @@ def accept(params: Params, state: State, action: Action, checked_action: Action)
 
 
 @stage
+def _prefetch_step(params: Params, state: State, today: Today, checked_action: Action, at: int) -> None:
+    prefetch_products(state, at)
+    prefetch_rows(checked_action.order_quantity, 1, at)
+    prefetch_rows(state.reward, 1, at)
+    prefetch_rows(state.books, len(BOOKS), at)
+    prefetch_vector(state.orders, today.order_slot + at)
+    prefetch_gather(state.orders, state.orders.size, params.due_slots, today.order_slot + at)
+    prefetch_vector(state.arrivals, today.arrival_slot + at)
+    prefetch_vector(state.recent_sales, today.recent_slot + at)
+    prefetch_expiring(params, state, today, at, 1)
+
+
+@stage
 def advance(params: Params, state: State, checked_action: Action, scratch: object) -> None:
     """Play one period for every product of a tile."""
     today, ignored = today_of(params, state), full(0.0)
+    for byte in range(0, params.tile.count * 8, CACHE_LINE):
+        prefetch(params.demand, today.table_slot * 8 + byte)
+        prefetch(params.prices, today.table_slot * params.settings.has_prices * 8 + byte)
     for at in range(0, params.tile.count, WIDTH):
+        _prefetch_step(params, state, today, checked_action, at)
         wanted = load(checked_action.order_quantity, at)
         if today.to_order_day:
             ignored, wanted = ignored + where(wanted > 0.0, 1.0, 0.0), full(0.0)
@@ -243,6 +282,17 @@ def advance(params: Params, state: State, checked_action: Action, scratch: objec
     _finish_step(params, state)
 
 
+@stage
+def _prefetch_state(state: State, at: int) -> None:
+    prefetch_products(state, at)
+    prefetch_rows(state.reward, 1, at)
+    prefetch_rows(state.books, len(BOOKS), at)
+    prefetch_rows(state.orders, len(state.orders), at)
+    prefetch_rows(state.arrivals, len(state.arrivals), at)
+    prefetch_rows(state.recent_sales, RECENT, at)
+    prefetch_rows(state.recent_sold_out, RECENT, at)
+
+
 @functools.cache
 def rollout_kernel(decide: Decide) -> Callable[..., int]:
     """A kernel that plays each env until it has taken so many steps, one vector of products at a time."""
@@ -251,6 +301,7 @@ def rollout_kernel(decide: Decide) -> Callable[..., int]:
     def play(params: Params, state: State, weights: Weights, stop: int, steady: bool) -> None:
         first = today_of(params, state)
         for at in range(0, params.tile.count, WIDTH):
+            _prefetch_state(state, at)
             today, products = first, load_products(state, at)
             if steady:
                 stock, on_order, _, young = products.inventory
@@ -339,6 +390,7 @@ def open_on(params: Params, state: State, start: int) -> None:
         rows.fill(0.0)
     state.leads.fill(0)
     for at in range(0, params.tile.count, WIDTH):
+        _prefetch_state(state, at)
         terms, means = load_terms(params, at), _recall(params, state, start, at)
         if settings.has_priors:
             prior = load(params.priors[start - settings.first_start], at)

@@ -3,14 +3,15 @@
 Everything here is for the WIDTH products from column `at` of one tile.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.history.arrays import CATEGORY, PRODUCT, RECENT, WEEK, Params, State
+from fashionsim.kernels.history.arrays import CATEGORY, MEANS, PRODUCT, RECENT, WEEK, Params, State
 from fashionsim.kernels.history.rules import Inventory, Means, Terms, positive
-from fashionsim.kernels.runtime.intrinsics import rarely
+from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, prefetch, rarely
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
 from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum, multiply_add, where
 from fashionsim.kernels.runtime.wide import (
@@ -21,6 +22,7 @@ from fashionsim.kernels.runtime.wide import (
     load_indirect,
     load_record,
     load_rows,
+    prefetch_gather,
     store,
     store_rows,
     vector_at,
@@ -139,6 +141,44 @@ def store_products(state: State, products: Products) -> None:
     store(state.waiting, at, inventory.waiting)
     store(state.young, at, inventory.young)
     store_rows(state.means, 0, at, means)
+
+
+@stage
+def prefetch_rows(array: NDArray[Any], rows: int, at: int) -> None:
+    """Start loading a vector's share of the next tile's array, to arrive while this tile is worked on.
+
+    A large batch does not fit in the cache, and the processor cannot foresee reads from so many rows.
+    """
+    first = (array.size + at * rows) * array.itemsize
+    for byte in range(first, first + rows * WIDTH * array.itemsize, 2 * CACHE_LINE):
+        prefetch(array, byte)
+        prefetch(array, byte + CACHE_LINE)
+
+
+@stage
+def prefetch_products(state: State, at: int) -> None:
+    """Start loading what `load_products` will read of the next tile."""
+    prefetch_rows(state.stock, 1, at)
+    prefetch_rows(state.on_order, 1, at)
+    prefetch_rows(state.waiting, 1, at)
+    prefetch_rows(state.young, 1, at)
+    prefetch_rows(state.means, len(MEANS), at)
+
+
+@stage
+def prefetch_vector(ring: Floats, slot: int) -> None:
+    """Start loading one vector of the next tile's ring."""
+    prefetch(ring, (ring.size + slot) * ring.itemsize)
+    prefetch(ring, (ring.size + slot) * ring.itemsize + CACHE_LINE)
+
+
+@stage
+def prefetch_expiring(params: Params, state: State, today: Today, at: int, periods: int) -> None:
+    """Start loading the next tile's arrivals that expire within so many periods, were its step the same."""
+    slot = today.arrival_slot
+    for _ in range(periods):
+        prefetch_gather(state.arrivals, state.arrivals.size, params.aged_slots, slot + at)
+        slot = next_slot(state.arrivals, slot)
 
 
 @stage

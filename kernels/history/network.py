@@ -33,6 +33,9 @@ from fashionsim.kernels.history.lookups import (
     Today,
     load_products,
     load_terms,
+    prefetch_expiring,
+    prefetch_products,
+    prefetch_rows,
     season_factors,
     season_row,
     stock_at_risk,
@@ -141,6 +144,11 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
         params, state = row_of(env.params, env.params_row + tile), row_of(env.state, env.state_row + tile)
         for at in range(0, params.tile.count, WIDTH):
             products, column = load_products(state, at), params.tile.first + at
+            if env.streaming:
+                prefetch_products(state, at)
+                prefetch_expiring(params, state, today, at, params.settings.risk_window)
+                prefetch_rows(state.recent_sales, RECENT, at)
+                prefetch_rows(state.recent_sold_out, RECENT, at)
             demand = forecast(params, today, products, TUNING)
             store_rows(features, 0, column, _stock(params, state, today, products, demand))
             store_rows(features, _AT_SALES, column, _sales(state, today, products, demand))
@@ -346,6 +354,9 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
         params, state = row_of(env.params, env.params_row + tile), row_of(env.state, env.state_row + tile)
         today = today_of(params, state)
         for at in range(0, params.tile.count, WIDTH):
+            if env.streaming:
+                prefetch_products(state, at)
+                prefetch_expiring(params, state, today, at, params.settings.risk_window)
             column = params.tile.first + at
             outputs = load_rows(Outputs, buffers.dials[0], 0, column)
             store_part(

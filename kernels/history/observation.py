@@ -19,6 +19,9 @@ from fashionsim.kernels.history.lookups import (
     counted_units,
     load_products,
     load_terms,
+    prefetch_expiring,
+    prefetch_rows,
+    prefetch_vector,
     season_factors,
     season_row,
     slot_before,
@@ -48,6 +51,7 @@ def observe(params: Params, state: State, scratch: object, row: Features) -> Non
     for at in range(0, params.tile.count, WIDTH):
         products, column = load_products(state, at), first + at
         inventory, means = products.inventory, products.means
+        _prefetch_observation(params, state, today, row, at)
         store_part(obs.stock, column, inventory.stock)
         store_part(obs.on_order, column, positive(inventory.on_order))
         store_part(obs.waiting, column, inventory.waiting)
@@ -70,6 +74,17 @@ def observe(params: Params, state: State, scratch: object, row: Features) -> Non
         for at in range(0, params.tile.count, WIDTH):
             store_part(obs.recent_sales[place], first + at, load(state.recent_sales[ring_row], at))
             store_part(obs.recent_sold_out[place], first + at, load(state.recent_sold_out[ring_row], at))
+
+
+@stage
+def _prefetch_observation(params: Params, state: State, today: Today, row: Features, at: int) -> None:
+    """Start loading what `advance` does not of the next tile, and a share of the next env's observation."""
+    prefetch_expiring(params, state, today, at, params.settings.risk_window)
+    for age in range(1, AGE_BANDS[-1]):
+        prefetch_vector(state.arrivals, slot_before(state.arrivals, today.arrival_slot, age) + at)
+    prefetch_rows(state.recent_sales, RECENT, at)
+    prefetch_rows(state.recent_sold_out, RECENT, at)
+    prefetch_rows(row, len(row) // params.tile.products, params.tile.first + at)
 
 
 @stage

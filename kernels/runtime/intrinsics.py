@@ -83,6 +83,12 @@ def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
+def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    read, into_second_level, as_data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
+    line = builder.bitcast(pointer, cgutils.voidptr_t)
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, into_second_level, as_data)
+
+
 def data_of(context: BaseContext, builder: ir.IRBuilder, kind: types.Type, array: ir.Value) -> ir.Value:
     return context.make_array(kind)(context, builder, array).data
 
@@ -148,9 +154,7 @@ def _emit_prefetch(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
     start = builder.bitcast(data_of(context, builder, signature.args[0], args[0]), cgutils.voidptr_t)
-    read, into_second_level, as_data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
-    line = builder.gep(start, [args[1]])
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, read, into_second_level, as_data)
+    emit_prefetch(builder, builder.gep(start, [args[1]]))
     return context.get_dummy_value()
 
 

@@ -56,6 +56,7 @@ class Array:
         observed: The state's array is a feature too, for an engine that declares no observation.
         hidden: The parameter is kept from policies, for an engine that declares no public ones.
         derived: The rules' `refresh` can work it out from the rest, so snapshots leave it out.
+        stored_as: Its type in snapshots, if that is not `dtype`.
         padded: Its last dimension is rounded up to whole lanes, which snapshots leave out too.
     """
 
@@ -71,9 +72,11 @@ class Array:
         hidden: bool = False,
         derived: bool = False,
         padded: bool = False,
+        stored_as: DTypeLike | None = None,
     ) -> None:
         self.dims: tuple[Dimension, ...] = tuple(map(_plain, dims))
         self.dtype = np.dtype(dtype)
+        self.stored_as = self.dtype if stored_as is None else np.dtype(stored_as)
         self.default: float = _plain(default)
         self.low: float = _plain(low)
         self.high: float = _plain(high)

@@ -26,7 +26,7 @@ from fashionsim.kernels.runtime.blocks import (
     transpose_square,
 )
 from fashionsim.kernels.runtime.drivers import ACCEPTED, RUNNING, Queue, Rules, claim
-from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, index, row_of
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, index, prefetch, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import ActionT, KnownT, ParamsT, ScratchT, StateT
 from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, policy_loop
@@ -65,8 +65,8 @@ class NetworkBuffers(NamedTuple):
     dials: Features  # (heads, outputs, columns), from -1 to 1
     scratch: Floats  # (scratch rows, columns): the engine's own
     obs: Features  # (features,), for an engine that reads it
-    inputs: Features  # (inputs + HIDDEN, BLOCK): those of a block's inputs that are not all 0, then its ReLUs
-    input_numbers: Ints  # (inputs + HIDDEN,): which input each row of `inputs` is
+    inputs: Features  # (inputs + HIDDEN, BLOCK): a block's inputs, and then its ReLUs
+    input_numbers: Ints  # (inputs + HIDDEN,): the rows of `inputs` that are not all 0
     input_sums: Features  # (heads, inputs, BLOCK): over every step, so training knows which weights matter
     allowed_sums: Features  # (heads, outputs, BLOCK): the same for `allowed`
     sizes: Ints  # (heads, 3): columns in use, features and outputs
@@ -177,7 +177,7 @@ def _collect_inputs(buffers: NetworkBuffers, head: int, at: int) -> int:
 def _append_input(buffers: NetworkBuffers, sums: Features, used: int, number: int, values: Block) -> int:
     clipped = clip_block(values, -FEATURE_LIMIT, FEATURE_LIMIT)
     _accumulate(sums, number, clipped)
-    store_block(buffers.inputs, used * BLOCK, clipped)
+    store_block(buffers.inputs, number * BLOCK, clipped)
     buffers.input_numbers[index(used)] = number
     return used + is_nonzero(clipped)
 
@@ -193,16 +193,13 @@ def _hidden_layer(layer: Features, buffers: NetworkBuffers, used: int) -> None:
     none = fill_block(0.0)
     for unit in range(0, HIDDEN, 8):
         low = high = (none, none, none, none)
-        for place in range(used):
-            values, at = (
-                load_block(buffers.inputs, place * BLOCK),
-                buffers.input_numbers[index(place)] * HIDDEN,
-            )
-            weights = columns(layer[0], unit + at, (8,))
+        for number in buffers.input_numbers[:used]:
+            values = load_block(buffers.inputs, number * BLOCK)
+            weights = columns(layer[0], number * HIDDEN + unit, (8,))
             low = _add_four((weights[0], weights[1], weights[2], weights[3]), values, low)
             high = _add_four((weights[4], weights[5], weights[6], weights[7]), values, high)
-        _store_relus(buffers.inputs, used + unit, low)
-        _store_relus(buffers.inputs, used + unit + 4, high)
+        _store_relus(buffers.inputs, len(layer) + unit, low)
+        _store_relus(buffers.inputs, len(layer) + unit + 4, high)
     for unit in range(HIDDEN):
         buffers.input_numbers[index(used + unit)] = len(layer) + unit
 
@@ -223,12 +220,9 @@ def _output_layer(layer: Features, buffers: NetworkBuffers, used: int, head: int
         one, two = layer[first], layer[min(first + 1, last)]
         three, four = layer[min(first + 2, last)], layer[min(first + 3, last)]
         sums = (none, none, none, none)
-        for place in range(used):
-            number, values = (
-                index(buffers.input_numbers[index(place)]),
-                load_block(buffers.inputs, place * BLOCK),
-            )
-            sums = _add_four((one[number], two[number], three[number], four[number]), values, sums)
+        for number in buffers.input_numbers[:used]:
+            values, place = load_block(buffers.inputs, number * BLOCK), np.uint64(number)
+            sums = _add_four((one[place], two[place], three[place], four[place]), values, sums)
         for output in range(first, min(first + 4, len(layer))):
             store_block(buffers.dials[head, output], at, clip_block(sums[output - first], -1.0, 1.0))
             _accumulate(buffers.allowed_sums[head], output, load_block(buffers.allowed[head, output], at))
@@ -254,12 +248,16 @@ def _export(buffers: NetworkBuffers, out: ProductTables, env: int) -> None:
     for head in range(len(buffers.sizes)):
         features, allowed = out.features[head][env], out.allowed[head][env]
         for column in range(0, len(features), BLOCK):
+            for row in range(features.shape[1]):
+                prefetch(
+                    features, (features.size + column * features.shape[1] + row * BLOCK) * features.itemsize
+                )
             for row in range(0, features.shape[1], BLOCK):
                 transpose_square(buffers.features[head], row, column, FEATURE_LIMIT, features)
         for output in range(allowed.shape[1]):
-            flags = buffers.allowed[head, output]
-            for column in range(len(allowed)):
-                allowed[index(column), index(output)] = flags[index(column)]
+            flags, target = buffers.allowed[head, output], allowed[:, output]
+            for column in range(len(target)):
+                target[column] = flags[column]
 
 
 @stage
@@ -268,9 +266,9 @@ def _import(outputs: tuple[Features, ...], env: int, buffers: NetworkBuffers) ->
     for head in range(len(buffers.sizes)):
         given = outputs[head][env]
         for output in range(given.shape[1]):
-            row = buffers.dials[head, output]
-            for column in range(len(given)):
-                row[index(column)] = given[index(column), index(output)]
+            row, source = buffers.dials[head, output], given[:, output]
+            for column in range(len(source)):
+                row[column] = source[column]
             for at in range(0, len(given), BLOCK):
                 store_block(row, at, clip_block(load_block(row, at), -1.0, 1.0))
 
@@ -327,7 +325,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                view = env_view(params, state, tiles, env)
+                view = env_view(params, state, tiles, env, True)
                 if state.clock[view.state_row].ending == RUNNING:
                     choose(
                         view,
@@ -355,7 +353,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         while start < stop:
             for env in range(start, stop):
                 view, buffers = (
-                    env_view(params, state, tiles, env),
+                    env_view(params, state, tiles, env, True),
                     row_of(all_buffers, env if by_env else queue[1]),
                 )
                 refresh(view, scratch, buffers.obs)
@@ -382,7 +380,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         while start < stop:
             for env in range(start, stop):
                 view, buffers = (
-                    env_view(params, state, tiles, env),
+                    env_view(params, state, tiles, env, True),
                     row_of(all_buffers, env if by_env else queue[1]),
                 )
                 obs = network_input(view, row_of(public_params, view.scenario), buffers)

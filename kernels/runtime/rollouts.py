@@ -41,6 +41,8 @@ class EnvView(NamedTuple, Generic[ParamsT, StateT]):
     params_row: int
     state_row: int
     tiles: int
+    streaming: bool
+    """Whether the loop goes on to the next env after one step, so that prefetching that one pays."""
 
 
 @stage
@@ -86,9 +88,11 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
 
 @stage
-def env_view(params: ParamsT, state: StateT, tiles: int, env: int) -> EnvView[ParamsT, StateT]:
+def env_view(
+    params: ParamsT, state: StateT, tiles: int, env: int, streaming: bool
+) -> EnvView[ParamsT, StateT]:
     scenario = int(state.clock[env * tiles].scenario)
-    return EnvView(params, state, scenario, scenario * tiles, env * tiles, tiles)
+    return EnvView(params, state, scenario, scenario * tiles, env * tiles, tiles, streaming)
 
 
 @functools.cache
@@ -161,7 +165,7 @@ def policy_loop(
         start, stop = claim(queue)
         while start < stop:
             for env in range(start, stop):
-                view, status = env_view(params, state, count, env), ACCEPTED
+                view, status = env_view(params, state, count, env, False), ACCEPTED
                 clock, first_params, first = state.clock[view.state_row], view.params_row, view.state_row
                 env_public = row_of(public_params, clock.scenario)
                 while clock.ending == RUNNING and clock.step < until[env]:

@@ -16,7 +16,7 @@ from numba.core.base import BaseContext
 from numba.core.typing.templates import Signature
 from numpy.typing import NDArray
 
-from fashionsim.kernels.runtime.intrinsics import ArrayGroup, data_of, index
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup, data_of, emit_prefetch, index
 from fashionsim.kernels.runtime.jit import Ints, Record, primitive, record_type, stage
 from fashionsim.kernels.runtime.simd import (
     Doubles,
@@ -82,6 +82,10 @@ def load_indirect(array: NDArray[Any], indices: Ints, at: int) -> Lanes:
     return load(array, int(indices.flat[at]))
 
 
+def prefetch_gather(array: NDArray[Any], first: int, indices: Ints, at: int) -> None:
+    """Start loading what `gather` would, from `first` entries further on. It may lie past the end."""
+
+
 @stage
 def vector_at(at: int) -> int:
     """The number of the vector that holds a column."""
@@ -93,7 +97,7 @@ def with_lane(values: Lanes, lane: int, value: Lanes) -> Lanes:
     return where(load(_LANE_NUMBERS, 0) == lane, value, values)
 
 
-_VECTOR, _INT32 = Doubles(WIDTH), ir.IntType(32)
+_VECTOR, _INT32, _FLAG = Doubles(WIDTH), ir.IntType(32), ir.IntType(8)
 
 
 def _pointer(builder: ir.IRBuilder, data: ir.Value, at: ir.Value) -> ir.Value:
@@ -105,7 +109,13 @@ def _load(builder: ir.IRBuilder, data: ir.Value, at: ir.Value) -> ir.Value:
 
 
 def _store(builder: ir.IRBuilder, data: ir.Value, at: ir.Value, values: ir.Value) -> None:
-    builder.store(from_doubles(builder, values, data.type.pointee), _pointer(builder, data, at), align=1)
+    if data.type.pointee == _FLAG:
+        values = builder.zext(
+            builder.fcmp_unordered("!=", values, values.type(None)), ir.VectorType(_FLAG, WIDTH)
+        )
+    else:
+        values = from_doubles(builder, values, data.type.pointee)
+    builder.store(values, _pointer(builder, data, at), align=1)
 
 
 def _row_pointers(
@@ -206,3 +216,16 @@ def _emit_load_indirect(
 ) -> ir.Value:
     data, indices = (data_of(context, builder, signature.args[each], args[each]) for each in (0, 1))
     return _load(builder, data, builder.load(builder.gep(indices, [args[2]])))
+
+
+@primitive(
+    prefetch_gather, lambda array, first, indices, at: types.none(array, types.intp, indices, types.intp)
+)
+def _emit_prefetch_gather(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    data, indices = (data_of(context, builder, signature.args[each], args[each]) for each in (0, 2))
+    for lane in range(WIDTH):
+        place = builder.load(builder.gep(indices, [builder.add(args[3], args[3].type(lane))]))
+        emit_prefetch(builder, builder.gep(builder.gep(data, [args[1]]), [place]))
+    return context.get_dummy_value()
