@@ -178,7 +178,8 @@ def _unpadded(held: NDArray[Any], array: Array, sizes: Sizes) -> NDArray[Any]:
 
 def _has_type(saved: NDArray[Any], array: Array) -> bool:
     """Records compare by their fields' names and types, wherever in the record those lie."""
-    ours, theirs = array.stored_as, saved.dtype
+    ours: np.dtype[Any] = array.stored_as
+    theirs = saved.dtype
     if not (ours.names and theirs.names):
         return bool(ours == theirs)
     return {name: ours[name] for name in ours.names} == {name: theirs[name] for name in theirs.names}
