@@ -4,12 +4,23 @@ import gc
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fashionsim.cli.options import progress_bar, say, show, show_json, show_table
-from fashionsim.cli.shop import Columns, DayFirst, MonthFirst, reading_flags
+from fashionsim.cli.shop import (
+    Columns,
+    DayFirst,
+    DecimalComma,
+    Encoding,
+    Keep,
+    MonthFirst,
+    Skip,
+    TaxIncluded,
+    Unit,
+    reading_flags,
+)
 from fashionsim.core.errors import InputError
 from fashionsim.io.saving import write_text as save_text
 from fashionsim.reports.output import check_outputs, write_csv
@@ -50,6 +61,12 @@ def audit(
     column: Columns = None,
     day_first: DayFirst = False,
     month_first: MonthFirst = False,
+    decimal_comma: DecimalComma = None,
+    encoding: Encoding = None,
+    tax_included: TaxIncluded = None,
+    keep: Keep = None,
+    skip: Skip = None,
+    unit: Unit = None,
 ) -> None:
     """Find the faults in a Shopify shop, costliest first, and write the repairs."""
     from fashionsim.audit.merchant.ranking import Exports, Issue, gc_paused
@@ -59,18 +76,20 @@ def audit(
 
     check_outputs(csv, report, fix, inputs=[*(files or ()), *(sales or ())])
     files, sales = _classify_files(files or [], sales or [], live)
+    reading = reading_flags(
+        column, day_first, month_first, decimal_comma, encoding, tax_included, keep, skip, unit
+    )
     mistakes = {
         "give a Shopify product export, or --live": not files and not live,
         "give exports or --live, not both": files and live,
         "--fix needs an export: a live shop is repaired by `fashionsim agent --live`": fix and live,
         "--write-text goes with --fix OUT.csv": write_text and not fix,
-        "--column, --day-first and --month-first go with --sales": (column or day_first or month_first)
-        and not sales,
+        "flags such as --column and --day-first go with --sales": any(reading.values()) and not sales,
     }
     if problems := [problem for problem, made in mistakes.items() if made]:
         raise InputError(*problems)
     ignored = split_names(ignore or ())
-    revenue = _revenue(sales, column, day_first, month_first) if sales else None
+    revenue = _revenue(sales, reading) if sales else None
     repairs = None
     if live:
         from fashionsim.audit.live.environment import audit_live
@@ -115,12 +134,11 @@ def _classify_files(files: list[Path], sales: list[Path], live: bool) -> tuple[l
     return exports, sales + [path for path in files if path not in exports]
 
 
-def _revenue(sales: list[Path], columns: list[str] | None, day_first: bool, month_first: bool) -> "Sales":
+def _revenue(sales: list[Path], reading: dict[str, Any]) -> "Sales":
     from fashionsim.importing.demand import recent_revenue
     from fashionsim.importing.request import Request
 
     with progress_bar("MB") as progress:
-        reading = reading_flags(columns, day_first, month_first)
         return recent_revenue(Request(sales, progress=progress, **reading))
 
 

@@ -133,12 +133,12 @@ def reading_flags(
     columns: list[str] | None,
     day_first: bool,
     month_first: bool,
-    decimal_comma: bool | None = None,
-    encoding: str | None = None,
-    tax_included: bool | None = None,
-    keep: list[str] | None = None,
-    skip: list[str] | None = None,
-    units: list[str] | None = None,
+    decimal_comma: bool | None,
+    encoding: str | None,
+    tax_included: bool | None,
+    keep: list[str] | None,
+    skip: list[str] | None,
+    units: list[str] | None,
 ) -> dict[str, Any]:
     """The fields of a request that say how to read its files."""
     if day_first and month_first:

@@ -322,7 +322,9 @@ def _label(row: ProductRow) -> Label:
     options = (
         []
         if row.row.text("parent") and row.title != row.source.text("name")
-        else [text_of(row.row, key) for key in row.columns.options]
+        else [
+            text_of(row.row, key) for key in (["variant"] if row.row.text("variant") else row.columns.options)
+        ]
     )
     name = "" if vocabulary.has_email(title) else vocabulary.full_name(title, options)
     return Label(row.sku, name[: limits.MAX_NAME].strip())
@@ -364,8 +366,10 @@ def _entry(product: ProductRow, label: Label, style: str) -> Entry:
     texts |= {"style": style, "size": product.option("size"), "colour": product.option("colour")}
     entry.cells |= {role: text for role, text in texts.items() if text}
     entry.where_like = row.where("like") if "like" in entry.cells else ""
-    if status := product.text("status"):
-        entry.active.add(fold(status) not in ("archived", "discontinued"))
+    if status := product.text("status") or product.text("archived"):
+        entry.active.add(
+            fold(status) not in ("archived", "discontinued") and not flag_of(product.text("archived"))
+        )
     if is_number(
         row.raw(key := product.price_key())
     ):  # Square writes `variable` for a price that is keyed in

@@ -30,7 +30,7 @@ from fashionsim.importing.request import Findings, Request
 from fashionsim.importing.silence import mark_silences
 from fashionsim.io.files import SETTINGS_FILE
 from fashionsim.io.saving import write_text
-from fashionsim.io.table_writing import write_table
+from fashionsim.io.table_writing import write_blocks, write_table
 from fashionsim.io.transactions import recover
 
 _MONTH = 30
@@ -94,7 +94,7 @@ def _draft(drafts: Path, request: Request, manifest: Manifest, findings: Finding
         stocked = sorted({*demand.sellers, *entries} - demand.kits.keys())
         catalog.check_likes(entries, stocked, ())
         check_size(days, len(stocked), settings.period_days)
-        write_table(drafts / "sales.csv", SALES_HEADER, demand.rows(days))
+        write_blocks(drafts / "sales.csv", SALES_HEADER, demand.blocks(days))
         demand.report_bulk(days)
         manifest.last_date, manifest.last_tickets = date_of(days[-1]), demand.tickets(days[-1])
         manifest.last_units = {each: units for each, (units, _) in demand.sums(days[-1:]).items()}

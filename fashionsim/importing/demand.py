@@ -30,6 +30,7 @@ from fashionsim.importing.manifest import Manifest
 from fashionsim.importing.request import Findings, Request
 from fashionsim.importing.sales import SalesReader
 from fashionsim.importing.vocabulary import LineKind
+from fashionsim.io.table_writing import Value
 
 SALES_HEADER = ("date", "product", "units", "price", "one_off")
 SalesRow = tuple[datetime.date, str, float, float | None, None]
@@ -157,14 +158,20 @@ class Demand:
         }
         self._check_limits()
 
-    def rows(self, days: Sequence[int]) -> Iterator[SalesRow]:
-        """A bulk line has a row of its own, to be marked. A 0 has one only where it bounds the history."""
+    def blocks(self, days: Sequence[int]) -> Iterator[list[Sequence[Value]]]:
+        """The columns of `SALES_HEADER`. A bulk line has its own row, and a 0 has one only at either end."""
         ends = f"{self.days[0]}, {self.days[-1]}" if self.days else "0"
         query = f"""select day, product, round(units, 9), round(net / priced, 4)
             from daily where {_among("day", days)} and (units > 0 or day in ({ends})) order by day, product,
                 bulk"""
-        for day, product, units, price in self._ledger.stream(query):
-            yield date_of(day), self._ids[product], units, price, None
+        for day, product, units, price in self._ledger.blocks(query):
+            yield [
+                [*map(date_of, day)],
+                [*map(self._ids.__getitem__, product)],
+                units,
+                price,
+                [None] * len(day),
+            ]
 
     def sums(self, days: Sequence[int], without: Sequence[int] = ()) -> dict[str, tuple[float, float | None]]:
         """Each product's units and mean price over those days, without the orders of those tickets."""
@@ -346,8 +353,8 @@ class Demand:
         ours = f"(0, {self._reader.names.get(self.currency, 0)})"
         of_lines = dict(
             self._ledger.run(
-                f"select file, sum(sign(units) * stated) from named where {is_counted} and currency in {ours}"
-                " group by file"
+                f"select file, sum(sign(units) * coalesce(stated, net)) from named where {is_counted} and"
+                f" currency in {ours} group by file"
             )
         )
         of_orders = self._ledger.run(

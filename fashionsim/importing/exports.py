@@ -196,13 +196,15 @@ class Export:
         role = next((role for role, at in stream.positions.items() if at == end), "")
         if len(last) < min(stream.width, *map(len, others)):
             is_sure = end > 0 and any(at <= end and last[at].strip() for at in places)
-        elif role and len(last) == stream.width:
-            keys = [at for at in places if at != end and at != stream.positions.get("date")]
+        elif role not in ("", "order") and len(last) == stream.width:
+            keys = [
+                at for key, at in stream.positions.items() if key in ("sku", "name", "units") and at != end
+            ]
             alike = (row for row in others if len(row) > end and all(row[at] == last[at] for at in keys))
             usual = {row[end] for row in alike}
             if last[end] in usual or not any(_is_cut_from(cell, last[end]) for cell in usual):
                 return
-            is_sure = role != "units" or not last[end]
+            is_sure = (role != "units" and len(usual) == 1) or not last[end]
         else:
             return
         cause = f"row {number} has no line break at its end, and looks cut short"
@@ -259,9 +261,13 @@ def open_export(path: Path, table: Headings, request: Request, max_bytes: int) -
     """The header is the row with the most known headings or, failing that, the first of the widest."""
     given = {fold(name): role for role, name in request.columns if not name.isdecimal()}
 
+    @cache
+    def roles_of(cell: str) -> list[str]:
+        return [match.role for match in table.matches(cell)[:1]]
+
     def score(cells: list[str]) -> int:
         texts = [cell for cell in _without_table_prefix(cells) if cell and not cell[0].isdigit()]
-        named = {role for cell in texts for role in _roles_of(table, cell)}
+        named = {role for cell in texts for role in roles_of(cell)}
         named |= {given[key] for cell in cells if given and (key := fold(cell)) in given}
         named |= {"date", "units"} if dates_across(cells) else set()
         width = max((at for at, cell in enumerate(cells, 1) if cell.strip()), default=0)
@@ -363,10 +369,6 @@ def dates_across(cells: list[str]) -> list[int]:
     others = [cell for at, cell in enumerate(cells) if cell.strip() and not dated[0] <= at <= dated[-1]]
     is_run = len(dated) >= max(2, 0.7 * (dated[-1] - dated[0] + 1)) and dated[0] > 0
     return dated if is_run and not any(map(is_number, others)) else []
-
-
-def _roles_of(table: Headings, cell: str) -> list[str]:
-    return [match.role for match in table.matches(cell)[:1]]
 
 
 def _is_dated_row(cells: list[str]) -> bool:

@@ -374,7 +374,14 @@ def _describe(products: Products, index: int, group: _Group) -> None:
         category=next(filter(None, (label.category, *(each.category for each, *_ in members))), ""),
         supplier=next(filter(None, (label.supplier, *(each.supplier for each, *_ in members))), ""),
     )
-    newest_first = sorted(group.members, key=lambda each: (-each[1].last_day, -each[2]))
+    # Only the usual name of each SKU is kept, since a rare one may be a note about a customer.
+    by_use = sorted(group.members, key=lambda each: (each[2] < 0, each[1].lines))
+    kept = {(each.sku or each.name, each.unit): (each, usage, at) for each, usage, at in by_use}
+    last_days = {
+        each.sku: usage.last_day
+        for each, usage, _ in sorted(group.members, key=lambda each: each[1].last_day)
+    }
+    newest_first = sorted(kept.values(), key=lambda each: (-last_days[each[0].sku], -each[2]))
     products.usual.append(label)
     products.labels.append([*dict.fromkeys(Label(*each.identity) for each, *_ in newest_first)])
     kind = _kind_of(label)

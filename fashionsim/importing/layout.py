@@ -18,12 +18,13 @@ from fashionsim.io.tables import flag_of, fold
 
 DATED_EXPORTS = (
     "export the lines of your orders instead (Shopify: Orders, Export. Square: Reports, Item Sales, Export,"
-    " Detail CSV. Etsy: Order Items. Amazon: All Orders)"
+    " Detail CSV. Etsy: Order Items. Amazon: All Orders. Loyverse: Receipts by item)"
 )
 LINE_TOTALS = ("net", "gross", "amount", "subtotal", "total")
 _PLAIN_LINES = "a list of lines"
 _FAMILY_IDS = ("productid", "itemid", "itemnumber", "listingid")
 """All of a product's variants share these."""
+_ITEM_LIST = re.compile(r"[\d.]+ ?[x×] \D", re.IGNORECASE)
 _BARE = Headings(name="name, title", order="no, nr, number, ref")
 """Headings that have these roles only where the cells bear it out."""
 
@@ -79,6 +80,12 @@ def layout_of(export: Export) -> Layout:
         roles |= _bare_order(export, roles)
     if "units" not in roles:
         roles |= _worded_units(export, roles)
+    if (
+        "units" not in roles
+        and chosen.keys().isdisjoint(("sku", "name"))
+        and _has_whole_orders(export, roles)
+    ):
+        raise export.refusal(f"has a row for each order, and not for each product in it: {DATED_EXPORTS}")
     roles = {role: at for role, at in roles.items() if role in chosen or _fits_role(export, roles, role)}
     if "units" not in roles and roles.keys().isdisjoint(("net", "gross")):
         _decide_units_or_money(export, roles, chosen)
@@ -265,6 +272,12 @@ def _is_sum(export: Export, at: int, across: list[int]) -> bool:
             if any(map(matches, np.cumsum([values[each] for each in run], axis=0))):
                 return True
     return False
+
+
+def _has_whole_orders(export: Export, roles: Mapping[str, int]) -> bool:
+    """Whether a row counts its items, or lists them as in `2 x Tea, 1 x Bun`."""
+    is_listed = "name" in roles and export.holds(roles["name"], lambda cell: bool(_ITEM_LIST.match(cell)))
+    return "order" in roles and (is_listed or "numberofitems" in map(fold, export.headings))
 
 
 def _is_words(cell: str) -> bool:

@@ -35,6 +35,7 @@ IS_DEMAND = f"kind <= {LineKind.PARTLY_REFUNDED}"
 MIN_WEEKS = 4
 """It takes so many dates to tell weekly or monthly totals."""
 _MEMORY = "128MB"
+_BLOCK = 4_096
 _BATCH = 122_880
 """DuckDB's row group, which it writes straight to disk."""
 _COLUMNS = {
@@ -52,7 +53,7 @@ _COLUMNS = {
     "units": "double",
     "price": "double",  # for one unit, before discounts
     "net": "double",  # for the line, after its own discount
-    "stated": "double",  # the file's own total for the line
+    "stated": "double",  # the file's own total for the line, if that is not `net`
     "cost": "double",
     "tax": "double",
     "tax_included": "boolean",  # if null, the order's total tells
@@ -95,15 +96,16 @@ class Ledger:
     def run(self, query: str) -> list[Any]:
         return self._database.execute(query).fetchall()
 
-    def arrays(self, query: str) -> Columns:
-        return {
-            name: np.asarray(values) for name, values in self._database.execute(query).fetchnumpy().items()
-        }
+    def blocks(self, query: str) -> Iterator[list[list[Any]]]:
+        """A long result, some rows at a time, with a list for each column. It is held meanwhile as arrays."""
+        columns = list(self._database.execute(query).fetchnumpy().values())
+        for start in range(0, len(columns[0]), _BLOCK):
+            yield [column[start : start + _BLOCK].tolist() for column in columns]
 
     def stream(self, query: str) -> Iterator[Any]:
-        """A query's rows, a few at a time. No other query may run until they end."""
+        """A query's rows, in memory that does not grow with them. No other query may run until they end."""
         result = self._database.execute(query)
-        while rows := result.fetchmany(10_000):
+        while rows := result.fetchmany(_BLOCK):
             yield from rows
 
     def put(self, table: str, **columns: NDArray[Any]) -> None:

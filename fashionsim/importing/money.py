@@ -167,6 +167,8 @@ class _Reconciler:
         self._export, self._layout, self._sample, self._source = export, layout, sample, source
         self._roles = roles = sample.roles
         self._totals = [role for role in (*LINE_TOTALS, *_ORDER_TOTALS) if role in roles and role != source]
+        if any({"fee", "fees", "commission"} & {*vocabulary.words_of(each)} for each in export.headings):
+            self._totals = [role for role in self._totals if not self._is_payout(role)]
         self._of_order = {role: sample.is_orders(role) for role in (*self._totals, "tax") if role in roles}
         self._discount = next((role for role in ("discount", "order_discount") if role in roles), "")
         self._percentages = np.zeros(len(sample.units), np.bool_)
@@ -222,8 +224,15 @@ class _Reconciler:
         )
         if places.keys() & _ORDER_TOTALS and "shipping" in roles:
             places["shipping"] = roles["shipping"]
-        self._settle_tax(pricing, final or source, net, tax_included)
+        takings = self._sample.figures[final] if final else net
+        self._settle_tax(pricing, final or source, takings, tax_included)
         return pricing
+
+    def _is_payout(self, role: str) -> bool:
+        """In a marketplace's statement, a `Total` or a `Net amount` below the goods' value is after its fees."""
+        figures, heading = self._sample.figures, fold(self._export.headings[self._roles[role]])
+        value = figures[self._source] * (self._sample.units if self._source == "price" else 1)
+        return heading in ("total", "netamount") and self._mostly(figures[role] < value - 0.011, value > 0)
 
     def _default_reading(self) -> _Reading:
         """What the headings suggest, unless the figures themselves show otherwise."""
@@ -384,13 +393,20 @@ class _Reconciler:
         elif "total" in roles and roles["tax"] < roles["total"]:  # a total that follows the tax has it in
             is_included = final == "total" or self._mostly(self._fits("total", net, exactly=True), taxed)
             pricing.tax = "included" if is_included else "added"
-        elif taxed.any() and not self._layout.is_dialect:
+        elif taxed.any() and not self._layout.is_dialect and not self._is_net_of_tax(final, net):
             pricing.assumed.append(
                 f"{quoted(export.headings[roles['tax']])} comes on top of the prices (add --tax-included if"
                 " it is part of them)"
             )
         if pricing.tax == "added":
             del places["tax"]
+
+    def _is_net_of_tax(self, final: str, takings: Floats) -> bool:
+        """Whether the takings' column is the source's less the tax."""
+        gross = self._values(_Reading(self._source == "price", "none"))[0]
+        return final != self._source and self._mostly(
+            abs(gross - self._sample.of_line("tax") - takings) < 0.02
+        )
 
     def _describe_discount(self, discount: Discount) -> Iterator[str]:
         if discount == "fraction":

@@ -32,8 +32,9 @@ _AVERAGE = re.compile(r"average|avg|mean|estimated|expected|typical")
 _EVERY = re.compile("|".join(_DAYS_OF))
 _WINDOW = re.compile(rf"(?:in|over|per)?(?:the)?(?:last|past)?(?<!\d)([1-9]\d{{0,2}})({_UNIT})s?")
 _PER = re.compile(r"(?:per|a|last)?(day|week|wk|month|year)(?=(?:units|pcs|qty)?$)")
-_OPTION = re.compile(r"flavou?r|material|scent|length|(?:option|attribute)\d?|(?:option|attribute)value\d")
+_OPTION = re.compile(r"flavou?r|material|scent|length|(?:option|attribute)\d?")
 _NAMED_OPTION = re.compile(r"(?:variant)?(?:option|attribute)(\d|one|two|three)(name|values?)")
+_NUMBER_LAST = re.compile(r"(name|value)(\d)$")
 _IN_BRACKETS = re.compile(r"(.+?) ?\[(.+)\]")
 _SHOPIFY_INVENTORY = re.compile(r"handle|title|option\d(?:name|value)|sku|hscode|coo")
 _YES_OR_NO = frozenset(("yes", "no", "y", "n", "true", "false", "instock", "outofstock", "backorder"))
@@ -231,7 +232,9 @@ def _take(export: Export, columns: ProductColumns, role: str, offers: list[_Offe
 def _add_options(export: Export, columns: ProductColumns) -> None:
     """In the order in which a sales export puts them into a product's name."""
     named = {
-        at: found for at, each in enumerate(export.headings) if (found := _NAMED_OPTION.fullmatch(fold(each)))
+        at: found
+        for at, each in enumerate(export.headings)
+        if (found := _NAMED_OPTION.fullmatch(_NUMBER_LAST.sub(r"\2\1", fold(each))))
     }
     numbered = {f"option {each[1]}": at for at, each in named.items() if each[2] != "name"}
     names = {f"option {each[1]}": at for at, each in named.items() if each[2] == "name"}

@@ -228,7 +228,7 @@ class _LineReader:
             )
         for key in ("kind", "order_kind"):  # a return that is marked as refunded is still the return
             is_return = (entries["units"] < 0) & (entries[key] <= LineKind.REFUNDED)
-            entries[key] = np.where(is_return, LineKind.SOLD, entries[key])
+            entries[key] = np.where(is_return, LineKind.SOLD, entries[key]).astype(np.int8)
         return self._without_bad_rows(rows, entries)
 
     def dates(self, rows: Rows) -> tuple[Rows, Columns]:
@@ -338,7 +338,8 @@ class _LineReader:
         # Some systems write a refund as a positive quantity for a negative sum.
         is_refund = (gross < 0) | (read.get("net", gross) < 0)
         figures |= {"units": np.where(is_refund, -abs(units), units), "price": per_unit(gross), "net": net}
-        figures["stated"] = abs(read.get("stated", read.get("net", gross)))
+        if read.keys() & {"stated", "returned", "net"} or ("gross" in read and "discount" in read):
+            figures["stated"] = abs(read.get("stated", read.get("net", gross)))
         of_order = ("order_discount", "order_subtotal", "order_total", "shipping")
         return figures | {key: abs(read[key]) for key in of_order if key in read} | self._tax(read)
 
@@ -446,7 +447,7 @@ def _wide_entries(
         entries["units"] = np.pad(units, (0, len(row) - len(units)))
         entries["kind"] = np.where(entries["units"] < 0, LineKind.RETURNED, LineKind.SOLD)
         if "price" in entries:
-            entries["net"] = entries["stated"] = abs(entries["price"] * entries["units"])
+            entries["net"] = abs(entries["price"] * entries["units"])
         yield entries
 
 

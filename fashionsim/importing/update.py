@@ -278,7 +278,8 @@ class _Update:
             return sold, False
         demand.report_bulk(days)
         width = 4 if any(seller.price is not None for seller in demand.sellers.values()) else 3
-        rows = (row[:width] for row in chain(rest, demand.rows(days)) if row[1] in sold)
+        added = (row for block in demand.blocks(days) for row in zip(*block, strict=True))
+        rows = (row[:width] for row in chain(rest, added) if row[1] in sold)
         amend_table(self._sales, self._draft_of(self._sales), {}, SALES_HEADER[:width], rows)
         self._days = sorted({*self._days, *days, *(row[0].toordinal() for row in rest)})
         manifest.weeks = sorted(

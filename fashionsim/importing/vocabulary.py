@@ -77,8 +77,9 @@ _TOTAL = _any_of(
 _CANCELLED = _any_of(
     r"""cancell?(?:ed|ation)? failed declined rejected storn(?:o|iert) abgebrochen
     annul(?:ée?|lat[oa]|e?rad|leret) cancelad[oa] anulad[oa] geannuleerd anulowan[aeoy] zrušen[aoáý]?
-    peruutettu kansellert makulerad iptal (?:di)?batal(?:kan)? hủy huỷ отмен\w+ скасован\w+ \w*キャンセル\w*
-    \w*取消\w* \w*취소\w* ยกเล\w*"""
+    peru(?:ute)?ttu avbruten
+    makulerad törölve anulat[aă]? otkazano ακυρ\w+ ملغ\w* מבוטל kansellert iptal (?:di)?batal(?:kan)? hủy huỷ
+    отмен\w+ скасован\w+ \w*キャンセル\w* \w*取消\w* \w*취소\w* ยกเล\w*"""
 )
 _VOID = _any_of(r"void(?:ed)?")
 _REFUND = _any_of(

@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
 from fashionsim.core.errors import InputError
 from fashionsim.io.saving import replacing_text, write_bytes
 from fashionsim.io.streams import Stream
 
+T = TypeVar("T")
 Value = str | float | bool | datetime.date | None
 Cells = Mapping[str, Value]
+Columns = Iterable[Sequence[Value]]
 
 _BLOCK_ROWS, _CACHE_SIZE = 500, 100_000
 _MONTH = (
@@ -49,7 +52,12 @@ def write_table(
     guard: str = "'",
 ) -> None:
     """Write a CSV file. With `exact`, numbers keep every digit. `guard` is as in `as_text`."""
-    _write_csv(path, ",", chain([columns], _formatted(rows, ".", exact, guard)))
+    _write_csv(path, ",", chain([[columns]], _formatted(_in_blocks(rows), ".", exact, guard)))
+
+
+def write_blocks(path: Path, columns: Sequence[str], blocks: Iterable[Columns]) -> None:
+    """`write_table` for a long table, given as blocks of rows that each have a list for each column."""
+    _write_csv(path, ",", chain([[columns]], _formatted(blocks, ".")))
 
 
 def amend_table(
@@ -90,9 +98,11 @@ def amend_table(
                 cells = cells + [""] * (width - len(cells))
             for at, value in edits.get(number, {}).items():
                 cells[at] = _format(value, mark)
-            yield [*map(_quoted, cells)]
+            yield [*map(_quoted, cells)] if _NEEDS_QUOTES.search("".join(cells)) else cells
 
-    _write_csv(destination, table.source.delimiter, chain(kept(), _formatted(added, mark)))
+    _write_csv(
+        destination, table.source.delimiter, chain(_batches(kept()), _formatted(_in_blocks(added), mark))
+    )
 
 
 def _amend_workbook(
@@ -121,24 +131,34 @@ def _amend_workbook(
     write_bytes(destination, content.getvalue())
 
 
-def _write_csv(path: Path, delimiter: str, rows: Iterable[Iterable[str]]) -> None:
+def _write_csv(path: Path, delimiter: str, blocks: Iterable[Iterable[Iterable[str]]]) -> None:
     with replacing_text(path, "utf-8-sig") as file:  # with the mark that Excel looks for
-        file.writelines(delimiter.join(row) + "\n" for row in rows)
+        file.writelines("\n".join(map(delimiter.join, rows)) + "\n" for rows in blocks)
+
+
+def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(rows)
+    while batch := list(islice(rest, _BLOCK_ROWS)):
+        yield batch
+
+
+def _in_blocks(rows: Iterable[Sequence[Value]]) -> Iterator[Columns]:
+    return (zip(*batch, strict=True) for batch in _batches(rows))
 
 
 def _formatted(
-    rows: Iterable[Sequence[Value]], mark: str, exact: bool = False, guard: str = "'"
-) -> Iterator[Iterable[str]]:
-    """The rows as text. It works a column at a time, since a long table has few distinct cells."""
-    rest, texts = iter(rows), defaultdict[int, dict[Value, str]](dict)
-    while block := list(islice(rest, _BLOCK_ROWS)):
+    blocks: Iterable[Columns], mark: str, exact: bool = False, guard: str = "'"
+) -> Iterator[Iterable[Iterable[str]]]:
+    """Each block as rows of text. It works a column at a time, since a long table has few distinct cells."""
+    texts = defaultdict[int, dict[Value, str]](dict)
+    for block in blocks:
         columns = []
-        for at, values in enumerate(zip(*block, strict=True)):
+        for at, values in enumerate(block):
             known = texts[at] = texts[at] if len(texts[at]) < _CACHE_SIZE else {}
             fresh = set(values).difference(known)
             known.update((value, _quoted(_format(value, mark, exact, guard))) for value in fresh)
             columns.append(map(known.__getitem__, values))
-        yield from zip(*columns, strict=True)
+        yield zip(*columns, strict=True)
 
 
 def _format(value: Value, mark: str, exact: bool = False, guard: str = "'") -> str:

@@ -92,6 +92,11 @@ def test_a_product_keeps_its_id_through_new_titles_and_skus():
     assert shop.stock() == {"OLD": 7}
 
 
+def test_a_rare_name_of_a_sku_is_kept_nowhere():
+    shop = run("new", "shop", *sales((ALL, "M1,Mug,1,5"), ([19], "M1,Mug for Zelda,1,5")))
+    assert "Zelda" not in shop.said + "".join(path.read_text("utf-8") for path in shop.folder.iterdir())
+
+
 def test_a_kit_of_several_parts_is_remembered():
     listing = (
         "Handle,SKU,Name,SKU of included item,Quantity of included item,Track stock,In stock [A],In stock"

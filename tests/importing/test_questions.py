@@ -35,7 +35,7 @@ def products(text):
     [
         ("Item,Qty,Price,Total", ["a,2,10,70"], "--column price", 6, 10),
         ("Item,Qty,Price,Total", ["a,2,10,70"], "--column net", 6, 35),
-        ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Peruttu"], "--skip", 6, 10),
+        ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Hylätty"], "--skip", 6, 10),
         ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Maksettu"], "--column ignore", 21, 10),
         ("Item,Qty,Price,Tila", ["a,2,10,OK", "a,5,10,Storniert"], "--column status", 6, 10),
         ("Item,Qty,Price,Move", ["a,2,10,Sale", "a,50,10,Transfer in"], "--column type", 6, 10),
@@ -103,6 +103,24 @@ def test_the_currency_or_other_figures_settle_the_decimal_mark(header, rows, pri
 )
 def test_only_the_rows_that_are_sales_count(header, rows):
     assert run("new", "shop", *sales(header, *rows)).totals == {"a": 6}
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Item,Qty,Unit price,Subtotal,Taxes,Total", "a,2,12,20,4,24"),
+        ("Item,Qty,Gross amount,VAT,Net amount", "a,2,24,4,20"),
+        ("Item,Qty,Price (incl. VAT),VAT", "a,2,12,4"),
+        ("Item,Qty,Product sales,Selling fees,Total", "a,2,20,-3,17"),
+    ],
+)
+def test_takings_are_without_tax_and_before_a_marketplaces_fees(header, row):
+    assert run("new", "shop", *sales(header, row)).of("price") == {"a": 10}
+
+
+def test_an_export_with_a_row_for_each_order_is_sent_back_for_its_lines():
+    export = sales("Receipt number,Net sales,Description", '1,9,"2 x Tea, 1 x Bun"')
+    assert "Receipts by item" in refused("new", "shop", *export)
 
 
 def test_a_code_page_is_named_with_a_sample_and_remembered():
