@@ -23,7 +23,8 @@ _OTHER_CODES = "plu, code, barcode, variant barcode, ean, upc, gtin, isbn, asin"
 _NAME = """lineitem name, product name, item name, product title, item title, product, item, article name,
     article, menu item, product service, artikelname, artikelbezeichnung, artikel, produkt, produktname,
     bezeichnung, produit, nom du produit, désignation, libellé, producto, nombre del producto, artículo,
-    prodotto, articolo, produto, nome do produto, artigo, nama produk, товар, наименование, 商品名, 商品, 商品名称,
+    prodotto, articolo, produto, nome do produto, artigo, nama produk,
+    товар, наименование, 商品名, 商品, 商品名称,
     상품명"""
 _DESCRIPTION = """product description, item description, description, beschreibung, descripción, descrizione,
     descrição, omschrijving"""

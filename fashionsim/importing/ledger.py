@@ -59,6 +59,14 @@ _COLUMNS = {
     "tax_included": "boolean",  # if null, the order's total tells
     **dict.fromkeys(("order_discount", "order_subtotal", "order_total", "order_tax", "shipping"), "double"),
 }
+_EMPTY_TABLES = {
+    "in_weeks": "file integer, day integer, product integer, is_in_week boolean",
+    "repeats": """ticket bigint, day integer, product integer, minute integer, is_return boolean,
+        counted_in integer""",
+    "orders": """file integer, basket bigint, day integer, direction integer, paid_in integer, stated double,
+        kept double, untaxed double, adds_up boolean""",
+}
+"""They stay empty where there is one file, or no figure of whole orders."""
 _OPEN_SALES = 1_000
 """How many equal sales back a return looks for the one that it undoes."""
 _SALE = "ticket, day, product, minute, is_return"
@@ -169,8 +177,11 @@ def settle(ledger: Ledger, products: Products, currency: int, findings: Findings
         "labels", label=labels, product=products.product_of, kind=products.kind_of, size=products.size_of
     )
     _name_lines(ledger)
-    weekly = _find_repeats(ledger, findings)
-    _reconcile_orders(ledger)
+    for table, columns in _EMPTY_TABLES.items():
+        ledger.run(f"create table {table} ({columns})")
+    weekly = _find_repeats(ledger, findings) if ledger.files > 1 else []
+    if ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}:
+        _reconcile_orders(ledger)
     is_ours = f"currency in (0, {currency})"
     ledger.run(
         f"""create table priced as
@@ -252,7 +263,7 @@ def _find_repeats(ledger: Ledger, findings: Findings) -> list[int]:
     """A sale in several files counts in the newest. With no order, it counts where there is most of it."""
     weekly = _find_days_in_weeks(ledger)
     ledger.run(
-        f"""create table repeats as
+        f"""create or replace table repeats as
         with others as not materialized (from named anti join in_weeks using (file, day, product)),
         shared as (select day from lines group by day having min(file) < max(file)),
         newest as (select file, max(day::bigint * 86400 + second) as ends from lines group by file),
@@ -285,9 +296,6 @@ def _find_repeats(ledger: Ledger, findings: Findings) -> list[int]:
 
 def _find_days_in_weeks(ledger: Ledger) -> list[int]:
     """A daily file's lines are already in another's weekly totals, unless their whole weeks disagree."""
-    ledger.run("create table in_weeks (file integer, day integer, product integer, is_in_week boolean)")
-    if ledger.files < 2:
-        return []
     weekly = ledger.run(
         f"""select file from lines group by file having count(distinct day) >= {MIN_WEEKS}
         and min(day % 7) = max(day % 7) and max(second) = 0"""
@@ -324,10 +332,9 @@ def _reconcile_orders(ledger: Ledger) -> None:
     its totals say otherwise, and they may show that it was a waived shipping charge. Prices include the tax
     if the goods and the shipping already make the total. A line with no order is an order of its own.
     """
-    figures = ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}
     is_goods = f"kind not in ({LineKind.TIP}, {LineKind.SHIPPING}, {LineKind.SUMMARY}, {LineKind.NO_PRODUCT})"
     ledger.run(
-        f"""create table orders as
+        f"""create or replace table orders as
         with sums as (
             select {_ORDER}, coalesce(max(order_discount), 0) as discount, max(order_subtotal) as subtotal,
                 max(order_total) as total, coalesce(max(shipping), 0) as shipping,
@@ -336,7 +343,7 @@ def _reconcile_orders(ledger: Ledger) -> None:
                 sum(price * abs(units)) filter ({is_goods}) as gross, sum(net) filter ({is_goods}) as net,
                 0.015 + 0.005 * sum(abs(units)) as tolerance, max(order_tax) is not null as is_tax_of_order,
                 if(sum(units) < 0, -1, 1) as direction, max(currency) as paid_in
-            from named where {bool(figures)} group by all
+            from named group by all
         ),
         goods as (
             select *, greatest(0, case

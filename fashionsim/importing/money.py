@@ -229,7 +229,7 @@ class _Reconciler:
         return pricing
 
     def _is_payout(self, role: str) -> bool:
-        """In a marketplace's statement, a `Total` or a `Net amount` below the goods' value is after its fees."""
+        """In a marketplace's statement, a `Total` or `Net amount` below the goods' value is after fees."""
         figures, heading = self._sample.figures, fold(self._export.headings[self._roles[role]])
         value = figures[self._source] * (self._sample.units if self._source == "price" else 1)
         return heading in ("total", "netamount") and self._mostly(figures[role] < value - 0.011, value > 0)
