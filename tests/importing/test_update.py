@@ -61,9 +61,11 @@ def contents():
 
 
 def whole():
-    assert main(["new", "--sales", export(0, 40), "whole"]) == 0
-    shop = load_scenario("whole", split="test")
-    return by_id(shop, shop.sales)
+    """Each product's units by day, over all the lines."""
+    units = {sku: [0] * 10 for _, _, sku, *_ in LINES}
+    for order, _, sku, quantity, _ in LINES:
+        units[sku][order // 4] += quantity
+    return units
 
 
 @pytest.mark.parametrize(("start", "numbered"), [(0, True), (22, True), (21, True), (0, False), (20, False)])

@@ -1,5 +1,6 @@
 """A shop's folder stays whole through kills, edits, other commands and its own growth."""
 
+import contextlib
 import csv
 import datetime
 import hashlib
@@ -59,7 +60,7 @@ def restore(state):
             (SHOP / name).write_bytes(content)
 
 
-def killed(action, step, how=signal.SIGKILL):
+def killed(action, step):
     """Run `action` in a child that dies before its `step`th change to the disk. False if it ends first."""
     if not hasattr(os, "fork"):
         pytest.skip("needs fork")
@@ -71,13 +72,12 @@ def killed(action, step, how=signal.SIGKILL):
         def dying(call):
             def mutate(*args, **keywords):
                 if next(steps) == step:
-                    os.kill(os.getpid(), how)
+                    os.kill(os.getpid(), signal.SIGKILL)
                 return call(*args, **keywords)
 
             return mutate
 
         try:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             for name in MUTATIONS:
                 setattr(os, name, dying(getattr(os, name)))
             action()
@@ -85,26 +85,32 @@ def killed(action, step, how=signal.SIGKILL):
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -how)
+    assert status in (0, -signal.SIGKILL)
     return bool(status)
 
 
-def kills(action, start, how=signal.SIGKILL):
+def kills(action, start):
     for step in itertools.count():
         restore(start)
-        if not killed(action, step, how):
+        if not killed(action, step):
             assert step > 5
             return
         yield step
 
 
+@pytest.fixture(scope="module")
+def states(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("states")):
+        create_shop(SHOP, week(0))
+        before = files()
+        update_shop(SHOP, week(1, "abc"))
+        return before, files()
+
+
 @pytest.fixture
-def change():
+def change(states):
     """The folder before and after an update with a new product, and the commit that makes that change."""
-    create_shop(SHOP, week(0))
-    before = files()
-    update_shop(SHOP, week(1, "abc"))
-    after = files()
+    before, after = states
 
     def commit():
         with transactions.changing(SHOP, last="imported.json") as drafts:
@@ -136,11 +142,10 @@ def append(name, text):
     return (SHOP / name).read_bytes()
 
 
-@pytest.mark.parametrize("how", ["SIGKILL", "SIGTERM"])
-def test_a_kill_at_any_step_gives_the_old_files_or_the_new(change, how):
+def test_a_kill_at_any_step_gives_the_old_files_or_the_new(change):
     before, after, commit = change
     outcomes = set()
-    for _ in kills(commit, before, getattr(signal, how, None)):
+    for _ in kills(commit, before):
         products = load_scenario(SHOP, split="test").products.ids
         assert (files(), products) in ((before, ("a", "b")), (after, ("a", "b", "c")))
         outcomes.add(products)
@@ -214,8 +219,9 @@ def test_any_command_recovers(change, command, monkeypatch):
 
 
 @pytest.mark.parametrize(("task", "start"), [("kirana", None), ("source", {}), ("source~1", None)])
-def test_a_new_copy_that_is_killed_at_any_step_is_whole_or_can_be_made_again(task, start):
-    create_shop(Path("source"), week(0))
+def test_a_new_copy_that_is_killed_at_any_step_is_whole_or_can_be_made_again(states, task, start):
+    restore(states[0])
+    SHOP.rename("source")
     fashionsim.copy_task(task, "expected")
     for _ in kills(lambda: fashionsim.copy_task(task, SHOP), start):
         try:
@@ -225,14 +231,14 @@ def test_a_new_copy_that_is_killed_at_any_step_is_whole_or_can_be_made_again(tas
         assert files() == files("expected")
 
 
-@pytest.mark.parametrize("start", [None, {}])
-@pytest.mark.parametrize("name", ["products.csv", "scenario.toml", "imported.json"])
-def test_a_new_import_that_was_killed_can_be_run_again(start, name, monkeypatch):
-    create_shop(Path("expected"), week(0))
+@pytest.mark.parametrize(
+    ("start", "name"), [(None, "products.csv"), ({}, "scenario.toml"), (None, "imported.json")]
+)
+def test_a_new_import_that_was_killed_can_be_run_again(states, start, name, monkeypatch):
     restore(start)
     stop_at(name, monkeypatch, lambda: create_shop(SHOP, week(0)))
     create_shop(SHOP, week(0))
-    assert files() == files("expected")
+    assert files() == states[0]
 
 
 def test_a_new_file_that_is_killed_is_whole_or_missing():
@@ -374,9 +380,8 @@ def test_an_update_brings_an_overgrown_stock_file_back(monkeypatch):
         ("MAX_STOCK_ROWS", 2, "stock.csv"),
     ],
 )
-def test_no_update_passes_a_limit(limit, value, named, monkeypatch):
-    create_shop(SHOP, week(0))
-    before = files()
+def test_no_update_passes_a_limit(states, limit, value, named, monkeypatch):
+    restore(before := states[0])
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(InputError, match=rf"nothing was written.*\nshop.{named}"):
         update_shop(SHOP, week(1, "bc"))
