@@ -27,12 +27,9 @@ STORE_SEARCH = {
     "rush_days": (2.0, -12.0, 30.0),
 }
 HISTORY_SEARCH = {
-    "unseen": (0.5, 0.0, 1.0),  # more would suit a list of best sellers, and restock dead lines elsewhere
-    "slow": (0.1, 0.0, 0.8),
-    "tail": (0.5, 0.0, 8.0),
-    "caution": (1.0, 0.0, 20.0),
-    "fresh": (0.2, 0.0, 1.0),
-    "rounding": (0.2, 0.0, 1.0),
+    "caution": (0.5, 0.0, 20.0),
+    "fresh": (0.1, 0.0, 1.0),
+    "packing": (0.25, 0.0, 4.0),
 }
 # The bundled shops are also played on other terms, so that the settings do not overfit theirs.
 HISTORIES = (
@@ -101,13 +98,15 @@ def tune_history(*folders):
 
     def objective(tuning):
         """The mean log of the lead over the best `cover:N`, so that a shop with a thin lead counts most."""
-        profits = np.array([rollout_profit(sim, ProductPolicy(newsvendor, tuning)) for sim in sims])
+        profits = np.array(
+            [rollout_profit(sim, ProductPolicy(newsvendor, tuning, reads_forecast=True)) for sim in sims]
+        )
         return np.log(np.maximum((profits - baselines) / np.abs(baselines) + 0.04, 1e-6)).mean()
 
     tuning = coordinate_search(objective, TUNING, HISTORY_SEARCH)[0]
     print(tuning)
     for (task, terms), sim, (best, cover) in zip(shops, sims, covers, strict=True):
-        profit = rollout_profit(sim, ProductPolicy(newsvendor, tuning))
+        profit = rollout_profit(sim, ProductPolicy(newsvendor, tuning, reads_forecast=True))
         print(f"{task} {terms}: {profit:,.0f}; {cover} {best:,.0f}")
 
 

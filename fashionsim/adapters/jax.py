@@ -15,6 +15,15 @@ from fashionsim.core.tasks import Task, make_batch
 from fashionsim.core.validation import checked_flag
 from fashionsim.history.batch import HistoryBatch
 from fashionsim.history.params import opening_counts
+from fashionsim.kernels.forecast import (
+    Baseline,
+    Calibration,
+    Forecast,
+    PeriodFactors,
+    Windows,
+    demand_variance,
+    forecast_over,
+)
 from fashionsim.kernels.history import rules
 from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
@@ -22,6 +31,8 @@ from fashionsim.kernels.history.arrays import (
     CHECKPOINT,
     DUE_BANDS,
     FAR_FUTURE,
+    FIRST_CALIBRATION,
+    FIRST_WINDOW,
     ON_SHELF,
     PRODUCT,
     RECENT,
@@ -58,6 +69,7 @@ class JaxState(NamedTuple):
     step: jax.Array
     inventory: Inventory
     means: Means
+    baseline: Baseline
     orders: jax.Array  # the open ones, by how long ago they were placed
     leads: jax.Array  # what each of those will take, or NEVER
     arrivals: jax.Array  # by how long ago they came
@@ -97,10 +109,25 @@ class JaxEnv:
         # The engine's allowance for rounding in a number of packs is too fine for float32.
         per_pack = np.minimum(sim.terms.per_pack, (1 - 4 * float(np.finfo(self._float).eps)) / sim.terms.pack)
         self._terms = Terms._make(self._array(column[0]) for column in sim.terms._replace(per_pack=per_pack))
-        by_product = ("demand", "prices", "gaps", "recorded", "checkpoints", "priors", "weekdays", "seasons")
+        by_product = (
+            "demand",
+            "prices",
+            "gaps",
+            "recorded",
+            "checkpoints",
+            "priors",
+            "weekdays",
+            "seasons",
+            "opening",
+        )
         self._tables = SimpleNamespace(
             **{name: self._array(sim.sizes.from_tiles(getattr(params, name))[0]) for name in by_product},
             **{name: self._array(getattr(params, name)[0]) for name in ("shop_weekdays", "shop_seasons")},
+            **{
+                name: self._array(_by_product(getattr(params, name), len(self.products)))
+                for name in ("outlook", "external")
+            },
+            outlook_row=jnp.asarray(params.outlook_row[0]),
         )
         self._counts = _OpeningCounts(sim, self._float)
         # Outside `jit`, JAX would compile and run their hundreds of operations one by one.
@@ -152,6 +179,8 @@ class JaxEnv:
             season = season_row(settings, state.start, state.step)
             seasons = jnp.where(season >= 0, tables.seasons[season], 1.0)
             shop_season = jnp.where(season >= 0, tables.shop_seasons[season], 1.0)
+        forecast = self._forecast(state, state.baseline)
+        total = forecast.means.lead + forecast.means.cycle
         features = {
             "day": state.step,
             "periods_left": self.horizon - state.step,
@@ -180,8 +209,40 @@ class JaxEnv:
             "orders_by_due": self._orders_by_due(state),
             "recent_sales": state.recent.units[::-1],
             "recent_sold_out": state.recent.sold_out[::-1],
+            "lead_demand": forecast.means.lead,
+            "cycle_demand": forecast.means.cycle,
+            "demand_spread": _safe_sqrt(demand_variance(total, forecast.lumpiness, forecast.doubt)),
         }
         return Observation._make(jnp.asarray(features[name], self._float) for name in Observation._fields)
+
+    def _outlook_row(self, state: JaxState) -> jax.Array:
+        return jnp.asarray(self._tables.outlook_row[state.start - self._settings.first_start] + state.step)
+
+    def _opening(self, start: jax.Array) -> tuple[Baseline, Calibration]:
+        rows = self._tables.opening[start - self._settings.first_start]
+        return Baseline._make(rows[:FIRST_CALIBRATION]), Calibration._make(rows[FIRST_CALIBRATION:])
+
+    def _forecast(self, state: JaxState, baseline: Baseline) -> Forecast:
+        settings, tables, row = self._settings, self._tables, self._outlook_row(state)
+        factors = Windows._make(tables.outlook[row, FIRST_WINDOW:])
+        external = Windows._make(tables.external[row] if settings.has_external else self._zeros(len(factors)))
+        return forecast_over(
+            baseline, rules.memory_of(settings), self._opening(state.start)[1], factors, external
+        )
+
+    def _sampled_demand(self, state: JaxState, factor: jax.Array) -> jax.Array:
+        """As `lookups.sampled_demand`, from JAX's own generator. Its keys come after those of the steps."""
+
+        def multiplier(key: jax.Array, variance: jax.Array) -> jax.Array:
+            shape = 1 / jnp.clip(variance, 1e-9, 1e6)
+            return jax.random.gamma(key, shape, dtype=self._float) / shape
+
+        opening = self._forecast(state, self._opening(state.start)[0])
+        level_key, key = jax.random.split(jax.random.fold_in(state.key, self.horizon + 1))
+        lump_key, count_key = jax.random.split(jax.random.fold_in(key, state.step))
+        mean = opening.level * factor * multiplier(level_key, opening.doubt)
+        mean *= multiplier(lump_key, (opening.lumpiness - 1) / jnp.maximum(mean, 1e-9))
+        return jax.random.poisson(count_key, mean).astype(self._float)
 
     def _array(self, values: NDArray[Any]) -> jax.Array:
         return jnp.asarray(values, self._float)
@@ -214,19 +275,39 @@ class JaxEnv:
 
         counted = self._counts.units(offset, ON_SHELF, ON_SHELF)
         stock = jnp.where(
-            self._counts.counted[offset], counted, rules.uncounted_stock(settings, terms, means)
+            self._counts.counted[offset], counted, rules.uncounted_stock(settings, terms, means, start)
         )
         inventory = Inventory(stock, self._counts.units(offset, 0, FAR_FUTURE), self._zeros(), stock)
         orders, arrivals = self._zeros(self._lengths["lead"] - 1), self._zeros(self._lengths["life"])
-        return JaxState(key, start, jnp.zeros_like(start), inventory, means, orders, orders, arrivals, recent)
+        return JaxState(
+            key,
+            start,
+            jnp.zeros_like(start),
+            inventory,
+            means,
+            self._opening(start)[0],
+            orders,
+            orders,
+            arrivals,
+            recent,
+        )
 
     def _advance(self, state: JaxState, wanted: jax.Array) -> tuple[JaxState, jax.Array]:
         settings, terms, tables, date = self._settings, self._terms, self._tables, state.start + state.step
         row, offset = date - settings.first_row, state.start - settings.first_start
         supplied, supply = self._supply(state, wanted)
         price, gap = tables.prices[row * settings.has_prices], tables.gaps[row * settings.has_gaps]
+        demand, now = (
+            tables.demand[row],
+            PeriodFactors._make(tables.outlook[self._outlook_row(state), :FIRST_WINDOW]),
+        )
+        if settings.is_sampled:
+            demand, price, gap = self._sampled_demand(state, now.factor), now.price, self._zeros()
 
-        inventory, flows, sales = rules.period(terms, state.inventory, supply, tables.demand[row], price)
+        inventory, flows, sales = rules.period(terms, state.inventory, supply, demand, price)
+        inventory, flows = rules.write_down(settings, terms, date, inventory, flows)
+        promotion_share = self._opening(state.start)[1].promotion_share
+        baseline = rules.learn(settings, terms, state.baseline, now, promotion_share, sales, gap, price)
         reward = rules.profit(terms, flows, inventory.waiting)
         means = rules.smooth(terms, state.means, rules.smoothing_on(settings, terms, date), sales, gap)
         if settings.has_priors:
@@ -237,11 +318,14 @@ class JaxEnv:
             jnp.where(supplied.leads == NEVER, supplied.orders, 0.0),
         )
         reward -= jnp.where(
-            last, rules.closing_loss(settings, terms, inventory, never_coming.sum(axis=0)), 0.0
+            last, rules.closing_loss(settings, terms, date, inventory, never_coming.sum(axis=0)), 0.0
         )
         inventory = inventory._replace(waiting=jnp.where(last, 0.0, inventory.waiting))
+        baseline = Baseline._make(jnp.where(last, 0.0, field) for field in baseline)
         recent = Sales._make(_pushed(*pair)[:-1] for pair in zip(sales, state.recent, strict=True))
-        return supplied._replace(step=state.step + 1, inventory=inventory, means=means, recent=recent), reward
+        return supplied._replace(
+            step=state.step + 1, inventory=inventory, means=means, baseline=baseline, recent=recent
+        ), reward
 
     def _supply(self, state: JaxState, wanted: jax.Array) -> tuple[JaxState, Supply]:
         """Place the orders and take what is due. Returns the state with its rings moved on."""
@@ -339,6 +423,12 @@ class _OpeningCounts:
         rows = self._edges[offset] + np.arange(self._most)
         wanted = (rows < self._edges[offset + 1]) & (self._due[rows] >= soonest) & (self._due[rows] <= latest)
         return self._zeros.at[self._product[rows]].add(jnp.where(wanted, self._units[rows], 0.0))
+
+
+def _by_product(vectors: NDArray[Any], products: int) -> NDArray[Any]:
+    """From (tiles, vectors, rows, columns, lanes) to (rows, columns, products)."""
+    tiles, count, rows, columns, lanes = vectors.shape
+    return vectors.transpose(2, 3, 0, 1, 4).reshape(rows, columns, tiles * count * lanes)[..., :products]
 
 
 def _pushed(newest: jax.Array, rows: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ from fashionsim.agent import prompts
 from fashionsim.agent.handles import EnvHandle, action_json, open_handle
 from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from fashionsim.agent.transcript import Step, Transcript, read
-from fashionsim.core.environment import Observation
+from fashionsim.core.environment import FORECAST_PREFIX, Observation
 from fashionsim.core.errors import InputError, InvalidAction
 from fashionsim.core.tasks import Task
 from fashionsim.core.validation import checked_flag, whole_number
@@ -23,6 +23,7 @@ from fashionsim.core.versions import versioned_name
 
 Message = dict[str, Any]
 
+_FORECAST_LINE = re.compile(rf"\n{FORECAST_PREFIX}.*")
 _NUMBER = re.compile(r"(-?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)")
 
 
@@ -104,8 +105,10 @@ def same_action(ours: object, theirs: object) -> bool:
 def same_text(ours: str, theirs: str) -> bool:
     """Whether two observations are equal, apart from one unit in the last decimal of any number.
 
-    A sum taken in another order, as on another type of CPU, can round a tie the other way.
+    A sum taken in another order, as on another type of CPU, can round a tie the other way. A forecast
+    is left out, since a later release may forecast better.
     """
+    ours, theirs = (_FORECAST_LINE.sub("", text) for text in (ours, theirs))
     if ours == theirs:
         return True
     first, second = _NUMBER.split(ours), _NUMBER.split(theirs)

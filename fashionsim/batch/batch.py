@@ -14,7 +14,7 @@ from fashionsim.batch.backtest import Backtest
 from fashionsim.batch.core import NO_OBS, Core, ObservationT, Seeds, seeds_for_envs
 from fashionsim.batch.flat_action import FlatActionSpec
 from fashionsim.batch.network import BoundNetwork
-from fashionsim.batch.snapshot import Snapshot, from_format_1, pack, require_valid_state, unpack
+from fashionsim.batch.snapshot import Snapshot, Stored, from_format_1, pack, require_valid_state, unpack
 from fashionsim.batch.threads import locked
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import checked_seed, whole_number
@@ -216,7 +216,7 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
             raise InputError(f"the snapshot is of {theirs}, with other files or settings than this batch has")
         saved, group = snapshot.arrays, self.rules.layout.state
         plain = from_format_1(saved, group, self.sizes) if snapshot.version == 1 else saved
-        state = unpack(plain, group, self.sizes, self.num_envs)
+        state = unpack(self._upgraded(plain, snapshot.version), group, self.sizes, self.num_envs)
         require_valid_state(state, [task.max_steps for task in self.tasks], self._unsigned, self._largest)
         if not self._is_valid_state(state):
             raise InputError("the snapshot is damaged: its arrays do not fit this task")
@@ -248,6 +248,10 @@ class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     def clone(self) -> Self:
         """A copy of the whole batch, begun or not, that shares only the read-only parameters."""
         return self._with_state(self._state_of(np.arange(self.num_envs)))
+
+    def _upgraded(self, stored: Stored, version: int) -> Stored:
+        """A snapshot's arrays, with any that the engine's state has gained since that format."""
+        return stored
 
     def _stepped_rollout(self, policy: Policy, steps: int) -> None:
         act, action, obs = start(policy, self), self.empty_action(), self.current_obs()

@@ -24,7 +24,7 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.drivers import ENDINGS, RUNNING, SHARES
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, StateGroup, StateT, declared
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "header"
 LARGEST = 1e30
 """Far above what any task's limits allow, and within an observation's float32."""

@@ -18,6 +18,9 @@ from fashionsim.core.validation import whole_number as whole_number
 
 _being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
 
+FORECAST_PREFIX = "Forecast, "
+"""Begins a line of an observation's text that is an estimate and not state, so resuming ignores it."""
+
 
 class TaskInfo(BaseModel):
     """What a task list shows."""

@@ -1,5 +1,6 @@
 """Many episodes of a shop's history, stepped at once."""
 
+import contextlib
 import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,8 +13,10 @@ from fashionsim.batch.batch import Batch
 from fashionsim.batch.flat_action import FlatActionSpec
 from fashionsim.batch.levers import Levers
 from fashionsim.batch.network import BoundNetwork
+from fashionsim.batch.snapshot import Stored
 from fashionsim.batch.threads import locked
 from fashionsim.core.environment import TaskInfo
+from fashionsim.forecasting.data import NEVER
 from fashionsim.history.backtest import FIGURES, Bounds, backtest_of, covers, figures_of
 from fashionsim.history.loader import load_scenario
 from fashionsim.history.models import HistoryObservation
@@ -22,6 +25,7 @@ from fashionsim.history.policies import bind_network, flat_action_spec, policies
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.view import HistoryView
 from fashionsim.kernels.history.arrays import (
+    BASELINE,
     BOOKS,
     HELD,
     PROFIT,
@@ -33,15 +37,14 @@ from fashionsim.kernels.history.arrays import (
 )
 from fashionsim.kernels.history.drivers import RULES
 from fashionsim.kernels.history.limits import MAX_ORDER
-from fashionsim.kernels.history.lookups import load_products, today_of, until_order_day
+from fashionsim.kernels.history.lookups import until_order_day
 from fashionsim.kernels.history.observation import COSTS, costs_of
-from fashionsim.kernels.history.policies import TUNING, forecast
+from fashionsim.kernels.history.policies import Outlook, write_outlook
 from fashionsim.kernels.history.rules import Terms, whole_packs
 from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.drivers import RUNNING
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats
-from fashionsim.kernels.runtime.wide import WIDTH
 
 _COVERS_TRIED, _COVER_EPISODES, _COVER_PRODUCTS = 60, 64, 100_000
 
@@ -67,11 +70,21 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
     rules = RULES
     terms: Terms
     """As the rules take them, each (scenarios, products)."""
-    _unsigned = ("stock", "on_order", "waiting", "young", "orders", "arrivals", "means", "recent_sales")
+    _unsigned = (
+        "stock",
+        "on_order",
+        "waiting",
+        "young",
+        "orders",
+        "arrivals",
+        "means",
+        "baseline",
+        "recent_sales",
+    )
 
     def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
         self.scenarios = tuple(scenarios)
-        self._params, self.params, self.sizes = build_params(scenarios)
+        self._params, self.params, self.sizes, self.demand_model = build_params(scenarios)
         self.terms = Terms._make(np.stack(same) for same in zip(*map(terms_of, scenarios), strict=True))
         self.tasks = tuple(map(describe_scenario, scenarios))
         self.products = scenarios[0].products.ids
@@ -132,7 +145,11 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
             "units_waiting": self.sizes.from_tiles(self._state.waiting).copy(),
             "closing_value": self.sizes.from_tiles(self._state.stock + self._state.on_order)
             * public.cost[shops],
-            "bound": self._bounds.of_products(self.scenario_index, starts, self._bound_threads()),
+            "bound": np.where(
+                self._is_sampled()[:, None],
+                np.nan,
+                self._bounds.of_products(self.scenario_index, starts, self._bound_threads()),
+            ),
         }
 
     @locked
@@ -145,15 +162,19 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         return np.asarray(whole_packs(terms, action.order_quantity, 0.0) * (waits == 0)[:, None])
 
     @locked
-    def forecast(self, env: int) -> tuple[Floats, Floats]:
-        """The heuristic's forecast of each product's demand in a period: its mean and its variance."""
-        parts = [
-            forecast(params, today_of(params, state), load_products(state, at), TUNING)
-            for params, state in self._tiles_of(env)
-            for at in range(0, self.sizes.width, WIDTH)
-        ]
-        rate, variance = np.concatenate(parts, axis=1)[:, : len(self.products)]
-        return rate, variance
+    def outlook(self, env: int) -> Outlook:
+        """The forecast for an order that the env places today, with an entry for each product."""
+        self._require_started()
+        tiles, rows = self.sizes.tiles, np.zeros((len(Outlook._fields), self.sizes.tiles * self.sizes.width))
+        write_outlook(
+            self._params,
+            int(self._clocks["scenario"][env, 0]) * tiles,
+            self._state,
+            int(env) * tiles,
+            tiles,
+            rows,
+        )
+        return Outlook(*rows[:, : len(self.products)])
 
     def baselines(self) -> Sequence[str]:
         """The shop's own rule, the `cover:N` that did best before the test, the heuristic and `learned`."""
@@ -188,8 +209,13 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         sums = super()._name_totals(totals)
         scenarios, starts = sums["scenario"].astype(np.int64), sums["start"].astype(np.int64)
         sums["bound"] = self._bounds.of_shops(scenarios, starts, self._bound_threads())
+        sums["bound"][sums["is_sampled"] > 0] = np.nan  # it is worked out from the recorded demand
         figures = figures_of(sums, sums["steps"], self.params.period_days[scenarios])
         return {"return": sums["profit"].copy(), "steps": sums["steps"], **figures}
+
+    def _is_sampled(self) -> Flags:
+        settings = self._params.settings[self.scenario_index * self.sizes.tiles]
+        return np.asarray(settings["is_sampled"] | (self._clocks["branch"][:, 0] > 0))
 
     def _bound_threads(self) -> int:
         return self._threads_for(self.tasks[0].max_steps)
@@ -204,11 +230,26 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         in_range = (start >= 0) & (start < settings["starts"]) & (clock["step"] >= 0)
         return bool((in_range & (steps_left >= (clock["ending"] == RUNNING))).all())
 
+    def _upgraded(self, stored: Stored, version: int) -> Stored:
+        """Before format 3 a snapshot had no baseline, so it takes the one that its episode opened with."""
+        if version >= 3 or not stored.keys() >= {"clock", "diary"}:
+            return stored
+        with contextlib.suppress(IndexError, ValueError):  # `unpack` says what is damaged
+            scenario, is_running = stored["clock"]["scenario"], stored["clock"]["ending"] == RUNNING
+            start = (
+                stored["diary"]["start"] - self._params.settings["first_start"][scenario * self.sizes.tiles]
+            )
+            baseline = self.sizes.from_tiles(self._params.opening)[scenario, start, : len(BASELINE)]
+            return {**stored, "baseline": baseline.astype(np.float64) * is_running[:, None, None]}
+        return stored
+
     def task_contents(self) -> list[str]:
         return [_digest(scenario) for scenario in self.scenarios]
 
     def _observe(self, env: int) -> HistoryObservation:
-        return self.view(int(self._clocks["scenario"][env, 0])).observe(self._tiles_of(env))
+        return self.view(int(self._clocks["scenario"][env, 0])).observe(
+            self._tiles_of(env), self.outlook(env)
+        )
 
     def _tiles_of(self, env: int) -> list[tuple[Params, State]]:
         tiles, scenario = self.sizes.tiles, int(self._clocks["scenario"][env, 0])
@@ -235,6 +276,11 @@ def _digest(scenario: Scenario) -> str:
     )
     products, settings = scenario.products, sorted(scenario.settings.model_dump(include=rules).items())
     settings += [("sees_lost_orders", True)] * scenario.settings.sees_lost_orders
+    if scenario.settings.demand == "sampled":
+        settings += [("demand", "sampled")]
+    if (products.ends < NEVER).any():
+        ends = (products.ends.tolist(), products.ends_assumed.tolist(), scenario.settings.clearance_value)
+        settings += [("ends", ends)]
     digest = hashlib.sha256(
         f"{settings} {scenario.first_date} {scenario.test_start} {scenario.horizon}".encode()
     )

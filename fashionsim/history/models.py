@@ -9,7 +9,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from fashionsim.compact import Listing, Part, cell
-from fashionsim.core.environment import Observation
+from fashionsim.core.environment import FORECAST_PREFIX, Observation
 from fashionsim.core.validation import NotAFlag, Request, checked_flag
 from fashionsim.core.wording import about, counted, sold_out
 from fashionsim.history.limits import MAX_PRODUCTS
@@ -31,6 +31,8 @@ class Terms(Row):
     reliability: float
     sees_lost_sales: bool
     salvage_fraction: float
+    clearance_value: float
+    demand: Literal["replay", "sampled"]
 
 
 class CatalogRow(Row):
@@ -61,6 +63,9 @@ class ShelfRow(Row):
     recent_sales: list[float] = Field(description="Oldest first. Demand, where the shop is told of it.")
     sold_out: bool = Field(description="In the last period.")
     launches_in: int = Field(description="0 once it is on sale.")
+    ends_in: int | None = Field(description="0 in its last period on sale. Null if no end is known.")
+    lead_demand: float = Field(description="The forecast until an order placed now would come.")
+    cycle_demand: float = Field(description="From then until the next would. 0 if it is not to be bought.")
 
 
 class OpenOrder(Row):
@@ -96,6 +101,8 @@ class HistoryFields(Observation):
 MOST_LISTED, MOST_URGENT = 200, 100
 """A larger shop shows those nearest to running out, with their terms. Either fits the agent's context."""
 _LONGEST_NAME = 24
+_NOTABLE_SHARE, _NOTABLE_UNITS = 0.5, 5.0
+_MOST_FORECASTS, _MOST_COMPACT_FORECASTS = 25, 5
 
 Line = tuple[CatalogRow, ShelfRow]
 RowT = TypeVar("RowT")
@@ -121,6 +128,7 @@ _SHELF: _Columns[ShelfRow] = {
     "expiring": lambda row: round(row.expiring, 1) or "",
     "waiting": lambda row: round(row.waiting, 1) or "",
     "launches in": lambda row: row.launches_in or "",
+    "ends in": lambda row: "" if row.ends_in is None else max(row.ends_in, 0),
 }
 
 
@@ -139,11 +147,30 @@ def render(obs: HistoryFields, catalog: bool) -> str:
             else "Shelves"
         )
         lines += _table(title, listed, CATALOG if crowded else {}, shelf_columns(obs))
+        lines += _forecast_line(obs, listed, _MOST_FORECASTS)
     return "\n".join(lines)
 
 
+def _forecast_line(obs: HistoryFields, listed: Sequence[Line], most: int) -> list[str]:
+    """The products whose forecast differs most from their pace, by margin. The rest would cost tokens."""
+    surprises = []
+    for terms, shelf in listed:
+        expected, at_pace = (
+            shelf.lead_demand + shelf.cycle_demand,
+            shelf.pace * (terms.lead_time + obs.terms.order_every),
+        )
+        if abs(expected - at_pace) > max(_NOTABLE_SHARE * min(expected, at_pace), _NOTABLE_UNITS):
+            surprises.append(
+                (-abs(expected - at_pace) * (terms.price - terms.cost + terms.shortage_cost), shelf)
+            )
+    shown = [shelf for _, shelf in sorted(surprises, key=lambda pair: pair[0])[:most]]
+    cells = "; ".join(f"{cell(row.product)} {row.lead_demand:.0f}+{row.cycle_demand:.0f}" for row in shown)
+    meaning = "where far from the pace (id, demand until an order comes + from then until the next does)"
+    return [f"{FORECAST_PREFIX}{meaning}: {cells}"] * bool(shown and not obs.done)
+
+
 def shelf_columns(obs: HistoryFields) -> _Columns[ShelfRow]:
-    # One period says little to a buyer who has been away for counted.
+    # One period says little to a buyer who has been away for several.
     unwanted = "last sold" if obs.terms.order_every > 1 else "sold in last 7"
     return {name: read for name, read in _SHELF.items() if name != unwanted}
 
@@ -161,18 +188,24 @@ def rules(obs: HistoryFields) -> list[str]:
         f"- Stock is sold oldest first, and thrown away at its cost after its life in {unit}s. "
         "Expiring stock will be thrown away, unless it is sold, before the order after this one could come."
     )
+    demand = (
+        "its real sales are replayed as demand"
+        if terms.demand == "replay"
+        else "demand is drawn from a forecast"
+    )
+    ending = f"- Once a product ends, what is left is sold off for {terms.clearance_value:.0%} of its cost."
     example = json.dumps(
         {"orders": {obs.catalog[0].product: plain_number(obs.catalog[0].pack)}}, ensure_ascii=False
     )
     return [
-        f"You buy for a shop for {terms.horizon} {unit}s, while its real sales are replayed as demand. "
-        "Make as much profit as you can.",
+        f"You buy for a shop for {terms.horizon} {unit}s, while {demand}. Make as much profit as you can.",
         "- A unit sold earns its price less its cost. "
         f"Stock costs about {holding:.2%} of its cost a {unit} to hold.",
         f"- Demand that finds no stock is lost{', unless the product has a waiting cost' * waits}. "
         + ("You are told of it." if terms.sees_lost_sales else "You see only what you sell."),
         f"- Orders go out every {cycle}, raised to the minimum and to whole packs. {supply}.",
         *[spoilage] * any(row.shelf_life for row in obs.catalog),
+        *[ending] * any(row.ends_in is not None for row in obs.shelves),
         f"- At the end, stock and open orders are worth {terms.salvage_fraction:.0%} of their cost.",
         f"- Pace is the recent average of units sold a {unit}. A blank or missing cell means none.",
         f"An action is JSON with units (not packs) by product id, and {{}} passes. For example: {example}",
@@ -249,6 +282,9 @@ def outline(obs: HistoryFields, catalog: bool) -> list[Part]:
     parts: list[Part] = [*(rules(obs) if catalog else []), *headlines(obs)]
     if catalog or not (obs.periods_to_order_day or obs.done):
         parts += ["Names and locations are left out."] * catalog + [_shelves(obs)]
+        parts += _forecast_line(
+            obs, list(zip(obs.catalog, obs.shelves, strict=True)), _MOST_COMPACT_FORECASTS
+        )
     return parts
 
 
@@ -257,7 +293,7 @@ def _shelves(obs: HistoryFields) -> Listing:
         """What would be lost before the next order day's order could come, if demand ran a little high."""
         terms, shelf = line
         periods = terms.lead_time + obs.terms.order_every
-        demand = shelf.pace * periods + shelf.spread * periods**0.5
+        demand = shelf.lead_demand + shelf.cycle_demand + shelf.spread * periods**0.5
         short = max(demand - shelf.stock - shelf.on_order + shelf.waiting, 0.0)
         return -short * (terms.price - terms.cost + terms.shortage_cost), periods_to_spare(line)
 

@@ -11,7 +11,12 @@ from fashionsim.batch.arrays import Sizes, record, stack, zeros
 from fashionsim.core.errors import InputError
 from fashionsim.core.memory import require_memory
 from fashionsim.forecasting import seasons
+from fashionsim.forecasting.baseline import MEMORIES
+from fashionsim.forecasting.data import NEVER
+from fashionsim.forecasting.model import DemandModel
+from fashionsim.history.forecast_tables import ForecastTables, forecast_tables
 from fashionsim.history.scenario import Floats, Ints, Scenario, first_records
+from fashionsim.kernels.forecast import ENDLESS
 from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
     CHECKPOINT,
@@ -20,6 +25,7 @@ from fashionsim.kernels.history.arrays import (
     LAYOUT,
     MEANS,
     ON_SHELF,
+    OUTLOOK,
     RECENT,
     SETTINGS,
     WEEK,
@@ -37,7 +43,7 @@ _SHARES = {"day": (1 / 14, 0.3, 1 / 91), "week": (0.4, 0.8, 1 / 13)}
 """The least share of its error by which a period moves the pace, the quick mean and the slow one."""
 _PACK_SLACK = 1e-12
 """Keeps rounding from turning a whole number of packs into one more."""
-_BYTES_A_CELL = 60
+_BYTES_A_CELL = 160
 
 
 class OpeningMeans(NamedTuple):
@@ -51,7 +57,8 @@ class OpeningCounts(NamedTuple):
     counts: Record  # sorted by start, product and when due
 
 
-def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams, Sizes]:
+def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams, Sizes, DemandModel]:
+    """Also returns the last scenario's latest fit of the demand model."""
     first = scenarios[0]
     for other in scenarios:
         if len(other.products.ids) != len(first.products.ids):
@@ -70,11 +77,14 @@ def build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams, S
         life=max(map(_arrivals_kept, scenarios)),
     )
     public = [_public_params(scenario) for scenario in scenarios]
-    tiled = [_params(scenario, each, sizes) for scenario, each in zip(scenarios, public, strict=True)]
+    tiled = []
+    for scenario, each in zip(scenarios, public, strict=True):
+        tables, model = forecast_tables(scenario)
+        tiled.append(_params(scenario, each, tables, sizes))
     if len(tiled) > 1:
         rows = len(tiled) * sizes.tiles
         tiled = [Params._make(array.reshape(rows, *array.shape[2:]) for array in stack(tiled))]
-    return tiled[0], stack(public), sizes
+    return tiled[0], stack(public), sizes, model
 
 
 def is_unreliable(scenario: Scenario) -> bool:
@@ -92,6 +102,8 @@ def terms_of(scenario: Scenario) -> Terms:
         "backorder_cost": np.nan_to_num(products.backorder_cost),
         "per_pack": (1 - _PACK_SLACK) / products.pack,
         "shelf_life": np.where(life > 0, life, np.inf),
+        "ends": np.where(products.ends_assumed, NEVER, products.ends),
+        "ended": products.ends,
         "spoils": (life > 0) & (life <= scenario.horizon),
     }
     columns = (derived[name] if name in derived else getattr(products, name) for name in Terms._fields)
@@ -142,7 +154,7 @@ def _numbered(names: Sequence[str]) -> Ints:
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
-def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
+def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, sizes: Sizes) -> Params:
     """One scenario's parameters, with a row for each tile."""
     products, terms = scenario.products, terms_of(scenario)
     weekdays, yearly = seasons.weekdays(scenario, public.category), seasons.seasons(scenario, public.category)
@@ -154,11 +166,17 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
         "order_up_to": np.where(ruled, products.order_up_to, 0),
         **_history(scenario, public, int(settings["first_row"])),
         **opening._asdict(),
+        "opening": tables.opening,
         "weekdays": weekdays.by_product.swapaxes(0, 1),
         "seasons": yearly.signals.by_product,
         "year_ago": yearly.levels,
     }
-    shared = {"settings": settings, "shop_weekdays": weekdays.shop, "shop_seasons": yearly.signals.shop}
+    shared = {
+        "settings": settings,
+        "outlook_row": tables.outlook_row,
+        "shop_weekdays": weekdays.shop,
+        "shop_seasons": yearly.signals.shop,
+    }
     table, tile = declared(Params), zeros(sizes.tiles, TILE)
     tile["first"], tile["products"] = np.arange(sizes.tiles) * sizes.width, len(public.cost)
     tile["count"] = np.minimum(tile["products"] - tile["first"], sizes.width)
@@ -166,6 +184,8 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
         tile=tile,
         terms=_by_vector(terms, sizes),
         newsvendor=_by_vector(newsvendor_terms(settings[()], terms, public.price), sizes),
+        outlook=_in_vectors(tables.outlook, sizes),
+        external=_in_vectors(tables.external, sizes),
         due_slots=_slots(sizes.lengths["lead"], public.lead_time, sizes),
         aged_slots=_slots(sizes.lengths["life"], public.shelf_life - 1, sizes),
         weekday_slots=_slots(WEEK, -public.lead_time, sizes),
@@ -180,17 +200,27 @@ def _params(scenario: Scenario, public: PublicParams, sizes: Sizes) -> Params:
     np.copyto(
         params.aged_slots, np.arange(sizes.width), where=sizes.to_tiles(public.shelf_life[None])[:, None] == 0
     )
-    _summarize_tiles(params, terms)
+    _summarize_tiles(params, terms, tables)
     return params
 
 
 def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
     settings = scenario.settings
-    same = {"reliability", "salvage_fraction", "order_every", "lead_spread", "sees_lost_orders"}
+    same = {
+        "reliability",
+        "salvage_fraction",
+        "clearance_value",
+        "order_every",
+        "lead_spread",
+        "sees_lost_orders",
+    }
     return record(
         SETTINGS,
         **settings.model_dump(include=same),
         **dict(zip(("pace_share", "quick_share", "slow_share"), _SHARES[settings.period], strict=True)),
+        **dict(zip(("recent_memory", "long_memory"), MEMORIES[scenario.period_days], strict=True)),
+        is_sampled=settings.demand == "sampled",
+        has_external=len(scenario.external.units) > 0,
         first_start=scenario.starts.start,
         starts=len(scenario.starts),
         horizon=scenario.horizon,
@@ -208,7 +238,7 @@ def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
     )
 
 
-def _summarize_tiles(params: Params, terms: Terms) -> None:
+def _summarize_tiles(params: Params, terms: Terms, tables: ForecastTables) -> None:
     """Fill in the settings that describe each tile's own products."""
 
     def most(values: NDArray[Any]) -> NDArray[Any]:
@@ -224,6 +254,9 @@ def _summarize_tiles(params: Params, terms: Terms) -> None:
     settings["last_due"] = [counts["due"][counts["units"] > 0].max(initial=-1) for counts in params.counts]
     settings["mature_from"] = most(terms.launched) + np.ceil(1 / settings["slow_share"])
     rare = most(terms.sees_demand > 0) | settings["unreliable"] | settings["has_gaps"] | ~settings["alike"]
+    settings["first_end"] = -most(-terms.ends)
+    settings["expects_ends"] = most(tables.outlook[:, OUTLOOK.index("rest")].min(axis=0) < ENDLESS)
+    rare |= settings["first_end"] < settings["first_start"] + settings["starts"] + settings["horizon"]
     settings["steady_from"] = np.where(rare, FAR_FUTURE, settings["mature_from"])
 
 
@@ -235,6 +268,15 @@ def _by_vector(group: Terms | NewsvendorTerms, sizes: Sizes) -> Record:
     return records
 
 
+def _in_vectors(table: NDArray[np.float32], sizes: Sizes) -> NDArray[np.float32]:
+    """From (rows, columns, products) to (tiles, vectors, rows, columns, lanes), as an episode streams it."""
+    vectors = zeros((sizes.tiles * sizes.width // WIDTH, *table.shape[:2], WIDTH), table.dtype)
+    for vector, first in zip(vectors, range(0, table.shape[2], WIDTH), strict=False):
+        part = table[..., first : first + WIDTH]
+        vector[..., : part.shape[2]] = part
+    return vectors.reshape(sizes.tiles, sizes.width // WIDTH, *vectors.shape[1:])
+
+
 def _slots(rows: int, ages: Ints, sizes: Sizes) -> Ints:
     """For each row of a ring, where in the flattened ring each product finds the entry of its own age."""
     earlier = (np.arange(rows, dtype=np.int32)[:, None] - ages.astype(np.int32)) % rows
@@ -244,15 +286,26 @@ def _slots(rows: int, ages: Ints, sizes: Sizes) -> Ints:
 
 
 def _history(scenario: Scenario, public: PublicParams, first_row: int) -> dict[str, NDArray[Any]]:
-    """Only the periods that its episodes can reach: a training batch holds nothing of the test."""
-    rows = slice(first_row, scenario.starts[-1] + scenario.horizon)
+    """Only the periods that its episodes can reach: a training batch holds nothing of the test.
+
+    An episode that advises runs past the last record, and meets no demand there.
+    """
+    stop = scenario.starts[-1] + scenario.horizon
     prices, in_stock = scenario.prices, scenario.in_stock
+
+    def reached(table: NDArray[Any]) -> NDArray[Any]:
+        return (
+            np.pad(table[first_row:stop], ((0, stop - len(table)), (0, 0)))
+            if stop > len(table)
+            else table[first_row:stop]
+        )
+
     return {
-        "demand": scenario.demand[rows],
+        "demand": reached(scenario.demand),
         "prices": public.price[None]
         if prices is None
-        else np.where(public.waits, public.price, prices[rows]),
-        "gaps": np.zeros((1, len(public.price))) if in_stock is None else ~in_stock[rows],
+        else np.where(public.waits, public.price, reached(prices)),
+        "gaps": np.zeros((1, len(public.price))) if in_stock is None else reached(~in_stock),
         "recorded": scenario.sales[first_row : first_row if in_stock is None else scenario.starts[-1]],
     }
 
@@ -270,6 +323,8 @@ def _opening_means(scenario: Scenario, settings: Record, terms: Terms, categorie
             checkpoints[checkpoint] = means
         if has_priors and date in starts:
             priors[date - starts.start] = _priors(scenario, means.pace, recorded_from < date, categories)
+        if date == starts[-1]:
+            break
         gap = 0.0 if scenario.in_stock is None else ~scenario.in_stock[date]
         means = smooth(
             terms, means, smoothing_on(settings, terms, date), Sales(scenario.sales[date], gap), gap

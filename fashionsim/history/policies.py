@@ -32,6 +32,7 @@ class ProductPolicy(CompiledPolicy):
 
     decide: Decide
     weights: Sequence[float] = ()
+    reads_forecast: bool = False
 
     def __call__(self, sim: Core) -> Act:
         kernel, weights = action_kernel(self.decide), self._for_threads(sim.threads)
@@ -42,7 +43,12 @@ class ProductPolicy(CompiledPolicy):
         return act
 
     def play(self, sim: Core, until: Ints, threads: int) -> None:
-        sim.launch(rollout_kernel(self.decide), until, buffers=self._for_threads(threads), by_tile=True)
+        sim.launch(
+            rollout_kernel(self.decide, self.reads_forecast),
+            until,
+            buffers=self._for_threads(threads),
+            by_tile=True,
+        )
 
     def _for_threads(self, threads: int) -> list[tuple[float, ...]]:
         return [tuple(map(float, self.weights))] * threads
@@ -66,7 +72,7 @@ def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
         **({"current": ProductPolicy(policies.current)} if ruled else {}),
         "cover": PolicyFamily(cover, ("N",)),
         "minmax": PolicyFamily(minmax, ("A", "B")),
-        "heuristic": ProductPolicy(policies.newsvendor, policies.TUNING),
+        "heuristic": ProductPolicy(policies.newsvendor, policies.TUNING, reads_forecast=True),
         "learned": shipped(scenario.environment),
     }
 
@@ -115,6 +121,7 @@ def flat_action_spec(sim: Core[Params, PublicParams], scenarios: Sequence[Scenar
         **dict.fromkeys(("pace", "quick_mean", "slow_mean", "spread", "slow_spread"), 2 * sales),
         stock_by_age=banded(stock, len(AGE_BANDS)),
         orders_by_due=banded(stock, len(DUE_BANDS)),
+        **dict.fromkeys(("lead_demand", "cycle_demand", "demand_spread"), stock),
         recent_sales=banded(2 * sales + 1, RECENT),
     )
     names = ("stock", *(f"stock[{product}]" for product in sim.products))

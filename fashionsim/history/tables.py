@@ -313,16 +313,6 @@ def unused_columns(path: Path, headings: list[str]) -> list[str]:
     return [f"{path.name}: columns that are not used: {listed(headings, 10)}"] if headings else []
 
 
-def several(count: float, thing: str) -> str:
-    return f"{count:,.0f} {thing}{'' if count == 1 else 's'}"
-
-
-def some(names: list[str], most: int = 3) -> str:
-    """`'a', 'b', 'c' and 9 more`."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
-
-
 SALES_COLUMNS = [
     *(Column(name) for name in ("date", "product", "units")),
     *(Column(name, required=False) for name in ("price", "in_stock", "one_off")),

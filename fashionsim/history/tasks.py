@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
+import tomlkit
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, Problems
@@ -73,7 +73,7 @@ def _write_from(home: Path, scenario: Scenario, folder: Path) -> None:
     # Left to itself, the test's length would follow the new lead times.
     keys = scenario.settings.model_dump(exclude_unset=True, exclude_none=True)
     keys["test_from"] = scenario.settings.test_from or scenario.date_of(scenario.test_start)
-    write_text(folder / SETTINGS_FILE, tomli_w.dumps(keys))
+    write_text(folder / SETTINGS_FILE, tomlkit.dumps(keys))
 
 
 def _cells(listing: Listing) -> dict[str, Any]:

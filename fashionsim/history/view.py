@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fashionsim.forecasting.data import NEVER
 from fashionsim.history.models import CatalogRow, HistoryObservation, Takings, Terms
 from fashionsim.history.scenario import Scenario
 from fashionsim.kernels.history.arrays import BOOKS, HELD, PACE, RECENT, SOLD, VARIANCE, Params, State
 from fashionsim.kernels.history.lookups import load_products, stock_at_risk, today_of
 from fashionsim.kernels.history.observation import COSTS, costs_of
+from fashionsim.kernels.history.policies import Outlook
 from fashionsim.kernels.history.rules import positive
 from fashionsim.kernels.runtime.drivers import ENDINGS, RUNNING
 from fashionsim.kernels.runtime.jit import Floats
@@ -32,7 +34,7 @@ class HistoryView:
             CatalogRow.model_validate(row) for row in _rows({"product": products.ids, **columns})
         ]
 
-    def observe(self, tiles: Sequence[tuple[Params, State]]) -> HistoryObservation:
+    def observe(self, tiles: Sequence[tuple[Params, State]], outlook: Outlook) -> HistoryObservation:
         """The observation of the env whose tiles these are."""
         products, clocks = self._scenario.products, [state.clock for _, state in tiles]
         today = today_of(*tiles[0])
@@ -56,6 +58,11 @@ class HistoryView:
             "recent_sales": np.roll(whole("recent_sales"), -period, axis=0).T,
             "sold_out": whole("recent_sold_out")[(period - 1) % RECENT] > 0,
             "launches_in": np.maximum(products.launched - period, 0),
+            "ends_in": np.where(
+                products.ends_assumed | (products.ends == NEVER), np.array(None), products.ends - period
+            ),
+            "lead_demand": outlook.lead_demand,
+            "cycle_demand": outlook.cycle_demand,
         }
         observation = {
             "date": self._scenario.date_of(period),

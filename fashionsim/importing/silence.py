@@ -15,7 +15,7 @@ import numpy as np
 from fashionsim.core.errors import Problems
 from fashionsim.core.wording import counted
 from fashionsim.forecasting.data import NEVER, Flags, Ints
-from fashionsim.forecasting.model import judge_silence
+from fashionsim.forecasting.factors import judge_silence
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.tables import PRODUCT_COLUMNS, SALES_COLUMNS, label_cell
 from fashionsim.importing.manifest import Manifest

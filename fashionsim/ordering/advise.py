@@ -5,7 +5,6 @@ import dataclasses
 import datetime
 import math
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ _DAYS_AHEAD = 91
 
 
 def advise(
-    shop: tasks.Task, policy: PolicyLike = DEFAULT_POLICY, budget: float | None = None, **settings: Any
+    shop: tasks.Task, policy: PolicyLike = DEFAULT_POLICY, budget: float | None = None, **settings: object
 ) -> Advice:
     """The order for the period after the last sale, from each product's newest count.
 
@@ -56,10 +55,8 @@ def advise(
     with contextlib.nullcontext() if is_built_in(policy, sim.policies) else user_errors(name):
         start(chosen, sim)(obs, action)
         sim.check(action)
-    wanted, (rate, variance) = sim.ordered(action)[0] * morning.counted, sim.forecast(0)
-    quantity = (
-        wanted if budget is None else _within_budget(sim, morning, wanted, rate, variance, float(budget))
-    )
+    wanted = sim.ordered(action)[0] * morning.counted
+    quantity = wanted if budget is None else _within_budget(sim, wanted, float(budget))
 
     date = scenario.first_date + datetime.timedelta(today)
     return Advice(
@@ -68,7 +65,9 @@ def advise(
         policy=name,
         currency=scenario.settings.currency,
         budget=None if budget is None else float(budget),
-        lines=write_lines(scenario, morning, today, rate, action.order_quantity[0], wanted, quantity),
+        lines=write_lines(
+            scenario, sim.demand_model, morning, today, action.order_quantity[0], wanted, quantity
+        ),
         minimum_values={name: each.minimum_value for name, each in scenario.settings.suppliers.items()},
         notes=[*morning.notes, *_cycle_note(scenario), *scenario.notes],
         assumptions=[f"Today is an order day: {date}, the day after the last sale.", *buying_terms(scenario)],
@@ -99,9 +98,6 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
     """The shop with a test that starts now, and whose end is too far off to matter."""
     periods, ahead, products = len(scenario.sales), _DAYS_AHEAD // scenario.period_days, len(morning.stock)
 
-    def extended(table: Any, value: Any) -> Any:
-        return None if table is None else np.pad(table, ((0, ahead), (0, 0)), constant_values=value)
-
     first_day, coming = periods * scenario.period_days, morning.coming
     counts = Counts(
         day=np.full(products + len(coming.units), first_day),
@@ -112,11 +108,7 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
     )
     return dataclasses.replace(
         scenario,
-        settings=scenario.settings.model_copy(update={"salvage_fraction": 1.0}),
-        sales=extended(scenario.sales, 0),
-        demand=extended(scenario.demand, 0),
-        in_stock=extended(scenario.in_stock, True),
-        prices=None,
+        settings=scenario.settings.model_copy(update={"salvage_fraction": 1.0, "demand": "replay"}),
         counts=counts,
         test_start=periods,
         starts=range(periods, periods + 1),
@@ -124,26 +116,21 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
     )
 
 
-def _within_budget(
-    sim: HistoryBatch, morning: Morning, wanted: Floats, rate: Floats, variance: Floats, budget: float
-) -> Floats:
-    known = row_of(sim.params, 0)
-    window, coming = known.lead_time + known.order_every, morning.coming
-    position = morning.stock + np.bincount(coming.product, coming.units, len(wanted))
+def _within_budget(sim: HistoryBatch, wanted: Floats, budget: float) -> Floats:
+    terms, outlook = row_of(sim.params, 0), sim.outlook(0)
     smallest = sim.empty_action()
     smallest.order_quantity[:] = 1e-9
     order = WantedOrder(
-        packs=np.round(wanted / known.pack),
-        least_packs=np.round(sim.ordered(smallest)[0] / known.pack),
-        pack=known.pack,
-        cost=known.cost,
-        gain=np.maximum(known.price - known.cost + known.shortage_cost + known.backorder_cost, 0),
-        # Sales lost before the order comes are not made up.
-        position=np.where(known.waits, position, np.maximum(position, rate * known.lead_time)),
-        demand=rate * window,
-        deviation=np.sqrt(variance * window),
+        packs=np.round(wanted / terms.pack),
+        least_packs=np.round(sim.ordered(smallest)[0] / terms.pack),
+        pack=terms.pack,
+        cost=terms.cost,
+        gain=np.maximum(terms.price - terms.cost + terms.shortage_cost + terms.backorder_cost, 0),
+        mean=outlook.net_mean,
+        deviation=outlook.net_deviation,
+        skew=outlook.net_skew,
     )
-    return np.asarray(afford(order, budget) * known.pack)
+    return np.asarray(afford(order, budget) * terms.pack)
 
 
 def _count_sheet(shop: tasks.Task) -> str:

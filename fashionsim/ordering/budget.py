@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.history.scenario import Floats
+from fashionsim.kernels.forecast import chance_above
 
-_LOGISTIC = 1.7  # standard deviations to the scale of the logistic curve that is nearest the normal
+_POINTS = (np.arange(4) + 0.5) / 4
+"""Where within a pack its chance of selling is taken."""
 _BISECTIONS = 60
 
 
 class WantedOrder(NamedTuple):
-    """The order before any cut, by product. `demand` is that until the order after this one could arrive."""
+    """The order before any cut, by product."""
 
     packs: Floats
     least_packs: Floats
@@ -19,9 +21,10 @@ class WantedOrder(NamedTuple):
     cost: Floats
     gain: Floats
     """What selling a unit earns, compared with losing the sale."""
-    position: Floats
-    demand: Floats
+    mean: Floats
+    """This and the next two are of the order's cycle of demand, less the stock that will be left for it."""
     deviation: Floats
+    skew: Floats
 
 
 def afford(order: WantedOrder, budget: float) -> Floats:
@@ -76,9 +79,5 @@ def _return_of(order: WantedOrder, number: Floats) -> Floats:
     """Expected gain over cost, of each product's pack of that number. Those of its minimum count as one."""
     first = np.where(number > order.least_packs, number - 1, 0) * order.pack
     last = np.maximum(number, order.least_packs) * order.pack
-    scale = np.maximum(order.deviation / _LOGISTIC, 1e-9)
-
-    def unmet(units: Floats) -> Floats:
-        return np.asarray(scale * np.logaddexp(0, (order.demand - order.position - units) / scale))
-
-    return order.gain * (unmet(first) - unmet(last)) / np.maximum((last - first) * order.cost, 1e-100)
+    sells = chance_above(first + _POINTS[:, None] * (last - first), order.mean, order.deviation, order.skew)
+    return np.asarray(np.maximum(order.gain * sells.mean(axis=0) / np.maximum(order.cost, 1e-100), 1e-300))

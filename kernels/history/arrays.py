@@ -5,15 +5,16 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from fashionsim.kernels.forecast import Baseline, Calibration, PeriodFactors, Windows
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.history.rules import Flows, Means, Terms
 from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, record_type
 from fashionsim.kernels.runtime.layout import PRODUCTS, TILE, Array, Layout
 from fashionsim.kernels.runtime.simd import Lanes
-from fashionsim.kernels.runtime.wide import vector_record
+from fashionsim.kernels.runtime.wide import WIDTH, vector_record
 
-START_DRAWS, LEAD_DRAWS, SUPPLIER_DRAWS = 1, 2, 3
+START_DRAWS, LEAD_DRAWS, SUPPLIER_DRAWS, LEVEL_DRAWS, DEMAND_DRAWS = 1, 2, 3, 4, 5
 """The purposes of random draws."""
 
 WEEK = RECENT = 7
@@ -27,6 +28,9 @@ FAR_FUTURE = 2**30
 MEANS, BOOKS = Means._fields, ("profit", *Flows._fields)
 PACE, QUICK, SLOW, VARIANCE, SLOW_VARIANCE = range(len(MEANS))
 PROFIT, REVENUE, HELD, SOLD, LOST, WASTED = range(len(BOOKS))
+BASELINE, OUTLOOK = Baseline._fields, (*PeriodFactors._fields, *Windows._fields)
+OPENING = (*BASELINE, *Calibration._fields)
+FIRST_WINDOW, FIRST_CALIBRATION = len(PeriodFactors._fields), len(BASELINE)
 PRODUCT, CATEGORY = range(2)
 COMING, AFTER = range(2)
 WEEKS_AFTER = 4
@@ -39,13 +43,18 @@ class NewsvendorTerms(NamedTuple):
     lost_sale_cost: Lanes
     underage_cost: Lanes  # of a unit too few, which is less where customers wait
     least_order: Lanes
-    closing_safety: Lanes  # the safety factor against the closing write-down
+    cycle_safety: Lanes  # the safety factor against holding a unit for one order cycle
+    closing_safety: Lanes  # against the episode's closing write-down
+    ending_safety: Lanes  # against the write-down when the product ends
     waste_safety: Lanes
 
 
 SETTINGS = record_type(
     reliability=np.float64,
     salvage_fraction=np.float64,
+    clearance_value=np.float64,
+    recent_memory=np.float64,  # this and the next are the `Memory` of the baseline
+    long_memory=np.float64,
     pace_share=np.float64,  # this and the next two are the least that a period moves each mean by
     quick_share=np.float64,
     slow_share=np.float64,
@@ -64,12 +73,16 @@ SETTINGS = record_type(
     season_ahead=np.int64,  # the periods that one of their rows has seen
     unreliable=np.bool_,  # whether an order can come early, late or never
     sees_lost_orders=np.bool_,
+    is_sampled=np.bool_,
+    has_external=np.bool_,
     has_prices=np.bool_,
     has_gaps=np.bool_,
     has_priors=np.bool_,
     # The rest are of one tile's products, and let the kernels skip what none of them needs.
     has_backorders=np.bool_,
     perishes=np.bool_,
+    expects_ends=np.bool_,  # whether the forecast has an end in sight
+    first_end=np.int64,  # the earliest that is known ahead
     alike=np.bool_,  # whether all have one lead time and one shelf life
     shortest_lead=np.int64,
     longest_lead=np.int64,
@@ -110,6 +123,11 @@ class Params(NamedTuple):
     recorded: Annotated[Floats, Array("periods", PRODUCTS)]  # sales, which differ from demand in gaps
     checkpoints: Annotated[Floats, Array("checkpoints", MEANS, PRODUCTS)]
     priors: Annotated[Floats, Array("starts", PRODUCTS)]  # the pace of a product that has no record yet
+    # These four are the demand model: see `history.forecast_tables`. An episode reads its rows in order.
+    outlook: Annotated[Features, Array("vectors", "outlook_rows", OUTLOOK, WIDTH, dtype=np.float32)]
+    external: Annotated[Features, Array("vectors", "outlook_rows", Windows._fields, WIDTH, dtype=np.float32)]
+    outlook_row: Annotated[Ints, Array("starts", dtype=np.int64)]
+    opening: Annotated[Features, Array("starts", OPENING, PRODUCTS, dtype=np.float32)]
     weekdays: Annotated[Features, Array(2, "last_weeks", PRODUCTS, dtype=np.float32)]  # PRODUCT, CATEGORY
     shop_weekdays: Annotated[Floats, Array("last_weeks")]
     seasons: Annotated[Features, Array("seasons", 2, PRODUCTS, dtype=np.float32)]
@@ -159,6 +177,7 @@ class State(NamedTuple):
     leads: Annotated[Ints, Array("risky_lead", PRODUCTS, dtype=np.int16)]  # what each will take, or NEVER
     arrivals: Annotated[Floats, Array("life", PRODUCTS)]  # a ring by step
     means: Annotated[Floats, Array(MEANS, PRODUCTS)]
+    baseline: Annotated[Floats, Array(BASELINE, PRODUCTS)]  # 0 once the episode is over
     recent_sales: Annotated[Floats, Array(RECENT, PRODUCTS)]  # a ring by date
     recent_sold_out: Annotated[Flags, Array(RECENT, PRODUCTS, dtype=np.bool_, stored_as=np.float64)]
     reward: _Row  # of the last step, even once the next episode has begun
@@ -193,6 +212,9 @@ class Observation(NamedTuple):
     orders_by_due: Annotated[Features, Array(DUE_BANDS, PRODUCTS)]
     recent_sales: Annotated[Features, Array(range(-RECENT, 0), PRODUCTS)]
     recent_sold_out: Annotated[Features, Array(range(-RECENT, 0), PRODUCTS)]
+    lead_demand: _Feature  # the forecast until an order placed today would come
+    cycle_demand: _Feature  # from then until the next order would, and 0 for what is not to be bought again
+    demand_spread: _Feature  # the standard deviation of their sum
 
 
 class Action(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from fashionsim.kernels.history.arrays import ON_SHELF, Params, State
 from fashionsim.kernels.history.drivers import open_on
 from fashionsim.kernels.history.lookups import opening_counts, until_order_day
+from fashionsim.kernels.history.rules import closing_value
 from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats, Ints, kernel, stage
@@ -53,7 +54,8 @@ def _buy_just_in_time(params: Params, start: int, product: int, work: Workspace)
         price = params.prices[(row + step) * settings.has_prices, product]
         work.demand[step], work.margin[step] = params.demand[row + step, product], price - terms.cost[lane]
         best = -terms.shortage_cost[lane] - waiting * (steps - step)
-        if came != _NONE and step - came < terms.shelf_life[lane]:
+        is_kept = came == step or start + step <= terms.ends[lane]
+        if came != _NONE and step - came < terms.shelf_life[lane] and is_kept:
             best = max(best, work.margin[step] - holding * (step - came))
         if waits and comes < steps:
             best = max(best, work.margin[step] - waiting * (comes - step))
@@ -63,17 +65,28 @@ def _buy_just_in_time(params: Params, start: int, product: int, work: Workspace)
 
 
 @stage
-def _add_lot(params: Params, product: int, lot: int, units: float, due: int, work: Workspace) -> float:
+def _add_lot(
+    params: Params, start: int, product: int, lot: int, units: float, due: int, work: Workspace
+) -> float:
     """Returns what the lot would be worth unsold."""
     terms, lane = params.terms[product // WIDTH], product % WIDTH
     steps, life, cost = params.settings.horizon, terms.shelf_life[lane], terms.cost[lane]
     holding, waiting = terms.holding_cost[lane], terms.backorder_cost[lane]
-    unsold = -holding * max(steps - due, 0) - (1.0 - params.settings.salvage_fraction) * cost
-    if due + life <= steps:
+    value, last_sale = closing_value(params.settings, terms.ended[lane], start + steps - 1), due + life - 1.0
+    unsold, cleared = (
+        -holding * max(steps - due, 0) - (1.0 - value) * cost,
+        max(terms.ends[lane] - start, due),
+    )
+    if cleared < min(steps, last_sale):
+        unsold, last_sale = (
+            -holding * (cleared - due) - (1.0 - params.settings.clearance_value) * cost,
+            cleared,
+        )
+    elif last_sale < steps:
         unsold = -holding * (life - 1.0) - cost
     work.supply[lot] = units
     for step in range(steps):
-        sells = step < due + life if step >= due else terms.waits[lane] > 0.0 and due < steps
+        sells = step <= last_sale if step >= due else terms.waits[lane] > 0.0 and due < steps
         delay = holding * (step - due) if step >= due else waiting * (due - step)
         work.gain[lot, step] = work.margin[step] - delay - unsold - work.bought[step] if sells else -np.inf
         work.flow[lot, step] = 0.0
@@ -142,11 +155,17 @@ def _bound_tile(params: Params, state: State, work: Workspace, bounds: Floats) -
         if lane == 0:
             place, last = opening_counts(params, state.diary.start, product)
         total, lots = _buy_just_in_time(params, state.diary.start, product, work), 1
-        total += _add_lot(params, product, 0, state.stock[product], 0, work)
+        total += _add_lot(params, state.diary.start, product, 0, state.stock[product], 0, work)
         while place < last and params.counts[place].product == product:
             if params.counts[place].due != ON_SHELF:
                 total += _add_lot(
-                    params, product, lots, params.counts[place].units, params.counts[place].due, work
+                    params,
+                    state.diary.start,
+                    product,
+                    lots,
+                    params.counts[place].units,
+                    params.counts[place].due,
+                    work,
                 )
                 lots += 1
             place += 1

@@ -31,13 +31,18 @@ from fashionsim.kernels.history.lookups import (
     Today,
     counted_units,
     draw_uniform,
+    is_sampled,
+    load_calibration,
     load_each,
     load_products,
     load_terms,
+    opening_baseline,
+    period_factors,
     prefetch_expiring,
     prefetch_products,
     prefetch_rows,
     prefetch_vector,
+    sampled_demand,
     slot_before,
     store_products,
     today_of,
@@ -95,12 +100,13 @@ Decide = Callable[[Params, State, Today, Products, Weights], Lanes]
 
 @stage
 def _step(
-    params: Params, state: State, today: Today, products: Products, ordered: Lanes, steady: bool
+    params: Params, state: State, today: Today, products: Products, ordered: Lanes, steady: bool, learns: bool
 ) -> tuple[Products, Flows]:
     """Feed the rules from the rings and tables, and record in the rings what they give.
 
     `steady` is a constant, which promises that the date is past `settings.steady_from`. The compiler then
-    folds away backorders, launches, gaps in the records and unreliable supply.
+    folds away backorders, launches, endings, gaps in the records, sampling and unreliable supply.
+    `learns` is a constant too, which says whether to keep the demand model's baseline up to date.
     """
     settings, at, zero = params.settings, products.at, full(0.0)
     supply, terms, gap = (
@@ -117,9 +123,20 @@ def _step(
             shares = rules.smoothing_on(settings, terms, today.date)
     demand = load(params.demand, today.table_slot + at)
     price = load(params.prices, today.table_slot * settings.has_prices + at)
+    if not steady and rarely(is_sampled(params, state)):
+        demand, gap = sampled_demand(params, state, today, at), zero
+        price = period_factors(params, today.outlook_row, at).price
 
     inventory, flows, sales = rules.period(terms, products.inventory, supply, demand, price)
-    means = rules.smooth(terms, products.means, shares, sales, gap)
+    if not steady and rarely(today.date >= settings.first_end):
+        inventory, flows = rules.write_down(settings, terms, today.date, inventory, flows)
+    means, baseline = rules.smooth(terms, products.means, shares, sales, gap), products.baseline
+    if learns:
+        now, calibration = (
+            period_factors(params, today.outlook_row, at),
+            load_calibration(params, today.start, at),
+        )
+        baseline = rules.learn(settings, terms, baseline, now, calibration.promotion_share, sales, gap, price)
 
     store(state.recent_sales, today.recent_slot + at, sales.units)
     store(state.recent_sold_out, today.recent_slot + at, sales.sold_out)
@@ -132,7 +149,7 @@ def _step(
     if not steady and rarely(today.date < settings.last_launch):
         prior = load(params.priors[today.start - settings.first_start], at)
         means = rules.with_prior(settings, terms, means, today.date + 1, prior, 0.0)
-    return Products(at, inventory, means), flows
+    return Products(at, inventory, means, baseline), flows
 
 
 @stage
@@ -232,11 +249,13 @@ def _close_books(params: Params, state: State, at: int) -> None:
     inventory, never_coming = load_products(state, at).inventory, full(0.0)
     for row in range(len(state.orders) if params.settings.unreliable else 0):
         never_coming += where(load(state.leads[row], at) == NEVER, load(state.orders[row], at), 0.0)
-    loss = rules.closing_loss(params.settings, load_terms(params, at), inventory, never_coming)
+    date, zero = state.diary.start + state.clock.step, full(0.0)
+    loss = rules.closing_loss(params.settings, load_terms(params, at), date, inventory, never_coming)
     store(state.reward, at, load(state.reward, at) - loss)
     store(state.books[PROFIT], at, load(state.books[PROFIT], at) - loss)
     store(state.books[LOST], at, load(state.books[LOST], at) + inventory.waiting)
-    store(state.waiting, at, full(0.0))
+    store(state.waiting, at, zero)
+    store_rows(state.baseline, 0, at, (zero, zero, zero, zero))
 
 
 @stage
@@ -276,7 +295,7 @@ def advance(params: Params, state: State, checked_action: Action, scratch: objec
         if today.to_order_day:
             ignored, wanted = ignored + where(wanted > 0.0, 1.0, 0.0), full(0.0)
         ordered = rules.whole_packs(load_terms(params, at), wanted, 0.0)
-        products, flows = _step(params, state, today, load_products(state, at), ordered, False)
+        products, flows = _step(params, state, today, load_products(state, at), ordered, False, True)
         _save(params, state, products, flows, _added(load_rows(Flows, state.books, REVENUE, at), flows))
     state.clock.ignored = int(lane_sum(ignored))
     _finish_step(params, state)
@@ -294,8 +313,11 @@ def _prefetch_state(state: State, at: int) -> None:
 
 
 @functools.cache
-def rollout_kernel(decide: Decide) -> Callable[..., int]:
-    """A kernel that plays each env until it has taken so many steps, one vector of products at a time."""
+def rollout_kernel(decide: Decide, reads_forecast: bool) -> Callable[..., int]:
+    """A kernel that plays each env until it has taken so many steps, one vector of products at a time.
+
+    Nothing needs the baseline if the policy does not read the forecast and the episode is played to its end.
+    """
 
     @stage
     def play(params: Params, state: State, weights: Weights, stop: int, steady: bool) -> None:
@@ -305,14 +327,16 @@ def rollout_kernel(decide: Decide) -> Callable[..., int]:
             today, products = first, load_products(state, at)
             if steady:
                 stock, on_order, _, young = products.inventory
-                products = Products(at, Inventory(stock, on_order, full(0.0), young), products.means)
+                products = Products(at, Inventory(stock, on_order, full(0.0), young), *products[2:])
             sums = load_rows(Flows, state.books, REVENUE, at)
             while True:
                 ordered = full(0.0)
                 if today.to_order_day == 0:
                     wanted = decide(params, state, today, products, weights)
                     ordered = rules.whole_packs(load_terms(params, at), wanted, EPSILON)
-                products, flows = _step(params, state, today, products, ordered, steady)
+                products, flows = _step(
+                    params, state, today, products, ordered, steady, reads_forecast or not steady
+                )
                 sums, today = _added(sums, flows), tomorrow(params, state, today)
                 if today.step == stop:
                     break
@@ -332,6 +356,8 @@ def rollout_kernel(decide: Decide) -> Callable[..., int]:
                 stop = min(until[row // tiles], settings.horizon)
                 if clock.ending == RUNNING and clock.step < stop:
                     steady_step = max(settings.steady_from - state.diary.start, settings.last_due + 1)
+                    if is_sampled(params, state) or not (reads_forecast or stop == settings.horizon):
+                        steady_step = stop
                     if clock.step < steady_step:
                         play(params, state, weights, min(steady_step, stop), False)
                     if clock.step < stop:
@@ -395,11 +421,12 @@ def open_on(params: Params, state: State, start: int) -> None:
         if settings.has_priors:
             prior = load(params.priors[start - settings.first_start], at)
             means = rules.with_prior(settings, terms, means, start, prior, 1.0)
-        stock, on_order = rules.uncounted_stock(settings, terms, means), zero
+        stock, on_order = rules.uncounted_stock(settings, terms, means, start), zero
         if params.counted[start - settings.first_start]:
             stock = counted_units(params, start, at, ON_SHELF, ON_SHELF)
             on_order = counted_units(params, start, at, 0, settings.last_due)
-        store_products(state, Products(at, Inventory(stock, on_order, zero, zero), means))
+        inventory = Inventory(stock, on_order, zero, zero)
+        store_products(state, Products(at, inventory, means, opening_baseline(params, start, at)))
 
 
 @stage

@@ -9,11 +9,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.history.arrays import CATEGORY, MEANS, PRODUCT, RECENT, WEEK, Params, State
-from fashionsim.kernels.history.rules import Inventory, Means, Terms, positive
-from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, prefetch, rarely
+from fashionsim.kernels.forecast import (
+    Baseline,
+    Calibration,
+    Forecast,
+    PeriodFactors,
+    Windows,
+    draw_demand,
+    draw_multiplier,
+    forecast_over,
+)
+from fashionsim.kernels.history.arrays import (
+    BASELINE,
+    CATEGORY,
+    DEMAND_DRAWS,
+    FIRST_CALIBRATION,
+    FIRST_WINDOW,
+    LEVEL_DRAWS,
+    MEANS,
+    PRODUCT,
+    RECENT,
+    WEEK,
+    Params,
+    State,
+)
+from fashionsim.kernels.history.rules import Inventory, Means, Terms, memory_of, positive
+from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, index, prefetch, rarely
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
-from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum, multiply_add, where
+from fashionsim.kernels.runtime.simd import Lanes, lane_sum, maximum, minimum, multiply_add, where
 from fashionsim.kernels.runtime.wide import (
     WIDTH,
     full,
@@ -37,6 +60,7 @@ class Today(NamedTuple):
     step: int
     date: int
     to_order_day: int
+    outlook_row: int
     table_slot: int  # this and the rest are where today's row starts, in the tables and in the state's rings
     order_slot: int
     arrival_slot: int
@@ -49,6 +73,7 @@ class Products(NamedTuple):
     at: int
     inventory: Inventory
     means: Means
+    baseline: Baseline
 
 
 @stage
@@ -86,6 +111,7 @@ def today_of(params: Params, state: State) -> Today:
         step,
         start + step,
         until_order_day(params.settings, start + step),
+        params.outlook_row[start - params.settings.first_start] + step,
         (start + step - params.settings.first_row) * width,
         step % len(state.orders) * width,
         step % len(state.arrivals) * width,
@@ -101,6 +127,7 @@ def tomorrow(params: Params, state: State, today: Today) -> Today:
         today.step + 1,
         today.date + 1,
         (today.to_order_day if today.to_order_day else params.settings.order_every) - 1,
+        today.outlook_row + 1,
         today.table_slot + len(state.stock),
         next_slot(state.orders, today.order_slot),
         next_slot(state.arrivals, today.arrival_slot),
@@ -130,17 +157,76 @@ def load_products(state: State, at: int) -> Products:
     # What the shop opens with is as fresh as a delivery.
     young = load(state.young, at) if state.clock.step else stock
     inventory = Inventory(stock, load(state.on_order, at), load(state.waiting, at), young)
-    return Products(at, inventory, load_rows(Means, state.means, 0, at))
+    return Products(
+        at, inventory, load_rows(Means, state.means, 0, at), load_rows(Baseline, state.baseline, 0, at)
+    )
 
 
 @stage
 def store_products(state: State, products: Products) -> None:
-    at, inventory, means = products
+    at, inventory, means, baseline = products
     store(state.stock, at, inventory.stock)
     store(state.on_order, at, inventory.on_order)
     store(state.waiting, at, inventory.waiting)
     store(state.young, at, inventory.young)
     store_rows(state.means, 0, at, means)
+    store_rows(state.baseline, 0, at, baseline)
+
+
+@stage
+def period_factors(params: Params, row: int, at: int) -> PeriodFactors:
+    return load_rows(PeriodFactors, params.outlook[vector_at(at), index(row)], 0, 0)
+
+
+@stage
+def load_calibration(params: Params, start: int, at: int) -> Calibration:
+    return load_rows(
+        Calibration, params.opening[index(start - params.settings.first_start)], FIRST_CALIBRATION, at
+    )
+
+
+@stage
+def opening_baseline(params: Params, start: int, at: int) -> Baseline:
+    return load_rows(Baseline, params.opening[index(start - params.settings.first_start)], 0, at)
+
+
+@stage
+def forecast(params: Params, today: Today, at: int, baseline: Baseline) -> Forecast:
+    """The demand model's forecast for an order placed today."""
+    row, zero = index(today.outlook_row), full(0.0)
+    factors = load_rows(Windows, params.outlook[vector_at(at), row], FIRST_WINDOW, 0)
+    external = Windows(zero, zero, zero, zero, zero)
+    if rarely(params.settings.has_external):
+        external = load_rows(Windows, params.external[vector_at(at), row], 0, 0)
+    calibration = load_calibration(params, today.start, at)
+    return forecast_over(baseline, memory_of(params.settings), calibration, factors, external)
+
+
+@stage
+def is_sampled(params: Params, state: State) -> bool:
+    """A fork with a seed always is, so that a planner cannot read the recorded future."""
+    return bool(params.settings.is_sampled or state.clock.branch)
+
+
+@stage
+def sampled_demand(params: Params, state: State, today: Today, at: int) -> Lanes:
+    """A draw from the model as it stood when the episode opened. Its level is drawn once for the episode."""
+    opening = forecast(params, today, at, opening_baseline(params, today.start, at))
+    mean, demand = opening.level * period_factors(params, today.outlook_row, at).factor, full(0.0)
+    levels, draws = (
+        luck.stream(state.clock.key, 0, LEVEL_DRAWS),
+        luck.stream(state.clock.key, today.step, DEMAND_DRAWS),
+    )
+    for lane in range(min(WIDTH, params.tile.count - at)):
+        product = params.tile.first + at + lane
+        own = _lane(mean, lane) * draw_multiplier(levels, product, _lane(opening.doubt, lane))
+        demand = with_lane(demand, lane, draw_demand(draws, product, own, _lane(opening.lumpiness, lane)))
+    return demand
+
+
+@stage
+def _lane(values: Lanes, lane: int) -> float:
+    return lane_sum(with_lane(full(0.0), lane, values))
 
 
 @stage
@@ -163,6 +249,7 @@ def prefetch_products(state: State, at: int) -> None:
     prefetch_rows(state.waiting, 1, at)
     prefetch_rows(state.young, 1, at)
     prefetch_rows(state.means, len(MEANS), at)
+    prefetch_rows(state.baseline, len(BASELINE), at)
 
 
 @stage

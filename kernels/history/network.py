@@ -16,6 +16,7 @@ values of the function that is named like it.
 
 from typing import NamedTuple
 
+from fashionsim.kernels.forecast import demand_variance, scaled
 from fashionsim.kernels.history.arrays import (
     AFTER,
     COMING,
@@ -31,6 +32,7 @@ from fashionsim.kernels.history.drivers import RULES, as_action
 from fashionsim.kernels.history.lookups import (
     Products,
     Today,
+    forecast,
     load_products,
     load_terms,
     prefetch_expiring,
@@ -46,12 +48,10 @@ from fashionsim.kernels.history.lookups import (
 )
 from fashionsim.kernels.history.policies import (
     TUNING,
-    Forecast,
-    forecast,
+    demand_rate,
     load_newsvendor_terms,
     newsvendor_order,
     position,
-    usual_rate,
 )
 from fashionsim.kernels.history.rules import EPSILON, Means, Terms, positive
 from fashionsim.kernels.runtime.intrinsics import columns, index, row_of
@@ -104,6 +104,13 @@ class Outputs(NamedTuple):
     rounding: Lanes  # below 0, takes up to one pack off the order
 
 
+class PeriodDemand(NamedTuple):
+    """The forecast's mean and variance, for each period of the lead time and one order cycle."""
+
+    rate: Lanes
+    variance: Lanes
+
+
 class NetworkParams(NamedTuple):
     """A scenario's tables, with a column for each product and spares."""
 
@@ -149,7 +156,7 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
                 prefetch_expiring(params, state, today, at, params.settings.risk_window)
                 prefetch_rows(state.recent_sales, RECENT, at)
                 prefetch_rows(state.recent_sold_out, RECENT, at)
-            demand = forecast(params, today, products, TUNING)
+            demand = _period_demand(params, today, products)
             store_rows(features, 0, column, _stock(params, state, today, products, demand))
             store_rows(features, _AT_SALES, column, _sales(state, today, products, demand))
             store_rows(features, _AT_NOISE, column, _noise(params, today, products, demand))
@@ -166,6 +173,13 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
     for pool in range(len(POOLS)):
         _write_growth(tables, work, count, pool, features)
     _write_year_ago(params.settings, today, season, tables, work, count, features)
+
+
+@stage
+def _period_demand(params: Params, today: Today, products: Products) -> PeriodDemand:
+    demand, window = forecast(params, today, products.at, products.baseline), _window(params, products.at)
+    rate = demand_rate(params.settings, load_terms(params, products.at), demand)
+    return PeriodDemand(rate, demand_variance(rate, demand.lumpiness, demand.doubt * window))
 
 
 @stage
@@ -186,7 +200,7 @@ def _window(params: Params, at: int) -> Lanes:
 
 @stage
 def _stock(
-    params: Params, state: State, today: Today, products: Products, demand: Forecast
+    params: Params, state: State, today: Today, products: Products, demand: PeriodDemand
 ) -> tuple[Lanes, ...]:
     window, inventory = _window(params, products.at), products.inventory
     needed, deviation = demand.rate * window, sqrt(demand.variance * window)
@@ -201,7 +215,7 @@ def _stock(
 
 
 @stage
-def _sales(state: State, today: Today, products: Products, demand: Forecast) -> tuple[Lanes, ...]:
+def _sales(state: State, today: Today, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
     at, means, rate = products.at, products.means, demand.rate + _FEW
     total = peak = idle = sold_out = full(0.0)
     for row in range(RECENT):
@@ -222,7 +236,7 @@ def _sales(state: State, today: Today, products: Products, demand: Forecast) -> 
 
 
 @stage
-def _noise(params: Params, today: Today, products: Products, demand: Forecast) -> tuple[Lanes, ...]:
+def _noise(params: Params, today: Today, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
     window, means = _window(params, products.at), products.means
     needed, age = demand.rate * window, maximum(today.date - load_terms(params, products.at).launched, 0.0)
     return (
@@ -257,7 +271,11 @@ def _levels(params: Params, season: int, at: int, means: Means) -> Three:
     """Today's rate, and a year ago those of the coming weeks and the weeks after. 0 if not on sale then."""
     coming, after = load(params.year_ago[season, COMING], at), load(params.year_ago[season, AFTER], at)
     new = coming < 0.0
-    return where(new, 0.0, usual_rate(means, TUNING)), where(new, 0.0, coming), where(new, 0.0, after)
+    return (
+        where(new, 0.0, means.pace + 0.7 * (means.slow_mean - means.pace)),
+        where(new, 0.0, coming),
+        where(new, 0.0, after),
+    )
 
 
 @stage
@@ -367,20 +385,20 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
 @stage
 def _order(params: Params, state: State, today: Today, products: Products, outputs: Outputs) -> Lanes:
     terms, costs = load_terms(params, products.at), load_newsvendor_terms(params, products.at)
-    usual, cycle = forecast(params, today, products, TUNING), params.settings.order_every
+    usual, cycle = forecast(params, today, products.at, products.baseline), params.settings.order_every
     # `alive` falls from 1 to 0 as a product stops selling.
-    lately = minimum(2.0 * products.means.pace / (usual.rate + EPSILON), 1.0)
+    lately = minimum(2.0 * products.means.pace / (demand_rate(params.settings, terms, usual) + EPSILON), 1.0)
     alive = lately * lately
 
     lift = scaling(_damped(outputs.forecast, alive))
-    demand = Forecast(lift * usual.rate, lift * usual.variance)
+    demand = scaled(usual, lift)
     extra_safety = _MOST_DEVIATIONS * _damped(outputs.safety, alive)
     wanted = newsvendor_order(params, state, today, products, TUNING, demand, extra_safety)
 
     # Where stock is dear and lost sales are not made up, even orders beat ones that chase the stock.
     dearness = share(_DEAR_CYCLES * cycle * terms.holding_cost, costs.underage_cost)
     steadiness = alive * dearness * minimum(outputs.steadiness, _STEADIEST)
-    wanted = wanted + steadiness * (demand.rate * cycle - wanted)
+    wanted = wanted + steadiness * (demand.means.cycle - wanted)
 
     wanted = wanted + maximum(minimum(2.0 * outputs.rounding, 0.0), -1.0) * costs.least_order
     return where(costs.lost_sale_cost + costs.underage_cost > 0.0, as_action(wanted), 0.0)

@@ -1,5 +1,6 @@
 """A tile's columns of the observation, and its share of the episode's totals."""
 
+from fashionsim.kernels.forecast import demand_variance
 from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
     BOOKS,
@@ -17,6 +18,8 @@ from fashionsim.kernels.history.lookups import (
     Products,
     Today,
     counted_units,
+    forecast,
+    is_sampled,
     load_products,
     load_terms,
     prefetch_expiring,
@@ -38,7 +41,7 @@ from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_rows
 
 COSTS = ("cost_of_goods", "holding_cost", "stock_value")
 """What follows from the books, so that no period has to add it up."""
-FIGURES = (*BOOKS, "units_waiting", *COSTS, "start", "scenario")
+FIGURES = (*BOOKS, "units_waiting", *COSTS, "start", "scenario", "is_sampled")
 _slots = LAYOUT.slots
 
 
@@ -67,6 +70,11 @@ def observe(params: Params, state: State, scratch: object, row: Features) -> Non
         store_part(obs.category_weekday, column, weekdays[1])
         store_part(obs.product_season, column, seasons[0])
         store_part(obs.category_season, column, seasons[1])
+        demand = forecast(params, today, at, products.baseline)
+        store_part(obs.lead_demand, column, demand.means.lead)
+        store_part(obs.cycle_demand, column, demand.means.cycle)
+        total = demand.means.lead + demand.means.cycle
+        store_part(obs.demand_spread, column, sqrt(demand_variance(total, demand.lumpiness, demand.doubt)))
         _write_ages(state, today, products, obs.stock_by_age, column)
         _write_dues(params, state, today, at, obs.orders_by_due, column)
     for place in range(RECENT):
@@ -142,7 +150,7 @@ def costs_of(sold: Lanes, held: Lanes, cost: Lanes, holding_cost: Lanes) -> tupl
 
 @stage
 def write_totals(params: Params, state: State, totals: Floats) -> None:
-    """Write `FIGURES`. The last two say which episode it was, for its bound, and only one tile adds them."""
+    """Write `FIGURES`. The last three say which episode it was, for its bound, and one tile adds them."""
     books, leading = len(BOOKS), params.tile.first == 0
     for figure in range(books + 1):
         row, total = state.books[figure] if figure < books else state.waiting, full(0.0)
@@ -157,3 +165,4 @@ def write_totals(params: Params, state: State, totals: Floats) -> None:
     totals[books + 1], totals[books + 2] = lane_sum(goods), lane_sum(holding)
     totals[books + 3] = lane_sum(value)
     totals[books + 4], totals[books + 5] = leading * state.diary.start, leading * state.clock.scenario
+    totals[books + 6] = leading * is_sampled(params, state)

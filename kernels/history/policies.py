@@ -1,7 +1,9 @@
-"""The built-in buying rules. Each is a `drivers.Decide`, and reads nothing of the history but its seasons.
+"""The built-in buying rules. Each is a `drivers.Decide`, and reads nothing of the episode's recorded sales.
 
-The heuristic is a newsvendor: it orders up to the quantile of a forecast at which a unit more gains as much
-as it risks.
+The heuristic is a newsvendor on the demand model's forecast. An order covers the demand of its own cycle,
+less the stock that may be left when it comes, up to the quantile at which a unit more gains what it risks.
+Demand that goes unmet before then is lost, so it is not made up for. This is Morton's myopic policy for lost
+sales (1971), and where customers wait it is a base-stock policy.
 """
 
 from typing import NamedTuple
@@ -9,52 +11,77 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.kernels import luck
-from fashionsim.kernels.history.arrays import FAR_FUTURE, WEEK, NewsvendorTerms, Params, State
+from fashionsim.kernels.forecast import (
+    ENDLESS,
+    TINY,
+    Forecast,
+    demand_variance,
+    normal_score,
+    quantile,
+    skewness,
+)
+from fashionsim.kernels.history.arrays import FAR_FUTURE, NewsvendorTerms, Params, State
 from fashionsim.kernels.history.drivers import Weights
 from fashionsim.kernels.history.lookups import (
     Products,
     Today,
+    counted_units,
     draw_uniform,
+    forecast,
+    load_each,
+    load_products,
     load_terms,
-    season_factors,
-    season_row,
+    opening_counts,
+    period_factors,
+    slot_before,
     stock_at_risk,
-    weekday_row,
+    today_of,
 )
-from fashionsim.kernels.history.rules import EPSILON, Inventory, Means, Terms, whole_packs
-from fashionsim.kernels.runtime.jit import Floats, Record, stage
-from fashionsim.kernels.runtime.simd import Lanes, ceil, maximum, minimum, sqrt, where
-from fashionsim.kernels.runtime.wide import full, load, load_record, vector_at
+from fashionsim.kernels.history.rules import EPSILON, Inventory, Terms, whole_packs
+from fashionsim.kernels.runtime.intrinsics import rarely, row_of
+from fashionsim.kernels.runtime.jit import Floats, Record, kernel, stage
+from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum, sqrt, where
+from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_record, store_rows, vector_at, with_lane
 
 _ORDER_CHANCE = 0.25
-_TINY = 1e-30
+_YEAR_DAYS = 365.0
+_NEGLIGIBLE = 0.25
+"""Of a unit. Orders are rounded up, so without it the least chance of a sale would order a pack."""
+_FALLING = 0.3
+"""The share of a cycle's demand that is taken to be spare, if demand then stops."""
+_SOFTNESS = 2.0 / np.pi
+"""Makes (x + sqrt(x^2 + softness)) / 2 the mean of a standard normal's excess over -x, exactly so at 0."""
 
 
 class Tuning(NamedTuple):
-    slow: float
-    """The weight of the slow mean in the forecast. The pace has the rest."""
-    unseen: float
-    """Units added to a product's sales so far, so that one which has never sold is not taken for dead."""
-    tail: float
-    """How much heavier than the normal's the upper tail of erratic demand is. 1 is a gamma's."""
     caution: float
     """How much longer than the next order a spare unit is expected to be held, for demand that is erratic."""
     fresh: float
-    """How far from the order's window to the end of its shelf life the stock may be meant to last."""
-    rounding: float
-    """The share of a pack by which an order for goods that perish is rounded down."""
+    """How far from the order's cycle to the end of its shelf life the stock may be meant to last."""
+    packing: float
+    """How much longer a spare unit is taken to be held because it brings a whole pack with it."""
 
 
-# Tuned by `python -m bench.tune history` on training episodes alone: of the bundled shops, Online Retail, VN2
-# and a Poisson shop with backorders. Policy files adjust this rule, so they need these figures kept.
-TUNING = Tuning(slow=0.7, unseen=1.0, tail=3.12, caution=5.0, fresh=0.3, rounding=0.3)
+# Tuned by `python -m bench.tune history` on training episodes alone: of the bundled shops, Online Retail and
+# VN2. Policy files adjust this rule, so they need these figures kept.
+TUNING = Tuning(caution=1.5, fresh=0.4, packing=0.75)
 
 
-class Forecast(NamedTuple):
-    """The mean and variance of one period's demand."""
+class NetDemand(NamedTuple):
+    """The moments of what today's order would have to supply."""
 
-    rate: Lanes
+    mean: Lanes
+    deviation: Lanes
+    skew: Lanes
+
+
+class Leftover(NamedTuple):
+    """The stock that will be left when today's order comes."""
+
+    mean: Lanes
     variance: Lanes
+    exposure: Lanes
+    """The lead time's demand, times the chance that the stock outlasts it."""
 
 
 @stage
@@ -103,48 +130,15 @@ def current(params: Params, state: State, today: Today, products: Products, weig
 
 @stage
 def newsvendor(params: Params, state: State, today: Today, products: Products, weights: Weights) -> Lanes:
-    tuning = Tuning(weights[0], weights[1], weights[2], weights[3], weights[4], weights[5])
-    return newsvendor_order(
-        params, state, today, products, tuning, forecast(params, today, products, tuning), 0.0
-    )
-
-
-@stage
-def usual_rate(means: Means, tuning: Tuning) -> Lanes:
-    return means.pace + tuning.slow * (means.slow_mean - means.pace)
-
-
-@stage
-def forecast(params: Params, today: Today, products: Products, tuning: Tuning) -> Forecast:
-    settings, means = params.settings, products.means
-    age, season = (
-        today.date - load_terms(params, products.at).launched,
-        season_row(settings, today.start, today.step),
-    )
-    rate = usual_rate(means, tuning) + where(
-        age > 0.0, tuning.unseen / maximum(age, WEEK / settings.period_days), 0.0
-    )
-    if season >= 0:
-        own, category = season_factors(params, season, products.at)
-        rate = rate * sqrt(sqrt(own * category) * params.shop_seasons[season])
-    return Forecast(rate, maximum(0.5 * (means.variance + means.slow_variance), rate))
-
-
-@stage
-def expected_demand(params: Params, today: Today, demand: Forecast, periods: Lanes) -> Lanes:
-    """Demand over the coming periods, with the weekdays that whole weeks leave over."""
-    odd_days, weight = periods - (ceil((periods + 0.5) * (1.0 / WEEK)) - 1.0) * WEEK, periods
-    for ahead in range(WEEK - 1):
-        lift = params.shop_weekdays[weekday_row(params.settings, today.start, today.step + ahead)] - 1.0
-        weight = where(odd_days > ahead, weight + lift, weight)
-    return demand.rate * weight
+    tuning = Tuning(weights[0], weights[1], weights[2])
+    demand = forecast(params, today, products.at, products.baseline)
+    return newsvendor_order(params, state, today, products, tuning, demand, 0.0)
 
 
 @stage
 def safety_factor(underage_cost: Lanes, overage_cost: Lanes) -> Lanes:
-    """The normal quantile at the costs' critical ratio, by Tukey's lambda curve, which takes only roots."""
-    ratio = underage_cost / (underage_cost + overage_cost + _TINY)
-    return 5.45 * (sqrt(sqrt(sqrt(ratio))) - sqrt(sqrt(sqrt(1.0 - ratio))))
+    """The normal quantile at the costs' critical ratio."""
+    return normal_score(underage_cost / (underage_cost + overage_cost + 1e-30))
 
 
 def newsvendor_terms(settings: Record, terms: Terms, price: Floats) -> NewsvendorTerms:
@@ -154,6 +148,10 @@ def newsvendor_terms(settings: Record, terms: Terms, price: Floats) -> Newsvendo
         lost_sale_cost,
         underage_cost,
         least_order=whole_packs(terms, EPSILON, 0.0),
+        cycle_safety=safety_factor(underage_cost, terms.holding_cost * settings.order_every),
+        ending_safety=safety_factor(
+            lost_sale_cost, (1.0 - settings.clearance_value) * terms.cost + terms.holding_cost
+        ),
         closing_safety=safety_factor(
             lost_sale_cost, (1.0 - settings.salvage_fraction) * terms.cost + terms.holding_cost
         ),
@@ -167,26 +165,102 @@ def load_newsvendor_terms(params: Params, at: int) -> NewsvendorTerms:
 
 
 @stage
-def position(settings: Record, inventory: Inventory) -> Lanes:
-    """Stock and the open orders that can be expected to come, less those who wait."""
-    trusted = 1.0 if settings.sees_lost_orders else settings.reliability
-    return inventory.stock + trusted * inventory.on_order - inventory.waiting
+def _trusted(settings: Record) -> float:
+    """The share of the open orders that can be expected to come."""
+    return 1.0 if settings.sees_lost_orders else float(settings.reliability)
 
 
 @stage
-def quantile(
-    params: Params, today: Today, tuning: Tuning, demand: Forecast, periods: Lanes, safety: Lanes
-) -> Lanes:
-    """A quantile of demand over the coming periods. Orders that come late or never add to its variance."""
-    settings = params.settings
-    late = settings.lead_spread * (settings.lead_spread + 1.0) / 3.0
-    unsure = full(settings.order_every) if settings.sees_lost_orders else periods
-    lost = unsure * (settings.order_every * (1.0 - settings.reliability))
-    deviation = sqrt(demand.variance * periods + demand.rate * demand.rate * (late + lost))
-    # Cornish and Fisher's correction, for the skew that lumps add to a Poisson's.
-    skew = tuning.tail / 3.0 * (demand.variance / (demand.rate + _TINY) - 1.0)
-    mean = expected_demand(params, today, demand, periods)
-    return maximum(mean + safety * (deviation + skew * maximum(safety, 0.0)), 0.0)
+def position(settings: Record, inventory: Inventory) -> Lanes:
+    """Stock and the open orders that can be expected to come, less those who wait."""
+    return inventory.stock + _trusted(settings) * inventory.on_order - inventory.waiting
+
+
+@stage
+def demand_rate(settings: Record, terms: Terms, demand: Forecast) -> Lanes:
+    """The mean demand of a period, over the lead time and one order cycle."""
+    return (demand.means.lead + demand.means.cycle) / (terms.lead_time + settings.order_every)
+
+
+@stage
+def _late_arrivals_left(params: Params, state: State, today: Today, at: int, demand: Forecast) -> Lanes:
+    """The most that open orders leave of themselves if they find the shelf empty, or -inf without any.
+
+    An order that comes late cannot serve the demand before it, so more is left than the position suggests.
+    """
+    settings, lead, left, most = params.settings, load_terms(params, at).lead_time, full(0.0), full(-np.inf)
+    for ahead in range(settings.longest_lead - 1, 0, -1):
+        slot = slot_before(state.orders, today.order_slot, len(state.orders) - ahead) + at
+        due = load_each(state.orders, params.due_slots, slot, settings.alike)
+        if rarely(today.step + ahead <= settings.last_due):
+            due += counted_units(params, today.start, at, today.step + ahead, today.step + ahead)
+        sold = demand.level * period_factors(params, today.outlook_row + ahead, at).factor
+        if rarely(settings.has_external):
+            sold = demand.means.lead / maximum(lead, 1.0)
+        left = where(lead > ahead, left + _trusted(settings) * due - sold, 0.0)
+        most = where((lead > ahead) & (due > 0.0), maximum(most, left), most)
+    return most
+
+
+@stage
+def _counted_too_late(params: Params, today: Today, at: int) -> Lanes:
+    """The orders that the episode opened with, and that will come only after the cycle of today's."""
+    settings, units = params.settings, full(0.0)
+    window = load_terms(params, at).lead_time + settings.order_every
+    first, last = opening_counts(params, today.start, at)
+    for place in range(first, last):
+        count = params.counts[place]
+        late = where(count.due - today.step >= window, units + count.units, units)
+        units = with_lane(units, count.product - at, late)
+    return units
+
+
+@stage
+def leftover(params: Params, state: State, today: Today, products: Products, demand: Forecast) -> Leftover:
+    """The position less the lead time's demand, cut off at 0 unless customers wait, by a normal curve."""
+    settings, terms, at = params.settings, load_terms(params, products.at), products.at
+    rate, lead_demand = demand_rate(settings, terms, demand), demand.means.lead
+    spare = position(settings, products.inventory) - lead_demand
+    if settings.perishes:
+        spare -= stock_at_risk(params, state, today, products, rate)
+    if rarely(today.step + settings.order_every <= settings.last_due):
+        spare -= _trusted(settings) * _counted_too_late(params, today, at)
+    waits = terms.waits > 0.0
+    spare = where(waits, spare, maximum(spare, _late_arrivals_left(params, state, today, at, demand)))
+
+    variance = demand_variance(lead_demand, demand.lumpiness, demand.doubt)
+    if not settings.sees_lost_orders:
+        variance += rate * rate * terms.lead_time * (settings.order_every * (1.0 - settings.reliability))
+    root = sqrt(spare * spare + _SOFTNESS * variance) + TINY
+    mean = 0.5 * (spare + root)
+    lasts = where(waits, 1.0, mean / root)
+    return Leftover(where(waits, spare, mean), variance * lasts * (0.36 + 0.64 * lasts), lasts * lead_demand)
+
+
+@stage
+def net_demand(settings: Record, demand: Forecast, mean: Lanes, left: Leftover) -> NetDemand:
+    """The demand with this mean, less what is left. Orders that come late or never add to its variance."""
+    rate, cycle = demand.means.cycle * (1.0 / settings.order_every), settings.order_every
+    supply = settings.lead_spread * (settings.lead_spread + 1.0) / 3.0 + cycle * cycle * (
+        1.0 - settings.reliability
+    )
+    variance = mean * (demand.lumpiness + demand.doubt * (mean + 2.0 * left.exposure))
+    deviation = sqrt(variance + left.variance + rate * rate * supply)
+    return NetDemand(mean - left.mean, deviation, maximum(skewness(mean + left.exposure, deviation), 0.0))
+
+
+@stage
+def _needed(settings: Record, demand: Forecast, mean: Lanes, left: Leftover, safety: Lanes) -> Lanes:
+    net = net_demand(settings, demand, mean, left)
+    return quantile(net.mean, net.deviation, net.skew, safety)
+
+
+@stage
+def _chance_below(units: Lanes, net: NetDemand) -> Lanes:
+    """Roughly the normal distribution's lower half, without an exponential."""
+    excess = units - net.mean
+    sigmoid = 0.5 + 0.5 * excess / (sqrt(excess * excess + 4.0 * net.deviation * net.deviation) + TINY)
+    return minimum(2.0 * sigmoid * sigmoid, 0.5)
 
 
 @stage
@@ -199,36 +273,91 @@ def newsvendor_order(
     demand: Forecast,
     extra_safety: Lanes,
 ) -> Lanes:
-    """Order up to the least of three levels: against holding costs, the closing store-down, and waste.
+    """The least of the orders that are best against holding costs, each write-down, and waste.
 
     Each is raised by `extra_safety` standard deviations.
     """
-    settings, terms, costs = (
-        params.settings,
-        load_terms(params, products.at),
-        load_newsvendor_terms(params, products.at),
+    settings, terms, means = params.settings, load_terms(params, products.at), demand.means
+    costs, cycle, zero = load_newsvendor_terms(params, products.at), settings.order_every, full(0.0)
+    left = leftover(params, state, today, products, demand)
+
+    # A spare unit is held until the next order, which erratic sales or a season's end put off.
+    spare = tuning.caution * (demand.lumpiness - 1.0) + _FALLING * maximum(
+        means.cycle - cycle * means.after, 0.0
     )
-    lead, cycle, left = terms.lead_time, settings.order_every, settings.horizon - today.step
-
-    # A spare unit is held until the next order, which a large pack or erratic sales put off.
-    lumps = costs.least_order - 1.0 + tuning.caution * (demand.variance / (demand.rate + _TINY) - 1.0)
-    held_for = cycle + maximum(lumps, 0.0) / (demand.rate + _TINY)
-    safety = safety_factor(costs.underage_cost, terms.holding_cost * held_for)
-    level = quantile(params, today, tuning, demand, lead + cycle, safety + extra_safety)
-    if settings.salvage_fraction < 1.0:
-        closing = quantile(params, today, tuning, demand, full(left), costs.closing_safety + extra_safety)
-        level = where(lead < left, minimum(level, closing), 0.0)
-
-    usable = position(settings, products.inventory)
-    if settings.perishes:
-        usable = usable - stock_at_risk(params, state, today, products, demand.rate)
-        life = minimum(terms.shelf_life, FAR_FUTURE)
-        lasting = minimum(lead + life, lead + cycle + tuning.fresh * (life - cycle))
-        fresh = quantile(params, today, tuning, demand, lasting, costs.waste_safety + extra_safety)
-        level = where(
-            life < FAR_FUTURE, minimum(level, fresh - tuning.rounding * (costs.least_order - 1.0)), level
+    held_for = cycle + minimum(spare / (means.after + TINY), _YEAR_DAYS * settings.periods_a_day)
+    # Ordering a cycle early holds a whole pack for that cycle, to avoid a shortage of about one deviation.
+    held_for += (
+        tuning.packing
+        * cycle
+        * maximum(costs.least_order - 1.0, 0.0)
+        / (1.0 + sqrt(means.cycle * demand.lumpiness))
+    )
+    overage_cost = terms.holding_cost * held_for
+    units = _needed(
+        settings, demand, means.cycle, left, safety_factor(costs.underage_cost, overage_cost) + extra_safety
+    )
+    if settings.expects_ends:
+        # A spare unit may also be left when the product ends, and is then written down.
+        rest = net_demand(settings, demand, means.rest, left)
+        most = minimum(
+            units, quantile(rest.mean, rest.deviation, rest.skew, costs.ending_safety + extra_safety)
         )
-    # Sales lost before the order comes are not made up.
-    return level - where(
-        terms.waits > 0.0, usable, maximum(usable, expected_demand(params, today, demand, lead))
+        write_down = (1.0 - settings.clearance_value) * terms.cost * _chance_below(most, rest)
+        safety = safety_factor(costs.underage_cost, overage_cost + write_down) + extra_safety
+        ending = minimum(most, _needed(settings, demand, means.cycle, left, safety))
+        units = where(means.rest < ENDLESS, ending, units)
+    # However unsure the leftover is, no more can be needed than if the shelf were empty.
+    from_empty = _needed(
+        settings,
+        demand,
+        means.cycle,
+        Leftover(zero, zero, zero),
+        costs.cycle_safety + extra_safety,
     )
+    units = where(terms.waits > 0.0, units, minimum(units, from_empty))
+
+    if settings.salvage_fraction < 1.0:
+        periods = settings.horizon - today.step - terms.lead_time
+        mean = minimum(means.cycle * (periods / cycle), means.cycle) + means.after * maximum(
+            periods - cycle, 0.0
+        )
+        closing = _needed(settings, demand, maximum(mean, 0.0), left, costs.closing_safety + extra_safety)
+        units = where(periods > 0.0, minimum(units, closing), 0.0)
+    if settings.perishes:
+        mean = minimum(means.life, means.cycle + tuning.fresh * (means.life - means.cycle))
+        fresh = _needed(settings, demand, mean, left, costs.waste_safety + extra_safety)
+        units = where(terms.shelf_life < FAR_FUTURE, minimum(units, fresh), units)
+    return units - _NEGLIGIBLE * minimum(terms.pack, 1.0)
+
+
+class Outlook(NamedTuple):
+    """What the heuristic works out for an order placed today, for those who explain or budget it."""
+
+    lead_demand: Lanes
+    cycle_demand: Lanes
+    left: Lanes
+    """The stock that is expected to be left when the order comes."""
+    net_mean: Lanes
+    """This and the next two are the `NetDemand` of the cycle."""
+    net_deviation: Lanes
+    net_skew: Lanes
+
+
+def _write_outlook(
+    all_params: Params, params_row: int, all_state: State, state_row: int, tiles: int, rows: Floats
+) -> None:
+    """Write a row for each field of `Outlook`, for the env whose tiles start at those rows."""
+    for tile in range(tiles):
+        params, state = row_of(all_params, params_row + tile), row_of(all_state, state_row + tile)
+        today = today_of(params, state)
+        for at in range(0, params.tile.count, WIDTH):
+            products = load_products(state, at)
+            demand = forecast(params, today, at, products.baseline)
+            left = leftover(params, state, today, products, demand)
+            net = net_demand(params.settings, demand, demand.means.cycle, left)
+            outlook = (demand.means.lead, demand.means.cycle, left.mean, net.mean, net.deviation, net.skew)
+            store_rows(rows, 0, params.tile.first + at, outlook)
+
+
+write_outlook = kernel(_write_outlook, "history", "outlook")

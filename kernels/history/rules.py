@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fashionsim.kernels.forecast import Baseline, Memory, PeriodFactors, update_baseline
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.runtime.jit import Record, stage
 from fashionsim.kernels.runtime.simd import Lanes, ceil, floor, maximum, minimum, multiply_add, where
@@ -34,6 +35,8 @@ class Terms(NamedTuple):
     shelf_life: Lanes  # infinite where the product keeps
     spoils: Lanes  # 1 where the shelf life can end within an episode
     launched: Lanes
+    ends: Lanes  # the last period on sale, if that was known ahead
+    ended: Lanes  # the same, or the one that the importer worked out afterwards, which no policy may read
 
 
 class Inventory(NamedTuple):
@@ -140,10 +143,55 @@ def profit(terms: Terms, flows: Flows, waiting: Lanes) -> Lanes:
 
 
 @stage
-def closing_loss(settings: Record, terms: Terms, inventory: Inventory, never_coming: Lanes) -> Lanes:
-    """After the last period, goods fall to their salvage value and those still waiting are lost."""
+def write_down(
+    settings: Record, terms: Terms, date: Lanes, inventory: Inventory, flows: Flows
+) -> tuple[Inventory, Flows]:
+    """From a product's last night on, what is left is sold off. It counts as waste that earns a little."""
+    cleared = where(date >= terms.ends, inventory.stock, 0.0)
+    revenue, held = flows.revenue + cleared * terms.cost * settings.clearance_value, inventory.stock - cleared
+    return (
+        Inventory(held, inventory.on_order, inventory.waiting, inventory.young),
+        Flows(revenue, held, flows.units_sold, flows.units_lost, flows.units_wasted + cleared),
+    )
+
+
+@stage
+def closing_value(settings: Record, ended: Lanes, last_date: Lanes) -> Lanes:
+    """The share of their cost that goods are worth after the episode's last period."""
+    return where(last_date >= ended, settings.clearance_value, settings.salvage_fraction)
+
+
+@stage
+def closing_loss(
+    settings: Record, terms: Terms, date: Lanes, inventory: Inventory, never_coming: Lanes
+) -> Lanes:
+    """After the last period, goods fall to their closing value and those still waiting are lost."""
     goods = inventory.stock + positive(inventory.on_order - never_coming)
-    return (1.0 - settings.salvage_fraction) * terms.cost * goods + inventory.waiting * terms.shortage_cost
+    lost_share = 1.0 - closing_value(settings, terms.ended, date)
+    return lost_share * terms.cost * goods + inventory.waiting * terms.shortage_cost
+
+
+@stage
+def learn(
+    settings: Record,
+    terms: Terms,
+    baseline: Baseline,
+    now: PeriodFactors,
+    promotion_share: Lanes,
+    sales: Sales,
+    gap: Lanes,
+    price: Lanes,
+) -> Baseline:
+    """The demand model's baseline after one more period. A price counts only if all demand was seen."""
+    censored = where(gap > 0.0, 1.0, where(terms.sees_demand > 0.0, 0.0, sales.sold_out))
+    is_promotion = (sales.units * (1.0 - censored) > 0.0) & (price < promotion_share * now.price)
+    weight = where(is_promotion, 0.0, now.weight)
+    return update_baseline(baseline, memory_of(settings), sales.units, censored, now.factor, weight)
+
+
+@stage
+def memory_of(settings: Record) -> Memory:
+    return Memory(settings.recent_memory, settings.long_memory)
 
 
 @stage
@@ -196,6 +244,7 @@ def with_prior(
 
 
 @stage
-def uncounted_stock(settings: Record, terms: Terms, means: Means) -> Lanes:
+def uncounted_stock(settings: Record, terms: Terms, means: Means, date: int) -> Lanes:
     """What an episode opens with if no stock was counted: the pace over the lead time and one order cycle."""
-    return positive(ceil(means.pace * (terms.lead_time + settings.order_every) - EPSILON))
+    units = positive(ceil(means.pace * (terms.lead_time + settings.order_every) - EPSILON))
+    return where(date > terms.ends, 0.0, units)

@@ -9,7 +9,8 @@ from scipy import stats
 
 from fashionsim.forecasting import accuracy
 from fashionsim.forecasting.data import NEVER, NONE, ExternalForecasts, ShopData
-from fashionsim.forecasting.model import Prediction, fit, judge_silence
+from fashionsim.forecasting.factors import judge_silence
+from fashionsim.forecasting.model import Prediction, fit
 from tests.forecasting.shops import FIRST, shop, steady
 
 seeds = pytest.mark.parametrize("seed", range(3))

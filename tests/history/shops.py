@@ -51,6 +51,9 @@ def any_product(rng, number, count, days, periods):
         "like": (0.3 * (count > 1), f"p{(number + rng.integers(1, max(count, 2))) % count}"),
     }
     row = {name: value for name, (chance, value) in optional.items() if rng.random() < chance}
+    if number and cost == 2.5:
+        ends = max(day((periods - 3 - number) * days), row.get("launched", FIRST))
+        row |= {"ends": ends, "ends_assumed": point == 2}
     if number == 0 or rng.random() < 0.7:
         row |= {"reorder_point": point, "order_up_to": point + rng.choice([1, 4.5, 20])}
     return {"product": f"p{number}", "price": rng.choice([0, 2, 4, 9.99, 12]), "cost": cost, **row}
@@ -134,6 +137,7 @@ def any_shop(draw, **fixed):
             "sees_lost_orders": st.booleans(),
             "sees_lost_sales": st.just(True),
             "salvage_fraction": st.sampled_from([0, 0.6]),
+            "clearance_value": st.sampled_from([0, 0.9]),
         },
     )
     played = draw(st.sampled_from([24, 12, 5, 1]))

@@ -129,7 +129,10 @@ def alike_shop(count, **terms):
         order_every=1 + count % 2,
     )
     rare = ("launched", "backorder_cost", "shelf_life")
-    products = [{name: row[name] for name in row if name not in rare} | terms for row in shop["products"]]
+    products = [
+        {name: row[name] for name in row if name not in (*rare, "ends", "ends_assumed")} | terms
+        for row in shop["products"]
+    ]
     return shop | {"products": products}
 
 
@@ -202,7 +205,11 @@ def test_units_and_money_are_conserved(shop, seed):
     assert done.all()
     cash = books["revenue"] - cost * acquired - books["holding_cost"]
     cash -= shortage * books["units_lost"] + backorder * queued
-    assert_allclose(rewards, cash + episode.settings["salvage_fraction"] * cost * owned, 1e-6, 1e-2)
+    worth = [
+        episode.settings["clearance_value" if each.ended < episode.end else "salvage_fraction"]
+        for each in products
+    ]
+    assert_allclose(rewards, cash + worth * cost * owned, 1e-6, 1e-2)
     assert_allclose(rewards, books["profit"], 1e-9, 1e-7)
 
 

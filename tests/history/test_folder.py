@@ -89,6 +89,7 @@ def test_the_stored_folder_loads_to_what_it_says():
     assert scenario.settings.model_fields_set == set(type(scenario.settings).model_fields) - {
         "currency",
         "clearance_value",
+        "demand",
     }
     assert scenario.settings.suppliers["Mill"].minimum_value == 50
     assert len(scenario.notes) == 4

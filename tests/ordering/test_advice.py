@@ -157,7 +157,7 @@ class TestBudget:
         least = rng.integers(1, 4, 6).astype(float)
         packs = (least + rng.integers(0, 9, 6)) * (rng.random(6) < 0.8)
         order = WantedOrder(
-            packs, least, rng.choice([1.0, 6.0], 6), *rng.uniform(0.5, 9, (3, 6)), *rng.uniform(3, 20, (2, 6))
+            packs, least, rng.choice([1.0, 6.0], 6), *rng.uniform(0.5, 9, (3, 6)), *rng.uniform(0, 6, (2, 6))
         )
         bill = order.pack * order.cost
         budget, kept = share * (packs @ bill), np.zeros(6)
@@ -172,7 +172,7 @@ class TestBudget:
 
     def test_a_billion_packs_and_products_that_earn_alike_take_no_time(self):
         same = np.ones(3)
-        kept = afford(WantedOrder(1e9 * same, same, same, same, same, 0 * same, 1e12 * same, same), 1.5e9)
+        kept = afford(WantedOrder(1e9 * same, same, same, same, same, 1e12 * same, same, 0 * same), 1.5e9)
         assert kept.sum() == 1.5e9
 
     @pytest.mark.parametrize("budget", ["-1", "nan", "inf"])

@@ -21,6 +21,7 @@ DEFAULTS = {
     "sees_lost_orders": False,
     "sees_lost_sales": False,
     "salvage_fraction": 1,
+    "clearance_value": 0.3,
 }
 AGES = (0, 1, 2, 3, 4, 7)  # where each row of stock_by_age begins
 DUES = (0, 1, 2, 3, 4, 7, 14)
@@ -57,6 +58,8 @@ class Product:
         self.pack, self.minimum = number("pack", 1), number("minimum", 0)
         self.reorder_point, self.order_up_to = number("reorder_point"), number("order_up_to")
         self.launched = max(0, history.period_of(row["launched"])) if "launched" in row else 0
+        self.ended = history.period_of(row["ends"]) if "ends" in row else math.inf
+        self.ends = math.inf if flag(row, "ends_assumed", False) else self.ended
         self.sales = [0.0] * history.periods
         self.prices = [self.price] * history.periods
         self.in_stock = [True] * history.periods
@@ -225,7 +228,7 @@ class Episode:
         if not counts:
             for line in self.lines:
                 units = math.ceil(line.pace * (line.product.lead + self.settings["order_every"]) - TINY)
-                line.lots.append(Lot(self.start, units))
+                line.lots.append(Lot(self.start, units if self.start <= line.product.ends else 0))
 
     def step(self, quantities):
         """Play a period. Returns each product's reward, and how many orders were skipped."""
@@ -265,12 +268,18 @@ class Episode:
         wasted = sum(lot.units for lot in line.lots if now - lot.arrived + 1 >= product.life)
         line.lots = [lot for lot in line.lots if now - lot.arrived + 1 < product.life]
 
-        reward = sold * (product.prices[now] - product.cost) - wasted * product.cost
+        revenue = sold * product.prices[now]
+        if now >= product.ends:
+            revenue += line.stock * product.cost * self.settings["clearance_value"]
+            wasted, line.lots = wasted + line.stock, []
+
+        reward = revenue - (sold + wasted) * product.cost
         reward -= line.stock * product.holding + line.waiting * (product.backorder or 0)
         if last:
             lost, line.waiting = lost + line.waiting, 0.0
             owned = line.stock + sum(order.units for order in line.orders if order.comes)
-            reward -= (1 - self.settings["salvage_fraction"]) * product.cost * owned
+            worth = self.settings["clearance_value" if now >= product.ended else "salvage_fraction"]
+            reward -= (1 - worth) * product.cost * owned
         reward -= lost * product.shortage
 
         told = self.settings["sees_lost_sales"] or product.backorder is not None
@@ -278,7 +287,7 @@ class Episode:
         line.sold_out.append(sold_out)
         entries = {
             "profit": reward,
-            "revenue": sold * product.prices[now],
+            "revenue": revenue,
             "units_sold": sold,
             "units_lost": lost,
             "units_wasted": wasted,

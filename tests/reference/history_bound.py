@@ -18,10 +18,13 @@ def deliveries(episode, line):
 
 
 def cost_of_not_selling(episode, product, arrival):
+    settings, cleared = episode.settings, max(product.ends, arrival)
+    if cleared < min(episode.end, arrival + product.life - 1):
+        return (1 - settings["clearance_value"]) * product.cost + product.holding * (cleared - arrival)
     if arrival + product.life <= episode.end:
         return product.cost + product.holding * (product.life - 1)
-    write_down = (1 - episode.settings["salvage_fraction"]) * product.cost
-    return write_down + product.holding * max(0, episode.end - arrival)
+    worth = settings["clearance_value" if product.ended < episode.end else "salvage_fraction"]
+    return (1 - worth) * product.cost + product.holding * max(0, episode.end - arrival)
 
 
 def bound(episode, line):
@@ -42,7 +45,7 @@ def bound(episode, line):
     for lot, (arrival, _) in enumerate(lots):
         variables.append((lot, episode.end, -cost_of_not_selling(episode, product, arrival)))
         for period in periods:
-            if arrival <= period < arrival + product.life:
+            if arrival <= period < arrival + product.life and period <= max(product.ends, arrival):
                 margin = product.prices[period] - product.cost - product.holding * (period - arrival)
                 variables.append((lot, period, margin + cost_of_not_serving(period)))
     source, sold_in, gain = map(np.array, zip(*variables, strict=True))
