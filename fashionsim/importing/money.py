@@ -258,7 +258,7 @@ class _Reconciler:
         return "order" if self._sample.is_repeated("discount") and not self._percentages.any() else "line"
 
     def _best_reading(self, default: _Reading) -> _Reading:
-        """The reading that most lines bear out, if it beats the default on most lines where they differ."""
+        """The reading that most lines bear out, if it clearly beats the default where the two differ."""
         is_open = self._source not in self._layout.chosen
         bases = (default.per_unit, not default.per_unit)[: 1 + is_open]
         discounts = [default.discount]
@@ -269,7 +269,8 @@ class _Reconciler:
         }
         best = max(scores, key=lambda each: scores[each].sum())
         differs = ~np.isclose(self._values(best), self._values(default), equal_nan=True).all(axis=0)
-        return best if self._mostly(scores[best] > scores[default], np.asarray(differs)) else default
+        wins, losses = (scores[best] > scores[default])[differs], (scores[best] < scores[default])[differs]
+        return best if wins.sum() > max(0.4 * wins.size, 4 * losses.sum()) else default
 
     def _scores(self, reading: _Reading) -> Floats:
         """A total that matches the value before discounts says nothing about them, so it counts half."""

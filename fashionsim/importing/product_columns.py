@@ -195,7 +195,12 @@ def _is_doubtful(export: Export, at: int, role: str) -> bool | None:
     heading = export.headings[at]
     written = [cell for cell in export.column(at) if cell and cell != heading]
     if role in ("date", "due", "launched", "ends"):
-        return False if export.holds(at, is_date) else None
+        # A spreadsheet's day number is refused later, which is better than losing the date.
+        return (
+            False
+            if export.holds(at, lambda cell: is_date(cell) or (is_number(cell) and len(cell) > 4))
+            else None
+        )
     if role not in FIGURES:
         return role in ("name", "sku") and not written
     is_doubtful = not any(map(str.isdigit, "".join(written)))

@@ -1,6 +1,7 @@
 """What the words in an export's cells and unknown headings say about whether a line is a sale."""
 
 import re
+import unicodedata
 from enum import IntEnum
 from functools import lru_cache
 
@@ -39,6 +40,7 @@ def _any_of(pattern: str) -> re.Pattern[str]:
 
 
 def words_of(text: str) -> list[str]:
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
 
 

@@ -27,7 +27,8 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(\D)\d{3}(?:\1\d{3})*|[1-9]\d?(\D)(?:\d\d\2)
 _MAY_BE_GROUPED = re.compile(r"(?<!\d)[1-9]\d{0,2}[.,]\d{3}(?!\d)")
 _SAMPLE_CELLS, _MIN_DECIMAL_COMMAS = 5_000, 3
 _MARKS = ".,"
-_MINUS = str.maketrans("−–", "--")
+_PLAIN_SIGNS = str.maketrans("−–\uff0d\uff0e\uff0c", "---.,")
+"""Minus signs, and the full-width marks of East Asian keyboards."""
 
 
 class StoredNumber(str):
@@ -133,7 +134,9 @@ def unambiguous_marks(cells: Iterable[str]) -> Iterator[str]:
 
 def number_readings(text: str) -> dict[str, float]:
     """The value under each decimal mark that makes sense of the text."""
-    match = len(text) <= _MAX_LENGTH and _FORMATTED_NUMBER.fullmatch(text.removeprefix("'").translate(_MINUS))
+    match = len(text) <= _MAX_LENGTH and _FORMATTED_NUMBER.fullmatch(
+        text.removeprefix("'").translate(_PLAIN_SIGNS)
+    )
     if not match:
         return {}
     signs = match["sign"] + match["inner_sign"] + match["open"]

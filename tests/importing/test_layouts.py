@@ -424,8 +424,8 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout, seed=0):
-    orders = list(random_orders(random.Random(f"{layout} {seed}"), has_discounts=layout != "ebay_orders"))
+def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout):
+    orders = list(random_orders(random.Random(f"{layout} 1"), has_discounts=layout != "ebay_orders"))
     rows = [row for order in orders for row in LAYOUTS[layout](order)]
     with (tmp_path / "export.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])

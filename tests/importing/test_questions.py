@@ -80,6 +80,7 @@ def test_an_assumptions_flag_gives_the_right_import(header, rows, flag, price):
     [
         ("Item,Qty,Price,Currency", ["a,2,46.000,IDR"], 46_000),
         ("Item,Qty,Price", ["a,2,Rp46.000"], 46_000),
+        ("Item,Qty,Price", ["a,2,\uff11\uff12\uff0e\uff15"], 12.5),
         ("Item,Qty,Price,Total", ["a,30,46.000,1.380.000"], 46_000),
         ("Item,Qty,Price,Total", ["a,4,500,2.000"], 500),
         ("Item,Qty,Price,Currency", ["a,2,1.250,KWD"], 1.25),
@@ -139,6 +140,10 @@ def test_stock_is_added_up_over_the_columns_that_flags_name():
     assert run("new", "shop", *files, "--column", "stock=Laden", "--column", "stock=Lager").stock() == {
         "a": 25
     }
+
+
+def test_a_launch_that_a_spreadsheet_made_a_number_is_not_passed_over():
+    assert "day number" in refused("new", "shop", *sales("SKU", "a"), *products("SKU,Launched\na,45306\n"))
 
 
 def test_a_column_that_names_other_products_is_asked_about():
