@@ -12,6 +12,7 @@ from fashionsim.audit.records import ONLY_VARIANT, Image, Product, Variant
 from fashionsim.audit.rules import good_handle
 from fashionsim.core.errors import InputError, Problems, quoted
 from fashionsim.io.files import MB
+from fashionsim.io.saving import FilePath
 from fashionsim.io.sheets import HEADER_ROWS, open_source, top_of
 from fashionsim.io.tables import Column, Search, Table, TableRow, flag_of, fold, read_table
 
@@ -72,8 +73,6 @@ _AMOUNT = re.compile(r"\s*\d+(?:[.,]\d+)?\s*")
 MAX_BYTES = 64 * MB
 MAX_ROWS = 500_000
 STATUSES = ("active", "draft", "archived", "unlisted")
-
-FilePath = str | os.PathLike[str]
 
 _VARIANT_SIGNS = ("Variant Price", *OPTION_VALUES, "Variant SKU")
 _UNTRACKED = frozenset(("", "-", "n/a", "no", "none", "false", "not tracked", "untracked"))
@@ -143,17 +142,53 @@ def _is_cut_short(table: Table) -> bool:
 def possibly_incomplete(table: Table) -> set[str]:
     """The handles of the products that would have lost rows, if the file has any sign of being cut short.
 
-    A cut inside the last cell leaves no sign but the missing line break. An editor adds that line break,
-    and a spreadsheet the missing cells too.
+    An editor may have added a line break after the cut, and a spreadsheet the missing cells too. A missing
+    line break is a weak sign, since some programs write none, so the file's other rows can outweigh it. A cut
+    right after a line break leaves no sign at all.
     """
     *earlier, last = table.rows
     is_short = last.width < min((row.width for row in earlier), default=table.width)
     is_unfinished = not last.text("Variant Price") and not last.text("Image Src")
-    if not (table.unterminated or is_short or is_unfinished):
-        return set()
-    runs = [handle for handle, _ in itertools.groupby(row.identifier("Handle") for row in table.rows)]
-    # In a sorted sheet, any product may have had rows further down.
-    return {runs[-1]} if len(runs) == len(set(runs)) else set(runs)
+    runs = [list(rows) for _, rows in itertools.groupby(table.rows, lambda row: row.identifier("Handle"))]
+    handles = [rows[0].identifier("Handle") for rows in runs]
+    if is_short or is_unfinished or (table.unterminated and not _has_whole_last_cell(table)):
+        # In a sorted sheet, any product may have had rows further down.
+        return {handles[-1]} if len(handles) == len(set(handles)) else set(handles)
+    return {handles[-1]} if table.unterminated and _may_have_more_variants(runs) else set()
+
+
+def _has_whole_last_cell(table: Table) -> bool:
+    """Whether the last row ends as earlier rows of its kind do, and not as one of them would if cut."""
+
+    def kind(row: TableRow) -> tuple[bool, bool]:
+        return bool(row.text("Title")), bool(row.text("Variant Price"))
+
+    *earlier, last = table.rows
+    if last.width < table.width:
+        return False
+    cell = last.cells[table.width - 1]
+    if table.positions.get("Status") == table.width - 1:
+        return cell.lower() in STATUSES or not last.text("Title")
+    alike = [row for row in earlier if kind(row) == kind(last)] or earlier
+    endings = {row.cells[table.width - 1] if row.width >= table.width else "" for row in alike}
+    return {ending for ending in endings if ending.startswith(cell)} == {cell}
+
+
+def _may_have_more_variants(runs: list[list[TableRow]]) -> bool:
+    """Whether the last product could go on. `runs` has each product's consecutive rows.
+
+    Sizes S, M and L are taken as complete if another product has exactly those, and none goes on to XL.
+    """
+
+    def variants(rows: list[TableRow]) -> tuple[tuple[str, ...], ...]:
+        return tuple(filter(any, (tuple(map(row.text, OPTION_VALUES)) for row in rows)))
+
+    own, last = variants(runs[-1]), runs[-1][-1]
+    # Rows that hold only an image come after the last variant.
+    if not any(map(last.text, OPTION_VALUES)) or own[-1][0] == ONLY_VARIANT:
+        return False
+    alike = [other for other in map(variants, runs[:-1]) if other[: len(own)] == own]
+    return set(alike) != {own} or len(alike) * len(own) < 2  # One shared variant may be a coincidence.
 
 
 def _report_split_row(row: TableRow, line: int) -> None:
@@ -386,9 +421,7 @@ def _variant(row: TableRow, options: tuple[str, ...], variant_id: str, cache: _P
 
 
 def _pricing(row: TableRow, cache: _PricingCache) -> _Pricing:
-    """Parse a variant's prices, weight and stock tracking, with a cache, since most variants repeat
-    another's.
-    """
+    """Parse a variant's prices, weight and stock tracking. Most variants share them, hence the cache."""
     if (pricing := cache.get(cells := (row.table, *map(row.raw, _PRICING_COLUMNS)))) is None:
         problems = len(row.table.problems)
         price, compare_at_price, cost = (_money(row, column) for column in _AMOUNTS)

@@ -11,7 +11,7 @@ import fashionsim.data
 from fashionsim.audit import rules
 from fashionsim.audit.clean import ORDER_IDS, clean_store, draw_orders
 from fashionsim.audit.commands import TASKS
-from fashionsim.audit.exports import FilePath, load_exports
+from fashionsim.audit.exports import load_exports
 from fashionsim.audit.records import (
     Collection,
     Order,
@@ -32,6 +32,7 @@ from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, did_you_mean, quoted
 from fashionsim.core.tasks import BUNDLED, Task, as_family_takes
 from fashionsim.core.versions import bare_name
+from fashionsim.io.saving import FilePath
 
 _PRICES = ("price", "compare_at_price")
 _KEYWORD_STUFFING = " | Best price online, free shipping, top quality, shop the sale today"

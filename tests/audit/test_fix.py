@@ -342,6 +342,41 @@ def test_a_doubtful_ending_is_read_and_its_product_held_back(tmp_path, ending):
     assert "cut short" in file.notes[0] and file.notes[0].endswith("Tee")
 
 
+def sized(*products, ending="kg"):
+    """An export with no final line break, in which each product has the given sizes and a repair to make."""
+    lines = [
+        "Handle,Title,Option1 Name,Option1 Value,Variant Price,Variant Compare At Price,Variant Weight Unit"
+    ]
+    for at, sizes in enumerate(products):
+        first, *others = sizes.split("/")
+        lines.append(f"p{at},P{at},{'Title' if first == 'Default Title' else 'Size'},{first},9,1,kg")
+        lines += [f"p{at},,,{size},9,1,kg" for size in others]
+    return ("\n".join(lines).removesuffix("kg") + ending).encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "is_whole"),
+    [
+        (sized("S/M", "Default Title"), True),
+        (sized("S/M/L", "S/M/L"), True),
+        (sized("S/M/L", "S/M"), False),
+        (sized("S/M", "S/M/L", "S/M"), False),
+        (sized("S/M/L", "Red/Blue"), False),
+        (sized("S/M/L", "S/M/L", ending="k"), False),
+        (sized("S/M/L", "S/M/L", ending=""), False),
+    ],
+)
+def test_with_no_final_line_break_only_a_product_that_may_go_on_is_held_back(tmp_path, content, is_whole):
+    *others, last = products_written(tmp_path / "a.csv", content + b"\n")
+    assert list(products_written(tmp_path / "b.csv", content)) == [*others, *[last] * is_whole]
+
+
+def test_a_sorted_sheet_with_no_final_line_break_is_repaired(tmp_path):
+    header, *rows = sized("S/M", "S/M", "Default Title").splitlines()
+    content = b"\n".join([header, *(rows[at] for at in (0, 2, 1, 3, 4))])
+    assert list(products_written(tmp_path / "a.csv", content)) == ["p0", "p1", "p2"]
+
+
 COLOUR = "Color (product.metafields.shopify.color-pattern)"
 LINKED = NAMED | {
     "Variant Compare At Price": "1",

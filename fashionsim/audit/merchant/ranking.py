@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fashionsim.audit.exports import FilePath, read_exports
+from fashionsim.audit.exports import read_exports
 from fashionsim.audit.merchant.import_file import ImportFile, import_file
 from fashionsim.audit.merchant.repairs import repairs
 from fashionsim.audit.merchant.rules import SHOP_RULES, name_of_variant, scan_shop
@@ -23,6 +23,7 @@ from fashionsim.audit.rules import (
 from fashionsim.core.errors import InputError, did_you_mean
 from fashionsim.core.validation import checked_flag
 from fashionsim.core.wording import truncated
+from fashionsim.io.saving import FilePath
 
 _ADVICE = {
     "zero_price": ("Priced at nothing", "Set a price, or take it off sale."),

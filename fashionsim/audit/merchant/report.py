@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fashionsim.audit.exports import FilePath
 from fashionsim.audit.merchant.ranking import (
     ADVICE,
     STANDINGS,
@@ -14,6 +13,7 @@ from fashionsim.audit.merchant.ranking import (
 from fashionsim.audit.merchant.repairs import offer
 from fashionsim.audit.merchant.rules import SHOP_RULES
 from fashionsim.io import saving
+from fashionsim.io.saving import FilePath
 from fashionsim.reports.pages import render_page
 
 _FIX_FIRST = 10
