@@ -25,7 +25,7 @@ import fashionsim
 from bench.results import markdown
 from fashionsim.audit.commands import TASKS
 from fashionsim.audit.faults import BUNDLED_CATALOG
-from fashionsim.audit.merchant.ranking import audit_exports
+from fashionsim.audit.merchant.shop_audit import audit_exports
 
 # The generated sales are the size of UCI's Online Retail.
 _LINES, _PRODUCTS, _DAYS, _LINES_PER_ORDER = 541_909, 4_000, 374, 20

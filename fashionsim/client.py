@@ -7,13 +7,14 @@ import time
 import uuid
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypedDict, TypeVar, cast
 from urllib.parse import urlsplit, urlunsplit
 
 import pydantic_core
 import websockets.asyncio.client
 import websockets.sync.client
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic.json_schema import JsonSchemaValue
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from fashionsim.core import engines, versions
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from fashionsim import AuditObservation, HistoryObservation, RetailObservation, StoreObservation  # noqa: F401
 
 T = TypeVar("T")
-Action = BaseModel | Mapping[str, Any]
-_Call = Generator[dict[str, Any], Any, T]
+Action = BaseModel | Mapping[str, object]
+_Call = Generator[dict[str, object], Any, T]
 """A client call without I/O, shared by both modes: it yields each message and is sent the reply's data."""
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -41,6 +42,15 @@ class StepResult(Generic[ObservationT]):
     reward: float | None
     done: bool
     metadata: dict[str, Any]
+
+
+class _Listing(TypedDict):
+    """The keys of a task in the server's list that the client reads. The others are those of `TaskInfo`."""
+
+    name: str
+    environment: str
+    version: str
+    held_out_settings: dict[str, JsonValue]
 
 
 class _UnknownObservation(Observation):
@@ -70,7 +80,7 @@ class AsyncEnv(Protocol[ObservationT]):
     async def tasks(self) -> list[TaskInfo]: ...
     async def example_action(self) -> dict[str, Any]: ...
     async def pass_action(self) -> dict[str, Any]: ...
-    async def action_schema(self) -> dict[str, Any]: ...
+    async def action_schema(self) -> JsonSchemaValue: ...
 
 
 class RemoteEnv(Generic[ObservationT]):
@@ -104,7 +114,7 @@ class RemoteEnv(Generic[ObservationT]):
         self.base_url = base_url
         self.task: TaskInfo | None = None
         """The task of the last reset."""
-        self.held_out_settings: dict[str, Any] = {}
+        self.held_out_settings: dict[str, JsonValue] = {}
         """The settings that `held_out` changes in that task, if any."""
         self._task_name, self._held_out, self.timeout = task_name, checked_flag("held_out", held_out), timeout
         self._retries = whole_number("retries", retries, least=0)
@@ -123,7 +133,7 @@ class RemoteEnv(Generic[ObservationT]):
         self._closing = contextlib.ExitStack()
         self._has_reset = False
         self._steps = 0
-        self._tables: dict[str, list[Any]] = {}
+        self._tables: dict[str, list[object]] = {}
         """The last observation's tables, which the server does not send again while they are unchanged."""
 
     def reset(
@@ -151,7 +161,7 @@ class RemoteEnv(Generic[ObservationT]):
     def pass_action(self) -> dict[str, Any]:
         return self._run(self._request("example", "pass_action"))
 
-    def action_schema(self) -> dict[str, Any]:
+    def action_schema(self) -> JsonSchemaValue:
         """The JSON Schema of the action, for the task of the last reset."""
         return self._run(self._request("schema", "action"))
 
@@ -196,7 +206,7 @@ class RemoteEnv(Generic[ObservationT]):
         self.held_out_settings, self._steps = settings, 0
         return self._result(data)
 
-    def _choose(self, tasks: list[dict[str, Any]], name: str | None) -> dict[str, Any]:
+    def _choose(self, tasks: list[_Listing], name: str | None) -> _Listing:
         playable = [task for task in tasks if self.environment in (None, task["environment"])]
         base, mark, variation = (name or "").partition("~")  # The server validates the variation.
         for task in playable:
@@ -206,7 +216,7 @@ class RemoteEnv(Generic[ObservationT]):
             if base in (task["name"], versions.versioned_name(task["name"], task["version"])):
                 return task | {"name": task["name"] + mark + variation}
             if str(name).rpartition("~")[0] == task["name"]:  # A served task may itself be varied.
-                return task | {"name": name}
+                return task | {"name": str(name)}
         if not versions.listed_name(base):
             versions.refuse_unknown_version(name or "")
         names = ", ".join(task["name"] for task in playable)
@@ -224,7 +234,7 @@ class RemoteEnv(Generic[ObservationT]):
     def _tasks(self) -> _Call[list[TaskInfo]]:
         return [TaskInfo.model_validate(task) for task in (yield from self._listings())]
 
-    def _listings(self) -> _Call[list[dict[str, Any]]]:
+    def _listings(self) -> _Call[list[_Listing]]:
         return list((yield {"type": "tasks", "data": {"held_out": self._held_out}}))
 
     def _request(self, kind: str, part: str | None = None) -> _Call[dict[str, Any]]:
@@ -393,14 +403,14 @@ def _socket_url(base_url: str, session: str | None) -> str:
     raise InputError(f"{base_url!r} is not a server's address, such as http://localhost:8000")
 
 
-def _encode(message: dict[str, Any]) -> str:
+def _encode(message: dict[str, object]) -> str:
     try:
         return json.dumps(message, default=_to_json_value)
     except (TypeError, ValueError) as error:
         raise InvalidAction(f"it cannot be sent as JSON: {error}") from None
 
 
-def _to_json_value(value: Any) -> Any:
+def _to_json_value(value: object) -> object:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if isinstance(value, Mapping):
@@ -410,7 +420,7 @@ def _to_json_value(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _decode(message: dict[str, Any], text: str | bytes) -> Any:
+def _decode(message: dict[str, object], text: str | bytes) -> Any:
     """The data of the reply to `message`. An error reply raises what the same mistake would in process."""
     reply = pydantic_core.from_json(text)
     if reply["type"] != "error":

@@ -16,7 +16,7 @@ from fashionsim.core.environment import Observation, TaskInfo
 from fashionsim.core.errors import InputError, NoEpisode, did_you_mean
 from fashionsim.policies.lookup import is_offered
 from fashionsim.server import schemas
-from fashionsim.server.baselines import NOOP, player_for
+from fashionsim.server.commentary import NOOP, player_for
 from fashionsim.server.event_log import EventLog, LiveStatus, Tick
 from fashionsim.server.schemas import CLIENT_ERRORS, api_error_for
 from fashionsim.server.session import Session

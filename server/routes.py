@@ -9,8 +9,7 @@ import fashionsim
 from fashionsim.commentary import Quote
 from fashionsim.core.errors import InputError, NoEpisode
 from fashionsim.server import schemas
-from fashionsim.server.baselines import Results
-from fashionsim.server.commentary import EpisodeCommentary
+from fashionsim.server.commentary import EpisodeCommentary, Results
 from fashionsim.server.event_log import Tick
 from fashionsim.server.session import Session
 from fashionsim.server.sessions import SessionDep, SessionId, SessionPoolDep, new_router, reply

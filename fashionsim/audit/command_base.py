@@ -14,6 +14,8 @@ ProductId = Annotated[str, Field(max_length=2000, description="The product's han
 CollectionId = Annotated[str, Field(max_length=2000, description="The collection's id.")]
 VariantId = Annotated[str, Field(max_length=100, description="The variant's id.")]
 RecordT = TypeVar("RecordT")
+Answer = tuple[str, dict[str, object]]
+"""A query's message and data."""
 
 # The Admin API writes its choices in capitals, and agents that know it do too.
 AnyCase = BeforeValidator(lambda choice: choice.strip().lower() if isinstance(choice, str) else choice)
@@ -38,8 +40,8 @@ class Command(Params):
 
 class Query(Command):
     @abstractmethod
-    def answer(self, shop: Shop) -> tuple[str, dict[str, Any]]:
-        """Return a message and the data that answer the query."""
+    def answer(self, shop: Shop) -> Answer:
+        """Answer the query from the shop as it is now."""
 
     def opens(self, shop: Shop) -> str | None:
         """Return the id of the one record that the query opens, or None for a list."""

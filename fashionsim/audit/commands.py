@@ -3,13 +3,14 @@
 import functools
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 from pydantic.alias_generators import to_snake
+from pydantic.json_schema import JsonSchemaValue
 
 from fashionsim.audit import edits, queries, rules
-from fashionsim.audit.command_base import Command, CommandError
+from fashionsim.audit.command_base import Answer, Command, CommandError
 from fashionsim.audit.merchant.rules import SHOP_RULES
 from fashionsim.audit.records import Product, Store
 from fashionsim.audit.repair_checks import STANDARDS
@@ -60,7 +61,7 @@ _PARTS = {"alt_text": "image_id", "metafield": "key"}
 _CATEGORY = {name: rule.category for name, rule in (SHOP_RULES | RULES).items()}
 
 
-def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COMMANDS) -> Command:
+def parse_command(name: str, params: Mapping[str, object], commands: Commands = COMMANDS) -> Command:
     if name not in commands:
         raise CommandError(f"there is no command {quote_value(name)}{did_you_mean(name, commands)}")
     try:
@@ -70,13 +71,13 @@ def parse_command(name: str, params: Mapping[str, Any], commands: Commands = COM
         raise CommandError(f"{cause}. Use {signature(name, commands)}") from None
 
 
-def params_schema(name: str, commands: Commands = COMMANDS) -> dict[str, Any]:
+def params_schema(name: str, commands: Commands = COMMANDS) -> JsonSchemaValue:
     """Return a self-contained JSON Schema with one plain type for each parameter, as forms and tools need."""
     schema = commands[name].model_json_schema()
     return _simplified(schema, schema.pop("$defs", {}))
 
 
-def _simplified(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+def _simplified(schema: JsonSchemaValue, definitions: JsonSchemaValue) -> JsonSchemaValue:
     """Inline a schema's references, and drop its titles, defaults and null alternatives."""
     plain = {key: value for key, value in schema.items() if key not in ("anyOf", "$ref", "title", "default")}
     if "anyOf" in schema:  # An optional parameter is simply left out.
@@ -93,9 +94,7 @@ def _simplified(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str
 
 
 def signature(name: str, commands: Commands = COMMANDS) -> str:
-    """Describe a command in a line, such as `query_orders(fulfillment_status?:
-    unfulfilled|partial|fulfilled)`.
-    """
+    """Describe a command in one line, such as `query_product(product_id)`. `?` marks what is optional."""
     return _signature(name, commands[name])
 
 
@@ -104,14 +103,14 @@ def _signature(name: str, command: type[Command]) -> str:
     return f"{name}({_fields(params_schema(name, {name: command}))})"
 
 
-def _fields(schema: dict[str, Any]) -> str:
+def _fields(schema: JsonSchemaValue) -> str:
     return ", ".join(
         f"{key}{'' if key in schema.get('required', ()) else '?'}{f': {kind}' * (kind != 'string')}"
         for key, kind in ((key, _type_name(each)) for key, each in schema["properties"].items())
     )
 
 
-def _type_name(schema: dict[str, Any]) -> str:
+def _type_name(schema: JsonSchemaValue) -> str:
     if "items" in schema:
         return f"[{_type_name(schema['items'])}]"
     if "properties" in schema:
@@ -154,7 +153,7 @@ TASKS = {
 }
 
 
-def briefing(task: AuditTask, commands: Commands = COMMANDS) -> dict[str, Any]:
+def briefing(task: AuditTask, commands: Commands = COMMANDS) -> dict[str, object]:
     """Return the rules, thresholds and commands that the first observation publishes."""
     return {
         "categories": list(task.categories),
@@ -177,20 +176,20 @@ def briefing(task: AuditTask, commands: Commands = COMMANDS) -> dict[str, Any]:
     }
 
 
-def health(task: AuditTask, store: Store, found: Findings) -> tuple[str, dict[str, Any]]:
+def health(task: AuditTask, store: Store, found: Findings) -> Answer:
     """Answer `query_store_health`: the counts of open issues and, if the task allows, a hint for each."""
     counts = Counter(_CATEGORY[finding.rule] for finding in found.values())
-    data: dict[str, Any] = {"counts": {name: counts[name] for name in CATEGORIES if name in counts}}
+    data: dict[str, object] = {"counts": {name: counts[name] for name in CATEGORIES if name in counts}}
     if task.hints != "counts":
         ordered = sorted(found.values(), key=lambda finding: (finding.rule, finding.slot))
         data["issues"] = [hint_for(finding, store, task.hints == "commands") for finding in ordered]
     return f"Issues remaining: {len(found)}.", data
 
 
-def hint_for(finding: Finding, store: Store, with_command: bool) -> dict[str, Any]:
+def hint_for(finding: Finding, store: Store, with_command: bool) -> dict[str, object]:
     record_id, field, part = finding.slot
     record = store.record(record_id)
-    hint: dict[str, Any] = {"rule": finding.rule, "category": _CATEGORY[finding.rule]}
+    hint: dict[str, object] = {"rule": finding.rule, "category": _CATEGORY[finding.rule]}
     if isinstance(record, Product):
         ids = {"product_id": record.handle} | ({_PARTS.get(field, "variant_id"): part} if part else {})
         hint["description"] = f"{record.title}: {finding.message}"

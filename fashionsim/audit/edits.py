@@ -1,7 +1,7 @@
 """The commands that write. Each returns one edited record, which the environment checks before saving it."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
@@ -85,7 +85,7 @@ class UpdateVariant(Edit):
 
     def edited(self, shop: Shop) -> Product:
         product = find_owner(shop, self.product_id, "variant", self.variant_id)
-        fields: dict[str, Any] = {}
+        fields: dict[str, object] = {}
         if "compare_at_price" in self.model_fields_set:
             fields["compare_at_price"] = self.compare_at_price or None
         if not fields or self.price is not None or self.sku is not None:

@@ -1,4 +1,4 @@
-"""The audit's registration."""
+"""Registers the audit engine. It names its modules as strings, so that listing tasks imports none."""
 
 from fashionsim.core.engines import Engine, files_ending, register
 

@@ -5,6 +5,8 @@ import random
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, ClassVar, Self
 
+from pydantic.json_schema import JsonSchemaValue
+
 from fashionsim.audit import policies
 from fashionsim.audit.command_base import Command, CommandError, Edit, Query, lookup_product
 from fashionsim.audit.commands import (
@@ -41,7 +43,7 @@ REGRESSION = -0.15
 RewardParts = dict[str, float]
 """A step's reward, split into named components."""
 
-Outcome = tuple[str, dict[str, Any], RewardParts]
+Outcome = tuple[str, dict[str, object], RewardParts]
 """A command's message, data and reward."""
 PolicyFactory = Callable[[TaskInfo], Callable[[AuditObservation], AuditAction]]
 
@@ -132,7 +134,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
         self._open_issues, self._ledger, self._return = issues, RewardLedger(issues), 0.0
 
     @classmethod
-    def action_schema(cls) -> dict[str, Any]:
+    def action_schema(cls) -> JsonSchemaValue:
         """`oneOf` has a branch for each command, whose `params` is a schema that stands alone."""
         branches = []
         for name in COMMANDS:
@@ -163,7 +165,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
         """The task's unfixed issues and any regressions. An agent sees them only through queries."""
         return self._open_issues
 
-    def hint(self, finding: Finding) -> dict[str, Any]:
+    def hint(self, finding: Finding) -> dict[str, object]:
         """Describe an issue as `query_store_health` does, in a task that lists its issues."""
         return hint_for(finding, self._store, with_command=self._spec.hints == "commands")
 
@@ -188,7 +190,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
     def example_action(self) -> AuditAction:
         return AuditAction(command="query_products")
 
-    def player(self, policy: Any) -> Callable[[AuditObservation], AuditAction]:
+    def player(self, policy: object) -> Callable[[AuditObservation], AuditAction]:
         """A policy of your own is `policy(task_info) -> act`, where `act(observation)` gives an action."""
         self._require_episode()
         act = find_policy(policy, self._built_in())(self.task)
@@ -305,7 +307,7 @@ class AuditEnvironment(Environment[AuditAction, AuditObservation]):
         return fixed, regressions, max(fixed - regressions, 0) / len(issues) if issues else 1.0
 
     def _observe(
-        self, step: int, message: str, data: dict[str, Any], rewards: RewardParts | None
+        self, step: int, message: str, data: dict[str, object], rewards: RewardParts | None
     ) -> AuditObservation:
         fixed, regressions, score = self._progress()
         steps = self._spec.steps
@@ -351,7 +353,7 @@ class AuditCommentator(Commentator[AuditEnvironment, AuditAction, AuditObservati
             verdict.append(f"Your edits left {counted(regressions, 'new issue')}, and each cancels a fix.")
         return Account(verdict=verdict)
 
-    def details(self, now: AuditObservation) -> dict[str, Any]:
+    def details(self, now: AuditObservation) -> dict[str, object]:
         return {"issues": [self._issue_status(slot) for slot in self._listed]}
 
     def quote(self, action: AuditAction, now: AuditObservation) -> Quote:
@@ -362,7 +364,7 @@ class AuditCommentator(Commentator[AuditEnvironment, AuditAction, AuditObservati
             return Quote(mistakes=mistakes_in(refusal, action.params, ["params"]))
         return Quote()
 
-    def _issue_status(self, slot: Slot) -> dict[str, Any]:
+    def _issue_status(self, slot: Slot) -> dict[str, object]:
         env = self.env
         finding = env.open_issues.get(slot, self._listed[slot])
         hint = env.hint(finding)

@@ -3,19 +3,18 @@
 import random
 import statistics
 from collections.abc import Callable, Generator, Iterator
-from typing import Any
+from typing import Literal
 
 from fashionsim.audit import clean, rules
 from fashionsim.audit.commands import COMMANDS
 from fashionsim.audit.models import AuditAction, AuditObservation
-from fashionsim.audit.queries import MAX_PAGE
+from fashionsim.audit.queries import MAX_PAGE, CollectionSummary, OrderSummary, ProductSummary, StockLevels
 from fashionsim.audit.records import LOCATIONS
 
-Data = dict[str, Any]
 Script = Generator[AuditAction, AuditObservation, None]
 
 
-def action(command: str, **params: Any) -> AuditAction:
+def action(command: str, **params: object) -> AuditAction:
     return AuditAction(command=command, params=params)
 
 
@@ -40,7 +39,7 @@ class ScriptedAgent:
 def _script() -> Script:
     while True:
         counts = (yield action("query_store_health")).data["counts"]
-        products: list[Data] = []
+        products: list[ProductSummary] = []
         page = 1
         while page:
             listing = (yield action("query_products", limit=MAX_PAGE, page=page)).data
@@ -57,7 +56,7 @@ def _script() -> Script:
             _ = yield repair
 
 
-def _product_repairs(products: list[Data]) -> Iterator[AuditAction]:
+def _product_repairs(products: list[ProductSummary]) -> Iterator[AuditAction]:
     taken = {each["handle"] for each in products} | {v["sku"] for each in products for v in each["variants"]}
     seen = {""}
     for product in products:
@@ -69,11 +68,11 @@ def _product_repairs(products: list[Data]) -> Iterator[AuditAction]:
                 yield action("update_variant", variant_id=variant["id"], sku=clean.sku(variant["id"], taken))
             seen.add(variant["sku"])
         for key, source in rules.REQUIRED_METAFIELDS.items():
-            if product[source] and not product["metafields"].get(key):
-                yield action("update_metafield", product_id=product["handle"], key=key, value=product[source])
+            if (value := product.get(source)) and not product["metafields"].get(key):
+                yield action("update_metafield", product_id=product["handle"], key=key, value=value)
 
 
-def _listing_repairs(product: Data, taken: set[str]) -> Iterator[AuditAction]:
+def _listing_repairs(product: ProductSummary, taken: set[str]) -> Iterator[AuditAction]:
     handle, title = product["handle"], product["title"]
     if product["description_chars"] < rules.MIN_DESCRIPTION or product["description_debris"]:
         yield action("update_product", product_id=handle, description=clean.description(title))
@@ -89,7 +88,7 @@ def _listing_repairs(product: Data, taken: set[str]) -> Iterator[AuditAction]:
         yield action("update_product", product_id=handle, handle=better)
 
 
-def _seo_repairs(product: Data) -> Iterator[AuditAction]:
+def _seo_repairs(product: ProductSummary) -> Iterator[AuditAction]:
     handle, title = product["handle"], product["title"]
     if not 0 < product["seo_title_chars"] <= rules.MAX_SEO_TITLE:
         yield action("update_product_seo", product_id=handle, seo_title=clean.seo_title(title))
@@ -100,7 +99,7 @@ def _seo_repairs(product: Data) -> Iterator[AuditAction]:
             yield action("update_image_alt_text", image_id=image["id"], alt_text=clean.alt_text(title))
 
 
-def _price_repairs(product: Data) -> Iterator[AuditAction]:
+def _price_repairs(product: ProductSummary) -> Iterator[AuditAction]:
     variants = product["variants"]
     priced = [variant["price"] for variant in variants if variant["price"] > 0]
     usual = statistics.median(priced) if len(priced) >= 3 and not product["gift_card"] else None
@@ -114,7 +113,7 @@ def _price_repairs(product: Data) -> Iterator[AuditAction]:
             yield action("update_variant", variant_id=variant["id"], compare_at_price=None)
 
 
-def _stock_repairs(inventory: list[Data]) -> Iterator[AuditAction]:
+def _stock_repairs(inventory: list[StockLevels]) -> Iterator[AuditAction]:
     for row in inventory:
         for location, level in row["levels"].items():
             if level < 0:
@@ -123,20 +122,22 @@ def _stock_repairs(inventory: list[Data]) -> Iterator[AuditAction]:
                 )
 
 
-def _collection_repairs(collections: list[Data], products: list[Data]) -> Iterator[AuditAction]:
+def _collection_repairs(
+    collections: list[CollectionSummary], products: list[ProductSummary]
+) -> Iterator[AuditAction]:
     def matching(column: str, name: str) -> list[str]:
-        field = "vendor" if column == "vendor" else "product_type"
+        field: Literal["vendor", "product_type"] = "vendor" if column == "vendor" else "product_type"
         return [each["handle"] for each in products if each[field].casefold() == name.casefold()]
 
     for collection in collections:
         key, title, members = collection["id"], collection["title"], set(collection["members"])
-        if collection["kind"] == "smart":
+        if not (criterion := collection["criterion"]):  # It is a smart collection.
             column = "type" if matching("type", title) else "vendor"
             if members != set(matching(column, title)):
                 rule = {"column": column, "relation": "equals", "condition": title}
                 yield action("update_collection", collection_id=key, rules=[rule])
             continue
-        eligible = matching(collection["criterion"]["column"], collection["criterion"]["condition"])
+        eligible = matching(criterion["column"], criterion["condition"])
         absent = [handle for handle in eligible if handle not in members]
         if collection["kind"] == "featured":
             absent = absent[:1] if absent == eligible else []
@@ -146,7 +147,7 @@ def _collection_repairs(collections: list[Data], products: list[Data]) -> Iterat
             yield action("remove_product_from_collection", collection_id=key, product_id=handle)
 
 
-def _order_repairs(orders: list[Data]) -> Iterator[AuditAction]:
+def _order_repairs(orders: list[OrderSummary]) -> Iterator[AuditAction]:
     for order in orders:
         waiting = order["financial_status"] == "paid" and order["fulfillment_status"] != "fulfilled"
         if waiting and order["age_days"] > rules.MAX_ORDER_AGE:
@@ -158,7 +159,7 @@ class RandomAgent:
 
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
-        self._products: list[Data] = []
+        self._products: list[ProductSummary] = []
         self._collections = ["unknown"]
 
     def __call__(self, observation: AuditObservation) -> AuditAction:
@@ -176,14 +177,15 @@ class RandomAgent:
             params[key] = values[key]
         return action(name, **params)
 
-    def _values(self) -> Data:
+    def _values(self) -> dict[str, object]:
         choose = self._rng.choice
         product, text = choose(self._products), choose(self._products)["title"]
         texts = ("description", "tags", "title", "handle", "sku", "seo_title", "seo_description", "alt_text")
-        return dict.fromkeys((*texts, "value", "search"), text) | {
+        return {
+            **dict.fromkeys((*texts, "value", "search"), text),
             "product_id": product["handle"],
             "variant_id": choose(product["variants"])["id"],
-            "image_id": choose(product["images"] or [{"id": "unknown"}])["id"],
+            "image_id": choose([image["id"] for image in product["images"]] or ["unknown"]),
             "collection_id": choose(self._collections),
             "order_id": f"#{self._rng.randint(1001, 1024)}",
             "location_id": choose(LOCATIONS),

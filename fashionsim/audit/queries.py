@@ -1,10 +1,11 @@
 """The commands that read. The lists alone show everything that a rule looks at."""
 
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 from pydantic import Field
 
 from fashionsim.audit.command_base import (
+    Answer,
     CollectionId,
     Command,
     Fulfillment,
@@ -20,7 +21,69 @@ from fashionsim.audit.records import Collection, Product, Shop
 from fashionsim.audit.text import read_description
 
 PAGE, MAX_PAGE = 100, 250
-Answer = tuple[str, dict[str, Any]]
+
+
+class VariantSummary(TypedDict):
+    id: str
+    sku: str
+    price: float
+    compare_at_price: float | None
+    cost: float | None
+
+
+class ImageSummary(TypedDict):
+    id: str
+    alt_text_chars: int
+
+
+class ProductSummary(TypedDict):
+    """An entry of `query_products`: every field that a rule reads, with lengths in place of long text."""
+
+    id: str
+    handle: str
+    title: str
+    product_type: str
+    vendor: str
+    status: str
+    tags: list[str]
+    description_chars: int
+    description_debris: str
+    seo_title_chars: int
+    seo_description_chars: int
+    metafields: dict[str, str]
+    images: list[ImageSummary]
+    variants: list[VariantSummary]
+    gift_card: bool
+
+
+class CollectionSummary(TypedDict):
+    """An entry of `query_collections`. Its members are handles, and a smart collection has no criterion."""
+
+    id: str
+    title: str
+    kind: str
+    rules: list[dict[str, str]]
+    criterion: dict[str, str] | None
+    members: list[str]
+
+
+class StockLevels(TypedDict):
+    """An entry of `query_inventory`: one variant's stock at each location."""
+
+    product_id: str
+    variant_id: str
+    levels: dict[str, int]
+
+
+class OrderSummary(TypedDict):
+    """An entry of `query_orders`. Its product is a handle."""
+
+    id: str
+    product: str
+    total: float
+    financial_status: str
+    fulfillment_status: str
+    age_days: int
 
 
 class QueryProducts(Query):
@@ -59,16 +122,18 @@ class QueryProduct(Query):
 
     def answer(self, shop: Shop) -> Answer:
         product = find_product(shop, self.product_id)
-        whole: dict[str, Any] = _summary(product) | {
+        summary = _summary(product)
+        variants = zip(summary["variants"], product.variants, strict=True)
+        images = zip(summary["images"], product.images, strict=True)
+        whole = {
+            **summary,
+            "variants": [{**entry, "title": each.title, "barcode": each.barcode} for entry, each in variants],
+            "images": [{**entry, "url": each.url, "alt_text": each.alt_text} for entry, each in images],
             "description": product.description,
             "seo_title": product.seo_title,
             "seo_description": product.seo_description,
             "collections": [each.id for each in shop.collections.values() if product.id in each.members],
         }
-        for entry, variant in zip(whole["variants"], product.variants, strict=True):
-            entry.update(title=variant.title, barcode=variant.barcode)
-        for entry, image in zip(whole["images"], product.images, strict=True):
-            entry.update(url=image.url, alt_text=image.alt_text)
         return f"Product {product.handle}.", {"product": whole}
 
 
@@ -90,7 +155,7 @@ class QueryCollection(Query):
 
     def answer(self, shop: Shop) -> Answer:
         collection = find_collection(shop, self.collection_id)
-        whole = _collection(collection, shop) | {"description": collection.description}
+        whole = {**_collection(collection, shop), "description": collection.description}
         return f"Collection {collection.id}.", {"collection": whole}
 
 
@@ -105,7 +170,7 @@ class QueryInventory(Query):
         places = list(enumerate(shop.locations))
         if self.location_id:
             places = [places[find_location(shop, self.location_id)]]
-        levels = [
+        levels: list[StockLevels] = [
             {
                 "product_id": product.handle,
                 "variant_id": variant.id,
@@ -125,7 +190,14 @@ class QueryOrders(Query):
     def answer(self, shop: Shop) -> Answer:
         handles = {key: product.handle for key, product in shop.products.items()}
         listed = [
-            order._asdict() | {"product": handles.get(order.product, "")}  # A live shop may have deleted it.
+            OrderSummary(
+                id=order.id,
+                product=handles.get(order.product, ""),  # A live shop may have deleted it.
+                total=order.total,
+                financial_status=order.financial_status,
+                fulfillment_status=order.fulfillment_status,
+                age_days=order.age_days,
+            )
             for order in shop.orders.values()
             if self.fulfillment_status in (None, order.fulfillment_status)
         ]
@@ -136,8 +208,7 @@ class QueryStoreHealth(Command):
     """Ask what is still wrong. How much it tells depends on the task."""
 
 
-def _summary(product: Product) -> dict[str, Any]:
-    """Summarize a product with every field that a rule reads, and lengths in place of long text."""
+def _summary(product: Product) -> ProductSummary:
     length, debris = read_description(product.description)
     return {
         "id": product.id,
@@ -172,7 +243,7 @@ def _searchable(product: Product) -> str:
     return "\n".join((product.title, product.handle, *product.tags, *skus)).casefold()
 
 
-def _collection(collection: Collection, shop: Shop) -> dict[str, Any]:
+def _collection(collection: Collection, shop: Shop) -> CollectionSummary:
     criterion = None if collection.kind == "smart" else collection.criterion
     return {
         "id": collection.id,

@@ -14,12 +14,12 @@ from fashionsim.io.saving import copy_file
 _LIVE_SETTINGS = ("apply", "allow", "ignore", "journal")
 
 
-def describe(task: Task, **settings: Any) -> TaskInfo:
+def describe(task: Task, **settings: Paths | None) -> TaskInfo:
     name, rules_name, _ = resolve(task, _catalog(settings))
     return task_info(name, rules_name)
 
 
-def make(task: Task, **settings: Any) -> AuditEnvironment:
+def make(task: Task, **settings: Paths | None) -> AuditEnvironment:
     return AuditEnvironment(task, _catalog(settings))
 
 
@@ -49,10 +49,9 @@ def copy(task: Task, destination: Path) -> None:
     copy_file(resolve(task, None)[2][0], destination)
 
 
-def _catalog(settings: dict[str, Any]) -> Paths | None:
+def _catalog(settings: dict[str, Paths | None]) -> Paths | None:
     if unknown := sorted(settings.keys() - {"catalog"}):
         raise InputError(
             *(f"an audit task has no setting {name!r}: its only one is catalog" for name in unknown)
         )
-    catalog: Paths | None = settings.get("catalog")
-    return catalog
+    return settings.get("catalog")

@@ -27,7 +27,7 @@ from fashionsim.reports.output import check_outputs, write_csv
 
 if TYPE_CHECKING:
     from fashionsim.audit.merchant.import_file import ImportFile
-    from fashionsim.audit.merchant.ranking import Sales, ShopAudit
+    from fashionsim.audit.merchant.shop_audit import Sales, ShopAudit
 
 _ISSUES_SHOWN = 5
 _JSON_KEYS = ("rule", "category", "severity", "handle", "sku", "row", "value", "message")
@@ -69,9 +69,9 @@ def audit(
     unit: Unit = None,
 ) -> None:
     """Find the faults in a Shopify shop, costliest first, and write the repairs."""
-    from fashionsim.audit.merchant.ranking import Exports, Issue, gc_paused
     from fashionsim.audit.merchant.repairs import offer
     from fashionsim.audit.merchant.report import write_report
+    from fashionsim.audit.merchant.shop_audit import Exports, Issue, gc_paused
     from fashionsim.audit.text import split_names
 
     check_outputs(csv, report, fix, inputs=[*(files or ()), *(sales or ())])
@@ -147,7 +147,7 @@ def _location(file: str, row: int, several_files: bool) -> str:
 
 
 def _summarise(found: "ShopAudit", several_files: bool, listed: bool) -> None:
-    from fashionsim.audit.merchant.ranking import ADVICE, STANDINGS
+    from fashionsim.audit.merchant.shop_audit import ADVICE, STANDINGS
 
     counts = ", ".join(f"{count:,} {name}" for name, count in found.by_severity().items() if count)
     show(f"Products: {found.products:,}. Variants: {found.variants:,}. Issues: {counts or 'none'}.")

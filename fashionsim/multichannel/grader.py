@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypedDict, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -38,6 +38,14 @@ class Summary(BaseModel):
     max_possible_holding_cost: _Amount | None = Field(None, description="Full storage for the whole horizon.")
 
 
+class Aggregate(TypedDict):
+    mean_score: float
+    variance: float
+    adjusted_score: float
+    mean_profit: float
+    scores: list[float]
+
+
 class _Seeds(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -45,7 +53,7 @@ class _Seeds(BaseModel):
     variance_penalty: _Amount
 
 
-def grade(summary: Summary | Mapping[str, Any]) -> dict[str, float]:
+def grade(summary: Summary | Mapping[str, object]) -> dict[str, float]:
     """Return `score` and its three parts, with the `profit` that should be read beside it.
 
     Raises `InputError` if the summary is invalid.
@@ -64,8 +72,8 @@ def grade(summary: Summary | Mapping[str, Any]) -> dict[str, float]:
 
 
 def aggregate(
-    summaries: Sequence[Summary | Mapping[str, Any]], variance_penalty: float = DEFAULT_VARIANCE_PENALTY
-) -> dict[str, Any]:
+    summaries: Sequence[Summary | Mapping[str, object]], variance_penalty: float = DEFAULT_VARIANCE_PENALTY
+) -> Aggregate:
     """Score several seeds. `adjusted_score` is `mean_score` less `variance_penalty` times the `variance`.
 
     The variance is the population variance of the scores.

@@ -8,8 +8,8 @@ import pytest
 
 from fashionsim import InputError
 from fashionsim.audit.faults import BUNDLED_CATALOG
-from fashionsim.audit.merchant.ranking import audit_exports
 from fashionsim.audit.merchant.report import report_html
+from fashionsim.audit.merchant.shop_audit import audit_exports
 from fashionsim.cli import main
 from tests.audit.stores import REAL, SOUND_ROW, needs_real_exports, read_rows, write_export
 

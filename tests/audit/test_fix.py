@@ -11,8 +11,8 @@ import pytest
 
 from fashionsim import InputError
 from fashionsim.audit.faults import BUNDLED_CATALOG
-from fashionsim.audit.merchant.ranking import Exports, audit_exports
 from fashionsim.audit.merchant.repairs import seo_description, without_debris
+from fashionsim.audit.merchant.shop_audit import Exports, audit_exports
 from fashionsim.cli import main
 from tests.audit.stores import CASES, COPY, REAL, SOUND_ROW, needs_real_exports, read_rows, write_export
 

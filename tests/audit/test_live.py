@@ -23,7 +23,7 @@ from fashionsim.audit.live import shop as operations
 from fashionsim.audit.live.connection import origin_of
 from fashionsim.audit.live.edits import undo
 from fashionsim.audit.live.environment import audit_live
-from fashionsim.audit.merchant.ranking import audit_exports
+from fashionsim.audit.merchant.shop_audit import audit_exports
 from fashionsim.cli import main
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings

@@ -10,8 +10,8 @@ import fashionsim
 from fashionsim import InputError
 from fashionsim.agent import replay
 from fashionsim.agent.transcript import read
-from fashionsim.audit.merchant.ranking import ADVICE, audit_exports
 from fashionsim.audit.merchant.rules import SHOP_RULES
+from fashionsim.audit.merchant.shop_audit import ADVICE, audit_exports
 from fashionsim.cli import main
 from tests.audit.stores import CASES, COPY, SOUND_ROW, TASKS, read_rows, write_export
 

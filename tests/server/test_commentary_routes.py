@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fashionsim.server import baselines
+from fashionsim.server import commentary as server_commentary
 from tests.server.talk import eventually, http_session, ok
 from tests.server.toy import STEPS, CoinJar
 
@@ -75,8 +75,10 @@ def test_baselines_wait_for_the_end_and_play_the_same_episode(http, url):
 @pytest.mark.parametrize(("fault", "why"), [("slow", "it needs over 0 s"), ("unique", "cannot be copied")])
 def test_a_baseline_that_cannot_finish_is_left_out(fault, why, monkeypatch):
     jar = CoinJar("jar", gates=None)
-    monkeypatch.setattr(*((baselines, "MAX_CPU_SECONDS", 0) if fault == "slow" else (jar, "clone", None)))
-    runs = baselines.Baselines(jar, jar.reset())
+    monkeypatch.setattr(
+        *((server_commentary, "MAX_CPU_SECONDS", 0) if fault == "slow" else (jar, "clone", None))
+    )
+    runs = server_commentary.Baselines(jar, jar.reset())
     list(runs._steps if fault == "slow" else ())
     first = json.loads(runs.results.model_dump_json())["rivals"][0]
     assert (first["grade"], why in first["left_out"]) == (None, True)

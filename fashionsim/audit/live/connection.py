@@ -134,10 +134,10 @@ class Connection:
         # A mutation is sent again only where it cannot have been carried out.
         self._writes = self._session(retry.new(read=0, other=0, status_forcelist=(429,)))
 
-    def query(self, operation: str, **variables: Any) -> Json:
+    def query(self, operation: str, **variables: object) -> Json:
         return self._run(self._reads, operation, variables)
 
-    def mutate(self, operation: str, **variables: Any) -> None:
+    def mutate(self, operation: str, **variables: object) -> None:
         """Send a mutation. Raises `Refused` with the shop's own message, or `OutcomeUnknown`."""
         if not self._writable:
             raise RuntimeError("this connection only reads")
@@ -240,7 +240,7 @@ class Connection:
             raise OutcomeUnknown(f"{message}, but not in JSON")
         raise OutcomeUnknown(message) if status >= 500 else ShopError(message)
 
-    def _error_message(self, errors: Any) -> str:
+    def _error_message(self, errors: object) -> str:
         """Join the shop's error messages into one line, with any secret hidden."""
         listed = errors if isinstance(errors, list) else [errors]
         message = "; ".join(

@@ -291,8 +291,8 @@ class Change(NamedTuple):
 
     name: str
     field: str
-    old: Any
-    new: Any
+    old: object
+    new: object
 
     def __str__(self) -> str:
         return f"{self.name}, {self.field}: {before_and_after(_as_text(self.old), _as_text(self.new))}"
@@ -342,7 +342,7 @@ def entry_for(cache: ShopCache, edited: Record, slot: Slot, old: Any, new: Any, 
     )
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(map(str, value))
     return "" if value is None else format_money(value) if isinstance(value, float) else str(value)

@@ -27,8 +27,8 @@ from fashionsim.audit.live.edits import Change, Writer, describe_change, entry_f
 from fashionsim.audit.live.records import ShopCache
 from fashionsim.audit.live.scripted_policy import scripted_policy
 from fashionsim.audit.live.shop import ShopClient
-from fashionsim.audit.merchant.ranking import Sales, ShopAudit, audit_of, checked_rules, ranked
 from fashionsim.audit.merchant.rules import SHOP_RULES, scan_shop
+from fashionsim.audit.merchant.shop_audit import Sales, ShopAudit, audit_of, checked_rules, ranked
 from fashionsim.audit.models import AuditObservation
 from fashionsim.audit.policies import ScriptedAgent
 from fashionsim.audit.records import Changes, Collection, Record, Slot, Store, changes

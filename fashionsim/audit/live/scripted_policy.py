@@ -5,12 +5,11 @@ It writes only what the product's own data says, and skips the rest.
 
 import html
 from collections.abc import Generator, Iterator
-from typing import Any
 
 from fashionsim.audit import clean
 from fashionsim.audit.merchant.repairs import seo_description, without_copy_mark, without_debris
-from fashionsim.audit.models import AuditAction, AuditObservation
-from fashionsim.audit.policies import Data, Script, action
+from fashionsim.audit.models import AuditAction, AuditObservation, Data
+from fashionsim.audit.policies import Script, action
 from fashionsim.audit.rules import MAX_ALT_TEXT, MAX_SEO_DESCRIPTION, MAX_SEO_TITLE, MIN_DESCRIPTION
 from fashionsim.audit.text import clip_words, name_of, read_description, visible_text, words
 
@@ -60,7 +59,7 @@ def _collection_repairs(key: str) -> Generator[AuditAction, AuditObservation, li
 
 
 def _product_repairs(issue: Data, product: Data) -> Iterator[AuditAction]:
-    def edit(command: str, **params: Any) -> AuditAction:
+    def edit(command: str, **params: object) -> AuditAction:
         return action(command, product_id=product["id"], **params)
 
     rule, title, variant = issue["rule"], without_copy_mark(product["title"]), issue.get("variant_id")

@@ -5,7 +5,6 @@ list that a query cuts short has a query of its own, in which `owner` is the rec
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from fashionsim.audit.live.connection import Connection, Json, Refused, ShopError, TooCostly
 
@@ -229,7 +228,9 @@ class ShopClient:
             raise Refused("it is no longer in the shop")
         return self._with_all_pages(node)
 
-    def pages(self, operation: str, field: str, after: str | None = None, **variables: Any) -> Iterator[Json]:
+    def pages(
+        self, operation: str, field: str, after: str | None = None, **variables: object
+    ) -> Iterator[Json]:
         """Yield every node of a paged list.
 
         Shopify reveals a page's cost only by refusing it, so each query learns its own page size.
@@ -253,7 +254,7 @@ class ShopClient:
     def _with_all_pages(self, node: Json) -> Json:
         """Replace the first page of each nested list with the whole list."""
 
-        def finish(owner: Json, field: str, operation: str, **variables: Any) -> None:
+        def finish(owner: Json, field: str, operation: str, **variables: object) -> None:
             owner[field], more = owner[field]["nodes"], owner[field]["pageInfo"]
             if more["hasNextPage"]:
                 owner[field] += self.pages(operation, field, more["endCursor"], id=owner["id"], **variables)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fashionsim.audit.merchant.ranking import (
+from fashionsim.audit.merchant.repairs import offer
+from fashionsim.audit.merchant.rules import SHOP_RULES
+from fashionsim.audit.merchant.shop_audit import (
     ADVICE,
     STANDINGS,
     Issue,
     ShopAudit,
 )
-from fashionsim.audit.merchant.repairs import offer
-from fashionsim.audit.merchant.rules import SHOP_RULES
 from fashionsim.io import saving
 from fashionsim.io.saving import FilePath
 from fashionsim.reports.pages import render_page
