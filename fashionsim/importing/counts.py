@@ -4,7 +4,7 @@ import datetime
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
@@ -60,7 +60,10 @@ def counts_of(
             elif units and due:
                 counts.append(count._replace(due=datetime.date.fromordinal(due)))
             elif units:
-                counts += _deliveries(count, units, lead_days[product])
+                counts += [
+                    count._replace(units=part, due=date)
+                    for date, part in spread_evenly(count.date, units, lead_days[product])
+                ]
                 spread[product] = None
     if given is None and any(not key.day for each in entries.values() for key in each.counts) and counts:
         findings.assumed.append(
@@ -109,13 +112,23 @@ def _totals(entry: Entry) -> Iterator[tuple[int, int | None, float]]:
         yield day, due, sum([units for place, units in places.items() if place] or places.values())
 
 
-def _deliveries(count: Count, units: float, lead_days: float) -> Iterator[Count]:
+def exported_incoming(entry: Entry) -> list[tuple[int, float]] | None:
+    """The due days and units of the newest incoming stock in the exports, or None if they do not list it."""
+    totals = [(day or math.inf, due, units) for day, due, units in _totals(entry) if due is not None]
+    if not totals or entry.is_untracked or not all(units >= 0 for _, _, units in totals):
+        return None
+    newest = max(day for day, _, _ in totals)
+    return sorted((due, units) for day, due, units in totals if day == newest and units)
+
+
+def spread_evenly(
+    start: datetime.date, units: float, lead_days: float
+) -> Iterator[tuple[datetime.date, float]]:
     """Equal deliveries, at most a week apart, each in the middle of its part of the lead time."""
     steps = max(min(math.ceil(lead_days / 7), math.floor(units)), 1)
     arrived = [round(units * step / steps) for step in range(steps)] + [units]
     for step, (before, after) in enumerate(itertools.pairwise(arrived)):
-        due = count.date + datetime.timedelta(math.ceil(lead_days * (step + 0.5) / steps))
-        yield count._replace(units=after - before, due=due)
+        yield start + datetime.timedelta(math.ceil(lead_days * (step + 0.5) / steps)), after - before
 
 
 class CountSheet:
@@ -124,6 +137,7 @@ class CountSheet:
     def __init__(self, table: Stream | None, morning: datetime.date) -> None:
         self._morning = morning
         self._filled = defaultdict[str, list[tuple[int, Count]]](list)
+        self._by_product = defaultdict[str, list[tuple[int, Count]]](list)
         self._blank: dict[str, tuple[int, datetime.date | None]] = {}
         self._entered = set[str]()
         self.changes: dict[int, Cells | None] = {}
@@ -139,6 +153,7 @@ class CountSheet:
                     self.changes[row.line] = {"date": date} | ({"due": due} if due else {})
                 count = Count(date, product, "", units, due)
                 self._filled[count.key].append((row.line, count))
+                self._by_product[product].append((row.line, count))
             elif not due:
                 self._blank[product] = (row.line, row.date("date"))
 
@@ -179,40 +194,12 @@ class CountSheet:
             (line, row) for line, row in rows if not row.due and row.date > newest.get(row.product, row.date)
         ]
 
-    def drop_arrived(self, counts: list[Count], imported: Mapping[str, float]) -> None:
-        """Delete what an earlier export had on order for the same morning, and this one has no longer."""
-        for key in {count._replace(due=count.date).key for count in counts} - {count.key for count in counts}:
-            if self._is_imported(key, imported):
-                self.changes |= dict.fromkeys(line for line, _ in self._filled[key])
+    def rows_of(self, product: str) -> list[tuple[int, Count]]:
+        """The product's filled rows with their numbers, as they were before this update."""
+        return self._by_product.get(product, [])
 
-    def carry_orders(
-        self, counts: list[Count], imported: Mapping[str, float], told: Container[str]
-    ) -> list[str]:
-        """A newer count hides the orders before it, so list those not yet due again. Returns their products.
-
-        `told` are the products whose incoming stock the exports give, which settles an imported order.
-        """
-        rows, newest, carried = defaultdict[str, list[Count]](list), dict[str, Count](), list[str]()
-        for _, row in chain.from_iterable(self._filled.values()):
-            rows[row.product].append(row)
-        for count in sorted(counts, key=lambda each: (each.date, bool(each.due))):
-            newest[count.product] = count
-        for product, count in newest.items():
-            last = max((row.date for row in rows[product]), default=count.date)
-            if count.due or last >= count.date:
-                continue
-            orders = [
-                count._replace(units=row.units, due=row.due)
-                for row in rows[product]
-                if row.date == last
-                and row.units
-                and row.due
-                and row.due >= count.date
-                and not (product in told and self._is_imported(row.key, imported))
-            ]
-            self.additions += orders
-            carried += [product] * bool(orders)
-        return carried
+    def has_entered(self, count: Count) -> bool:
+        return count.key in self._entered
 
     def add_blanks(self, names: Mapping[str, str]) -> int:
         """Give a blank row to each product that is not counted on the new morning, and return how many."""
@@ -227,9 +214,3 @@ class CountSheet:
             elif date is None or date < self._morning:
                 self.changes[line] = {"date": self._morning}
         return len(blanks)
-
-    def _is_imported(self, key: str, imported: Mapping[str, float]) -> bool:
-        return (
-            key in imported
-            and units_by_key(each for _, each in self._filled.get(key, ())).get(key) == imported[key]
-        )

@@ -19,7 +19,14 @@ from fashionsim.history.scenario import FORMAT_VERSION, Settings
 from fashionsim.history.tables import next_morning
 from fashionsim.importing import products
 from fashionsim.importing.catalog import Catalog
-from fashionsim.importing.counts import STOCK_HEADER, Count, counts_of, describe_counts, units_by_key
+from fashionsim.importing.counts import (
+    STOCK_HEADER,
+    Count,
+    counts_of,
+    describe_counts,
+    exported_incoming,
+    units_by_key,
+)
 from fashionsim.importing.demand import SALES_HEADER, Context, Demand, date_of, report_silent_days
 from fashionsim.importing.exports import Export, open_exports
 from fashionsim.importing.layout import DATED_EXPORTS
@@ -117,6 +124,9 @@ def _draft(drafts: Path, request: Request, manifest: Manifest, findings: Finding
     blanks = [Count(morning, each, name, None) for each, name in names.items() if each not in on_shelf]
     write_table(drafts / "stock.csv", STOCK_HEADER, sorted(counts + blanks, key=lambda each: each.product))
     manifest.counts = units_by_key(counts)
+    manifest.incoming = {
+        each: found for each, entry in entries.items() if (found := exported_incoming(entry))
+    }
     order_every = _order_every(request, statistics.median(leads.values()), settings.period_days, findings)
     write_text(drafts / SETTINGS_FILE, _settings_text(settings, order_every))
     findings.wrote += [

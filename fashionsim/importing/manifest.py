@@ -61,6 +61,10 @@ class Manifest(BaseModel):
     """The first and last days of each run that has been marked in `sales.csv`."""
     counts: dict[str, float] = {}
     """The units in `stock.csv` that came from the latest exports, by `Count.key`."""
+    incoming: dict[str, list[tuple[int, float]]] = {}
+    """The due days and units of the incoming stock in the latest exports. A day is 0 where none is given."""
+    listed: dict[str, float] = {}
+    """How many of the units that `stock.csv` has on order those exports list."""
 
     @model_validator(mode="before")
     @classmethod

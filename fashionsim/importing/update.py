@@ -5,9 +5,10 @@ that the folder has never change, except that the last day or week is completed.
 """
 
 import datetime
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from fashionsim.core.validation import validate
 from fashionsim.core.wording import counted
 from fashionsim.history import tables
 from fashionsim.history.engine import TABLES, is_history
+from fashionsim.history.orders import OrderBook
 from fashionsim.history.scenario import Scenario, Settings
 from fashionsim.history.tables import PRODUCT_COLUMNS, SALES_COLUMNS, STOCK_COLUMNS, Listing, label_cell
 from fashionsim.importing import products
@@ -29,6 +31,7 @@ from fashionsim.importing.counts import (
     CountSheet,
     counts_of,
     describe_counts,
+    exported_incoming,
     units_by_key,
 )
 from fashionsim.importing.create import check_size, morning_after, open_files
@@ -43,6 +46,7 @@ from fashionsim.importing.demand import (
     report_silent_days,
 )
 from fashionsim.importing.identity import Known, Label, Usage
+from fashionsim.importing.incoming import Incoming
 from fashionsim.importing.ledger import Ledger, open_ledger
 from fashionsim.importing.manifest import Manifest, read_manifest
 from fashionsim.importing.products import Row
@@ -98,6 +102,7 @@ class _Update:
         self._ids = [*dict.fromkeys([*self._listed, *manifest.labels])]
         self._sales = open_table(self._path("sales"), SALES_COLUMNS, problems)
         self._days = _load_history(self._sales, self._ids, ledger)
+        self._added: tuple[Demand, list[int], list[SalesRow]] | None = None
         self._stock = None
         if table_files("stock", self._files):
             self._stock = open_table(self._path("stock"), STOCK_COLUMNS, problems)
@@ -277,6 +282,7 @@ class _Update:
             findings.warning.append(f"no sales are newer than the folder's, which end on {date_of(last)}")
             return sold, False
         demand.report_bulk(days)
+        self._added = demand, days, rest
         width = 4 if any(seller.price is not None for seller in demand.sellers.values()) else 3
         added = (row for block in demand.blocks(days) for row in zip(*block, strict=True))
         rows = (row[:width] for row in chain(rest, added) if row[1] in sold)
@@ -432,16 +438,29 @@ class _Update:
         counts = counts_of(names, leads, entries, morning, self._request.counted, findings)
         table, sheet = self._stock, CountSheet(self._stock, morning)
         if self._request.counted is None:
-            undated = [each for each in counts if any(not key.day for key in entries[each.product].counts)]
+            undated = [
+                each
+                for each in counts
+                if not each.due and any(not key.day for key in entries[each.product].counts)
+            ]
             self._require_date(sheet, undated, morning, is_newer)
-        kept = sheet.enter(counts, manifest.counts)
-        told = {product for product, entry in entries.items() if entry.tells_incoming}
-        sheet.drop_arrived([count for count in counts if count.product in told], manifest.counts)
-        if carried := sheet.carry_orders(counts, manifest.counts, told):
-            findings.assumed.append(
-                f"the orders in stock.csv that are not yet due are still open, and are listed again with the"
-                f" new count, for {some_products(carried)}: delete any that came"
-            )
+        newest = self._newest_dates(sheet, counts, entries, names, self._request.counted or morning)
+        # The newest incoming stock is not entered as it stands, since some of it may be known orders.
+        kept = sheet.enter(
+            [each for each in counts if not each.due or each.date != newest.get(each.product)],
+            manifest.counts,
+        )
+        shelf = {
+            each.product: each for each in counts if not each.due and each.date == newest.get(each.product)
+        }
+        book = OrderBook(self._folder)
+        incoming = Incoming(sheet, book, manifest, functools.cache(self._sold_between))
+        for product, date in newest.items():
+            units = shelf[product].units if product in shelf and sheet.has_entered(shelf[product]) else None
+            incoming.reconcile(Count(date, product, names[product], units), entries[product], leads[product])
+        incoming.report(findings)
+        if book.draft(self._drafts):
+            findings.wrote.append("orders.csv, in line with the new counts")
         blanks = sheet.add_blanks(names)
         if table is None:
             write_table(self._drafts / "stock.csv", STOCK_HEADER, sheet.additions)
@@ -458,6 +477,39 @@ class _Update:
             findings.wrote.append(describe_counts(on_shelf, blanks))
         elif sheet.additions:
             findings.wrote.append(f"stock.csv with blank units to fill in for {counted(blanks, 'product')}")
+
+    @staticmethod
+    def _newest_dates(
+        sheet: CountSheet,
+        counts: list[Count],
+        entries: Mapping[str, Entry],
+        stocked: Container[str],
+        undated: datetime.date,
+    ) -> dict[str, datetime.date]:
+        """The date of each product's newest figures in the exports, unless the folder has later ones."""
+        newest = {
+            product: undated
+            for product, entry in entries.items()
+            if product in stocked and exported_incoming(entry) == []
+        }
+        newest |= {count.product: count.date for count in sorted(counts, key=lambda count: count.date)}
+        return {
+            product: date
+            for product, date in newest.items()
+            if all(row.date <= date for _, row in sheet.rows_of(product))
+        }
+
+    def _sold_between(self, first: int, stop: int) -> dict[str, float]:
+        """With the sales that this update adds."""
+        sold = defaultdict(float, self._units_between(first, stop - 1))
+        if self._added:
+            demand, days, rest = self._added
+            if within := [day for day in days if first <= day < stop]:
+                for product, (units, _) in demand.sums(within).items():
+                    sold[product] += units
+            for date, product, units, *_ in rest:
+                sold[product] += units * (first <= date.toordinal() < stop)
+        return sold
 
     def _require_date(
         self, sheet: CountSheet, undated: list[Count], morning: datetime.date, is_newer: bool

@@ -202,7 +202,7 @@ def test_a_weeks_promotion_leaves_the_price_and_a_new_list_price_changes_it():
     assert run("update", "shop", *products("SKU,Price\na,12\n")).of("price") == {"a": 12}
 
 
-def test_incoming_stock_with_no_date_arrives_evenly_and_is_replaced_whole():
+def test_incoming_stock_with_no_date_arrives_evenly_and_the_earliest_comes_first():
     shop = run(
         "new", "shop", *sales((ALL, "a,,1,10")), *products("SKU,Stock,Incoming\na,5,40\n"), "--lead-time", 28
     )
@@ -213,7 +213,7 @@ def test_incoming_stock_with_no_date_arrives_evenly_and_is_replaced_whole():
         (10, 45),
     ]
     shop = run("update", "shop", *products("SKU,Stock,Incoming\na,5,2\n"), "--counted", on(20))
-    assert [(units, due) for _, _, units, due in shop.counts() if due] == [(1, 27), (1, 41)]
+    assert [(units, due) for _, _, units, due in shop.counts() if due] == [(2, 45)]
 
 
 def test_a_count_from_the_future_never_wins():
