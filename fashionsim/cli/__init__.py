@@ -7,7 +7,8 @@ from collections.abc import Sequence
 COMMANDS = {
     **dict.fromkeys(("run", "compare", "probe", "train"), "policies"),
     "forecast": "forecast",
-    **dict.fromkeys(("advise", "tasks", "new", "update", "check"), "shop"),
+    **dict.fromkeys(("advise", "receive"), "orders"),
+    **dict.fromkeys(("tasks", "new", "update", "check"), "shop"),
     **dict.fromkeys(("audit", "undo"), "audit"),
     "serve": "serve",
     "agent": "agent",

@@ -1,21 +1,18 @@
-"""The commands for tasks and shops: `tasks`, `new`, `update`, `check` and `advise`."""
+"""The commands for tasks and shops: `tasks`, `new`, `update` and `check`."""
 
 import contextlib
 import datetime
 import shlex
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fashionsim.cli import options
 from fashionsim.cli.options import progress_bar, say, show, show_json, show_table
 from fashionsim.core import wording
 from fashionsim.core.errors import InputError
 from fashionsim.importing.headings import ROLES
-from fashionsim.reports.output import check_outputs
 
 if TYPE_CHECKING:
     from fashionsim.importing.request import Request
@@ -247,7 +244,7 @@ def new(
             " `fashionsim new --from products.csv shop.toml`"
         )
     show(f"Wrote {given[-1]}")
-    # A bundled name wins over a path spelled alike.
+    # A bare name that is also a bundled task's would be refused.
     from fashionsim.core.tasks import BUNDLED
 
     made = shlex.quote(f"./{given[-1]}" if given[-1] in BUNDLED else given[-1])
@@ -267,47 +264,6 @@ def check(
         doubts = f", with {wording.counted(len(warnings), 'warning')}" if warnings else ""
         name = path if task is path else info.name
         show(f"{name} is a valid {info.environment} task of {info.max_steps} steps{doubts}.")
-
-
-def advise(
-    shop: Annotated[str, typer.Argument(help="A shop's folder, as `fashionsim new --sales` writes it.")],
-    policy: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="A built-in policy such as heuristic or cover:14, a policy file (.json) or module:function.",
-        ),
-    ] = "learned",
-    budget: Annotated[
-        float | None, typer.Option(metavar="MONEY", help="The most that the order may cost.")
-    ] = None,
-    csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the order as a spreadsheet.")
-    ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write it as a page to print.")
-    ] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Say what to order today, from a shop's sales and its newest stock counts."""
-    from fashionsim.core.tasks import files_of
-    from fashionsim.ordering import advise as advice
-    from fashionsim.ordering.report import advice_text, headline, write_order_csv, write_order_page
-
-    check_outputs(csv, report, inputs=[shop, *files_of(shop), *options.policy_files(policy)])
-    # What a user's policy prints must not land in the JSON.
-    with contextlib.redirect_stdout(sys.stderr):
-        given = advice.advise(shop, policy, budget)
-    if as_json:
-        if len(given.uncounted) == len(given.lines):
-            say(headline(given))
-        show_json(given.to_json())
-    else:
-        show(advice_text(given))
-    for path, write in ((csv, write_order_csv), (report, write_order_page)):
-        if path is not None:
-            write(given, path)
-            say(f"Wrote {path}")
 
 
 def tasks(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:

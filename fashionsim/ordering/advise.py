@@ -5,22 +5,31 @@ import dataclasses
 import datetime
 import math
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 
 from fashionsim.batch.single import SINGLE
 from fashionsim.core import tasks
-from fashionsim.core.errors import InputError
+from fashionsim.core.errors import InputError, Problems
 from fashionsim.core.references import user_errors
 from fashionsim.history.backtest import buying_terms
 from fashionsim.history.batch import HistoryBatch
+from fashionsim.history.engine import TABLES
 from fashionsim.history.loader import load_together, scenario_files, scenario_folder
+from fashionsim.history.orders import OrderBook, OrderLine
 from fashionsim.history.scenario import Counts, Floats, Scenario
+from fashionsim.history.tables import read_products
+from fashionsim.io.files import list_folder, only_file
+from fashionsim.io.transactions import read_folder
 from fashionsim.kernels.runtime.intrinsics import row_of
-from fashionsim.ordering.budget import WantedOrder, afford
+from fashionsim.ordering.adjustments import decide
+from fashionsim.ordering.budget import WantedOrder
 from fashionsim.ordering.lines import write_lines
-from fashionsim.ordering.orders import Advice
+from fashionsim.ordering.orders import Advice, Incoming, Transfer
+from fashionsim.ordering.projection import Projection
 from fashionsim.ordering.stock import Morning, this_morning
+from fashionsim.ordering.surplus import dead_stock, markdowns
 from fashionsim.policies.conventions import start
 from fashionsim.policies.lookup import PolicyLike, is_built_in, name_of
 
@@ -46,18 +55,32 @@ def advise(
     if budget is not None and not (isinstance(budget, Real) and 0 <= budget < math.inf):
         raise InputError(f"the budget must be a sum of money, 0 or more, not {budget!r}")
     shop = tasks.as_family_takes(shop)
-    scenario, daily = _load(shop, settings)
+    folder = shop.varied_from if isinstance(shop, Scenario) else scenario_folder(shop)
+
+    def read() -> tuple[Scenario, Scenario, list[OrderLine]]:
+        scenario, daily = _load(shop, settings)
+        return scenario, daily, _purchases(folder, scenario) if folder else []
+
+    scenario, daily, purchases = read_folder(folder, read) if folder else read()
     today = max(len(each.sales) * each.period_days for each in (scenario, daily))
-    morning = this_morning(daily, today)
+    morning = this_morning(daily, today, purchases)
 
     sim = HistoryBatch([_opening_today(scenario, morning, today)], **SINGLE | {"threads": None})
     chosen, obs, action, name = sim.policy(policy), sim.reset(), sim.empty_action(), name_of(policy)
     with contextlib.nullcontext() if is_built_in(policy, sim.policies) else user_errors(name):
         start(chosen, sim)(obs, action)
         sim.check(action)
-    wanted = sim.ordered(action)[0] * morning.counted
-    quantity = wanted if budget is None else _within_budget(sim, wanted, float(budget))
+    asked = action.order_quantity[0].copy()
 
+    def rounded(units: Floats) -> Floats:
+        action.order_quantity[0] = units
+        return np.asarray(sim.ordered(action)[0])
+
+    projection = Projection(scenario, sim.demand_model, morning, today)
+    decision = decide(
+        projection, asked, rounded, None if budget is None else (float(budget), _before_cuts(sim))
+    )
+    ids, coming = scenario.products.ids, morning.coming
     date = scenario.first_date + datetime.timedelta(today)
     return Advice(
         shop=scenario.name,
@@ -65,13 +88,20 @@ def advise(
         policy=name,
         currency=scenario.settings.currency,
         budget=None if budget is None else float(budget),
-        lines=write_lines(
-            scenario, sim.demand_model, morning, today, action.order_quantity[0], wanted, quantity
-        ),
+        lines=write_lines(projection, decision, name),
         minimum_values={name: each.minimum_value for name, each in scenario.settings.suppliers.items()},
         notes=[*morning.notes, *_cycle_note(scenario), *scenario.notes],
         assumptions=[f"Today is an order day: {date}, the day after the last sale.", *buying_terms(scenario)],
         count_sheet=_count_sheet(shop),
+        incoming=[
+            Incoming(number, ids[at], float(units), projection.date(due - today))
+            for number, at, units, due in zip(
+                morning.numbers, coming.product, coming.units, coming.due_day, strict=True
+            )
+        ],
+        transfers=[Transfer(ids[source], ids[to], units) for source, to, units in decision.moves],
+        dead_stock=dead_stock(projection, decision.stock),
+        markdowns=markdowns(projection, decision.stock),
     )
 
 
@@ -83,6 +113,16 @@ def _load(shop: object, settings: dict[str, object]) -> tuple[Scenario, Scenario
         return scenario, scenario
     scenario, daily = load_together(shop, own, own | {"period": "day", "test_from": None})
     return scenario, daily
+
+
+def _purchases(folder: Path, scenario: Scenario) -> list[OrderLine]:
+    book, stocked = OrderBook(folder), set(scenario.products.ids)
+    if any(
+        line.open and line.product not in stocked for line in book.lines
+    ):  # it may be listed, and not stocked
+        catalog = read_products(only_file(folder, "products", list_folder(folder), TABLES), Problems(), [])
+        book.require_products(set(catalog.places))
+    return book.lines
 
 
 def _cycle_note(scenario: Scenario) -> list[str]:
@@ -104,7 +144,9 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
         product=np.concatenate([np.arange(products), coming.product]),
         units=np.concatenate([morning.stock, coming.units]),
         on_order=np.concatenate([np.zeros(products, np.bool_), coming.on_order]),
-        due_day=np.concatenate([np.zeros(products, np.int64), coming.due_day - today + first_day]),
+        due_day=np.concatenate(
+            [np.zeros(products, np.int64), np.maximum(coming.due_day - today, 0) + first_day]
+        ),
     )
     return dataclasses.replace(
         scenario,
@@ -116,12 +158,13 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
     )
 
 
-def _within_budget(sim: HistoryBatch, wanted: Floats, budget: float) -> Floats:
+def _before_cuts(sim: HistoryBatch) -> WantedOrder:
+    """What the budget weighs each pack by. The numbers of packs are filled in later."""
     terms, outlook = row_of(sim.params, 0), sim.outlook(0)
     smallest = sim.empty_action()
     smallest.order_quantity[:] = 1e-9
-    order = WantedOrder(
-        packs=np.round(wanted / terms.pack),
+    return WantedOrder(
+        packs=np.zeros(len(terms.pack)),
         least_packs=np.round(sim.ordered(smallest)[0] / terms.pack),
         pack=terms.pack,
         cost=terms.cost,
@@ -130,7 +173,6 @@ def _within_budget(sim: HistoryBatch, wanted: Floats, budget: float) -> Floats:
         deviation=outlook.net_deviation,
         skew=outlook.net_skew,
     )
-    return np.asarray(afford(order, budget) * terms.pack)
 
 
 def _count_sheet(shop: tasks.Task) -> str:

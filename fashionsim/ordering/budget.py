@@ -27,10 +27,10 @@ class WantedOrder(NamedTuple):
     skew: Floats
 
 
-def afford(order: WantedOrder, budget: float) -> Floats:
-    """The packs to keep. A pack that does not fit is passed over for cheaper ones that earn less."""
+def afford(order: WantedOrder, budget: float, fixed: Floats | float = 0.0) -> Floats:
+    """The packs to keep, with the `fixed` ones. One that does not fit gives way to cheaper ones."""
     pack_cost = order.pack * order.cost
-    kept = np.where(pack_cost > 0, 0.0, order.packs)
+    kept = np.where(pack_cost > 0, fixed, order.packs)
     while True:
         spare = budget - float(kept @ pack_cost)
         fits = (kept < order.packs) & (np.where(kept > 0, 1, order.least_packs) * pack_cost <= spare)

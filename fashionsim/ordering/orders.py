@@ -1,11 +1,12 @@
-"""An advice, as its lines and as a purchase order for each supplier."""
+"""An advice: its lines, a purchase order for each supplier, and the stock that needs attention."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-NOT_WORTH_IT = "low, but not worth ordering"
+Status = Literal["order", "held", "cut", "low", "enough", "finished", "uncounted"]
+"""`low` will run short and is not ordered, and `finished` has ended or will not sell."""
 
 
 class Line(NamedTuple):
@@ -23,18 +24,33 @@ class Line(NamedTuple):
     stock: float | None
     on_order: float | None
     forecast: float
-    """Units a day."""
+    """Units a day, until the next order could land."""
     runs_out: datetime.date | None
     """When the stock runs out without this order, or None if it lasts over two years."""
     cut: float
     """Units that the budget took off."""
     reason: str
+    status: Status
+    style: str
+    colour: str
+    size: str
+    lands: datetime.date
+    expected: float
+    """The demand from when this order lands until the next one could."""
+    left: float | None
+    """The stock when this order lands."""
+    held: float
+    """The units that a minimum would take, where the buyer has to decide."""
+    moved: float
+    """The units to bring from other locations, or less than 0 for those to send."""
 
 
 class PurchaseOrder(NamedTuple):
     supplier: str
     lines: list[Line]
     minimum_value: float
+    number: str = ""
+    """Its number in `orders.csv`, once it is placed."""
 
     @property
     def total(self) -> float:
@@ -42,7 +58,61 @@ class PurchaseOrder(NamedTuple):
 
     @property
     def shortfall(self) -> float:
-        return max(self.minimum_value - self.total, 0.0)
+        return max(round(self.minimum_value - self.total, 6), 0.0)
+
+
+class Incoming(NamedTuple):
+    """Units that are on order. A row of `stock.csv` has no order number."""
+
+    order: str
+    product: str
+    units: float
+    due: datetime.date
+
+
+class Transfer(NamedTuple):
+    source: str
+    destination: str
+    """This and `source` are products."""
+    units: float
+
+
+class DeadStock(NamedTuple):
+    product: str
+    stock: float
+    value: float
+    """At cost."""
+    last_sale: datetime.date | None
+    weeks_of_cover: float | None
+    """None where no sales are expected."""
+    has_ended: bool
+
+
+class MarkdownOption(NamedTuple):
+    discount: float
+    """A share of today's price."""
+    price: float
+    sold: float
+    leftover: float
+    revenue: float
+    """With the clearance value of the leftover."""
+    gain: float
+
+
+class Markdown(NamedTuple):
+    style: str
+    ends: datetime.date
+    stock: float
+    """With what is on order."""
+    leftover: float
+    """At today's price."""
+    discount: float
+    """The one that earns most, which may be 0."""
+    price: float
+    gain: float
+    options: list[MarkdownOption]
+    price_response: Literal["measured", "assumed"]
+    elasticity: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +129,16 @@ class Advice:
     assumptions: list[str]
     count_sheet: str
     """The file in which stock is counted."""
+    incoming: list[Incoming]
+    transfers: list[Transfer]
+    dead_stock: list[DeadStock]
+    markdowns: list[Markdown]
+    numbers: dict[str, str] = field(default_factory=dict)
+    """Each supplier's order number, once the order is placed."""
+
+    @cached_property
+    def by_product(self) -> dict[str, Line]:
+        return {line.product: line for line in self.lines}
 
     @cached_property
     def purchase_orders(self) -> list[PurchaseOrder]:
@@ -68,41 +148,71 @@ class Advice:
             if line.quantity:
                 ordered.setdefault(line.supplier, []).append(line)
         return [
-            PurchaseOrder(name, ordered[name], self.minimum_values.get(name, 0.0)) for name in sorted(ordered)
+            PurchaseOrder(name, ordered[name], self.minimum_values.get(name, 0.0), self.numbers.get(name, ""))
+            for name in sorted(ordered)
         ]
+
+    @property
+    def open_orders(self) -> list[PurchaseOrder]:
+        """What is still to come of each purchase order that was placed earlier."""
+        orders: dict[str, list[Line]] = {}
+        for each in (each for each in self.incoming if each.order):
+            line = self.by_product[each.product]
+            line = line._replace(quantity=each.units, cost=each.units * line.unit_cost, lands=each.due)
+            orders.setdefault(each.order, []).append(line)
+        return [PurchaseOrder(lines[0].supplier, lines, 0.0, number) for number, lines in orders.items()]
+
+    @property
+    def overdue(self) -> list[Incoming]:
+        return sorted((each for each in self.incoming if each.due < self.date), key=lambda each: each.due)
 
     @property
     def total(self) -> float:
         return sum(line.cost for line in self.lines)
 
-    @property
-    def uncounted(self) -> list[Line]:
-        """The products without a count, best sellers first."""
-        return sorted((line for line in self.lines if line.quantity is None), key=lambda line: -line.forecast)
-
-    @property
-    def cut_out(self) -> list[Line]:
-        """The lines that the policy wanted and the budget removed whole."""
-        return [line for line in self.lines if line.cut and not line.quantity]
-
-    @property
-    def left_low(self) -> list[Line]:
-        """The products that are running out but that the policy does not order, best sellers first."""
-        low = (line for line in self.lines if line.reason.startswith(NOT_WORTH_IT))
-        return sorted(low, key=lambda line: -line.forecast)
+    def with_status(self, status: Status) -> list[Line]:
+        """Best sellers first."""
+        return sorted((line for line in self.lines if line.status == status), key=lambda line: -line.forecast)
 
     def to_json(self) -> dict[str, Any]:
+        sources: dict[str, list[dict[str, Any]]] = {}
+        for move in self.transfers:
+            sources.setdefault(move.destination, []).append({"product": move.source, "units": move.units})
         return {
             "date": str(self.date),
             "policy": self.policy,
-            "orders": [
-                line._asdict() | {"runs_out": line.runs_out and str(line.runs_out)} for line in self.lines
-            ],
+            "orders": [_plain(line) | {"move_from": sources.get(line.product, [])} for line in self.lines],
             "total": self.total,
             "budget": self.budget,
             "suppliers": [
-                {"supplier": order.supplier, "total": order.total, "shortfall": order.shortfall}
-                for order in self.purchase_orders
+                {
+                    "supplier": each.supplier,
+                    "total": each.total,
+                    "shortfall": each.shortfall,
+                    "order": each.number or None,
+                }
+                for each in self.purchase_orders
             ],
             "notes": self.notes,
+            "overdue": [_plain(each) for each in self.overdue],
+            "dead_stock": [_plain(each) for each in self.dead_stock],
+            "markdowns": [
+                _plain(each) | {"options": [*map(_plain, each.options)]} for each in self.markdowns
+            ],
         }
+
+
+def _plain(record: NamedTuple) -> dict[str, Any]:
+    return {
+        name: str(value) if isinstance(value, datetime.date) else value
+        for name, value in record._asdict().items()
+    }
+
+
+def units_text(units: float | None) -> str:
+    return "" if units is None else f"{round(units, 3):,.15g}"
+
+
+def day_text(date: datetime.date, today: datetime.date) -> str:
+    """`13 Nov`, with the year only where it could be mistaken."""
+    return f"{date.day} {date:%b}" + f" {date.year}" * (not -60 <= (date - today).days <= 300)

@@ -2,9 +2,11 @@
 
 import csv
 import errno
+import io
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import IO
 
 from fashionsim.core.errors import InputError
 from fashionsim.io.saving import FilePath, replacing_text
@@ -18,10 +20,21 @@ def write_csv(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[obj
     Text that a spreadsheet would run as a formula gains a leading apostrophe.
     """
     with replacing_text(path, "utf-8-sig") as file:
-        # Quoted text stays in one cell where the spreadsheet's separator is a semicolon.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_without_formula, header))
-        writer.writerows(map(_without_formula, row) for row in rows)
+        _write_rows(file, header, rows)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """What `write_csv` would write, without the byte order mark."""
+    text = io.StringIO(newline="")
+    _write_rows(text, header, rows)
+    return text.getvalue()
+
+
+def _write_rows(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    # Quoted text stays in one cell where the spreadsheet's separator is a semicolon.
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(_without_formula, header))
+    writer.writerows(map(_without_formula, row) for row in rows)
 
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str = "") -> str:

@@ -68,7 +68,7 @@ def test_a_network_orders_on_any_day_of_the_order_cycle(tmp_path, days):
     counts = "".join(f"{day(days)},{name},0,\n" for name in ("milk", "tea", "rice"))
     shop = write_shop(tmp_path, counts, days, f"order_every = 7\ntest_from = {day(50)}")
     for policy in ("learned", any_policy(shop)):
-        assert all(line.reason.startswith("out of stock") for line in advise(shop, policy).lines)
+        assert all(line.quantity for line in advise(shop, policy).lines)
 
 
 def test_a_worked_order_reads_as_purchase_orders(tmp_path):
@@ -82,8 +82,9 @@ def test_a_worked_order_reads_as_purchase_orders(tmp_path):
     assert milk.forecast == pytest.approx(5, abs=0.02)
     assert (tea.stock, tea.on_order, tea.runs_out, rice.runs_out) == (2, 4, TODAY, day(DAYS + 2))
     assert (milk.reason, rice.reason) == (
-        "runs out before delivery, in packs of 6",
-        "2 days left, raised to the minimum",
+        "lands 13 Mar; 5 expected by 14 Mar; 0 left when it lands; 13 to spare; in packs of 6",
+        "lands 13 Mar; 5 expected by 14 Mar; 1 left when it lands; raised to the minimum of 30;"
+        " in packs of 10",
     )
 
 
@@ -91,7 +92,7 @@ def test_an_empty_shop_is_told_to_restock(tmp_path):
     advice = advise(
         write_shop(tmp_path, counts="".join(f"{TODAY},{name},0,\n" for name in ("milk", "tea", "rice")))
     )
-    assert all(line.quantity > 0 and line.reason.startswith("out of stock") for line in advice.lines)
+    assert all(line.quantity > 0 and "0 left when it lands" in line.reason for line in advice.lines)
 
 
 class TestCounts:
@@ -144,11 +145,11 @@ class TestCounts:
 
 class TestBudget:
     def test_the_thinnest_margin_goes_first_and_whole_packs_stay(self, tmp_path):
-        shop = write_shop(tmp_path, steady=True)
+        shop = write_shop(tmp_path, steady=True, products=PRODUCTS.replace("Dairy", "Farm"))
         whole, tight = (advise(shop, "cover:4", budget) for budget in (181, 100))
         assert [line.quantity for line in whole.lines] == [18, 14, 30]
         assert [line.quantity for line in tight.lines] == [18, 14, 0]
-        assert (tight.lines[2].reason, tight.cut_out) == ("cut for the budget", [tight.lines[2]])
+        assert [line.reason.split(";")[0] for line in tight.with_status("cut")] == ["cut for the budget"]
         assert advise(shop, "cover:4", 0).total == 0
 
     @given(st.integers(0, 10**6), st.floats(0, 1.1))

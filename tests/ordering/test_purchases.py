@@ -1,0 +1,323 @@
+"""Purchase orders: placing, receiving, and `update`. No unit is lost or counted twice."""
+
+import csv
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fashionsim import InputError, advise
+from fashionsim.cli import main
+from fashionsim.history import limits
+from tests.ordering.test_advice import DAYS, PRODUCTS, TODAY, day, lines, write_shop
+
+HEADER = "order,supplier,placed,product,units,due,received\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        assert main([*map(str, words)]) == status
+        printed = capsys.readouterr()
+        return printed.err if status else printed.out
+
+    return run
+
+
+@pytest.fixture
+def shop(run):
+    return write_shop(
+        Path("shop"), "".join(f"{TODAY},{name},3,\n" for name in ("milk", "tea", "rice")), steady=True
+    )
+
+
+def write(name, text):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+def held(shop, product="tea"):
+    line = lines(advise(shop, "pass"))[product]
+    return line.stock, line.on_order
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_placed_order_is_on_order_and_its_deliveries_add_to_that_mornings_count(shop, run):
+    placed = json.loads(run("advise", shop, "--policy", "cover:8", "--place", "--json"))
+    assert [(each["supplier"], each["order"]) for each in placed["suppliers"]] == [
+        ("Dairy", "PO-1"),
+        ("Grocer", "PO-2"),
+    ]
+    assert [*rows("shop/orders.csv")[1].values()][:7] == [
+        "PO-2",
+        "Grocer",
+        str(TODAY),
+        "tea",
+        "37",
+        str(day(DAYS + 2)),
+        "0",
+    ]
+    assert run("advise", shop, "--policy", "cover:8", "--place").startswith("Order nothing today.")
+    assert held(shop) == (3, 37)
+    assert "65 units still to come" in run("receive", shop, "po-2", write("came.csv", "SKU;Qty\ntea;12\n"))
+    assert held(shop) == (15, 25)
+    run("receive", shop, "2", "came.csv", "--already-counted")
+    assert held(shop) == (15, 13)
+    assert "41 units cancelled" in run("receive", shop, "PO-2", "came.csv", "--cancel")
+    assert (held(shop), held(shop, "rice")) == ((27, 0), (3, 0))
+    run("receive", shop, "PO-1")
+    assert held(shop, "milk") == (45, 0)
+    with (shop / "stock.csv").open("a") as file:
+        file.write(f"{day(DAYS + 1)},milk,40,\n")
+    assert held(shop, "milk") == (40, 0)
+
+
+def test_an_edited_order_is_placed_as_it_is_and_only_once(shop, run):
+    run("advise", shop, "--policy", "cover:8", "--csv", "order.csv")
+    edited = [
+        row | {"quantity": {"tea": 250, "rice": ""}.get(row["product"], 0)} for row in rows("order.csv")
+    ]
+    with Path("order.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([edited[0], *(row.values() for row in edited)])
+    assert run("advise", "--place", "order.csv", shop).startswith(
+        "Ordered 1 product from 1 supplier, for 500.00"
+    )
+    assert "was placed today as PO-1" in run("advise", shop, "--place", "order.csv", status=2)
+    assert [held(shop, name)[1] for name in ("milk", "tea", "rice")] == [0, 250, 0]
+
+
+def test_mistakes_are_named_and_change_nothing(shop, run):
+    write(
+        "shop/orders.csv",
+        f"{HEADER}A7,Grocer,{day(60)},tea,20,{day(62)},5\nA8,Grocer,{day(60)},tea,5,{day(62)},5\n",
+    )
+    before = Path("shop/orders.csv").read_bytes()
+    for words, cause in (
+        (["receive", shop, "A9"], "the open ones are 'A7'"),
+        (["receive", shop, "A8"], "has nothing open"),
+        (["receive", shop, "A7", write("a.csv", "product,units\ntea,16\n")], "A7 has 15 open"),
+        (
+            ["receive", shop, "A7", write("b.csv", "product,units\ntea,1\nrice,1\n")],
+            "row 3, column product: 'rice' is not on A7",
+        ),
+        (["advise", shop, "--place", write("c.csv", "product,quantity\ntea,-1\n")], "row 2, column quantity"),
+        (
+            ["advise", shop, "--place", write("d.csv", "product,quantity\ntee,1\n")],
+            "'tee' is not a stocked product",
+        ),
+        (["advise", shop, "--place", "a.csv", "--budget", 9], "leave out --budget"),
+        (["advise", shop, "a.csv"], "give --place a.csv"),
+        (["advise", shop, "--csv", "shop/orders.csv"], "is an input"),
+        (["advise", "apparel", "--place"], "fashionsim new apparel my_shop"),
+        (["receive", "apparel", "PO-1"], "is bundled"),
+        (["receive", Path(__file__).parents[2] / "data" / "apparel", "PO-1"], "is bundled"),
+    ):
+        assert cause in run(*words, status=2)
+    assert Path("shop/orders.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (f"A,,{day(60)},tee,20,{day(62)},0", "row 2, column product: 'tee' is not in products.csv"),
+        (f"A,,{day(60)},tea,20,{day(59)},0", "row 2, column due: is before"),
+        (f"A,,{day(60)},tea,20,,0", "row 2, column due: is blank"),
+        (f"A,,{day(60)},tea,20,{day(62)},yes", "row 2, column received"),
+        (f"A,,{day(60)},tea,20,{day(62)},0\n" * 9, "limit of 8"),
+    ],
+)
+def test_a_wrong_orders_file_gets_its_row_and_cause(shop, row, cause, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STOCK_ROWS", 8)
+    write("shop/orders.csv", f"{HEADER}{row}\n")
+    with pytest.raises(InputError, match=cause):
+        advise(shop)
+
+
+def test_a_sales_export_that_is_kept_as_orders_csv_is_left_alone(shop, run):
+    write("shop/orders.csv", "Name,Created at,Lineitem sku\n#1,2024-01-01,tea\n")
+    assert held(shop) == (3, 0)
+    assert "is not a list of purchase orders" in run("advise", shop, "--place", status=2)
+
+
+def test_orders_of_format_1_open_whole(shop):
+    shutil.copy(Path(__file__).parents[1] / "stored" / "orders.format1.csv", shop / "orders.csv")
+    assert (held(shop), held(shop, "rice")) == ((9, 15), (3, 30))
+    assert advise(shop).to_json()["overdue"] == [
+        {"order": "PO-2", "product": "tea", "units": 15, "due": "2024-03-06"}
+    ]
+
+
+def test_an_order_that_is_also_written_into_stock_csv_counts_once(shop):
+    write("shop/orders.csv", f"{HEADER}A,,{day(60)},tea,20,{day(80)},\n")
+    with (shop / "stock.csv").open("a") as file:
+        file.write(f"{TODAY},tea,20,{day(80)}\n{TODAY},tea,7,{day(75)}\n")
+    assert held(shop) == (3, 27)
+
+
+def test_names_stay_text_in_the_books(run):
+    products = PRODUCTS.replace("tea,Tea", "'=1+1,Tea").replace("Grocer", '"@SUM(1,2)"')
+    shop = write_shop(Path("shop"), f"{TODAY},'=1+1,0,\n", products=products, steady=True)
+    write("shop/sales.csv", Path("shop/sales.csv").read_text().replace("tea", "'=1+1"))
+    run("advise", shop, "--policy", "cover:2", "--csv", "order.csv")
+    run("advise", shop, "--place", "order.csv")
+    assert [(row["supplier"], row["product"]) for row in rows("shop/orders.csv")] == [("'@SUM(1,2)", "'=1+1")]
+    run("receive", shop, "PO-1", "order.csv")
+    assert held(shop, "=1+1") == (10, 0)
+
+
+class TestUpdate:
+    """Tea sells 5 a day, and an export comes each week."""
+
+    def export(self, run, week, stock, columns="", cells="", more=()):
+        days = range(7 * week - 7 if week else -28, 7 * week)
+        sales = write("sales.csv", "date,sku,quantity,price\n" + "".join(f"{day(t)},tea,5,9\n" for t in days))
+        counts = write("counts.csv", f"sku,cost,stock{columns}\ntea,2,{stock}{cells}\n")
+        return run("update" if week else "new", "shop", "--sales", sales, "--products", counts, *more)
+
+    def due(self):
+        return [(each.units, (each.due - day(0)).days) for each in advise("shop", "pass").incoming]
+
+    def test_a_late_order_stays_until_the_counts_show_that_it_came(self, run):
+        self.export(run, 0, 200)
+        with Path("shop/stock.csv").open("a") as file:
+            file.write(f"{day(0)},tea,,250,{day(3)}\n")
+        assert "is late" in self.export(run, 1, 165)
+        assert (held("shop"), len(advise("shop").overdue)) == ((165, 250), 1)
+        self.export(run, 2, 130)
+        assert self.due() == [(250, 3)]
+        self.export(run, 3, 345)
+        assert held("shop") == (345, 0)
+
+    @pytest.mark.parametrize(
+        ("columns", "cells"), [(",incoming", ",250"), (",incoming,due", f",250,{day(4)}")]
+    )
+    def test_a_corrected_due_date_neither_slides_nor_is_reset(self, run, columns, cells):
+        self.export(run, 0, 200, columns, cells)
+        write("shop/stock.csv", Path("shop/stock.csv").read_text("utf-8").replace(str(day(4)), str(day(40))))
+        for week in (1, 2):
+            self.export(run, week, 200 - 35 * week, columns, cells)
+            assert self.due() == [(250, 40)]
+
+    def test_an_exports_new_due_date_is_taken(self, run):
+        self.export(run, 0, 200, ",incoming,due", f",30,{day(9)}")
+        run("advise", "shop", "--place", write("order.csv", "sku,quantity\ntea,250\n"))
+        self.export(run, 1, 165, ",incoming,due", f",280,{day(20)}")
+        assert self.due() == [(30, 20), (250, 20)]
+
+    def test_a_purchase_order_closes_only_when_an_export_that_listed_it_no_longer_does(self, run):
+        self.export(run, 0, 200, ",incoming", ",60")
+        run("advise", "shop", "--place", write("order.csv", "sku,quantity\ntea,250\n"))
+        weeks = [(165, 60, 310), (190, 0, 250), (155, 250, 250), (270, 100, 100), (335, 0, 0)]
+        for week, (stock, incoming, on_order) in enumerate(weeks, 1):
+            for _ in range(2):
+                self.export(run, week, stock, ",incoming", f",{incoming}")
+                assert held("shop") == (stock, on_order)
+        assert rows("shop/orders.csv")[0]["received"] == "250"
+
+    def test_a_newer_count_alone_never_closes_it(self, run):
+        self.export(run, 0, 200)
+        run("advise", "shop", "--place", write("order.csv", "sku,quantity\ntea,250\n"))
+        assert "--already-counted" in self.export(run, 1, 415)
+        assert held("shop") == (415, 250)
+
+    def test_a_receipt_is_not_added_to_a_recount_of_the_same_morning(self, run):
+        self.export(run, 0, 200)
+        self.export(run, 1, 165)
+        run("advise", "shop", "--place", write("order.csv", "sku,quantity\ntea,250\n"))
+        run("receive", "shop", "PO-1")
+        for stock in (165, 415):
+            self.export(run, 1, stock, more=("--counted", day(7)))
+            assert held("shop") == (415, 0)
+
+
+def test_half_a_year_of_buying_loses_no_unit_and_counts_none_twice(run):
+    """Each supplier's goods are tracked in another way, and the simulated shop knows the truth.
+
+    The shop's system lists no incoming stock for `plain`, lists it at once for `listed` and `silent`, and a
+    week late for `lagging`. Deliveries from `silent` are never recorded with `receive`.
+    """
+    rng, suppliers = np.random.default_rng(0), ("plain", "listed", "lagging", "silent")
+    skus = {f"{supplier}-{size}": supplier for supplier in suppliers for size in "SM"}
+    shelf, parcels, sales, seen = dict.fromkeys(skus, 60), [], [], Counter()
+
+    def trade(days):
+        for today in days:
+            deliver(today)
+            for sku in skus:
+                sold = int(rng.poisson(3)) if today < 0 else min(int(rng.poisson(3)), shelf[sku])
+                shelf[sku] -= sold * (today >= 0)
+                sales.append(f"{day(today)},{sku},{sold},20\n")
+
+    def deliver(today, only_recorded=False):
+        came = [
+            each
+            for each in parcels
+            if each["day"] <= today and not (only_recorded and "silent" in each["sku"])
+        ]
+        for number in dict.fromkeys(each["order"] for each in came):
+            units = Counter()
+            for each in (each for each in came if each["order"] == number):
+                parcels.remove(each)
+                units[each["sku"]] += each["units"]
+                shelf[each["sku"]] += each["units"]
+            is_whole = not any(each["order"] == number for each in parcels)
+            note = (
+                []
+                if is_whole
+                else [write("note.csv", "sku,quantity\n" + "".join(f"{k},{v}\n" for k, v in units.items()))]
+            )
+            if "silent" not in next(iter(units)):
+                is_cut_short = not is_whole and rng.random() < 0.2
+                run("receive", "shop", number, *note, *["--cancel"] * is_cut_short)
+                parcels[:] = [each for each in parcels if not (is_cut_short and each["order"] == number)]
+                seen["whole" if is_whole else "cut short" if is_cut_short else "partial"] += 1
+
+    def coming(sku, placed_before=10**6):
+        return sum(each["units"] for each in parcels if each["sku"] == sku and each["placed"] < placed_before)
+
+    trade(range(-56, 0))
+    for today in range(0, 26 * 7, 7):
+        plain = [
+            f"{sku},8,{supplier},{shelf[sku]}\n" for sku, supplier in skus.items() if supplier == "plain"
+        ]
+        told = [
+            f"{sku},8,{supplier},{shelf[sku]},{coming(sku, today - 7 * (supplier == 'lagging'))}\n"
+            for sku, supplier in skus.items()
+            if supplier != "plain"
+        ]
+        files = (
+            *(
+                "--sales",
+                write(
+                    "sales.csv", "date,sku,quantity,price\n" + "".join(sales[-14 * 8 * (bool(today) or 4) :])
+                ),
+            ),
+            *("--products", write("plain.csv", "sku,cost,supplier,stock\n" + "".join(plain))),
+            *("--products", write("told.csv", "sku,cost,supplier,stock,incoming\n" + "".join(told))),
+        )
+        run("update", "shop", *files) if today else run("new", "shop", *files, "--lead-time", 10)
+        deliver(today, only_recorded=True)
+        advice = json.loads(run("advise", "shop", "--place", "--json", "--policy", "cover:24"))
+        assert advice["date"] == str(day(today))
+        assert {line["product"]: (line["stock"], line["on_order"]) for line in advice["orders"]} == {
+            sku: (shelf[sku], coming(sku)) for sku in skus
+        }
+        seen["overdue"] += len(advice["overdue"])
+        for order in advice["suppliers"]:
+            due = today + 10 + int(rng.choice([0, 0, 4, 16]))
+            for line in (line for line in advice["orders"] if line["supplier"] == order["supplier"]):
+                first = int(line["quantity"]) // int(rng.choice([1, 1, 2]))
+                parts = (due, first), (due + 9, int(line["quantity"]) - first)
+                parcel = {"order": order["order"], "sku": line["product"], "placed": today}
+                parcels.extend(parcel | {"day": when, "units": units} for when, units in parts if units)
+        trade(range(today, today + 7))
+    assert min(seen[kind] for kind in ("whole", "partial", "cut short", "overdue")) >= 3
