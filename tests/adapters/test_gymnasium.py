@@ -57,7 +57,9 @@ def reset_both(native, sync, seed=None, mask=None):
     assert_same(*results)
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")
+@pytest.mark.filterwarnings(
+    "error", "ignore:.*symmetric and normalized", "ignore:.*fashion-v0 is out of date"
+)
 @pytest.mark.parametrize(
     ("task", "options"),
     [(name, {}) for name, environment in BUNDLED.items() if environment in NUMERIC]
