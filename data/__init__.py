@@ -2,6 +2,7 @@
 
 BORROWS = {
     "grocer": "kirana",
+    "grocer-year": "kirana",
     "fashion-v0": "fashion",
     "supermarket-unreliable": "supermarket",
     "drugstore-unreliable": "drugstore",

@@ -16,6 +16,7 @@ def _path_as_text(value: object) -> object:
 
 Number = Annotated[float, Field(allow_inf_nan=False), NotAFlag]
 Whole = Annotated[int, NotAFlag]
+YEAR = 365
 
 
 class SocialSettings(BaseModel):
@@ -35,6 +36,8 @@ class SocialSettings(BaseModel):
     campaign_half_budget: Number = Field(default=20_000.0, ge=1, le=1e12)
     voice: Voice = "clothes"
     """The kind of goods that the generated posts speak of. It changes no number."""
+    seasons: dict[str, Annotated[Whole, Field(ge=1, le=YEAR)]] | None = None
+    """The day of each year on which a topic's life cycle peaks. Other topics peak once, on a random day."""
     replay: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     """A Google Trends export, relative to the scenario's folder."""
     replay_topics: dict[str, str] | None = None

@@ -1,5 +1,7 @@
 """Many episodes of a store, stepped at once, and the arrays that its kernels read, built from scenarios."""
 
+import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ from fashionsim.batch.batch import Batch
 from fashionsim.batch.flat_action import FlatActionSpec, first_columns, units_by_column
 from fashionsim.batch.levers import Levers, fixed
 from fashionsim.batch.network import BoundNetwork
+from fashionsim.batch.snapshot import Snapshot
 from fashionsim.batch.threads import locked
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
@@ -35,7 +38,7 @@ from fashionsim.kernels.store.arrays import (
 )
 from fashionsim.kernels.store.demand import ceiling_margin, footfall, price_at
 from fashionsim.kernels.store.rules import RULES
-from fashionsim.social_media.settings import SocialSettings
+from fashionsim.social_media.settings import YEAR, SocialSettings
 from fashionsim.store.models import StoreAction, StoreObservation
 from fashionsim.store.policies import bind_network, policies_for
 from fashionsim.store.scenario import SELLERS, Behavior, Scenario
@@ -57,6 +60,8 @@ _TYPICAL_SCORE = 0.25
 
 
 _SPARE_ORDERS = 16
+_MAX_DRIFT_LEVEL = 40
+"""In standard deviations, so no episode comes near it."""
 
 
 _NEAR_CEILING = 0.99
@@ -97,6 +102,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
             topics=self.topics,
             topics_and_none=len(self.topics) + 1,
             days_ahead=int(self.params.lag_days.max()) + 1,
+            drifting_sellers=SELLERS if scenarios[0].settings.drifts else (),
             due_days=int(self._params.terms["reward_days"].max()),
             room=self._params.opening_orders.shape[1] + _SPARE_ORDERS,
         )
@@ -113,7 +119,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
 
     def view(self, scenario: int) -> StoreView:
         if scenario not in self._views:
-            self._views[scenario] = StoreView(self.scenarios[scenario])
+            self._views[scenario] = StoreView(self.scenarios[scenario], row_of(self._params, scenario))
         return self._views[scenario]
 
     @locked
@@ -161,6 +167,12 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
             self._state_view = env, row_of(self._state, env)
         return self._state_view[1]
 
+    def restore(self, snapshot: Snapshot) -> Features:
+        if isinstance(snapshot, Snapshot) and "drift" not in snapshot.arrays:  # older than drifting sellers
+            stored = snapshot.arrays | {"drift": np.zeros((snapshot.num_envs, 2, 0))}
+            snapshot = dataclasses.replace(snapshot, arrays=stored)
+        return super().restore(snapshot)
+
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_state_view": None}  # a pickled view would be a copy
 
@@ -179,6 +191,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
             0 <= ledger["pending"].min() <= ledger["pending"].max() <= orders.shape[1]
             and ledger["day"].min() >= 1
             and ledger["replay_start"].min() >= 0
+            and (np.abs(state.drift) < _MAX_DRIFT_LEVEL).all()
             and orders["sku"].max() < len(self.products)
             and (numbered & (orders["seller"] < arrays.SELLERS))[booked].all()
         )
@@ -241,6 +254,9 @@ class StoreLevers(Levers):
         )
         cash = np.maximum(self.seen(obs, "bank") * (1 - ROUNDING) - expenses, 0.0)
         offers = public_params.offer_price.take(self._first_offers + action.seller)
+        if public_params.price_drift.size:
+            factors = self.seen(obs, "price_factor") * (1 + ROUNDING)
+            offers *= np.take_along_axis(factors, action.seller.astype(np.intp), axis=1)
         cash = self.scale_to_cash(
             self.scale_to_cash(cash, action.order_quantity, offers), action.campaign_budget, 1.0
         )
@@ -277,6 +293,11 @@ def _build_params(scenarios: Sequence[Scenario]) -> tuple[Params, PublicParams]:
             raise InputError(
                 f"tasks in one batch need the same numbers of products, upgrades and topics: "
                 f"{scenarios[0].name} has {shapes[0]} and {scenario.name} has {shape}"
+            )
+        if scenario.settings.drifts != scenarios[0].settings.drifts:
+            raise InputError(
+                f"sellers must drift in all of a batch's tasks or in none:"
+                f" {scenarios[0].name} and {scenario.name} differ"
             )
     params = [_scenario_params(scenario) for scenario in scenarios]
     return stack(params), stack([_public_params(each) for each in params])
@@ -315,6 +336,7 @@ def _scenario_params(scenario: Scenario) -> Params:
         for each in scenario.upgrades
     ]
     opening, replay = scenario.store, _replay(scenario)
+    drifting_sellers = len(SELLERS) * scenario.settings.drifts
     orders = [
         record(
             ORDER,
@@ -347,6 +369,8 @@ def _scenario_params(scenario: Scenario) -> Params:
             pending=len(orders),
         ),
         opening_orders=np.array(orders, ORDER),
+        price_drift=np.full(drifting_sellers, scenario.settings.price_drift),
+        delay_drift=np.full(drifting_sellers, scenario.settings.delay_drift),
     )
 
 
@@ -364,6 +388,7 @@ def _terms(scenario: Scenario) -> NDArray[Any]:
         salvage_fraction=settings.salvage_fraction if market else 1.0,
         opening_net_worth=scenario.store.bank_balance_inr + goods,
         opening_profit=scenario.store.cumulative_profit_inr,
+        drift_correlation=math.exp(-settings.commit_days / settings.drift_days),
         horizon_days=settings.horizon_days,
         commit_days=settings.commit_days,
         reward_days=settings.lookahead_days if settings.reward == "forecast" else settings.commit_days,
@@ -381,11 +406,23 @@ def _social(settings: SocialSettings | None, replay_days: int) -> NDArray[Any]:
 
 
 def _replay(scenario: Scenario) -> NDArray[np.float64]:
-    curves = scenario.replay.curves if scenario.replay and scenario.topics else {}
+    curves = scenario.replay.curves if scenario.replay and scenario.topics else _seasons(scenario)
     replay = np.full((len(scenario.topics), max(map(len, curves.values()), default=0)), -1.0)
     for number, topic in enumerate(scenario.topics):
         replay[number] = curves.get(topic, -1.0)
     return replay
+
+
+def _seasons(scenario: Scenario) -> dict[str, tuple[float, ...]]:
+    """Each seasonal topic's life cycle, as a curve to replay: the usual bell, around every year's peak."""
+    social = scenario.settings.social
+    if not (social and social.seasons):
+        return {}
+    days = np.arange(1 - limits.HISTORY_DAYS, scenario.settings.horizon_days + social.lag_days + 1)
+    return {
+        topic: tuple(np.cosh(((days - peak + YEAR / 2) % YEAR - YEAR / 2) / social.life_width) ** -2)
+        for topic, peak in social.seasons.items()
+    }
 
 
 def _public_params(params: Params) -> PublicParams:
@@ -418,6 +455,8 @@ def _public_params(params: Params) -> PublicParams:
         salvage_fraction=terms["salvage_fraction"],
         lag_days=params.social["lag_days"],
         posts_per_day=params.social["posts_per_day"],
+        price_drift=params.price_drift,
+        delay_drift=params.delay_drift,
     )
 
 
@@ -493,6 +532,7 @@ def _observation_scales(
         daily_expense=expense,
         recurring_cost=np.maximum(expense, public_params.upgrade_recurring_cost.sum(axis=1)),
         posts=2 * public_params.posts_per_day,
+        extra_days=1 + 2 * public_params.delay_drift,
     )
 
 
@@ -505,6 +545,7 @@ def _decoder_params(
     public_params, terms = sim.params, np.zeros(len(sim.tasks), flat_action.TERMS)
     terms["horizon_days"], terms["commit_days"] = public_params.horizon_days, public_params.commit_days
     terms["market_rules"], terms["walk_away_rows"] = public_params.market_rules, walk_away_rows
+    terms["drifts"] = scenarios[0].settings.drifts
     # Under the classic rules, stock left at the end keeps its value.
     terms["closing_days"] = np.where(public_params.market_rules, 0, public_params.commit_days)
     terms["largest_campaign"] = _largest_campaigns(scenarios)

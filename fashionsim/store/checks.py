@@ -34,6 +34,8 @@ def settings_problems(settings: Settings) -> Iterator[str]:
         yield '[social] needs rules = "market"; the keyword social=None turns it off'
     elif settings.reward == "forecast":
         yield 'with [social] the forecast would reveal future demand: use reward = "profit"'
+    if settings.social.seasons and settings.social.replay:
+        yield "social.seasons and social.replay both set the topics' life cycles: give one of them"
     if settings.social.replay_topics and not settings.social.replay:
         yield "social.replay_topics needs social.replay, the Google Trends export that has those series"
 
@@ -106,6 +108,10 @@ def _social_problems(scenario: Scenario, social: SocialSettings, where: Where) -
             yield f"{where('market', index, 'category')}: is blank, but [social] takes its topics from here"
     if not 1 <= len(scenario.topics) <= MAX_TOPICS:
         yield f"[social] needs 1 to {MAX_TOPICS:,} categories in the market, not {len(scenario.topics):,}"
+    for topic in social.seasons or ():
+        if topic not in scenario.topics:
+            hint = did_you_mean(topic, scenario.topics)
+            yield f"social.seasons: the market has no category {quoted(topic)}{hint}"
     horizon = scenario.settings.horizon_days
     if scenario.replay and (cause := coverage_problem(scenario.replay, horizon, social.lag_days)):
         yield f"{social.replay}: {cause}"

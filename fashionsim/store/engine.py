@@ -16,7 +16,7 @@ ENGINE = register(
     Engine(
         name="store",
         family="fashionsim.store.tasks",
-        bundled={"kirana": "v0", "fashion": "v1", "fashion-v0": "v0", "grocer": "v0"},
+        bundled={"kirana": "v0", "fashion": "v1", "fashion-v0": "v0", "grocer": "v0", "grocer-year": "v0"},
         claim=_claim,
         takes="a store's folder",
         file_names=("scenario.toml", "store_state.csv", "stock.csv", "market_offers.csv"),

@@ -83,7 +83,6 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         super().__init__(env, opening)
         self._settings = env.sim.scenarios[0].settings
         self._skus = {name: sku for sku, name in enumerate(env.sim.products)}
-        self._market = {row.product_name: row for row in opening.market}
         self._upgrades = {row.action_id: row for row in opening.marketing_actions}
         delays = env.sim.kernel_params.eta_offsets[0].reshape(len(SELLERS), -1)
         self._longest_delay = dict(zip(SELLERS, delays.max(axis=1).tolist(), strict=True))
@@ -128,7 +127,10 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
     def quote(self, action: StoreAction, now: StoreObservation) -> Quote:
         self.env.clone().step(action)  # raises if an entry is illegal
         days_left = self._days_left(now.store)
-        orders, campaigns = self._order_entries(action, days_left), self._campaign_entries(action, days_left)
+        orders, campaigns = (
+            self._order_entries(action, now, days_left),
+            self._campaign_entries(action, days_left),
+        )
         entries = [*orders, *self._other_entries(action), *campaigns]
         names = [each.product for each in action.orders] + [each.topic for each in action.campaigns]
         notes = zip(names, (entry.note for entry in orders + campaigns), strict=True)
@@ -152,11 +154,11 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
         window = store.commit_window_days
         return window * math.ceil((store.episode_horizon_days - store.day + 1) / window)
 
-    def _order_entries(self, action: StoreAction, days_left: int) -> list[Entry]:
-        entries = []
+    def _order_entries(self, action: StoreAction, now: StoreObservation, days_left: int) -> list[Entry]:
+        entries, market = [], {row.product_name: row for row in now.market}
         for at, order in enumerate(action.orders):
             seller = cast(Seller, order.seller)  # The trial step has refused any other name.
-            price, days = self._market[order.product].offers[seller]
+            price, days = market[order.product].offers[seller]
             at_worst = days + self._longest_delay[seller]
             note = late_note(days_left, max(days, 1), at_worst) if order.quantity else ""
             entries.append(Entry(at=["orders", at, "quantity"], cost=order.quantity * price, note=note))

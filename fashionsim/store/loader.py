@@ -39,6 +39,7 @@ from fashionsim.store.scenario import (
     MAX_PENDING_ORDERS,
     MAX_PRODUCTS,
     MAX_UPGRADES,
+    OFFER_COLUMNS,
     SELLERS,
     Behavior,
     MarketRow,
@@ -63,10 +64,6 @@ TABLES = {
 }
 """The file name, without its suffix, for each part of a `Scenario`."""
 _SELLER_SPELLINGS = {fold(spelling): seller for seller in SELLERS for spelling in (seller, seller[-1])}
-_OFFER_COLUMNS = {
-    seller: (f"seller_{seller[-1].lower()}_price_inr", f"seller_{seller[-1].lower()}_etd_days")
-    for seller in SELLERS
-}
 
 RowT = TypeVar("RowT", bound=Row)
 
@@ -334,7 +331,7 @@ def _market_row(row: TableRow, default_days: dict[Seller, int]) -> MarketRow:
         "unit": row.text("unit"),
         "demand_score": row.number("demand_score", 0, MAX_DEMAND_SCORE),
     }
-    for seller, (price_column, days_column) in _OFFER_COLUMNS.items():
+    for seller, (price_column, days_column) in OFFER_COLUMNS.items():
         price = cells[price_column] = row.optional_number(price_column, MIN_PRICE, MAX_PRICE)
         days = row.optional_integer(days_column, 0, MAX_DAYS)
         cells[days_column] = None if price is None else default_days.get(seller, 0) if days is None else days

@@ -35,6 +35,7 @@ DESCRIPTION = "One bundle of orders, price changes and upgrades. An empty bundle
 
 _CATALOG_COLUMNS = ("topic", "demand_score", "offers")
 _DAYS_SUMMED = 4
+_CAMPAIGNS = '"campaigns": [{"topic": ..., "budget": ...}] buys buzz'
 
 
 class _Entry(Request):
@@ -132,8 +133,25 @@ def rule_notes(settings: Settings) -> tuple[str, ...]:
         "Orders are paid at once, and arrive early or late as the seller's behaviour says. "
         "Only a product with a stock row can be priced; "
         f"a new row opens at {settings.new_item_markup:g} times its cost.",
+        *(_demand_formula(settings) if settings.show_formula else _demand_in_words(settings)),
+    ]
+    if settings.drifts:
+        notes.append("Each seller's prices and lead times drift. An order keeps the terms of its day.")
+    notes.append(
+        f"Reward: 0.5 plus the relative change in capital over the next {settings.lookahead_days} days."
+        if settings.reward == "forecast"
+        else "Reward: the step's profit over the opening net worth."
+    )
+    notes.append(
+        "An upgrade (action_ids) is bought once and lasts. One wrong entry rejects the whole bundle."
+    )
+    return tuple(notes)
+
+
+def _demand_formula(settings: Settings) -> list[str]:
+    notes = [
         "Each day, capacity * satisfaction / 100 shoppers buy one unit each, shared by score over "
-        "the products in stock.",
+        "the products in stock."
     ]
     if settings.rules == "classic":
         notes.append(
@@ -144,24 +162,31 @@ def rule_notes(settings: Settings) -> tuple[str, ...]:
         notes.append(
             f"score = attention * max(0, demand_score - {settings.margin_weight:g} * margin), where margin = "
             f"100 * (price - cheapest offer) / price. "
-            f"Walking away has a score of {settings.walk_away_score:g}. "
-            f"At the end, goods are worth {settings.salvage_fraction:.0%} of their cost."
+            f"Walking away has a score of {settings.walk_away_score:g}. {_salvage(settings)}"
         )
     if settings.social:
         notes.append(
-            f"A topic's posts show its attention {settings.social.lag_days} days ahead. "
-            f'"campaigns": [{{"topic": ..., "budget": ...}}] buys buzz; '
+            f"A topic's posts show its attention {settings.social.lag_days} days ahead. {_CAMPAIGNS}; "
             f"{settings.social.campaign_half_budget:g} buys half of the most that one can."
         )
-    notes.append(
-        f"Reward: 0.5 plus the relative change in capital over the next {settings.lookahead_days} days."
-        if settings.reward == "forecast"
-        else "Reward: the step's profit over the opening net worth."
-    )
-    notes.append(
-        "An upgrade (action_ids) is bought once and lasts. One wrong entry rejects the whole bundle."
-    )
-    return tuple(notes)
+    return notes
+
+
+def _demand_in_words(settings: Settings) -> list[str]:
+    notes = [
+        "Capacity and satisfaction bring shoppers. They favour products with a high demand_score and a low "
+        "price, and buy only what is in stock. Learn the rest from your sales."
+    ]
+    if settings.rules == "market":
+        notes.append(_salvage(settings))
+    if settings.social:
+        seasons = "Topics have seasons. " if settings.social.seasons else ""
+        notes.append(f"{seasons}A topic's posts hint at its coming demand. {_CAMPAIGNS}.")
+    return notes
+
+
+def _salvage(settings: Settings) -> str:
+    return f"At the end, goods are worth {settings.salvage_fraction:.0%} of their cost."
 
 
 def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any]) -> str:
@@ -185,7 +210,11 @@ def summarize(day: int, bank: float, settings: Settings, metadata: dict[str, Any
 def _full_text(obs: StoreObservation, catalog: bool) -> str:
     """Return the whole observation. With `catalog` it starts with the rules, the market and the upgrades."""
     sold = obs.metadata.get("units_sold", {})
-    lines = [*_rule_lines(obs), *_catalog(obs)] if catalog else []
+    lines = [*_rule_lines(obs), *_market_table(obs), *_upgrade_table(obs)] if catalog else []
+    if (
+        not catalog and "price_factor" in obs.metadata
+    ):  # drifting offers are not part of the unchanging catalog
+        lines += _market_table(obs)
     lines += [obs.summary, _status_line(obs)]
     lines += _table(
         "Stock (product|on hand|cost|price|sold last step)",
@@ -253,7 +282,7 @@ def _reward_lines(obs: StoreObservation) -> list[str]:
     return [f"{line}\n" for line in _rule_lines(obs) if line.startswith("- Reward:")]
 
 
-def _catalog(obs: StoreObservation) -> list[str]:
+def _market_table(obs: StoreObservation) -> list[str]:
     market = [
         "|".join(
             [row.product_name, *([row.category] if obs.social else []), f"{row.demand_score:g}"]
@@ -261,15 +290,16 @@ def _catalog(obs: StoreObservation) -> list[str]:
         )
         for row in obs.market
     ]
+    return _table(f"Market (product|{'topic|' if obs.social else ''}demand_score|seller price days)", market)
+
+
+def _upgrade_table(obs: StoreObservation) -> list[str]:
     upgrades = [
         f"{row.action_id}|{row.description}|{_money(row.cost_inr)}|{_money(row.recurring_cost_inr)}"
         f"|{row.customer_satisfaction_delta:+g}|{row.order_processing_capacity_delta:+g}"
         for row in obs.marketing_actions
     ]
-    return [
-        *_table(f"Market (product|{'topic|' if obs.social else ''}demand_score|seller price days)", market),
-        *_table("Upgrades (id|what|cost|cost a day|satisfaction|capacity)", upgrades),
-    ]
+    return _table("Upgrades (id|what|cost|cost a day|satisfaction|capacity)", upgrades)
 
 
 def _table(title: str, rows: Iterable[str]) -> list[str]:

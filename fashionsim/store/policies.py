@@ -136,9 +136,12 @@ def bind_network(
         offer=_pad_to_lanes(public_params.offer_price[chosen]),
         eta=_pad_to_lanes(eta),
         upgrade_cost=public_params.upgrade_cost,
-        upgrade_upkeep=public_params.upgrade_recurring_cost,
+        upgrade_recurring_cost=public_params.upgrade_recurring_cost,
         upgrade_satisfaction=public_params.upgrade_satisfaction,
         upgrade_capacity=public_params.upgrade_capacity,
+        offer_price=public_params.offer_price,
+        mean_eta=public_params.mean_eta,
+        cheapest_seller=public_params.cheapest_seller,
     )
     return BoundNetwork(
         NETWORK, NetworkParams(*(np.array(table, order="C") for table in params)), _NOISE, _LEARNING_RATE

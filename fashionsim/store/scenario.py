@@ -5,7 +5,7 @@
 
 from typing import ClassVar, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from fashionsim.social_media.settings import Number, Replay, SocialSettings, Whole
 
@@ -29,6 +29,10 @@ MAX_FILE_BYTES = 32_000_000
 
 Seller = Literal["Seller A", "Seller B", "Seller C", "Seller D"]
 SELLERS: tuple[Seller, ...] = get_args(Seller)
+OFFER_COLUMNS = {
+    seller: (f"seller_{seller[-1].lower()}_price_inr", f"seller_{seller[-1].lower()}_etd_days")
+    for seller in SELLERS
+}
 Behavior = Literal["overcommits", "strict", "undercommits", "variable"]
 BEHAVIORS: tuple[Behavior, ...] = get_args(Behavior)
 """Each seller's default behaviour, in the order of `SELLERS`."""
@@ -137,7 +141,15 @@ class Settings(Row):
     margin_weight: Number = Field(default=1.0, gt=0, le=100)
     walk_away_score: Number = Field(default=1500.0, ge=0, le=1e9)
     salvage_fraction: Number = Field(default=0.3, ge=0, le=1)
+    price_drift: Number = Field(default=0.0, ge=0, le=0.5)
+    delay_drift: Number = Field(default=0.0, ge=0, le=60)
+    drift_days: Number = Field(default=45.0, ge=1, le=1e6)
+    show_formula: StrictBool = True
     social: SocialSettings | None = None
+
+    @property
+    def drifts(self) -> bool:
+        return bool(self.price_drift or self.delay_drift)
 
 
 class Scenario(Row):

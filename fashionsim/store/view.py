@@ -23,7 +23,8 @@ from fashionsim.kernels.store.actions import (
     UNKNOWN_NAME,
     UPGRADE,
 )
-from fashionsim.kernels.store.arrays import LEDGER, CheckedAction, State
+from fashionsim.kernels.store.arrays import LEDGER, CheckedAction, Params, State
+from fashionsim.kernels.store.drift import extra_days, price_factor
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_PRICE
 from fashionsim.social_media.feed import Voice, write_posts
 from fashionsim.store.models import (
@@ -42,6 +43,7 @@ from fashionsim.store.models import (
 )
 from fashionsim.store.scenario import (
     MAX_BUNDLE,
+    OFFER_COLUMNS,
     SELLERS,
     MarketRow,
     PendingOrder,
@@ -190,7 +192,8 @@ def _numbered(names: Sequence[KeyT]) -> dict[KeyT, int]:
 class StoreView:
     """Builds a scenario's typed observations, which all share its constant rows."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, params: Params) -> None:
+        self._params, self._drifts = params, scenario.settings.drifts
         self._scenario, self._products, self._topics = scenario, scenario.products, scenario.topics
         self.catalog = ActionCatalog(scenario)
         rows: list[MarketRow | StockRow] = [*scenario.market, *scenario.stock]
@@ -224,6 +227,9 @@ class StoreView:
             metadata["units_sold"] = dict(
                 zip(self._names[traded].tolist(), state.sold[traded].tolist(), strict=True)
             )
+        if self._drifts:
+            metadata["price_factor"] = [price_factor(self._params, state, at) for at in range(len(SELLERS))]
+            metadata["extra_days"] = [extra_days(self._params, state, at) for at in range(len(SELLERS))]
         summary = {
             "day": day,
             "current_daily_expense_inr": float(scenario.store.current_daily_expense_inr),
@@ -251,7 +257,7 @@ class StoreView:
             "store": _construct(StoreSummary, summary),
             "stock": _construct_rows(StockRow, stock),
             "pending_orders": _construct_rows(PendingOrder, self._pending(state, ledger["pending"], day)),
-            "market": list(scenario.market),
+            "market": self._todays_market(metadata) if self._drifts else list(scenario.market),
             "seller_profiles": list(scenario.sellers),
             "marketing_actions": list(map(getitem, self._upgrade_rows, active)),
             "available_action": _construct(AvailableAction, available),
@@ -273,6 +279,18 @@ class StoreView:
         if row and row["selling_price_inr"] <= MAX_PRICE:
             example["prices"].append({"product": product, "price": row["selling_price_inr"]})
         return example
+
+    def _todays_market(self, metadata: dict[str, Any]) -> list[MarketRow]:
+        rows = [dict(vars(row)) for row in self._scenario.market]
+        for seller, factor, days in zip(
+            SELLERS, metadata["price_factor"], metadata["extra_days"], strict=True
+        ):
+            price_column, days_column = OFFER_COLUMNS[seller]
+            for row in rows:
+                if row[price_column] is not None:
+                    row[price_column] *= factor
+                    row[days_column] += days
+        return _construct_rows(MarketRow, rows)
 
     def _stock(self, state: State) -> list[dict[str, Any]]:
         carried = state.price.nonzero()[0]

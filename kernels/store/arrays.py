@@ -19,6 +19,7 @@ MARKET_MARGIN_FLOOR = -50.0
 
 # Each kind of random draw has its own stream.
 ETA_STREAM, PEAK_STREAM, VIRAL_STREAM, VIRAL_SIZE_STREAM, POSTS_STREAM, REPLAY_START_STREAM = 1, 2, 3, 4, 5, 6
+DRIFT_STREAM = 7
 
 TERMS = record_type(
     daily_expense=np.float64,
@@ -29,6 +30,7 @@ TERMS = record_type(
     salvage_fraction=np.float64,
     opening_net_worth=np.float64,
     opening_profit=np.float64,
+    drift_correlation=np.float64,  # of a seller's levels from one step to the next
     horizon_days=np.int64,
     commit_days=np.int64,
     reward_days=np.int64,  # the lookahead under the forecast reward, else the commit window
@@ -101,6 +103,7 @@ _Row = Annotated[Floats, Array(PRODUCTS, padded=True)]
 _ByProduct = Annotated[Floats, Array(PRODUCTS)]
 _ByUpgrade = Annotated[Floats, Array("upgrades")]
 _ByTopic = Annotated[Floats, Array("topics")]
+_ByDriftingSeller = Annotated[Floats, Array("drifting_sellers")]  # all sellers, or none
 _TopicRow = Annotated[Floats, Array("topics", padded=True)]
 _Feature = Annotated[Features, Array(PRODUCTS)]
 # A scalar is a number in a kernel and an array over scenarios in `sim.params`, hence `Any`.
@@ -123,6 +126,8 @@ class Params(NamedTuple):
     opening_shelf: Annotated[Floats, Array(("quantity", "cost", "price"), PRODUCTS, padded=True)]
     opening_ledger: Annotated[Record, Array(dtype=LEDGER)]
     opening_orders: Annotated[Record, Array("opening_orders", dtype=ORDER)]
+    price_drift: _ByDriftingSeller
+    delay_drift: _ByDriftingSeller
 
 
 class PublicParams(NamedTuple):
@@ -150,6 +155,8 @@ class PublicParams(NamedTuple):
     salvage_fraction: _Scalar
     lag_days: _Days
     posts_per_day: _Scalar
+    price_drift: _ByDriftingSeller
+    delay_drift: _ByDriftingSeller
 
 
 class State(NamedTuple):
@@ -169,6 +176,7 @@ class State(NamedTuple):
     peak: _TopicRow
     attention: Annotated[Floats, Array("days_ahead", "topics", padded=True)]  # a ring buffer by day
     posts: Annotated[Ints, Array(HISTORY_DAYS, "topics", dtype=np.int64)]  # a ring buffer by day
+    drift: Annotated[Floats, Array(("price", "delay"), "drifting_sellers")]
 
 
 class Observation(NamedTuple):
@@ -188,6 +196,8 @@ class Observation(NamedTuple):
     recurring_cost: _Scalar
     cumulative_profit: _Scalar
     posts: Annotated[Features, Array("topics", range(-HISTORY_DAYS, 0))]
+    price_factor: Annotated[Features, Array("drifting_sellers")]  # today's prices over the list prices
+    extra_days: Annotated[Features, Array("drifting_sellers")]  # added to the quoted lead times
 
 
 _PRICES = f"0 to keep it, or from {MIN_PRICE:g} to {MAX_PRICE:g}"

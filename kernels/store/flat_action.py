@@ -8,6 +8,7 @@ own, so that a network can learn a common rule first.
   unit changes those days by half. A product that is not carried yet is ordered above 0.8.
 - Beyond 0.8 either way, `price` moves the price by a fifth of its range for each unit.
 - Above 0.5, `rush` orders from the fastest seller, and an upgrade is bought.
+- Sellers are the cheapest and the fastest on their list terms, even where those drift.
 - From 0.5 to 1, a campaign spends from nothing to twice `campaign_half_budget`.
 """
 
@@ -36,6 +37,7 @@ _ZERO, _HALF, _ONE = (np.float32(value) for value in (0.0, 0.5, 1.0))
 FIELDS = (
     *("quantity", "buying_price", "selling_price", "in_transit", "sold", "active"),
     *("day", "bank", "satisfaction", "capacity", "daily_expense", "recurring_cost"),
+    "price_factor",
 )
 POSITIONS = record_type(**dict.fromkeys(FIELDS, np.int64))
 TERMS = record_type(
@@ -48,6 +50,7 @@ TERMS = record_type(
     lowest_price=np.float64,
     highest_price=np.float64,
     market_rules=np.bool_,
+    drifts=np.bool_,
 )
 
 
@@ -133,6 +136,8 @@ def _order(
         bills[sku] = ordered[sku] * float(offers[sku])
     for sku in range(skus):
         chosen[sku] = sellers[sku]
+    for sku in range(skus if terms.drifts else 0):
+        bills[sku] *= obs[at.price_factor + sellers[sku]] * (1.0 + ROUNDING)
 
     total = broadcast(0.0)
     for first in range(0, skus, LANES):

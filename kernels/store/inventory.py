@@ -35,6 +35,7 @@ from fashionsim.kernels.store.arrays import (
     State,
 )
 from fashionsim.kernels.store.demand import appeal_of, initial_price
+from fashionsim.kernels.store.drift import apply_quotes, has_drift
 
 _END_OF_LIST = -1
 
@@ -74,6 +75,8 @@ def place_orders(params: Params, state: State, checked_action: CheckedAction, sc
         order.quantity, order.price, order.sku, order.seller = quantity, price, sku, seller
         order.due_day, order.created_day, order.number = day + eta, day, placed + at + 1
         bill += quantity * price
+    if has_drift(params):
+        bill = apply_quotes(params, state, scratch.placed[:count])
     ledger.orders_placed = placed + count
     kept, due = _partition_orders(params, state, scratch, state.orders[: ledger.pending], 0, 0)
     ledger.pending, due = _partition_orders(params, state, scratch, scratch.placed[:count], kept, due)

@@ -44,6 +44,7 @@ from fashionsim.kernels.runtime.simd import (
 )
 from fashionsim.kernels.store.arrays import MARKET_MARGIN_FLOOR, Action, Observation
 from fashionsim.kernels.store.demand import appeal_of, price_for
+from fashionsim.kernels.store.drift import follow_quotes
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_BUDGET, MAX_QUANTITY
 from fashionsim.kernels.store.planning import estimate_attention
 from fashionsim.kernels.store.policies import (
@@ -148,9 +149,12 @@ class NetworkParams(NamedTuple):
     offer: Floats  # by the same two sellers; 0 if nobody carries it
     eta: Floats  # by the same two sellers
     upgrade_cost: Floats
-    upgrade_upkeep: Floats
+    upgrade_recurring_cost: Floats
     upgrade_satisfaction: Floats
     upgrade_capacity: Floats
+    offer_price: Floats  # this and the next two are for `follow_quotes`, and are not padded
+    mean_eta: Floats
+    cheapest_seller: Ints
 
 
 @stage
@@ -172,6 +176,7 @@ def decode_action(obs: Observation, params: NetworkParams, buffers: NetworkBuffe
     cash = _order(obs, params, scratch, outputs, action, _cash_to_spend(obs, params, scratch))
     cash = _buy_upgrades(obs, params, scratch, buffers.dials[UPGRADES, BUY], action, cash)
     _run_campaigns(params, buffers.dials[TOPICS], buffers.allowed[TOPICS], action, cash)
+    follow_quotes(obs, params, action)
 
 
 @stage
@@ -444,7 +449,7 @@ def _upgrade_gain_and_cost(
     )
     left = _days_left(obs, params)
     takings = left * max(extra, 0.0) * scratch[TOTALS, PER_SHOPPER]
-    return takings, params.upgrade_cost[upgrade] + left * params.upgrade_upkeep[upgrade]
+    return takings, params.upgrade_cost[upgrade] + left * params.upgrade_recurring_cost[upgrade]
 
 
 @stage
@@ -588,7 +593,9 @@ def _buy_upgrades(
     while True:
         best, best_merit, best_outlay = -1, 0.0, 0.0
         for upgrade in range(len(obs.active)):
-            outlay = params.upgrade_cost[upgrade] + params.commit_days * params.upgrade_upkeep[upgrade]
+            outlay = (
+                params.upgrade_cost[upgrade] + params.commit_days * params.upgrade_recurring_cost[upgrade]
+            )
             if outlay <= cash and not (obs.active[upgrade] or action.activate[upgrade]):
                 takings, bill = _upgrade_gain_and_cost(obs, params, scratch, upgrade, capacity, satisfaction)
                 merit = contrast(takings, bill) + outputs[upgrade]

@@ -15,6 +15,7 @@ from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.runtime.jit import Floats, stage
 from fashionsim.kernels.store.arrays import SELLERS, Action, Observation, PublicParams
 from fashionsim.kernels.store.demand import appeal_of, price_for
+from fashionsim.kernels.store.drift import follow_quotes
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_QUANTITY
 from fashionsim.kernels.store.policies import clip_price, inventory_position, observed_footfall, spare_cash
 
@@ -60,6 +61,7 @@ def follow_plan(obs: Observation, params: PublicParams, action: Action, plan: Fl
         scores,
         cash,
     )
+    follow_quotes(obs, params, action)
 
 
 @stage

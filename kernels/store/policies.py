@@ -33,6 +33,7 @@ from fashionsim.kernels.runtime.simd import (
 )
 from fashionsim.kernels.store.arrays import MARKET_MARGIN_FLOOR, SELLERS, Action, Observation, PublicParams
 from fashionsim.kernels.store.demand import appeal_of, ceiling_margin, footfall, price_at
+from fashionsim.kernels.store.drift import follow_quotes
 from fashionsim.kernels.store.limits import HISTORY_DAYS, MAX_BUDGET, MAX_PRICE, MAX_QUANTITY, MIN_PRICE
 
 _ORDER_CHANCE, _REPRICE_CHANCE, _SPEND_CHANCE = 0.1, 0.1, 0.02
@@ -87,6 +88,7 @@ def restock(obs: Observation, params: PublicParams, action: Action, memory: Floa
             earnings += score * (price - cost)
     if total == 0.0:
         _stock_empty_shop(obs, params, action, memory)
+        follow_quotes(obs, params, action)
         return
 
     days_left = params.horizon_days + 1.0 - float(obs.day)
@@ -105,6 +107,7 @@ def restock(obs: Observation, params: PublicParams, action: Action, memory: Floa
                 if eta < days_left:
                     bill += write_order(action, sku, seller, short, cost)
     _buy_best_upgrade(obs, params, action, earnings / total, _fit_orders_to_cash(obs, params, action, bill))
+    follow_quotes(obs, params, action)
 
 
 @stage
@@ -322,6 +325,7 @@ def _price_and_order(
         bill += _restock(obs, params, action, tuning, rates, price, at)
     cash = _fit_orders_to_cash(obs, params, action, lane_sum(bill))
     _buy_best_upgrade(obs, params, action, lane_sum(earnings) / max(shoppers, 1e-9), cash)
+    follow_quotes(obs, params, action)
 
 
 @stage

@@ -4,7 +4,7 @@ from fashionsim.kernels.runtime.drivers import BANKRUPT, HORIZON, RUNNING, Rules
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, copy_record, prefetch
 from fashionsim.kernels.runtime.jit import Features, Floats, Record, stage
 from fashionsim.kernels.runtime.simd import LANES, load_lanes, store_part
-from fashionsim.kernels.store import demand, inventory
+from fashionsim.kernels.store import demand, drift, inventory
 from fashionsim.kernels.store.actions import accept, has_room
 from fashionsim.kernels.store.arrays import COMMITTED, FORECAST, LAYOUT, CheckedAction, Params, Scratch, State
 from fashionsim.kernels.store.demand import footfall, num_topics
@@ -22,6 +22,8 @@ def begin(params: Params, state: State, scratch: Scratch) -> None:
     inventory.reset_shelf(params, inventory.live_shelf(state), state.takings[COMMITTED])
     inventory.reset_orders(params, state)
     state.active.fill(False)
+    if drift.has_drift(params):
+        drift.update_levels(params, state, 0.0)
     if demand.has_social_media(params):
         demand.reset_social_media(params, state, scratch)
 
@@ -44,6 +46,8 @@ def advance(params: Params, state: State, checked_action: CheckedAction, scratch
     if terms.forecast:
         _simulate_forecast(params, state, scratch)
     _commit(params, state, scratch)
+    if drift.has_drift(params):
+        drift.update_levels(params, state, terms.drift_correlation)
 
     if terms.forecast:
         _reward_forecast(terms, state, capital)
@@ -211,6 +215,9 @@ def observe(params: Params, state: State, scratch: Scratch, row: Features) -> No
             posts = state.posts[(ledger.day + age) % HISTORY_DAYS]
             for topic in range(topics):
                 obs.posts[topic, age] = posts[topic]
+    for seller in range(len(obs.price_factor)):
+        obs.price_factor[seller] = drift.price_factor(params, state, seller)
+        obs.extra_days[seller] = drift.extra_days(params, state, seller)
 
 
 @stage

@@ -22,11 +22,17 @@ export class Basket {
 
   constructor(episode, onWritten) {
     this.episode = episode;
-    this.market = new Map(episode.observation.market.map((row) => [row.product_name, row]));
+    this.market = new Map();
+    this.updateMarket();
     this.quantities = new Amounts((product) => ["orders", product, "quantity"], onWritten);
     this.prices = new Amounts((product) => ["prices", product, "price"], onWritten);
     this.campaigns = new Amounts((topic) => ["campaigns", topic, "budget"], onWritten);
     this.upgrades = new Amounts((id) => ["action_ids", [...this.upgrades.keys()].indexOf(id)], onWritten);
+  }
+
+  /** Sellers' prices and lead times may drift from step to step. */
+  updateMarket() {
+    for (const row of this.episode.observation.market) this.market.set(row.product_name, row);
   }
 
   /** The cheapest, until another is chosen. */

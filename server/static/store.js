@@ -10,7 +10,7 @@ import { figure, MINOR, tablePanel, text } from "./table.js";
 
 export default function storeView(episode, { composer }) {
   const now = () => episode.observation;
-  const { market, store: opening } = now();
+  const { store: opening } = now();
   const basket = new Basket(episode, () => composer.showForm());
   const social = now().social && socialPanel(episode, basket);
   const points = [];
@@ -18,6 +18,7 @@ export default function storeView(episode, { composer }) {
 
   function record(action) {
     const { store, stock, pending_orders: pending, metadata, reward } = now();
+    basket.updateMarket();
     const { appeal, written_down: writtenDown } = episode.commentary.details;
     // The market rules drop a line that sells out. It stays in the table, to be ordered again.
     for (const [name, row] of shelf.lines)
@@ -58,7 +59,7 @@ export default function storeView(episode, { composer }) {
         empty: "The shelves are bare.",
         footer: glossary(STOCK_NOTES),
       }),
-      tablePanel("Market", marketColumns(basket, shelf), () => market, { footer: sellerNotes(now()) }),
+      tablePanel("Market", marketColumns(basket, shelf), () => now().market, { footer: sellerNotes(now()) }),
       social,
       {
         ...tablePanel("Pending", pendingColumns(basket), () => now().pending_orders, { empty: "Nothing is on order." }),

@@ -13,7 +13,7 @@ import math
 from tests.reference import luck
 from tests.reference.trends import Trends
 
-ETA = 1
+ETA, DRIFT = 1, 7
 ETA_WEIGHTS = {
     "overcommits": {0: 2, 1: 4, 2: 5},
     "strict": {0: 11},
@@ -48,6 +48,7 @@ class Store:
             "pending": copy.deepcopy(list(scenario["pending_orders"])),
             "active": [],
         }
+        self.levels = self.draw_levels()
         self.opening_worth = net_worth(self.state)
         self.done_reason = None
         self.totals = dict.fromkeys(("return", "steps", "profit", "revenue", "units_sold", "bankrupt"), 0)
@@ -79,6 +80,9 @@ class Store:
         decided["customer_satisfaction"] = min(100, max(1, decided["customer_satisfaction"]))
 
         self.state, committed = self.branch(decided, self.settings["commit_days"], budgets)
+        kept = math.exp(-self.settings["commit_days"] / self.settings["drift_days"])
+        for name, shock in self.draw_levels().items():
+            self.levels[name] = kept * self.levels[name] + math.sqrt(1 - kept**2) * shock
         charge = self.close_if_over()
         profit = net_worth(self.state) - net_worth(start) - charge
 
@@ -166,12 +170,40 @@ class Store:
             if row.get(f"{column}_price_inr") is not None
         }
 
+    def draw_levels(self):
+        """A standard normal draw for each seller's price, and then for each one's delay, if sellers drift."""
+        if not (self.settings["price_drift"] or self.settings["delay_drift"]):
+            return {}
+        draws = luck.stream(self.key, DRIFT, self.state["day"])
+        names = [(kind, seller) for kind in ("price", "delay") for seller in SELLERS]
+        return {name: luck.normal(draws, item) for item, name in enumerate(names)}
+
+    def quote(self, seller):
+        """Today's factor on the seller's prices, and the days that it adds to a delivery."""
+        if not self.levels:
+            return 1, 0
+        late = self.settings["delay_drift"] * self.levels["delay", seller]
+        return math.exp(self.settings["price_drift"] * self.levels["price", seller]), max(0, int(late + 0.5))
+
+    def todays_market(self):
+        if not self.levels:
+            return list(self.scenario["market"])
+        rows = copy.deepcopy(list(self.scenario["market"]))
+        for row in rows:
+            for seller in self.offers(row["product_name"]):
+                factor, late = self.quote(seller)
+                row[f"{SELLERS[seller]}_price_inr"] *= factor
+                row[f"{SELLERS[seller]}_etd_days"] += late
+        return rows
+
     def place_orders(self, state, orders):
         draws = luck.stream(self.key, ETA, state["day"])
         earlier = {}
         for number, order in enumerate(orders):
             product, seller = order["product"], order["seller"]
             price, quoted = self.offers(product)[seller]
+            factor, late = self.quote(seller)
+            price *= factor
             rank = earlier.get(product, 0)
             earlier[product] = rank + 1
             weights = ETA_WEIGHTS[self.behavior[seller]]
@@ -185,7 +217,7 @@ class Store:
                     "quantity": order["quantity"],
                     "seller_name": seller,
                     "buy_price_inr": price,
-                    "days_remaining": max(1, quoted + offset),
+                    "days_remaining": max(1, quoted + offset) + late,
                     "status": "pending",
                     "created_day": state["day"],
                 }
@@ -339,7 +371,7 @@ class Store:
                 {**row, "stock_value_inr": row["quantity_on_hand"] * row["buying_price_inr"]} for row in rows
             ],
             "pending_orders": [dict(order) for order in state["pending"]],
-            "market": list(self.scenario["market"]),
+            "market": self.todays_market(),
             "seller_profiles": list(self.scenario["sellers"]),
             "marketing_actions": [
                 {**row, "active": action_id in state["active"]} for action_id, row in self.upgrades.items()

@@ -26,6 +26,9 @@ class Trends:
             spare = length - (HISTORY_DAYS + horizon + self.social["lag_days"])
             self.start = math.floor(luck.uniform(luck.stream(key, REPLAY_START, 0), 0) * (spare + 1))
 
+        self.seasons = self.social["seasons"] or {}
+        self.last_day = horizon + self.social["lag_days"]
+
         self.buzz = {topic: {opening - WARM_UP_DAYS: 0.0} for topic in self.topics}
         self.posts = {topic: {} for topic in self.topics}
         for day in range(opening - WARM_UP_DAYS, opening):
@@ -37,6 +40,9 @@ class Trends:
         if topic in self.curves:
             curve = self.curves[topic]
             shape = curve[min(self.start + day + 13, len(curve) - 1)]
+        elif topic in self.seasons:
+            since = (min(day, self.last_day) - self.seasons[topic]) % 365
+            shape = 1 / math.cosh(min(since, 365 - since) / self.social["life_width"]) ** 2
         else:
             distance = abs(day - self.peak[topic]) / self.social["life_width"]
             shape = 1 / math.cosh(distance) ** 2 if distance < 300 else 0.0  # cosh would overflow

@@ -19,7 +19,7 @@ from fashionsim.store.scenario import (
 )
 
 A, B, C, D = SELLERS
-KINDS = ("classic", "market", "trends", "replay")
+KINDS = ("classic", "market", "trends", "replay", "drift")
 # Either side of a vector's width and of a machine word's.
 SIZES = (1, 2, 3, 7, 8, 9, 15, 16, 17, 63, 64, 65, 127, 128, 129)
 
@@ -161,6 +161,13 @@ def shops(draw, kind):
         mapped = rng.sample(named, rng.randint(1, len(named)))
         replay = Replay(curves={topic: [rng.random() for _ in range(length)] for topic in mapped})
 
+    if kind == "drift":
+        settings["price_drift"], settings["delay_drift"] = rng.choice([(0.05, 4), (0.5, 0), (0, 30)])
+        settings["drift_days"] = rng.choice([45, 1])
+        if settings["social"]:
+            seasons = {row.category: rng.choice([1, 365, rng.randint(1, 365)]) for row in market[:3]}
+            settings["social"] = settings["social"].model_copy(update={"seasons": seasons})
+
     capacity = rng.choice([30, 200, 900])
     return shop(
         stock,
@@ -206,7 +213,8 @@ def _settings(rng, kind):
             "walk_away_score": rng.choice([1500, 40, 0]),
             "salvage_fraction": rng.choice([0.3, 0.75, 0, 1]),
         }
-    if kind in ("trends", "replay"):
+    settings["social"] = None
+    if kind in ("trends", "replay") or (kind == "drift" and rng.random() < 0.7):
         settings["reward"] = "profit"
         settings["social"] = SocialSettings(
             retention=rng.choice([0.9, 0, 0.99]),

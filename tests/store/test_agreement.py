@@ -1,5 +1,6 @@
 """The kernels and the naive reference play the same random stores, and agree to 1e-9."""
 
+import itertools
 import math
 import random
 
@@ -64,6 +65,8 @@ def assert_same_features(sim, row, reference):
         "sold": [seen["metadata"].get("units_sold", {}).get(name, 0) for name in products],
         "active": [each["active"] for each in seen["marketing_actions"]],
         "posts": [feed["daily_posts"] for feed in seen["social"] or []],
+        "price_factor": [reference.quote(seller)[0] for seller in SELLERS if reference.levels],
+        "extra_days": [reference.quote(seller)[1] for seller in SELLERS if reference.levels],
         "day": seen["store"]["day"],
         "bank": seen["store"]["bank_balance_inr"],
         "satisfaction": seen["store"]["customer_satisfaction"],
@@ -170,8 +173,10 @@ def test_the_batch_agrees(kind, data, seed, rng):
     play_batch([scenario], seed, rng, steps=min(scenario.max_steps + 1, 7))
 
 
-@pytest.mark.parametrize("task", ["kirana", "fashion"])
-@pytest.mark.parametrize("policy", ["heuristic", "random"])
+@pytest.mark.parametrize(
+    ("task", "policy"),
+    [*itertools.product(["kirana", "fashion"], ["heuristic", "random"]), ("grocer-year", "trend")],
+)
 def test_the_bundled_tasks_agree_over_whole_episodes(task, policy):
     env, scenario = fashionsim.make(task), load_scenario(task).model_dump()
     for episode, seed in enumerate([11, None]):
