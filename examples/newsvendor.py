@@ -1,6 +1,7 @@
 """A whole engine: a kiosk buys papers each morning, and pulps what is left each night.
 
 fashionsim compare examples/newsvendor.py:ENGINE --policies pass,random,heuristic
+fashionsim train examples/newsvendor.py:ENGINE --generations 200 --out kiosk.json
 fashionsim serve --task examples/newsvendor.py:ENGINE
 """
 

@@ -13,6 +13,7 @@ from fashionsim.batch import arrays
 from fashionsim.batch.arrays import Sizes
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.flat_action import FlatActionSpec, units_by_column
+from fashionsim.batch.network import BoundNetwork
 from fashionsim.compact import Listing, Part, Prose
 from fashionsim.core import engines
 from fashionsim.core.environment import Observation
@@ -23,6 +24,7 @@ from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats
 from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Layout, declared
+from fashionsim.kit.network import WHOLE_SHOP, bind_network
 from fashionsim.kit.scenario import Blueprint, Scenario, compile_error
 from fashionsim.policies.lookup import PolicyLike
 
@@ -122,7 +124,7 @@ class KitBatch(Batch):
         self._bind(blueprint)
         self.scenarios, self.products = tuple(scenarios), first.products
         self.tasks = tuple(scenario.info(blueprint) for scenario in scenarios)
-        dims: dict[str, int | Sequence[str]] = {**first.lengths, PRODUCTS: self.products}
+        dims: dict[str, int | Sequence[str]] = {**first.lengths, PRODUCTS: self.products, WHOLE_SHOP: 1}
         self.sizes = Sizes(layout, **dims)
         self.traced = {"profit": "profit"}
         self._params = arrays.stack([scenario.params for scenario in scenarios])
@@ -139,6 +141,9 @@ class KitBatch(Batch):
             decode=self.blueprint.decode,
             tables=_NoDecoderParams(np.zeros(len(self.tasks))),
         )
+
+    def _wire(self) -> BoundNetwork:
+        return bind_network(self)
 
     def rollout(self, policy: PolicyLike, steps: int | None = None) -> dict[str, Floats]:
         try:

@@ -93,11 +93,10 @@ def test_compare_ranks_its_policies_and_writes_a_report(kiosk, tmp_path):
     assert "Profit over time" in (tmp_path / "report.html").read_text()
 
 
-def test_what_needs_a_network_is_refused(kiosk, tmp_path):
-    with pytest.raises(InputError, match="newsvendor engine has no network"):
-        fashionsim.train(kiosk, generations=1)
-    with pytest.raises(InputError, match="newsvendor engine has no network"):
-        fashionsim.make_vec(kiosk, observations="products")
+def test_it_has_rows_of_products_and_refuses_another_engines_policy(kiosk, tmp_path):
+    envs = fashionsim.make_vec(kiosk, observations="products")
+    assert envs.feature_names["products"][:3] == ("last_demand", "mean_demand", "params.price")
+    assert envs.action_names == {"products": ("order_quantity",)}
     any_policy("easy").save(tmp_path / "easy.json")
     with pytest.raises(InputError, match="kiosk is a task of 'newsvendor'"):
         fashionsim.compare(kiosk, [tmp_path / "easy.json"])
