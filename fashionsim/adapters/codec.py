@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch.arrays import BatchAction, zeros
 from fashionsim.batch.batch import Batch
+from fashionsim.batch.flat_action import feature_columns
+from fashionsim.batch.levers import levers_of
 from fashionsim.batch.threads import parallel_for
 from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
 from fashionsim.kernels.runtime.drivers import ACCEPTED
@@ -22,9 +24,10 @@ from fashionsim.policies.conventions import Act, Policy
 Tables = dict[str, NDArray[Any]]
 """Arrays by name, env first."""
 Observations = Literal["scaled", "raw", "products"]
+Actions = Literal["flat", "structured", "products", "orders"]
 Params = bool | Sequence[str]
 
-SHOP = "shop"
+SHOP, QUANTITIES, ORDERS = "shop", "quantities", "order_quantity"
 _LIMITS = {"scaled": 10.0, "raw": float(np.finfo(np.float32).max)}
 
 
@@ -58,8 +61,8 @@ class ProductCodec:
     def blank(self) -> ProductTables:
         return self._sim.network().product_tables(self._sim, self._sim.num_envs)
 
-    def by_name(self, tables: ProductTables) -> Tables:
-        named: Tables = {SHOP: tables.shop_features}
+    def by_name(self, tables: ProductTables, **more: NDArray[Any]) -> Tables:
+        named: Tables = {SHOP: tables.shop_features, **more}
         for head, features, allowed in zip(self._sim.network().network.heads, *tables[1:], strict=True):
             named |= {head.dimension: features, mask_name(head.dimension): allowed}
         return {name: named[name] for name in self.feature_names}
@@ -116,6 +119,53 @@ class ProductCodec:
             own, rows = np.split(rows, [shape[1] * shape[2]], axis=1)
             tables[head] = own.reshape(shape)
         return tables
+
+
+class OrderCodec(ProductCodec):
+    """The same features for a learner that gives plain order quantities, and so starts from no rule of ours.
+
+    The features are free of units, so `quantities` adds each product's raw figures, to give orders a scale.
+    """
+
+    def __init__(self, sim: Batch) -> None:
+        super().__init__(sim)
+        orders = declared(sim.rules.layout.action).get(ORDERS)
+        if orders is None or orders.dims != (PRODUCTS,):
+            raise InputError(f'actions="orders" needs an action with an {ORDERS} for each product')
+        self.largest_order, self._levers = orders.high, levers_of(sim)
+        fields = [
+            name for name, array in declared(sim.rules.layout.seen).items() if array.dims == (PRODUCTS,)
+        ]
+        columns = feature_columns(sim)
+        self._columns = (
+            np.array([getattr(columns, name) for name in fields], np.intp).reshape(-1, len(sim.products)).T
+        )
+        masks = set(map(mask_name, self.output_names))
+        self.feature_names = {name: each for name, each in self.feature_names.items() if name not in masks}
+        self.feature_names[QUANTITIES] = tuple(fields)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_levers": None}  # They hold lambdas, which do not pickle.
+
+    def by_name(self, tables: ProductTables, **more: NDArray[Any]) -> Tables:
+        blank = np.empty((len(tables.shop_features), *self._columns.shape), np.float32)
+        return super().by_name(tables, **{QUANTITIES: blank})
+
+    def encode(self, raw: Features, out: ProductTables | None = None) -> Tables:
+        return super().encode(raw, out) | {QUANTITIES: raw[:, self._columns]}
+
+    def decode(
+        self, outputs: ArrayLike | Mapping[str, ArrayLike], raw: Features, action: BatchAction
+    ) -> None:
+        """Order from the cheapest seller, as far as the rules allow, and change nothing else."""
+        units = _numbers("orders", cast(ArrayLike, outputs), (self._sim.num_envs, len(self._sim.products)))
+        if not np.isfinite(units).all():
+            env, product = np.argwhere(~np.isfinite(units))[0]
+            raise InvalidAction(f"the order for {self._sim.products[product]} of env {env} must be finite")
+        self._levers = self._levers or levers_of(self._sim)
+        action.clear()
+        self._levers.buy(ORDERS, np.maximum(units, 0, dtype=np.float64), action)
+        self._levers.limit_to_rules(raw, action)
 
 
 def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Features:
@@ -183,22 +233,31 @@ class Codec:
         return scaled
 
 
-def codec_for(sim: Batch, observations: Observations, params: Params) -> Codec | ProductCodec:
+def codec_for(
+    sim: Batch, observations: Observations, params: Params, actions: Actions | None
+) -> Codec | ProductCodec:
     require_choice("observations", observations, Observations)
+    if actions in ("products", "orders") and observations != "products":
+        raise InputError(f'actions="{actions}" needs observations="products"')
     if observations != "products":
         return Codec(sim, observations, params)
     if params:
         raise InputError('observations="products" takes no params: its features hold the terms already')
-    return ProductCodec(sim)
+    return OrderCodec(sim) if actions == "orders" else ProductCodec(sim)
 
 
 def flat_policy(
-    network: Callable[[Any], Any], *, observations: Observations = "scaled", params: Params = False
+    network: Callable[[Any], Any],
+    *,
+    observations: Observations = "scaled",
+    params: Params = False,
+    actions: Literal["orders"] | None = None,
 ) -> Policy:
     """A policy for `compare` or `rollout`, from a function of observations that returns flat actions.
 
     Both have a row for each env. Give `observations` and `params` as they were in training. With
     `observations="products"` the function takes that dict, and returns outputs in a dict or in flat rows.
+    With `actions="orders"` too, it returns each product's order.
     """
     if not callable(network):
         raise InputError(
@@ -206,13 +265,20 @@ def flat_policy(
             "for Stable-Baselines3, lambda obs: model.predict(obs, deterministic=True)[0]"
         )
     require_choice("observations", observations, Observations)
-    policy = functools.partial(_play, network, observations, params)
+    require_choice("actions", actions, Literal["orders", None])
+    policy = functools.partial(_play, network, observations, params, actions)
     vars(policy)["__name__"] = getattr(network, "__name__", "network").strip("<>")
     return policy
 
 
-def _play(network: Callable[..., ArrayLike], observations: Observations, params: Params, sim: Batch) -> Act:
-    codec, shape = codec_for(sim, observations, params), (sim.num_envs, sim.num_features)
+def _play(
+    network: Callable[..., ArrayLike],
+    observations: Observations,
+    params: Params,
+    actions: Actions | None,
+    sim: Batch,
+) -> Act:
+    codec, shape = codec_for(sim, observations, params, actions), (sim.num_envs, sim.num_features)
 
     def act(obs: Features, action: BatchAction) -> None:
         raw = np.require(obs, np.float32, ("C", "W", "A"))

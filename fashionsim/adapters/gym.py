@@ -15,8 +15,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from fashionsim.adapters.codec import (
+    QUANTITIES,
+    Actions,
     Codec,
     Observations,
+    OrderCodec,
     Params,
     ProductCodec,
     Tables,
@@ -33,10 +36,10 @@ from fashionsim.kernels.runtime.jit import Features, Flags, Floats
 from fashionsim.kernels.runtime.layout import declared
 from fashionsim.kernels.runtime.network import FEATURE_LIMIT
 
-Actions = Literal["flat", "structured", "products"]
 SomeSeeds = Seeds | Sequence[int | None] | None
 Infos = dict[str, Any]
 
+PRODUCT_REWARD = "product_reward"
 RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}
 _SHARED = ("observation_space", "action_space", "feature_names", "action_names", "row_names", "render_mode")
 _FIXED = (*_SHARED, "metadata", "spec", "_max_episode_steps", "np_random_seed", "render")
@@ -50,13 +53,16 @@ def observation_space(codec: Codec | ProductCodec) -> spaces.Space[Any]:
         if table.dtype == np.int8:
             parts.append((name, spaces.MultiBinary(table.shape[1:])))
         else:
-            parts.append((name, spaces.Box(-FEATURE_LIMIT, FEATURE_LIMIT, table.shape[1:], np.float32)))
+            limit = float(np.finfo(np.float32).max) if name == QUANTITIES else FEATURE_LIMIT
+            parts.append((name, spaces.Box(-limit, limit, table.shape[1:], np.float32)))
     return spaces.Dict(parts)
 
 
 def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple[spaces.Space[Any], Any]:
     if actions == "structured":
         return _structured(sim)
+    if isinstance(codec, OrderCodec):
+        return spaces.Box(0, codec.largest_order, (len(sim.products),), np.float32), sim.products
     if actions == "flat":
         return _unit_box(len(codec.flat_names)), codec.flat_names
     assert isinstance(codec, ProductCodec)
@@ -105,8 +111,6 @@ class TrainingBatch:
         if actions is None:
             actions = "products" if by_product else "flat"
         require_choice("actions", actions, Actions)
-        if actions == "products" and not by_product:
-            raise InputError('actions="products" needs observations="products"')
         require_choice("render_mode", render_mode, Literal["ansi", None])
         # As in Gymnasium, no seed means a random one. These lie far above the seeds that `compare` plays.
         first = 2**40 + secrets.randbits(60) if seed is None else seed
@@ -118,7 +122,7 @@ class TrainingBatch:
         self._restarts = autoreset and (by_product or not unlimited)
         settings["autoreset"] = autoreset and not self._restarts
         self.sim: Batch = make_batch(task, num_envs, first, copy=False, **settings)
-        self.codec, self.render_mode = codec_for(self.sim, observations, params), render_mode
+        self.codec, self.render_mode = codec_for(self.sim, observations, params, actions), render_mode
         self._first_seeds, self._decodes = seeds_for_envs(first, self.sim.num_envs), actions != "structured"
         self._action = self.sim.empty_action()
         self._raw: Features | None = None
@@ -152,11 +156,13 @@ class TrainingBatch:
         if self._decodes:
             self.codec.decode(action, self._current(), self._action)
         decoded = self._action if self._decodes else action
-        if isinstance(self.codec, ProductCodec):
+        if type(self.codec) is ProductCodec:  # which alone reads no raw observation
             reward, done, info = self.sim.step_unobserved(decoded)
         else:
             self._raw, reward, done, info = self.sim.step(decoded)
         reward, done = reward.copy(), done.copy()
+        if PRODUCT_REWARD in info:  # It may be a view of the state, which the next reset or step changes.
+            info[PRODUCT_REWARD] = info[PRODUCT_REWARD].copy()
         truncated = (
             np.zeros(len(done), np.bool_) if self.max_steps is None else info["steps"] >= self.max_steps
         )
@@ -282,6 +288,8 @@ class GymEnv(Adapter, gymnasium.Env[Any, Any]):
         self._done = bool(done[0])
         names = ("ignored", *self._batch.totals_names()) if self._done else ("ignored",)
         figures = {name: info[name][0].item() for name in names}
+        if PRODUCT_REWARD in info:
+            figures[PRODUCT_REWARD] = info[PRODUCT_REWARD][0]
         return self._observe(), float(reward[0]), self._done, bool(truncated[0]), figures
 
     def render(self) -> Any:
@@ -314,7 +322,8 @@ def make_vec(
         observations: `"scaled"` to about unit range, `"raw"`, or `"products"`: a dict that has a row of
             unit-free features for each product, as the network of `train` sees them.
         actions: `"flat"` numbers from -1 to 1, or the batch's own `"structured"` arrays in a dict. With
-            observations by product they default to `"products"`: that network's outputs, in a dict.
+            observations by product they default to `"products"`: that network's outputs, in a dict. They
+            may also be `"orders"`: each product's order in units, beside its raw `quantities`.
         params: Add `sim.params` to the observation: all of it, or the named fields.
         max_episode_steps: Truncate episodes after so many steps, as Gymnasium's `TimeLimit` does.
         settings: `threads` and `copy` as in `make_batch`, `render_mode`, and overrides of the task's
@@ -335,7 +344,7 @@ def make_vec(
 
 
 class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
-    """Made by `make_vec`. It gives what a `SyncVectorEnv` of single environments would."""
+    """Made by `make_vec`. It gives what a `SyncVectorEnv` would, and `product_reward` on last steps too."""
 
     def __init__(self, batch: TrainingBatch, mode: AutoresetMode) -> None:
         self._batch, self.autoreset_mode, self.num_envs = batch, mode, batch.sim.num_envs
@@ -380,8 +389,13 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
         if any_waiting:  # A truncated env has just played on, which counts for nothing.
             reward[waiting] = done[waiting] = truncated[waiting] = 0
         ended = done | truncated
+        # It goes with `reward`, so it stays out of `final_info`, where a learner would miss the last step's.
+        by_product = {}
+        if PRODUCT_REWARD in info:
+            info[PRODUCT_REWARD][waiting] = 0.0
+            by_product = {PRODUCT_REWARD: info[PRODUCT_REWARD], f"_{PRODUCT_REWARD}": playing.copy()}
         if not (any_waiting or np.count_nonzero(ended)):
-            return batch.observe(), reward, done, truncated, ignored | {"_ignored": playing}
+            return batch.observe(), reward, done, truncated, ignored | {"_ignored": playing} | by_product
         totals = _masked({name: info[name] for name in batch.totals_names()}, done)
         if mode is AutoresetMode.SAME_STEP:
             infos = _masked(ignored, ~ended) | self._finals(_masked(ignored, ended) | totals, ended)
@@ -390,7 +404,7 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
             if any_waiting:
                 batch.reset(mask=waiting)
             self._finished = ended
-        return batch.observe(), reward, done, truncated, infos
+        return batch.observe(), reward, done, truncated, infos | by_product
 
     def render(self) -> Any:
         return tuple(map(self._batch.render, range(self.num_envs)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.adapters.gym import Adapter, TrainingBatch
+from fashionsim.adapters.gym import PRODUCT_REWARD, Adapter, TrainingBatch
 from fashionsim.batch.core import Seeds
 from fashionsim.batch.threads import locked
 from fashionsim.core.tasks import DEFAULT_TASK, Task
@@ -60,6 +60,8 @@ class SB3VecEnv(Adapter, VecEnv):
         reward, terminated, truncated, info = batch.step(self._actions)
         done = terminated | truncated
         infos = [{"ignored": count, "TimeLimit.truncated": False} for count in info["ignored"].tolist()]
+        for each, rewards in zip(infos, info.get(PRODUCT_REWARD, ()), strict=False):
+            each[PRODUCT_REWARD] = rewards
         if done.any():
             for env, last in zip(done.nonzero()[0], batch.finals(), strict=True):
                 totals = {name: float(info[name][env]) for name in batch.totals_names()}

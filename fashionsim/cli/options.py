@@ -107,8 +107,9 @@ Reward = Annotated[
 Split = Annotated[
     str | None,
     typer.Option(
-        metavar="test|train",
-        help="For a history: its held-out dates, or episodes from before them.  [default: test]",
+        metavar="test|validation|train",
+        help="For a history: its held-out dates, the validation dates of `train`, or earlier episodes."
+        "  [default: test]",
     ),
 ]
 Catalog = Annotated[

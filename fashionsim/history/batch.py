@@ -118,11 +118,20 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         """`info` also has `product_reward`, (envs, products)."""
         frozen = self.done
         obs, reward, done, info = super().step(action)
-        rewards = self.sizes.from_tiles(self._state.reward)
-        info["product_reward"] = (
-            np.where(frozen[:, None], 0.0, rewards) if self.copy or frozen.any() else rewards
-        )
+        info["product_reward"] = self._product_reward(frozen)
         return obs, reward, done, info
+
+    @locked
+    def step_unobserved(
+        self, action: BatchAction | Mapping[str, ArrayLike]
+    ) -> tuple[Floats, Flags, dict[str, NDArray[Any]]]:
+        frozen = self.done
+        reward, done, info = super().step_unobserved(action)
+        return reward, done, info | {"product_reward": self._product_reward(frozen)}
+
+    def _product_reward(self, frozen: Flags) -> Floats:
+        rewards = self.sizes.from_tiles(self._state.reward)
+        return np.where(frozen[:, None], 0.0, rewards) if self.copy or frozen.any() else rewards
 
     @locked
     def product_totals(self) -> dict[str, Floats]:

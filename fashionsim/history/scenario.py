@@ -13,12 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import NotAFlag, only_format
+from fashionsim.core.wording import counted
 from fashionsim.forecasting.data import ExternalForecasts, Plans, ShopData
 from fashionsim.history import limits
 
 FORMAT_VERSION = 1
 _HORIZON_DAYS = 13 * 7
 _WARM_UP_DAYS = 4 * 7
+_MOST_VALIDATION_DAYS = 13 * 7
+_LEAST_VALIDATION_WAITS = 1.5
+"""Validation lasts at least so many lead times and order cycles, or no order would come in time."""
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -59,7 +63,7 @@ class Settings(_Keys):
     salvage_fraction: _Share = 1.0
     clearance_value: _Share = 0.3
     demand: Literal["replay", "sampled"] = "replay"
-    split: Literal["train", "test"] = "train"
+    split: Literal["train", "before_validation", "validation", "test"] = "train"
     horizon: Annotated[int, NotAFlag, Field(ge=1, le=limits.MAX_DAYS)] | None = None
 
     @property
@@ -216,10 +220,16 @@ class Scenario:
 def with_episodes(scenario: Scenario, test_start: int | None = None) -> Scenario:
     """The scenario with `test_start`, `starts` and `horizon` as its settings ask. Raises `InputError`.
 
-    Training episodes last 13 weeks by default, and leave the first four weeks as a warm-up.
+    Training episodes last 13 weeks by default, and leave the first four weeks as a warm-up. The two splits
+    of validation give the test and the training episodes of `for_validation`.
     """
     start = _test_start(scenario) if test_start is None else test_start
     settings, days = scenario.settings, scenario.period_days
+    if settings.split in ("validation", "before_validation"):
+        known = for_validation(scenario, start)
+        split = "test" if settings.split == "validation" else "train"
+        own = known.settings.model_copy(update={"split": split, "test_from": known.date_of(known.test_start)})
+        return with_episodes(replace(known, settings=own))
     if settings.split == "test":
         horizon, starts = len(scenario.sales) - start, range(start, start + 1)
     else:
@@ -237,6 +247,38 @@ def with_episodes(scenario: Scenario, test_start: int | None = None) -> Scenario
             )
         starts = range(min(warm_up, start - horizon), start - horizon + 1)
     return replace(scenario, test_start=start, starts=starts, horizon=horizon)
+
+
+def for_validation(shop: Scenario, end: int) -> Scenario:
+    """The shop with no period from `end` on, and with the dates that `train` validates on as its test."""
+    cycle = shop.settings.order_every
+    wait = math.ceil(np.median(shop.products.lead_time)) + cycle  # until an order has had its effect
+    least = _whole_cycles(_LEAST_VALIDATION_WAITS * wait, cycle)
+    if end <= least + wait:
+        raise InputError(_too_short(shop, end, least + wait + 1))
+    usual = max(
+        min(end // 5, _MOST_VALIDATION_DAYS // shop.period_days), min(shop.least_test_periods, end // 3)
+    )
+    start = end - max(min(_whole_cycles(usual, cycle), (end - wait - 1) // cycle * cycle), least)
+    tables = {name: getattr(shop, name) for name in ("sales", "demand", "in_stock", "prices")}
+    cut: dict[str, Any] = {name: table[:end] for name, table in tables.items() if table is not None}
+    return with_episodes(
+        replace(shop, settings=shop.settings.model_copy(update={"split": "test"}), **cut), start
+    )
+
+
+def _whole_cycles(periods: float, cycle: int) -> int:
+    """Rounds up, so that validation starts on an order day, as the test does."""
+    return math.ceil(periods / cycle) * cycle
+
+
+def _too_short(shop: Scenario, periods: int, needed: int) -> str:
+    return (
+        f"{shop.name}: has too little history to train on: {counted(periods, shop.settings.period)}"
+        f"{' before the test' * (periods < len(shop.sales))}, and with these lead times it needs {needed:,}."
+        f"{' --all uses the test too, which would do.' * (len(shop.sales) >= needed)}"
+        " The built-in policy `learned` needs none"
+    )
 
 
 def _test_start(scenario: Scenario) -> int:

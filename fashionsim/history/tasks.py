@@ -17,7 +17,6 @@ from fashionsim.core.errors import InputError, Problems
 from fashionsim.core.loading import copy_folder, write_folder
 from fashionsim.core.tasks import DataSplits
 from fashionsim.core.variation import VariationRng
-from fashionsim.core.wording import counted
 from fashionsim.history import limits
 from fashionsim.history.batch import HistoryBatch, describe_scenario
 from fashionsim.history.checks import scenario_warnings
@@ -30,7 +29,7 @@ from fashionsim.history.loader import (
     scenario_folder,
     written_split,
 )
-from fashionsim.history.scenario import Scenario, with_episodes
+from fashionsim.history.scenario import Scenario, for_validation, with_episodes
 from fashionsim.history.tables import Listing, read_products
 from fashionsim.io.files import SETTINGS_FILE, list_folder, only_file, table_files
 from fashionsim.io.saving import copy_file, write_text
@@ -38,9 +37,6 @@ from fashionsim.io.table_writing import write_table
 from fashionsim.io.transactions import read_folder
 
 _COST_VARIATION = 0.2
-_MOST_VALIDATION_DAYS = 13 * 7
-_LEAST_VALIDATION_WAITS = 1.5
-"""Validation lasts at least so many lead times and order cycles, or no order would come in time."""
 
 
 def _write_history(scenario: Scenario, folder: Path) -> None:
@@ -94,39 +90,16 @@ def syllabus(task: object, all_dates: bool, **settings: object) -> DataSplits:
     The test's dates are cut off the first two before anything plays, unless `all_dates` is given.
     """
     shop = load_scenario(task, **settings | {"split": "test"})
-    end, cycle = len(shop.sales) if all_dates else shop.test_start, shop.settings.order_every
-    wait = math.ceil(np.median(shop.products.lead_time)) + cycle  # until an order has had its effect
-    least = _whole_cycles(_LEAST_VALIDATION_WAITS * wait, cycle)
-    if end <= least + wait:
-        raise InputError(_too_short(shop, end, least + wait + 1))
-    usual = max(
-        min(end // 5, _MOST_VALIDATION_DAYS // shop.period_days), min(shop.least_test_periods, end // 3)
-    )
-    start = end - max(min(_whole_cycles(usual, cycle), (end - wait - 1) // cycle * cycle), least)
-    tables = {name: getattr(shop, name) for name in ("sales", "demand", "in_stock", "prices")}
-    cut: dict[str, Any] = {name: table[:end] for name, table in tables.items() if table is not None}
-    known = dataclasses.replace(shop, **cut)
+    end = len(shop.sales) if all_dates else shop.test_start
+    known = for_validation(shop, end)
+    start = known.test_start
     horizon = shop.settings.horizon and min(shop.settings.horizon, start)
     return DataSplits(
         practice=_with_split(known, start, split="train", horizon=horizon),
-        validation=_with_split(known, start),
+        validation=known,
         test=None if all_dates else shop,
         dates=(shop.first_date, shop.date_of(end) - datetime.timedelta(days=1)),
         start="learned",
-    )
-
-
-def _whole_cycles(periods: float, cycle: int) -> int:
-    """Rounds up, so that validation starts on an order day, as the test does."""
-    return math.ceil(periods / cycle) * cycle
-
-
-def _too_short(shop: Scenario, periods: int, needed: int) -> str:
-    return (
-        f"{shop.name}: has too little history to train on: {counted(periods, shop.settings.period)}"
-        f"{' before the test' * (periods < len(shop.sales))}, and with these lead times it needs {needed:,}."
-        f"{' --all uses the test too, which would do.' * (len(shop.sales) >= needed)}"
-        " The built-in policy `learned` needs none"
     )
 
 

@@ -192,3 +192,45 @@ def test_a_wrong_action_is_named_and_changes_nothing():
 def test_what_cannot_be_had_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         make_vec("hard", **options)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("options", [{}, {"observations": "products"}, {"max_episode_steps": 2}])
+def test_a_historys_product_rewards_add_up_to_each_reward(mode, options, tmp_path):
+    envs = make_vec(write_shop(tmp_path, products=20), 3, 7, autoreset_mode=mode, horizon=3, **options)
+    envs.reset()
+    steps = [envs.step(envs.action_space.sample()) for _ in range(8)]
+    for _, reward, _, _, info in steps:
+        assert info["product_reward"].shape == (3, 20)
+        np.testing.assert_allclose(info["product_reward"].sum(axis=1), reward, atol=1e-9)
+    assert any(reward[ended | cut].any() for _, reward, ended, cut, _ in steps)
+
+
+def test_plain_orders_are_placed_as_given_beside_raw_quantities(task):
+    envs = by_product(task, actions="orders")
+    sim = fashionsim.make_batch(task[0], 3, 7, reward="profit", **task[1])
+    (obs, _), raw, rng = envs.reset(), sim.reset(), np.random.default_rng(0)
+    assert "mask" not in obs
+    for _ in range(4):
+        assert obs in envs.observation_space
+        for at, name in enumerate(envs.feature_names["quantities"]):
+            np.testing.assert_array_equal(obs["quantities"][..., at], getattr(sim.split(raw), name))
+        orders, action = np.zeros(envs.action_space.shape), sim.empty_action()
+        orders[:, 0] = action.order_quantity[:, 0] = rng.integers(1, 9, 3)
+        orders[:, 1] = -5
+        if hasattr(sim.params, "cheapest_seller"):
+            action.seller[:, 0] = sim.params.cheapest_seller[0, 0]
+        envs = pickle.loads(pickle.dumps(envs))
+        (obs, reward, *_), (raw, expected, *_) = envs.step(orders), sim.step(action)
+        np.testing.assert_array_equal(reward, expected)
+    with pytest.raises(InvalidAction, match="must be finite"):
+        envs.step(orders * np.nan)
+
+
+def test_a_policy_of_plain_orders_is_compared_like_any_other():
+    def nothing(obs):
+        return np.zeros(obs["quantities"].shape[:2])
+
+    policy = fashionsim.flat_policy(nothing, observations="products", actions="orders")
+    table = fashionsim.compare("hard", {"mine": policy, "pass": "pass"}, 3)
+    assert table.difference("mine", "pass").metrics["profit"].mean == 0
