@@ -1,6 +1,6 @@
 """Train a language model on a task with TRL's GRPOTrainer.
 
-    python examples/train_grpo.py MODEL [--task easy] [--steps 100] [--turns 3] [--output grpo-output]
+    python examples/train_grpo.py MODEL [--task grocer] [--steps 100] [--turns 3] [--output grpo-output]
 
 Needs `pip install trl`. MODEL is a hub name or a folder, and its chat template must support tool calls.
 """
@@ -19,9 +19,9 @@ THINKING_TOKENS = 256
 
 
 def rows(task, count, turns=TURNS):
-    """Each row is a few turns from somewhere in an episode. TRL appends the rules to the prompt."""
+    """Each row is a few turns from anywhere in an episode. TRL appends the rules to the prompt."""
     prompt = [{"role": "user", "content": ""}]
-    starts = max(1, fashionsim.describe(task).max_steps // 2)
+    starts = max(1, fashionsim.describe(task).max_steps - turns + 1)
     return [
         {"prompt": prompt, "task": task, "seed": seed, "start_step": seed % starts, "max_steps": turns}
         for seed in range(count)
@@ -31,7 +31,6 @@ def rows(task, count, turns=TURNS):
 def environment(task, count_tokens):
     return fashionsim.ToolEnvironment(
         task,
-        continuation="heuristic",
         max_rejections=3,
         rejection_cost=0.01,
         failure_cost=0.01,
@@ -58,7 +57,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("model")
-    parser.add_argument("--task", default="easy", help="a name or a path")
+    parser.add_argument("--task", default="grocer", help="a name or a path; check that it passes the probe")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--turns", type=int, default=TURNS, help="turns in each rollout")
     parser.add_argument(

@@ -1,4 +1,4 @@
-"""The Model Context Protocol's methods, with reset and step as tools. `mcp_routes` carries them.
+"""The Model Context Protocol's methods, with an episode's steps as tools. `mcp_routes` carries them.
 
 The official SDK would bring some fifteen packages, cryptography among them, and has neither OpenEnv's methods
 nor its sockets.
@@ -12,9 +12,10 @@ import uuid
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, StrictInt, StrictStr, ValidationError
+from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
 import fashionsim
+from fashionsim.core import agent_memory
 from fashionsim.core.validation import explain
 from fashionsim.server import schemas
 from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, api_error_for
@@ -29,7 +30,7 @@ BATCH_VERSIONS = ("2025-03-26", "2024-11-05")
 MAX_BATCH = 100
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 INTERNAL_ERROR, SERVER_ERROR, HEADER_MISMATCH, UNSUPPORTED_VERSION = -32603, -32000, -32020, -32022
-TOOLS = ("reset", "step")
+TOOLS = ("reset", "step", "write_notes", "past_sales")
 
 _log = logging.getLogger(__name__)
 _META = "io.modelcontextprotocol/"
@@ -54,6 +55,14 @@ class _RpcRequest(BaseModel):
     method: str
     params: dict[str, Any] | None = None
     id: StrictInt | StrictStr | None = None
+
+
+class _WriteNotes(schemas.StrictRequest):
+    text: str = Field(description=agent_memory.NOTES_ARGUMENT)
+
+
+class _PastSales(schemas.StrictRequest):
+    product: str = Field(description=agent_memory.PRODUCT_ARGUMENT)
 
 
 class _RpcError(Exception):
@@ -216,7 +225,7 @@ async def _tools(pool: SessionPool) -> list[dict[str, Any]]:
         {
             "name": "reset",
             "description": f"Start an episode, and get its rules and an example action. The tasks:{tasks}",
-            "inputSchema": _reset_schema(),
+            "inputSchema": _schema(schemas.ResetRequest),
         },
         {
             "name": "step",
@@ -227,37 +236,53 @@ async def _tools(pool: SessionPool) -> list[dict[str, Any]]:
                 "required": ["action"],
             },
         },
+        {"name": "write_notes", "description": agent_memory.WRITE_NOTES, "inputSchema": _schema(_WriteNotes)},
+        {"name": "past_sales", "description": agent_memory.PAST_SALES, "inputSchema": _schema(_PastSales)},
     ]
 
 
-_reset_schema = functools.cache(schemas.ResetRequest.model_json_schema)
+@functools.cache
+def _schema(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema()
 
 
 async def _call_tool(caller: Caller, params: dict[str, Any]) -> dict[str, Any]:
     name, arguments = params.get("name"), params.get("arguments") or {}
     if name not in TOOLS or not isinstance(arguments, dict):
-        raise _RpcError(INVALID_PARAMS, 'give "name", reset or step, and an "arguments" object')
+        raise _RpcError(INVALID_PARAMS, f'give "name", one of {", ".join(TOOLS)}, and an "arguments" object')
     return await _run_tool(caller, name, arguments)
 
 
 async def _run_tool(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Run a tool. An error is part of the result, where the model can read it and try again."""
     try:
-        if tool == "reset":
-            with caller.claim() as session:
-                outcome = await session.reset(schemas.ResetRequest.model_validate(arguments))
-                footer = f"Example action: {schemas.dump((await session.example())['example_action'])}"
-        else:
-            request = schemas.StepRequest.model_validate(arguments)
-            outcome = await caller.find().step(request.action, request.expected_step)
-            footer = schemas.dump({"reward": outcome.observation.reward, "done": outcome.observation.done})
+        text, data = await (_play if tool in ("reset", "step") else _consult)(caller, tool, arguments)
     except CLIENT_ERRORS as error:
         return {"content": [{"type": "text", "text": api_error_for(error).detail}], "isError": True}
-    return {
-        "content": [{"type": "text", "text": f"{outcome.observation.to_text()}\n\n{footer}"}],
-        "structuredContent": json.loads(outcome.json),
-        "isError": False,
-    }
+    return {"content": [{"type": "text", "text": text}], "structuredContent": data, "isError": False}
+
+
+async def _play(caller: Caller, tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if tool == "reset":
+        with caller.claim() as session:
+            outcome = await session.reset(schemas.ResetRequest.model_validate(arguments), with_memory=True)
+            footer = f"Example action: {schemas.dump((await session.example())['example_action'])}"
+    else:
+        request, session = schemas.StepRequest.model_validate(arguments), caller.find()
+        outcome = await session.step(request.action, request.expected_step)
+        footer = schemas.dump({"reward": outcome.observation.reward, "done": outcome.observation.done})
+    notes = session.memory.reminder() if session.memory else []
+    return "\n\n".join([outcome.observation.to_text(), *notes, footer]), json.loads(outcome.json)
+
+
+async def _consult(caller: Caller, tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if tool == "write_notes":
+        notes = _WriteNotes.model_validate(arguments).text
+        text = await caller.find().consult(lambda memory: memory.write_notes(notes))
+    else:
+        product = _PastSales.model_validate(arguments).product
+        text = await caller.find().consult(lambda memory: memory.past_sales(product))
+    return text, {"text": text}
 
 
 def _for_openenv(result: dict[str, Any]) -> dict[str, Any]:
@@ -277,5 +302,6 @@ async def answer_action(caller: Caller, action: dict[str, Any]) -> dict[str, Any
     except _RpcError as failure:
         kind = "invalid_args" if name in TOOLS else "tool_not_found"
         error = {"error_type": kind, "message": failure.error["message"]}
-    played: dict[str, Any] = result["data"] if result else {"reward": None, "done": False}
+    played: dict[str, Any] = {"reward": None, "done": False} | (result["data"] if result else {})
+    played.pop("text", None)
     return played | {"observation": {"tool_name": name, "result": result, "error": error}}

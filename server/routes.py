@@ -41,7 +41,7 @@ class TaskList(BaseModel):
 
 @play_router.post("/reset", response_model=schemas.StepResult)
 async def reset(pool: SessionPoolDep, session_id: SessionId, body: ResetRequest | None = None) -> Response:
-    """Start an episode. Naming a task without a seed starts from the task's default seed."""
+    """Start an episode. With no seed it is a new one, except on naming one of the five retailers."""
     request = body or ResetRequest()
     with pool.claim(session_id) as session:
         return reply((await session.reset(request, with_commentary=request.commentary)).json)

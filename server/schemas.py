@@ -96,7 +96,7 @@ class StrictRequest(BaseModel):
 class ResetRequest(StrictRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"seed": 0}]})
 
-    seed: Seed | None = Field(default=None, description="Left out, the next episode of the current seed.")
+    seed: Seed | None = Field(default=None, description="Left out, a new episode.")
     episode_id: Name | None = Field(default=None, description="A label, which `/state` repeats.")
     task_name: Name | None = Field(default=None, description="Left out, the session keeps its task.")
     held_out: HeldOut = False

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.environment import Environment, Observation
 from fashionsim.core.errors import NoEpisode
 from fashionsim.server import schemas
@@ -45,6 +46,8 @@ class Session:
         self._env: Environment[Any, Any] | None = None
         self.observation: Observation | None = None
         self.commentary: EpisodeCommentary | None = None
+        self.memory: AgentMemory | None = None
+        """Only an episode that MCP's `reset` began has one, since recording sales slows each step."""
         self._writer = schemas.ResultWriter()
         self._last_step: tuple[int, int] | None = None
         """The last step's `expected_step` and the hash of its action, if it came with an `expected_step`."""
@@ -60,12 +63,15 @@ class Session:
             raise NoEpisode("no episode has begun: call reset first")
         return self._env, self.observation
 
-    async def reset(self, request: schemas.ResetRequest, with_commentary: bool = False) -> Outcome:
+    async def reset(
+        self, request: schemas.ResetRequest, with_commentary: bool = False, with_memory: bool = False
+    ) -> Outcome:
         if request.task_name is not None:
             self._catalog.check(request.task_name)
         self.stop_live()
         async with self.lock:
             await self.reset_locked(request)
+            self.memory = AgentMemory(self.episode()[1]) if with_memory else None
             if with_commentary:
                 episode = self.episode()
                 self.commentary = await self.workers.in_thread(
@@ -84,7 +90,7 @@ class Session:
             name, "reset", lambda: env.reset(seed, request.episode_id)
         )
         self._env, self.task_name, self._task_settings, self.observation = env, name, settings, opening
-        self._last_step = None
+        self._last_step = self.memory = None
         self._drop_commentary()
         self._catalog.refresh(name, settings, env.task)
         self.stop_live()
@@ -95,9 +101,9 @@ class Session:
         """Choose the seed of a reset. None means the environment's next episode."""
         if request.seed is not None:
             return request.seed
-        if self._server_settings.fresh_episodes:
-            return None if env is self._env else self._catalog.fresh_seed(name, env.task.default_seed)
-        return env.task.default_seed if request.task_name else None
+        if self._catalog.has_fixed_seed(name) and not self._server_settings.fresh_episodes:
+            return env.task.default_seed if request.task_name else None
+        return None if env is self._env else self._catalog.fresh_seed(name, env.task.default_seed)
 
     async def step(self, action: dict[str, Any], expected_step: int | None = None) -> Outcome:
         action.pop("metadata", None)  # OpenEnv's own action classes all send this field.
@@ -123,6 +129,8 @@ class Session:
         def play() -> Outcome:
             # The step is recorded before it is serialized, so that a failure there leaves nothing stale.
             self.observation, self._last_step = env.step(action), key
+            if self.memory:
+                self.memory.record(self.observation)
             if commentary:
                 commentary.record(action, self.observation)
             return self.outcome()
@@ -152,6 +160,13 @@ class Session:
                 "pass_action": env.pass_action().model_dump(mode="json"),
             }
         )
+
+    async def consult(self, method: Callable[[AgentMemory], str]) -> str:
+        """Use the episode's memory, which takes no step."""
+        async with self.lock:
+            if self.memory is None:
+                raise NoEpisode("no episode has begun through MCP: call reset first")
+            return method(self.memory)
 
     def stop_live(self) -> None:
         if self.event_log:

@@ -20,6 +20,6 @@ class Settings:
     idle_timeout: float = 3600.0
     """The seconds after which an unused session expires."""
     fresh_episodes: bool = False
-    """Whether a reset with no seed always moves on, even if it names a task or opens a session."""
+    """Whether a reset with no seed plays a new episode of the five retailers too, as of every other task."""
     allowed_origins: Sequence[str] = ()
     """Proxies in front of the server and other sites that may use it, such as "https://shop.example"."""

@@ -11,9 +11,10 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from fashionsim.adapters.signatures import Tool, fields_of, single_argument
+from fashionsim.adapters.signatures import Argument, Schema, Tool, fields_of, single_argument
 from fashionsim.adapters.window import RolloutConfig, ToolRollout
-from fashionsim.core import engines
+from fashionsim.core import agent_memory, engines
+from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.engines import Engine
 from fashionsim.core.environment import Environment
 from fashionsim.core.errors import InputError, NoEpisode
@@ -30,32 +31,23 @@ _REMEDY = "If it is no setting, name it in ToolEnvironment's ignore_columns."
 
 WAIT = Tool("wait", "Let one step pass without changing anything.", {})
 _ACT = "Take one step. It answers with how things now stand, or why the action was rejected."
+_NO_SEED = (
+    "the dataset's row has no seed, and without one every batch would train on the same episode: give each"
+    ' row its own, as with dataset.add_column("seed", range(len(dataset)))'
+)
 _CONFIG_FIELDS = tuple(field.name for field in dataclasses.fields(RolloutConfig))
 
 
-class _UnseededResets:
-    """Warns once of repeated resets without a seed.
-
-    The process shares one, since a trainer makes an environment for every rollout.
-    """
-
-    def __init__(self) -> None:
-        self._played: set[str] = set()
-        self._warned = False
-
-    def note(self, task: str) -> None:
-        if task in self._played and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"ToolEnvironment.reset() got no seed again, so it is playing the same episode of {task} as"
-                " before, and always will. To train on many episodes, give the dataset a `seed` column with"
-                " a different number in each row.",
-                stacklevel=3,
-            )
-        self._played.add(task)
+def _text_argument(description: str) -> Argument:
+    return Argument(str, {"type": "string"}, description, required=True)
 
 
-_unseeded = _UnseededResets()
+WRITE_NOTES = Tool(
+    "write_notes", agent_memory.WRITE_NOTES, {"text": _text_argument(agent_memory.NOTES_ARGUMENT)}
+)
+PAST_SALES = Tool(
+    "past_sales", agent_memory.PAST_SALES, {"product": _text_argument(agent_memory.PRODUCT_ARGUMENT)}
+)
 
 
 class _ToolMethod:
@@ -72,13 +64,16 @@ class _ToolMethod:
 
 
 class ToolEnvironment:
-    """TRL offers the model every public method but `reset` and `get_reward`: those are `act` and `wait`.
+    """TRL offers the model every public method but `reset` and `get_reward`.
+
+    Those are `act` and `wait`, which take a turn, and `write_notes` and `past_sales`, which do not. What
+    other harnesses need is therefore in properties.
 
     Args:
         task: Serves rows that name none, and gives `act` the fields of its action as arguments. Left out,
             it is `kirana`, and `act` takes any task's action as one object.
         ignore_columns: Columns of the dataset that are not settings, whatever their names.
-        settings: Fields of `RolloutConfig`, such as `continuation="heuristic"`, or the task's settings.
+        settings: Fields of `RolloutConfig`, such as `step_tokens=1200`, or the task's settings.
     """
 
     def __init__(
@@ -93,6 +88,7 @@ class ToolEnvironment:
         self._reusable: Task | None = None
         self._rollout: ToolRollout | None = None
         self._baseline = 0.0
+        self._unseeded_resets = 0
 
     def reset(
         self,
@@ -106,8 +102,14 @@ class ToolEnvironment:
 
         The heuristic plays the first `start_step` steps, and the model at most `max_steps` after them.
         A column named like a setting overrides it. A dataset fills a gap with None, which means the default.
+
+        A row with a `prompt` needs a seed. TRL passes `reset` only the row, and takes instances from a pool
+        by their place in the batch, so nothing else says which rollouts form a group and must start alike.
+        Called by hand with no seed, it plays the task's default seed, and then each next one.
         """
         last, self._rollout = self._rollout, None
+        if seed is None and "prompt" in other_columns:
+            raise InputError(_NO_SEED)
         lead_in = 0 if start_step is None else _count("start_step", start_step, 0)
         allowed = None if max_steps is None else _count("max_steps", max_steps, 1)
         task = self._default_task if task is None else task
@@ -124,17 +126,18 @@ class ToolEnvironment:
         if lead_in >= env.task.max_steps:
             raise InputError(f"start_step must be below the {env.task.max_steps} steps of {env.task.name}")
         if seed is None:
-            _unseeded.note(env.task.name)
-        # Without a seed the environment would move on to its next episode, and a group would differ.
-        observation = env.reset(env.task.default_seed if seed is None else _count("seed", seed, 0))
-        worth = env.opening_worth()
+            seed = env.task.default_seed + self._unseeded_resets
+            self._unseeded_resets += 1
+        observation = env.reset(_count("seed", seed, 0))
+        worth, memory = env.opening_worth(), AgentMemory(observation)
         if lead_in:
             heuristic = env.player("heuristic")
             while env.state.step_count < lead_in and not observation.done:
                 observation = env.step(heuristic(observation))
+                memory.record(observation)
         if self._named and task == self._default_task:
             self._schema = self._schema or env.action_schema()
-        rollout = ToolRollout(env, observation, allowed, worth, config)
+        rollout = ToolRollout(env, observation, allowed, worth, config, memory)
         text = rollout.opening(how_to_call(env.action_schema() if self._named else None))
         self._rollout, self._baseline = rollout, rollout.outcome()
         return text
@@ -142,6 +145,21 @@ class ToolEnvironment:
     def get_reward(self) -> float:
         """The scaled gain over waiting at every turn, less the cost of rejected calls."""
         return self._current_rollout().gain_over(self._baseline)
+
+    @property
+    def done(self) -> bool:
+        """Whether no turns are left."""
+        return self._rollout is None or not self._rollout.turns_left
+
+    @property
+    def outcome(self) -> float | None:
+        """The episode's final profit or score if the model does no more, or None before a reset."""
+        return None if self._rollout is None else self._rollout.outcome()
+
+    @property
+    def tools(self) -> list[Schema]:
+        """The definitions of the tools, in the form of OpenAI's API and of chat templates."""
+        return tool_schemas(self._act_tool())
 
     def _act(self, /, *values: Any, **fields: Any) -> str:
         rollout = self._current_rollout()
@@ -153,6 +171,12 @@ class ToolEnvironment:
         rollout = self._current_rollout()
         return rollout.reject("wait takes no arguments") if fields else self.act(rollout.env.pass_action())
 
+    def _write_notes(self, /, text: object = None, **unused: object) -> str:
+        return self._current_rollout().consult(lambda memory: memory.write_notes(text))
+
+    def _past_sales(self, /, product: object = None, **unused: object) -> str:
+        return self._current_rollout().consult(lambda memory: memory.past_sales(product))
+
     def _act_tool(self: "ToolEnvironment | None") -> Tool:
         if self is None:
             return act_tool(None)
@@ -162,6 +186,8 @@ class ToolEnvironment:
 
     act = _ToolMethod(_act, _act_tool)
     wait = _ToolMethod(_wait, lambda instance: WAIT)
+    write_notes = _ToolMethod(_write_notes, lambda instance: WRITE_NOTES)
+    past_sales = _ToolMethod(_past_sales, lambda instance: PAST_SALES)
 
     def __copy__(self) -> Self:
         clone = object.__new__(type(self))
@@ -198,6 +224,11 @@ def act_tool(action: dict[str, Any] | None) -> Tool:
     if action is None:
         return _act_of_any_task()
     return Tool("act", _ACT, fields_of(action) or single_argument({"this task": action}))
+
+
+def tool_schemas(act: Tool) -> list[Schema]:
+    """Every tool's definition, sorted by name as TRL lists them."""
+    return [tool.schema() for tool in (act, PAST_SALES, WAIT, WRITE_NOTES)]
 
 
 def how_to_call(action: dict[str, Any] | None) -> str:

@@ -3,10 +3,12 @@
 import copy
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 from fashionsim.compact import CountTokens, Part, Prose, Told, fit
+from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.environment import Environment, Observation, headline_of
 from fashionsim.core.errors import InputError, InvalidAction
 from fashionsim.core.validation import is_number, whole_number
@@ -16,6 +18,8 @@ from fashionsim.policies.lookup import PolicyLike, name_of
 OVER = "No steps are left. Make no more tool calls."
 LEAST_VIEW = 256
 """The smallest token budget, which holds a step's headlines and a few rows."""
+_NOTES_SHARE = 8.0
+"""More than any table's, so that the model's notes are cut last."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class RolloutConfig:
     """How a rollout is shown to the model and rewarded, whatever its task.
 
     Args:
-        continuation: The policy that plays on after the last turn. Left out, every later step passes.
+        continuation: The policy that plays on after the last turn. With `"pass"` or None nobody orders
+            again, so the reward favours stocking up for the whole episode.
         max_rejections: This many rejected calls forfeit the remaining turns. A call that the model
             corrects in the same turn no longer counts.
         forfeit_cost: Subtracted from the reward when that happens.
@@ -34,7 +39,7 @@ class RolloutConfig:
         count_tokens: Counts the tokens of a text. Left out, an upper estimate is used.
     """
 
-    continuation: PolicyLike | None = None
+    continuation: PolicyLike | None = "heuristic"
     max_rejections: int = 10
     forfeit_cost: float = 0.1
     rejection_cost: float = 0.0
@@ -66,6 +71,7 @@ class ToolRollout:
         turns: int | None,
         worth: float,
         config: RolloutConfig,
+        memory: AgentMemory,
     ) -> None:
         self.env, self.observation, self._config, self._reward_scale = (
             env,
@@ -78,6 +84,14 @@ class ToolRollout:
         self._metric = headline_of(env.totals())
         self._ends_at = env.state.step_count + self.turns
         self._failures = self._rejections = self._rejections_before_this_turn = 0
+        self.memory, self._continuation = memory, config.continuation
+        if self._continuation == "heuristic" and "heuristic" not in env.task.policies:
+            if self.turns < self._steps_left:
+                raise InputError(
+                    f"{env.task.name} has no heuristic to play on after the last turn: give continuation="
+                    "a policy, or leave out max_steps"
+                )
+            self._continuation = None
         self._already_shown: Told = {}
 
     def opening(self, call: str) -> str:
@@ -109,6 +123,7 @@ class ToolRollout:
             self.observation = self.env.step(action)
         except InvalidAction as error:
             return self.reject(str(error))
+        self.memory.record(self.observation)
         if self.observation.action_failed():
             self._failures += 1
         elif not waits:
@@ -116,8 +131,19 @@ class ToolRollout:
         self._rejections_before_this_turn = self._rejections
         self.turns_left = 0 if self.observation.done else self.turns_left - 1
         if self._config.step_tokens is None:
-            return self._tool_result([self.observation.to_text(catalog=False)])
-        return self._tool_result(self.observation.text_parts(catalog=False))
+            return self._tool_result([self.observation.to_text(catalog=False), *self.memory.reminder()])
+        notes = (Prose(each, share=_NOTES_SHARE) for each in self.memory.reminder())
+        return self._tool_result([*self.observation.text_parts(catalog=False), *notes])
+
+    def consult(self, method: Callable[[AgentMemory], str]) -> str:
+        """Answer a call that uses the memory, which takes no turn."""
+        if not self.turns_left:
+            return OVER
+        try:
+            text = method(self.memory)
+        except InvalidAction as error:
+            return self.reject(str(error))
+        return self._tool_result([text if self._config.step_tokens is None else Prose(text)])
 
     def reject(self, cause: str) -> str:
         if not self.turns_left:
@@ -136,10 +162,10 @@ class ToolRollout:
 
     def outcome(self) -> float:
         """The final figure if the model does no more: its turns pass, and the continuation plays on."""
-        if self._config.continuation is None:
+        if self._continuation is None:
             return self._pass_until(math.inf)[0].totals()[self._metric]
         clone, observation = self._pass_until(self._ends_at)
-        continued = clone.play_out(self._config.continuation, observation)[self._metric]
+        continued = clone.play_out(self._continuation, observation)[self._metric]
         if self._metric != "score":
             return continued
         # A score has a ceiling, which a good continuation reaches whatever the model did.
@@ -148,6 +174,7 @@ class ToolRollout:
     def __copy__(self) -> Self:
         clone = object.__new__(type(self))
         vars(clone).update(vars(self), env=copy.copy(self.env), _already_shown=dict(self._already_shown))
+        clone.memory = copy.deepcopy(self.memory)
         return clone
 
     def _penalties(self) -> float:
@@ -187,10 +214,10 @@ class ToolRollout:
         steps = f"the {later} later {plural(later, 'step')}"
         if not later:
             after = "The episode ends with your last turn."
-        elif config.continuation is None:
+        elif self._continuation is None:
             after = f"Nothing is done in {steps}."
         else:
-            after = f"The policy {name_of(config.continuation)!r} plays {steps}."
+            after = f"The policy {name_of(self._continuation)!r} plays {steps}."
             if self._metric == "score":
                 reward += ": the mean of that with the policy's help and without it"
         return f"{turns} {after}\n{reward}. {_penalties_in_words(config)}"

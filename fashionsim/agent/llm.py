@@ -10,7 +10,14 @@ from fashionsim.agent import prompts
 from fashionsim.agent.endpoint import Completion, Endpoint, Guard, PromptTooLong
 from fashionsim.agent.handles import EnvHandle
 from fashionsim.agent.playbook import Playbook
-from fashionsim.agent.prompts import parse_reply
+from fashionsim.agent.prompts import (
+    MAX_LOOKUPS,
+    MAX_PRODUCTS_LOOKED_UP,
+    Conversation,
+    Prompt,
+    parse_reply,
+    tagged,
+)
 from fashionsim.agent.transcript import Attempt, Step
 from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
@@ -37,7 +44,7 @@ class Agent:
     Args:
         model: Its name at the endpoint.
         endpoint: Left out, the one that the environment variables name.
-        context: The tokens that a prompt and its reply may fill. Old steps are left out to fit.
+        context: The tokens that a prompt and its reply may fill. The prompt is made compact to fit.
         max_tokens: The longest reply.
         corrections: How often a rejected reply goes back to the model before the step passes.
         temperature: A model that refuses 0 plays at its own.
@@ -79,25 +86,37 @@ class Agent:
         }
         """Everything that affects its play, which a resumed run must match."""
 
-    def take_turn(self, handle: EnvHandle, instructions: str, past: Sequence[Step], obs: Observation) -> Turn:
+    def take_turn(self, handle: EnvHandle, conversation: Conversation) -> Turn:
+        obs, past, memory = conversation.now, conversation.steps, conversation.memory
         found = self._playbook.notes_for(obs) if self._playbook else []
         notes = [note for note in found if not (self._guard and self._guard.screen_note(note))]
-        now = prompts.with_notes(obs.to_text(catalog=not past), notes)
         attempts: list[Attempt] = []
         fields: dict[str, Any] = {
             "notes": notes,
             "blocked_notes": len(found) - len(notes),
             "attempts": attempts,
         }
+        lookups: list[prompts.Message] = []
         retry: list[prompts.Message] = []
         # Kept in the transcript, so that neither a resume nor another episode changes a prompt.
         budget = past[-1].shortened_to or self._budget if past else self._budget
-        for tries_left in reversed(range(self._corrections + 1)):
-            reply, budget = self._ask(prompts.shrinking_conversations(instructions, past, now, budget, retry))
+        tries_left = self._corrections + 1
+        while tries_left:
+            reply, prompt = self._ask(conversation.shrinking_prompts(budget, notes, [*lookups, *retry]))
+            budget = prompt.budget
             fields["shortened_to"] = budget if budget < self._budget else None
+            fields["kept_steps"] = prompt.kept_steps if prompt.compact else None
             attempts.append(attempt := self._screened(reply))
             if not attempt.blocked:
                 try:
+                    if written := tagged(reply.text, "notes"):
+                        memory.write_notes(written[-1])
+                        fields["own_notes"] = memory.notes
+                    if (products := tagged(reply.text, "past_sales")) and len(lookups) < 2 * MAX_LOOKUPS:
+                        attempt.past_sales = products[:MAX_PRODUCTS_LOOKED_UP]
+                        answers = [*map(memory.past_sales, attempt.past_sales), "No time has passed."]
+                        lookups, retry = [*lookups, *prompts.follow_up(reply.text, "\n".join(answers))], []
+                        continue
                     action = parse_reply(reply.text)
                     return make_turn(past, obs, handle.step(action), action=action, **fields)
                 except NoEpisode:
@@ -105,16 +124,19 @@ class Agent:
                 except InvalidAction as error:
                     cut = f" (the reply was cut off at {self._max_tokens} tokens)" if reply.cut_off else ""
                     attempt.error = str(error)[:_MAX_ERROR_CHARS] + cut
+            tries_left -= 1
             retry = prompts.correction(attempt.reply, attempt.error or "", tries_left)
         action = handle.pass_action()
         return make_turn(past, obs, handle.step(action), action=action, forced_pass=True, **fields)
 
-    def _ask(self, conversations: Iterable[tuple[list[prompts.Message], int]]) -> tuple[Completion, int]:
-        """The reply to the first conversation that fits the model's context, and that one's token budget."""
-        for messages, budget in conversations:
+    def _ask(self, candidates: Iterable[Prompt]) -> tuple[Completion, Prompt]:
+        """The first prompt that fits the model's context, after the reply to it."""
+        for prompt in candidates:
             try:
-                reply = self._endpoint.complete(self.model, messages, self._max_tokens, self._temperature)
-                return reply, budget
+                reply = self._endpoint.complete(
+                    self.model, prompt.messages, self._max_tokens, self._temperature
+                )
+                return reply, prompt
             except PromptTooLong as error:
                 problem = str(error)
         raise ConnectionError(

@@ -9,12 +9,13 @@ from decimal import Decimal
 from typing import Any
 
 from fashionsim.adapters.signatures import fields_of
-from fashionsim.adapters.tools import WAIT, act_tool, how_to_call, open_task, split_config
+from fashionsim.adapters.tools import act_tool, how_to_call, open_task, split_config, tool_schemas
 from fashionsim.adapters.window import RolloutConfig, ToolRollout
 from fashionsim.agent import prompts
 from fashionsim.agent.handles import EnvHandle, action_json, open_handle
 from fashionsim.agent.llm import CONTEXT, MAX_TOKENS
 from fashionsim.agent.transcript import Step, Transcript, read
+from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.environment import FORECAST_PREFIX, Observation
 from fashionsim.core.errors import InputError, InvalidAction
 from fashionsim.core.tasks import Task
@@ -49,6 +50,17 @@ def _replayed(
     transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
 ) -> Iterator[tuple[EnvHandle, Observation]]:
     """A handle that has replayed the recorded steps, each of which gave its recorded reward."""
+    with _reopened(transcript, task, settings, env_url) as (handle, obs):
+        for step in transcript.steps:
+            obs = replay_step(handle, transcript, step)
+        yield handle, obs
+
+
+@contextlib.contextmanager
+def _reopened(
+    transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
+) -> Iterator[tuple[EnvHandle, Observation]]:
+    """A handle at the start of the recorded episode, and the opening observation."""
     path, header = transcript.path, transcript.header
     if not (source := task or header.source):
         raise InputError(f"{path} was played on a task held in memory: pass that task")
@@ -58,10 +70,7 @@ def _replayed(
                 f"{path} was played on {versioned_name(header.task, header.task_version)},"
                 f" not {versioned_name(handle.task.name, handle.task.version)}"
             )
-        obs = handle.reset(header.seed)
-        for step in transcript.steps:
-            obs = replay_step(handle, transcript, step)
-        yield handle, obs
+        yield handle, handle.reset(header.seed)
 
 
 def replay_step(handle: EnvHandle, transcript: Transcript, step: Step) -> Observation:
@@ -141,8 +150,8 @@ def chat_examples(
     """Each step as `{"prompt", "completion"}` messages, as an `Agent` of these settings would meet it.
 
     With `tool_calls`, they are as `ToolEnvironment(task, **config)` would hold them, in conversations of
-    `max_steps` turns, and `"tools"` has the schemas. That plays the episode again, so `task` says where its
-    files are if they have moved. Forced passes are left out, as nobody chose them.
+    `max_steps` turns, and `"tools"` has the schemas. Either form plays the episode again, so `task` says
+    where its files are if they have moved. Forced passes are left out, as nobody chose them.
     """
     transcript = read(path)
     if checked_flag("tool_calls", tool_calls):
@@ -156,17 +165,19 @@ def chat_examples(
         source = task or transcript.header.source
         yield from _tool_call_examples(source, transcript.header.seed, transcript.steps, max_steps, keywords)
         return
-    if given := [name for name, value in {"task": task, "max_steps": max_steps, **config}.items() if value]:
+    if given := [name for name, value in {"max_steps": max_steps, **config}.items() if value]:
         raise InputError(f"{', '.join(given)} can be given only with tool_calls=True")
-    instructions, steps = transcript.header.instructions, transcript.steps
-    for step in steps:
-        if not step.forced_pass:
-            now = prompts.with_notes(step.observation, step.notes)
-            budget = min(step.shortened_to or context, context - max_tokens)
-            yield {
-                "prompt": prompts.conversation(instructions, steps[: step.step], now, budget),
-                "completion": [prompts.chat_message("assistant", prompts.as_json(step.action))],
-            }
+    with _reopened(transcript, task, {}, None) as (handle, opening):
+        conversation = prompts.Conversation(transcript.header.instructions, opening)
+        for step in transcript.steps:
+            if not step.forced_pass:
+                budget = min(step.shortened_to or context, context - max_tokens)
+                notes = "" if step.own_notes is None else f"<notes>{step.own_notes}</notes>\n"
+                yield {
+                    "prompt": conversation.prompt(budget, step.notes).messages,
+                    "completion": [prompts.chat_message("assistant", notes + prompts.as_json(step.action))],
+                }
+            conversation.record(step, replay_step(handle, transcript, step))
 
 
 def _tool_call_examples(
@@ -180,12 +191,13 @@ def _tool_call_examples(
     config, settings = split_config(RolloutConfig(), keywords)
     env = open_task(task, settings)
     observation, worth, schema = env.reset(seed), env.opening_worth(), env.action_schema()
-    tools, by_fields = [act_tool(schema).schema(), WAIT.schema()], bool(fields_of(schema))
+    tools, by_fields = tool_schemas(act_tool(schema)), bool(fields_of(schema))
     rollout: ToolRollout | None = None
     messages: list[Message] = []
     for step in steps:
         if rollout is None or not rollout.turns_left:
-            rollout = ToolRollout(env, rollout.observation if rollout else observation, turns, worth, config)
+            observation = rollout.observation if rollout else observation
+            rollout = ToolRollout(env, observation, turns, worth, config, AgentMemory(observation))
             messages = [{"role": "user", "content": rollout.opening(how_to_call(schema))}]
         waits = action_json(env.parse_action(step.action)) == action_json(env.pass_action())
         name = "wait" if waits else "act"

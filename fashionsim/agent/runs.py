@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import functools
 import json
 import os
 import queue
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from fashionsim.agent.handles import EnvHandle, LocalHandle, action_json, open_handle, source_of
 from fashionsim.agent.llm import Agent, Turn, make_turn
-from fashionsim.agent.prompts import instructions_for
+from fashionsim.agent.prompts import Conversation, instructions_for
 from fashionsim.agent.replaying import (
     confirmed_figures,
     divergence_error,
@@ -241,6 +240,7 @@ def _play_episode(
     steps, resumed = transcript.steps, len(transcript.steps)
     obs = handle.reset(transcript.header.seed)
     policy = None if isinstance(player, Agent) else _PolicyPlayer(handle, player)
+    conversation = Conversation(transcript.header.instructions, obs)
     try:
         for step in steps:
             if not same_text(obs.to_text(catalog=step.step == 0), step.observation):
@@ -251,20 +251,21 @@ def _play_episode(
                     f"{transcript.path}: policy {player!r} now acts otherwise at step {step.step}"
                 )
             obs = replay_step(handle, transcript, step)
+            if not policy:
+                conversation.record(step, obs)
         if transcript.ending and not obs.done:
             raise divergence_error(transcript, "its result comes before the episode's end")
     except InputError as error:
         raise InputError(f"{error}; {START_AFRESH}") from None
-    take_turn: Callable[[Sequence[Step], Observation], Turn]
-    if isinstance(player, Agent):
-        take_turn = functools.partial(player.take_turn, handle, transcript.header.instructions)
-    else:
-        assert policy is not None
-        take_turn = policy.take_turn
     while not obs.done:
         if stop.is_set():
             return None
-        step, obs = take_turn(steps, obs)
+        if isinstance(player, Agent):
+            step, obs = player.take_turn(handle, conversation)
+            conversation.record(step, obs)
+        else:
+            assert policy is not None
+            step, obs = policy.take_turn(steps, obs)
         writer.add(step)
         steps.append(step)
         stepped()
@@ -295,11 +296,20 @@ class _PolicyPlayer:
 
 def _counts(steps: Sequence[Step]) -> dict[str, int]:
     attempts = [attempt for step in steps for attempt in step.attempts]
+    asked = [step for step in steps if step.attempts]
+    kept = [step.step if step.kept_steps is None else step.kept_steps for step in asked]
     return {
         "replies": len(attempts),
         "rejected_replies": sum(attempt.error is not None for attempt in attempts),
         "forced_passes": sum(step.forced_pass for step in steps),
-        "shortened_steps": sum(step.shortened_to is not None for step in steps),
+        "shortened_steps": sum(
+            step.kept_steps is not None or step.shortened_to is not None for step in steps
+        ),
+        "earlier_steps": sum(step.step for step in asked),
+        "earlier_steps_kept": sum(kept),
+        "steps_with_none_kept": sum(step.step > 0 and step.kept_steps == 0 for step in asked),
+        "notes_written": sum(step.own_notes is not None for step in steps),
+        "sales_looked_up": sum(len(attempt.past_sales) for attempt in attempts),
         "steps_with_notes": sum(bool(step.notes) for step in steps),
         "blocked_notes": sum(step.blocked_notes for step in steps),
         "blocked_replies": sum(attempt.blocked for attempt in attempts),

@@ -33,6 +33,7 @@ class Header(BaseModel):
     player: str
     player_settings: dict[str, Any]
     instructions: str
+    """The system message. A resumed episode keeps its own, even if a later release words it otherwise."""
     source: str
     """The task's name or path as it was given. A resume need not match it, since files move."""
 
@@ -46,7 +47,7 @@ class Header(BaseModel):
 
     def differences(self, wanted: "Header") -> list[str]:
         def flat(header: Header) -> dict[str, Any]:
-            fields = header.model_dump(exclude={"source", "settings", "player_settings"})
+            fields = header.model_dump(exclude={"source", "instructions", "settings", "player_settings"})
             return fields | header.settings | header.player_settings
 
         was, now = flat(self), flat(wanted)
@@ -63,6 +64,8 @@ class Attempt(BaseModel):
     blocked: bool = False
     prompt_tokens: int = 0
     reply_tokens: int = 0
+    past_sales: list[str] = []
+    """The products whose sales it asked for, in place of acting."""
 
 
 class Step(BaseModel):
@@ -76,6 +79,10 @@ class Step(BaseModel):
     forced_pass: bool = False
     shortened_to: int | None = None
     """The prompt's budget in tokens, once the model has refused a longer one."""
+    kept_steps: int | None = None
+    """How many earlier steps the model was shown, if its prompt could not hold the whole episode."""
+    own_notes: str | None = None
+    """The model's notes, if it rewrote them. `notes` are the playbook's."""
     reward: float | None
     done: bool
 
@@ -168,5 +175,7 @@ def recording(path: Path, header: Header) -> Iterator[TranscriptWriter]:
 
 
 def _line(record: Record) -> bytes:
-    unused = set() if getattr(record, "shortened_to", None) else {"shortened_to"}
+    unused = {
+        name for name in ("shortened_to", "kept_steps", "own_notes") if getattr(record, name, None) is None
+    }
     return json.dumps(record.model_dump(exclude=unused)).encode() + b"\n"

@@ -225,6 +225,8 @@ class AuditAction(BaseModel):
 
 
 class AuditObservation(Observation):
+    shows_whole_state = False
+
     message: str
     data: dict[str, Any] = Field(description="The command's answer; after a reset, the rules.")
     issues_remaining: int = Field(description="The task's open issues, and standing regressions.")

@@ -1,8 +1,11 @@
 """The `agent` command, on a simulated task or a live shop."""
 
 import contextlib
+import inspect
+import json
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,6 +31,14 @@ Allow = Annotated[
 ]
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="RULE", help="With --live, leave a rule's issues alone.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Any setting of the task, such as horizon_days=90 or social.lag_days=3; may repeat.",
+    ),
 ]
 Journal = Annotated[Path | None, typer.Option(metavar="FILE", help="Left out, a new file under journals/.")]
 
@@ -101,6 +112,7 @@ def agent(
     reward: options.Reward = None,
     catalog: options.Catalog = None,
     split: options.Split = None,
+    assignments: Assignments = None,
     baselines: Annotated[str, _option("A,B", "Policies to compare with, or none.")] = "pass,heuristic",
     transcripts: Annotated[Path, _option("DIR", "Written to, and resumed from.")] = Path("transcripts"),
     replay: Annotated[Path | None, _option("PATH", "Check the score of a transcript, or a folder.")] = None,
@@ -131,7 +143,9 @@ def agent(
     """Let a language model play, and compare it with the built-in policies on the same seeds."""
     from fashionsim.agent import Agent, Endpoint, play
 
-    settings = _given(reward=reward, catalog=catalog, split=split)
+    settings = _settings_in(assignments or ()) | _given(reward=reward, catalog=catalog, split=split)
+    if flags := sorted(settings.keys() & inspect.signature(play).parameters.keys()):
+        raise InputError(f"--set takes the task's settings, and {flags[0]} is not one: see --help")
     if not live and (apply or allow or ignore or journal):
         raise InputError("--apply, --allow, --ignore and --journal go with --live")
     if live and (not task or replay or episodes != 1 or seed is not None):
@@ -188,6 +202,24 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def _settings_in(assignments: Iterable[str]) -> dict[str, Any]:
+    """Parse each `KEY=VALUE`. A value is JSON or else plain text, and `TABLE.KEY` names a key of a table."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        path, equals, text = assignment.partition("=")
+        table, _, key = path.strip().rpartition(".")
+        target = settings.setdefault(table, {}) if table else settings
+        if not (key and equals):
+            raise InputError(f"--set takes KEY=VALUE, such as horizon_days=90, not {assignment!r}")
+        if not isinstance(target, dict) or key in target:
+            raise InputError(f"--set gives {table or key} twice")
+        try:
+            target[key] = json.loads(text)
+        except (ValueError, RecursionError):
+            target[key] = text
+    return settings
+
+
 def _open_playbook(folder: Path | None, models: dict[str, str]) -> "Playbook | None":
     from fashionsim.agent import Playbook
 
@@ -205,7 +237,7 @@ def _show_report(report: "Report") -> None:
 
     show(comparison_text(report.table))
     if report.counts["replies"]:
-        always = ("rejected_replies", "forced_passes")
+        always = ("rejected_replies", "forced_passes", "shortened_steps", "earlier_steps_kept")
         rows = [(name, f"{count:,}") for name, count in report.counts.items() if count or name in always]
         show()
         show_table((f"in {report.result.steps:,} steps", "count"), rows, "<>")

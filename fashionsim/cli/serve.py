@@ -30,9 +30,7 @@ def serve(
     access_log: Annotated[bool, typer.Option("--access-log", help="Print each request.")] = False,
     fresh_episodes: Annotated[
         bool,
-        typer.Option(
-            "--fresh-episodes", help="A reset with no seed always moves on to a new episode: for training."
-        ),
+        typer.Option("--fresh-episodes", help="With no seed, the five retailers play new episodes too."),
     ] = False,
     allow_origin: Annotated[
         list[str] | None,

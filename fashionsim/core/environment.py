@@ -42,6 +42,9 @@ class Observation(BaseModel, ABC):
     done: bool = False
     metadata: dict[str, Any] = Field(default_factory=dict)
 
+    shows_whole_state: ClassVar[bool] = True
+    """Whether each observation makes earlier ones stale. An audit's only answers the last command."""
+
     @abstractmethod
     def to_text(self, catalog: bool | None = None) -> str:
         """A view for language models.
@@ -73,6 +76,11 @@ class Observation(BaseModel, ABC):
     def action_failed(self) -> bool:
         """Whether the last action failed under the rules, in whole or in part, and still used its step."""
         return False
+
+    def sales_since(self, previous: Self) -> Mapping[str, float]:
+        """Each product's units sold in the step after `previous`. By default, the `units_sold` metadata."""
+        sold = self.metadata.get("units_sold")
+        return sold if isinstance(sold, Mapping) else {}
 
     def questions(self) -> list[str]:
         """The problems that the observation shows, as queries for a playbook. The rarest comes first."""

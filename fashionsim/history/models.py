@@ -331,5 +331,8 @@ class HistoryObservation(HistoryFields):
     def action_failed(self) -> bool:
         return bool(self.metadata.get("ignored"))
 
+    def sales_since(self, previous: Observation) -> dict[str, float]:
+        return {row.product: row.recent_sales[-1] for row in self.shelves}
+
     def questions(self) -> list[str]:
         return questions_raised(self)

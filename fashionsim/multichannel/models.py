@@ -5,7 +5,7 @@ Transcripts record this text, so a change to it keeps stored transcripts from re
 
 import math
 from collections import defaultdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -161,6 +161,10 @@ class RetailObservation(Observation):
 
     def action_failed(self) -> bool:
         return "reason" in self.metadata
+
+    def sales_since(self, previous: Self) -> dict[str, float]:
+        now, before = (each.metadata.get("units_sold_so_far", {}) for each in (self, previous))
+        return {product: units - before.get(product, 0) for product, units in now.items()}
 
     def questions(self) -> list[str]:
         return _questions(self)

@@ -139,6 +139,8 @@ class EpisodeView:
             metadata["promotion_scales"] = self._by_product(self.params.promotion_scale)
         if self._day:
             metadata["valid_action"] = not clock.ignored
+            sold = zip(self._names, self.state.sold.tolist(), strict=True)
+            metadata["units_sold_so_far"] = {name: int(luxury + budget) for name, (luxury, budget) in sold}
         if clock.ignored:
             metadata["reason"] = self._reason()
         if clock.ending != RUNNING:

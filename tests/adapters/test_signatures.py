@@ -38,7 +38,7 @@ def test_act_takes_the_fields_of_its_tasks_action(task):
     settings = {"horizon": 3} if task == "supermarket" else {}
     tools, env = ToolEnvironment(task, **settings), fashionsim.make(task, **settings)
     found = schemas_of(tools)
-    assert found.keys() == {"act", "wait"} and not found["wait"]["properties"]
+    assert found.keys() == {"act", "wait", "write_notes", "past_sales"} and not found["wait"]["properties"]
     assert found["act"]["properties"].keys() == FIELDS[task]
     assert all(each["type"] and each["description"] for each in found["act"]["properties"].values())
     env.reset(1)

@@ -10,7 +10,6 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError, NoEpisode, ToolEnvironment
-from fashionsim.adapters.tools import _UnseededResets
 from fashionsim.core.tasks import BUNDLED, NUMERIC
 from tests.history.shops import on_disk, random_shop
 
@@ -80,7 +79,6 @@ def test_stopping_early_equals_passing_to_the_end(task):
     assert tools.get_reward() == early
 
 
-@pytest.mark.filterwarnings("ignore:.*no seed again")
 @pytest.mark.parametrize("task", ONE_OF_EACH)
 def test_a_group_starts_alike_after_the_lead_in_and_stops_at_max_steps(task):
     env, observation, heuristic = shadow(task, fashionsim.describe(task).default_seed)
@@ -126,16 +124,16 @@ def test_a_wrong_row_is_named(row):
         tools.get_reward()
 
 
-def test_rows_without_a_seed_start_alike_and_are_warned_of_once(monkeypatch, recwarn):
-    monkeypatch.setattr("fashionsim.adapters.tools._unseeded", _UnseededResets())
-    first, *others = (ToolEnvironment("hard") for _ in range(4))
-    first.reset(seed=1), first.reset(seed=1), first.reset(task="easy")
-    opening = first.reset(start_step=3)
-    assert not recwarn
-    assert {each.reset(start_step=3, seed=None) for each in others} == {opening}
-    (warning,) = recwarn
-    assert "`seed` column" in str(warning.message)
-    assert warning.filename == __file__
+@pytest.mark.parametrize("row", [{}, {"seed": None}])
+def test_a_row_without_a_seed_is_refused_with_the_remedy(row):
+    with pytest.raises(InputError, match='add_column\\("seed"'):
+        ToolEnvironment("hard").reset(prompt=[{"role": "user", "content": ""}], **row)
+
+
+def test_resets_by_hand_move_on_to_new_episodes_and_instances_keep_in_step():
+    group = [ToolEnvironment("hard") for _ in range(3)]
+    batches = [{tools.reset(start_step=3) for tools in group} for _ in range(4)]
+    assert [len(openings) for openings in batches] == [1] * 4 and len(set.union(*batches)) == 4
 
 
 @pytest.mark.parametrize("task", ONE_OF_EACH)

@@ -6,6 +6,7 @@ import pytest
 
 import fashionsim
 from bench.grpo import episode_profit, ordering, rollout, window_reward
+from examples import train_grpo
 from fashionsim import InputError, ToolEnvironment
 from tests.adapters.test_tools import KIOSK
 from tests.history.shops import on_disk, random_shop
@@ -46,13 +47,12 @@ def test_on_fashion_only_a_continuation_ranks_policies_as_their_profit_does():
     }
     rows = rows_of("fashion", (0, 5, 10, 1))
     profit = {name: episode_profit("fashion", policy, 32) for name, policy in family.items()}
-    continued = {
-        name: window_reward("fashion", policy, rows, continuation="heuristic")
-        for name, policy in family.items()
-    }
+    continued = {name: window_reward("fashion", policy, rows) for name, policy in family.items()}
     assert sorted(profit, key=profit.get) == [5, "pass", 0.5, 2, "heuristic"]
     assert not misranked(profit, continued)
-    idled = {name: window_reward("fashion", family[name], rows) for name in ("heuristic", 2)}
+    idled = {
+        name: window_reward("fashion", family[name], rows, continuation="pass") for name in ("heuristic", 2)
+    }
     assert idled[2] > idled["heuristic"]
 
 
@@ -124,13 +124,27 @@ def test_an_unknown_continuation_is_refused_before_the_model_plays():
 def test_the_prompt_gives_the_turns_and_no_reward_but_the_real_one(task, figure, budget):
     tools, steps = ToolEnvironment(task, opening_tokens=budget), fashionsim.describe(task).max_steps
     opening = tools.reset(seed=0, max_steps=3)
-    assert "You have 3 turns" in opening and f"Nothing is done in the {steps - 3} later steps" in opening
+    assert "You have 3 turns" in opening and f"'heuristic' plays the {steps - 3} later steps" in opening
     assert f"final {figure}, over waiting" in opening
     assert opening.lower().count("reward") == 1
     assert "Final score" not in opening and "Each step costs" not in opening
-    assert f"'heuristic' plays the {steps - 1} later" in tools.reset(
-        seed=0, max_steps=1, continuation="heuristic"
-    )
+    idle = ToolEnvironment(task, continuation=None).reset(seed=0, max_steps=1)
+    assert f"Nothing is done in the {steps - 1} later" in idle
+
+
+def test_a_task_with_no_heuristic_needs_a_continuation_only_if_steps_follow_the_turns():
+    class Bare(Jar):
+        def __init__(self):
+            super().__init__()
+            self.task = self.task.model_copy(update={"policies": ("pass",)})
+
+    assert "ends with your last turn" in ToolEnvironment(Bare).reset(seed=0)
+    with pytest.raises(InputError, match="give continuation="):
+        ToolEnvironment(Bare).reset(seed=0, max_steps=1)
+
+
+def test_the_example_trains_from_starts_across_the_whole_episode():
+    assert {row["start_step"] for row in train_grpo.rows("grocer", 100)} == set(range(18))
 
 
 def test_the_turns_stop_at_the_episodes_end():

@@ -27,9 +27,12 @@ def test_a_long_episode_fits_the_context_with_its_catalog_in_view(count_tokens):
     for step, prompt in zip(steps, prompts, strict=True):
         roles = [message["role"] for message in prompt]
         assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
-        assert prompt[1]["content"].startswith(steps[0]["observation"])
-        assert prompt[-1]["content"].endswith(step["observation"])
+        assert prompt[1]["content"].startswith(steps[0]["observation"].partition("\nMarket (")[0])
+        today = next(line for line in step["observation"].splitlines() if line.startswith("Satisfaction"))
+        assert today in prompt[-1]["content"]
+        assert "demand_score|" in prompt[1]["content"] + prompt[-1]["content"]
+        assert roles.count("assistant") >= min(step["step"], 1)
         assert (LEFT_OUT in prompt[1]["content"]) == (roles.count("assistant") < step["step"])
         assert sum(count_tokens(message["content"]) + 5 for message in prompt) <= 16_384 - 2048
     assert LEFT_OUT in prompts[-1][1]["content"]
-    assert prompts[-1][-3]["content"].endswith(steps[-2]["observation"])
+    assert steps[-2]["observation"].splitlines()[0] in prompts[-1][-3]["content"]

@@ -45,7 +45,14 @@ def test_examples_are_what_the_tool_environment_says_and_takes(task, settings):
             answer = getattr(tools, name)(**arguments)
             assert not answer.startswith("Rejected")
             held += [*example["completion"], {"role": "tool", "name": name, "content": answer}]
-    assert example["tools"] == [utils.get_json_schema(tool) for tool in (tools.act, tools.wait)]
+    assert (
+        example["tools"]
+        == tools.tools
+        == [
+            utils.get_json_schema(tool)
+            for tool in (tools.act, tools.past_sales, tools.wait, tools.write_notes)
+        ]
+    )
     (text,), _ = utils.render_jinja_template([held], example["tools"], chat_template=TEMPLATE)
     assert json.dumps(call["function"], ensure_ascii=False) in text
 

@@ -16,7 +16,12 @@ def call(client, method, **params):
 
 
 def test_tools_play_the_callers_session(toy):
-    assert [tool["name"] for tool in call(toy, "tools/list")["result"]["tools"]] == ["reset", "step"]
+    assert [tool["name"] for tool in call(toy, "tools/list")["result"]["tools"]] == [
+        "reset",
+        "step",
+        "write_notes",
+        "past_sales",
+    ]
     opening = call(toy, "tools/call", name="reset", arguments={"seed": 1})["result"]
     assert opening["content"][0]["text"] == 'The jar holds 1 coins.\n\nExample action: {"coins":1}'
     rejected = call(toy, "tools/call", name="step", arguments={"action": {"coins": 13}})["result"]
@@ -24,6 +29,27 @@ def test_tools_play_the_callers_session(toy):
     stepped = call(toy, "tools/call", name="step", arguments={"action": {"coins": 4}})
     assert (stepped["id"], stepped["result"]["structuredContent"]["reward"]) == (7, 4)
     assert ok(toy.get("/state"))["secret"] == 5
+
+
+def test_notes_and_past_sales_last_for_one_episode_of_one_session():
+    def tool(name, session="a", **arguments):
+        params = {"name": name, "arguments": arguments, "session_id": session}
+        answer = call(client, "tools/call", **params)
+        return answer["result"]["content"][0]["text"] if "result" in answer else answer["error"]["message"]
+
+    with TestClient(create_app(Settings())) as client:
+        assert "call reset first" in tool("write_notes", text="early")
+        tool("reset", task_name="kirana", seed=0), tool("reset", "b", task_name="kirana", seed=0)
+        assert "2,000 characters" in tool("write_notes", text="x" * 2001)
+        tool("write_notes", text="Buy rice.")
+        assert "Your notes: Buy rice." in tool("step", action={}, expected_step=0)
+        tool("step", action={}, expected_step=0)
+        observation = ok(client.post("/step?session=a", json={"action": {}}))["observation"]
+        sales = tool("past_sales", product="Rice")
+        assert "steps 1 to 2" in sales
+        assert float(sales.split()[-1]) == round(observation["metadata"]["units_sold"]["Rice"], 1)
+        assert "Your notes" not in tool("step", "b", action={}) + tool("reset")
+        assert tool("past_sales", product="Rice").startswith("No sales")
 
 
 def test_mistakes_get_json_rpc_errors(toy):
@@ -154,7 +180,7 @@ def test_openenvs_clients_each_get_an_episode_of_their_own(toy_url, toy):
     clients = pytest.importorskip("openenv.core.mcp_client")
     taken = ok(toy.get("/metadata"))["sessions"]
     with clients.MCPToolClient(toy_url).sync() as one, clients.MCPToolClient(toy_url).sync() as two:
-        assert [tool.name for tool in one.list_tools()] == ["reset", "step"]
+        assert [tool.name for tool in one.list_tools()] == ["reset", "step", "write_notes", "past_sales"]
         assert one.reset(seed=10).observation.coins == 10
         assert two.call_tool("reset", seed=20)["observation"]["coins"] == 20
         assert one.call_tool("step", action={"coins": 1})["observation"]["coins"] == 11

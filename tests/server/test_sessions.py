@@ -7,8 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 import fashionsim
+from fashionsim.server.app import create_app
+from fashionsim.server.settings import Settings
 from tests.live_server import live_process, live_server
 from tests.server.talk import TIMEOUT, ask, eventually, http_session, ok, open_socket
 from tests.server.toy import STEPS
@@ -217,6 +220,19 @@ def test_with_fresh_episodes_a_reset_with_no_seed_never_replays():
         assert [seed - first for seed, _ in played] == [0, 0, 1, 1, 2]
         assert len({rewards for _, rewards in played}) == len(played)
         assert opening(one, task_name="hard", seed=first + 1) == opening(two, seed=first + 1) == played[2]
+
+
+@pytest.mark.parametrize(
+    ("task", "episodes"), [("kirana", 4), ("full_store_audit", 4), ("hard~1", 4), ("hard", 1)]
+)
+def test_a_reset_with_no_seed_plays_a_new_episode_of_all_but_the_five_retailers(task, episodes):
+    played = set()
+    with TestClient(create_app(Settings())) as client:
+        for session in "aabc":
+            ok(client.post(f"/reset?session={session}", json={"task_name": task}))
+            env, _ = client.app.state.pool.find(session).episode()
+            played.add((env.state.seed, env._episode))
+    assert len(played) == episodes
 
 
 def test_a_socket_that_names_a_session_shares_it_and_leaves_it_open(toy_url, toy):
