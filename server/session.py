@@ -101,7 +101,7 @@ class Session:
         """Choose the seed of a reset. None means the environment's next episode."""
         if request.seed is not None:
             return request.seed
-        if self._catalog.has_fixed_seed(name) and not self._server_settings.fresh_episodes:
+        if env.has_fixed_seed() and not self._server_settings.fresh_episodes:
             return env.task.default_seed if request.task_name else None
         return None if env is self._env else self._catalog.fresh_seed(name, env.task.default_seed)
 

@@ -133,10 +133,6 @@ class TaskCatalog:
             self._schemas[name] = await self._workers.in_thread(name, lambda: _schemas(env))
         return self._schemas[name]
 
-    def has_fixed_seed(self, name: str) -> bool:
-        """Whether the task's contract says that naming it with no seed plays its default seed."""
-        return any(engine.fixed_seeds and name in engine.bundled for engine in engines.built_in())
-
     def fresh_seed(self, name: str, first: int) -> int:
         """Return a seed that no session has had for this task or for any variation of it."""
         name = self.base_name(name)

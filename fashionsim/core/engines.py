@@ -66,8 +66,6 @@ class Engine:
     """The keywords of its `make`, as a pydantic model or as names, which a dataset row may carry."""
     levers: str | type | None = None
     """Its `fashionsim.batch.levers.Levers`, which tell `probe` more of its action than the table does."""
-    fixed_seeds: bool = False
-    """Whether a server that is asked for one of its bundled tasks with no seed plays the default seed."""
 
     def part(self, name: str) -> Any:
         """The object that a field holds, imported first if the field names it."""

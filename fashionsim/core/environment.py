@@ -162,6 +162,10 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
         """Further JSON fields of `state_type` for debugging, which an agent should not see."""
         return {}
 
+    def has_fixed_seed(self) -> bool:
+        """Whether the task's contract has a server play its default seed to a client that gives none."""
+        return False
+
     def opening_worth(self) -> float:
         """The business's net worth right after `reset`, by which a learner can normalize profit."""
         return 1.0

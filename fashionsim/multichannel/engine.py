@@ -7,7 +7,6 @@ ENGINE = register(
         name="multichannel",
         family="fashionsim.multichannel.tasks",
         bundled=dict.fromkeys(("easy", "medium_simple", "medium_challenge", "hard", "expert"), "v0"),
-        fixed_seeds=True,
         claim=files_ending(".toml"),
         takes="a .toml task",
         observation="fashionsim.multichannel.models:RetailObservation",

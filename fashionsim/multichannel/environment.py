@@ -31,6 +31,7 @@ from fashionsim.kernels.multichannel.formulas import MIN_FILL_RATE
 from fashionsim.kernels.runtime.jit import Flags
 from fashionsim.multichannel import grader
 from fashionsim.multichannel.batch import RetailBatch
+from fashionsim.multichannel.engine import ENGINE
 from fashionsim.multichannel.limits import MAX_UNITS
 from fashionsim.multichannel.models import (
     SEGMENTS,
@@ -61,6 +62,9 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
             raise InputError(f"{task} is not a multi-channel task: use fashionsim.make")
         super().__init__(RetailBatch([load_scenario(as_family_takes(task), **settings)], **SINGLE))
         self._positions = {name: index for index, name in enumerate(self.sim.products)}
+
+    def has_fixed_seed(self) -> bool:
+        return self.task.name in ENGINE.bundled
 
     def pass_action(self) -> NoOpAction:
         return NoOpAction()

@@ -194,7 +194,7 @@ def test_openenvs_clients_each_get_an_episode_of_their_own(toy_url, toy):
         assert step("dance", 1).observation.error.error_type == "tool_not_found"
         stepped = step("step", 2)
         assert (stepped.reward, stepped.observation.result["data"]["observation"]["coins"]) == (2, 22)
-        assert len(two.step(clients.ListToolsAction()).observation.tools) == 2
+        assert len(two.step(clients.ListToolsAction()).observation.tools) == 4
         assert (one.state().step_count, two.state().step_count) == (1, 1)
     assert ok(toy.get("/metadata"))["sessions"] <= taken
 

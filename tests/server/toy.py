@@ -82,6 +82,9 @@ class CoinJar(Environment):
     def totals(self):
         return {"return": self.coins, "profit": self.coins}
 
+    def has_fixed_seed(self):
+        return True
+
     def pass_action(self):
         return Deposit()
 
