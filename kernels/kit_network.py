@@ -18,6 +18,8 @@ from fashionsim.kernels.runtime.network import NetworkBuffers
 
 SHOP = -1
 """In place of a head's number, for a feature of the whole shop."""
+_FEW_CHOICES = 10
+"""A flag or a small choice is on a linear scale, so that small perturbations of an output can change it."""
 
 
 class NetworkParams(NamedTuple):
@@ -74,9 +76,10 @@ def action_decoder(layout: Layout) -> Callable[..., None]:
 def _decode(
     entries: NDArray[Any], sources: Ints, outputs: Features, first: int, low: float, high: float, whole: bool
 ) -> int:
+    linear = low < 0.0 or (whole and high - low <= _FEW_CHOICES)
     for at in range(entries.size):
         source = sources[first + at]
         share = (float(outputs[source[0], source[1], source[2]]) + 1.0) / 2.0
-        value = low + (share * share if low >= 0.0 else share) * (high - low)
+        value = low + (share if linear else share * share) * (high - low)
         entries.flat[at] = min(np.floor(value + 0.5) if whole else value, high)
     return first + entries.size

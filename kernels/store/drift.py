@@ -41,7 +41,7 @@ def price_factor(params: Params, state: State, seller: int) -> float:
 
 @stage
 def extra_days(params: Params, state: State, seller: int) -> int:
-    return math.floor(params.delay_drift[seller] * max(state.drift[DELAY, seller], 0.0) + 0.5)
+    return int(params.delay_drift[seller] * max(state.drift[DELAY, seller], 0.0) + 0.5)
 
 
 @stage
