@@ -58,7 +58,7 @@ def test_arrays_of_any_shape_are_learnt_and_the_policy_fits_other_sizes(monkeypa
     engine = build_engine(
         "depots", "Match.", params=Params, state=State, action=Action, advance=advance, tasks=tasks
     )
-    policy = fashionsim.train(engine, generations=60, threads=1).policy
+    policy = fashionsim.train(engine, generations=120, threads=1).policy
     sim = fashionsim.make_batch(engine, 8, 0, **tasks["five-depots"])
     sim.reset()
     obs, action = sim.step(sim.empty_action())[0], sim.empty_action()
