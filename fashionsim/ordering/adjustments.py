@@ -1,7 +1,7 @@
 """From what a policy asks for to what can be ordered: transfers, minimums and the budget, in that order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,6 +50,8 @@ class _Minimum(NamedTuple):
     """What a unit of each member counts for: 1 towards a style's units, and its cost towards a supplier's."""
     least: float
     title: str
+    styles: Sequence["_Minimum"] = ()
+    """For a supplier, the minimums of its styles."""
 
     def share(self, quantity: Floats) -> float:
         return round(float(quantity[self.members] @ self.weights) / self.least, 9)
@@ -132,7 +134,17 @@ class _Minimums:
             if (least := float(products.style_minimum[members].max()))
         ]
         self._suppliers = [
-            _Minimum(members, products.cost[members], least, f"the supplier's minimum of {least:,.2f}")
+            _Minimum(
+                members,
+                products.cost[members],
+                least,
+                f"the supplier's minimum of {least:,.2f}",
+                [
+                    each
+                    for each in self._styles
+                    if products.supplier[each.members[0]] == products.supplier[members[0]]
+                ],
+            )
             for members in grouped(products.supplier)
             if (terms := scenario.settings.suppliers.get(products.supplier[members[0]]))
             and (least := terms.minimum_value)
@@ -205,7 +217,7 @@ class _Minimums:
         """The members' units, raised by those that will sell soonest. None if a year's are too few."""
         members, projection = minimum.members, self._projection
         pack, base, can_add = self._products.pack[members], quantity[members], self._can_add[members]
-        for style in self._styles if minimum.title.startswith("the supplier") else ():
+        for style in minimum.styles:
             if not style.share(quantity):  # a few units of it would be short of its own minimum
                 can_add = can_add & ~np.isin(members, style.members)
 

@@ -65,12 +65,18 @@ def advise(
     today = max(len(each.sales) * each.period_days for each in (scenario, daily))
     morning = this_morning(daily, today, purchases)
 
-    sim = HistoryBatch([_opening_today(scenario, morning, today)], **SINGLE | {"threads": None})
+    # An order that was placed today is part of today's decision. So the policy decides without it, and it is
+    # then taken off: asking twice never orders twice, whatever the policy.
+    coming = morning.coming
+    is_todays = (coming.day >= today) & np.array(list(map(bool, morning.numbers)), np.bool_)
+    placed = np.bincount(coming.product, coming.units * is_todays, len(morning.stock)).astype(np.float64)
+    before = morning._replace(coming=Counts._make(column[~is_todays] for column in coming))
+    sim = HistoryBatch([_opening_today(scenario, before, today)], **SINGLE | {"threads": None})
     chosen, obs, action, name = sim.policy(policy), sim.reset(), sim.empty_action(), name_of(policy)
     with contextlib.nullcontext() if is_built_in(policy, sim.policies) else user_errors(name):
         start(chosen, sim)(obs, action)
         sim.check(action)
-    asked = action.order_quantity[0].copy()
+    asked = np.maximum(action.order_quantity[0] - placed, 0)
 
     def rounded(units: Floats) -> Floats:
         action.order_quantity[0] = units
@@ -78,9 +84,9 @@ def advise(
 
     projection = Projection(scenario, sim.demand_model, morning, today)
     decision = decide(
-        projection, asked, rounded, None if budget is None else (float(budget), _before_cuts(sim))
+        projection, asked, rounded, None if budget is None else (float(budget), _before_cuts(sim, placed))
     )
-    ids, coming = scenario.products.ids, morning.coming
+    ids = scenario.products.ids
     date = scenario.first_date + datetime.timedelta(today)
     return Advice(
         shop=scenario.name,
@@ -158,7 +164,7 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
     )
 
 
-def _before_cuts(sim: HistoryBatch) -> WantedOrder:
+def _before_cuts(sim: HistoryBatch, placed: Floats) -> WantedOrder:
     """What the budget weighs each pack by. The numbers of packs are filled in later."""
     terms, outlook = row_of(sim.params, 0), sim.outlook(0)
     smallest = sim.empty_action()
@@ -169,7 +175,7 @@ def _before_cuts(sim: HistoryBatch) -> WantedOrder:
         pack=terms.pack,
         cost=terms.cost,
         gain=np.maximum(terms.price - terms.cost + terms.shortage_cost + terms.backorder_cost, 0),
-        mean=outlook.net_mean,
+        mean=outlook.net_mean - placed,
         deviation=outlook.net_deviation,
         skew=outlook.net_skew,
     )

@@ -25,6 +25,7 @@ _COLUMNS: dict[str, Callable[[Line], str]] = {
     "stock": lambda line: units_text(line.stock),
     "on order": lambda line: units_text(line.on_order or None),
     "sells a day": lambda line: f"{line.forecast:,.2f}" if line.forecast < 10 else f"{line.forecast:,.0f}",
+    "minimum": lambda line: units_text(line.held),
     "would cost": lambda line: f"{line.held * line.unit_cost:,.2f}",
     "why": lambda line: line.reason,
 }
@@ -33,7 +34,7 @@ _NOT_ORDERED: dict[Status, tuple[str, str, tuple[str, ...]]] = {
     "held": (
         "Held for you to decide",
         "To order one, add it to the file for --place.",
-        ("stock", "would cost", "why"),
+        ("minimum", "would cost", "why"),
     ),
     "cut": ("Cut for the budget", "These earn least for their cost.", ("stock", "why")),
     "low": ("Low, and not ordered", "These are expected to run short.", ("stock", "on order", "why")),
@@ -116,6 +117,10 @@ def advice_text(advice: Advice) -> str:
         more = f"\nand {len(rows) - _MAX_LISTED:,} more, which --report lists" * (len(rows) > _MAX_LISTED)
         align = "".join(">" if at in _figures(header) else "<" for at in range(len(header)))
         parts.append(f"{topic.title}: {topic.summary}\n{text_table(header, rows[:_MAX_LISTED], align)}{more}")
+    if waiting := advice.open_orders:
+        parts.append(
+            "\n".join(["On order", *(f"{_supplier(each)}: {_totals(advice, each)}" for each in waiting)])
+        )
     if advice.markdowns:
         parts.append(
             "\n".join(
@@ -146,7 +151,7 @@ def write_order_page(advice: Advice, path: FilePath) -> None:
         path,
         "order.html",
         shop=advice.shop,
-        date=advice.date,
+        date=f"{advice.date.day} {advice.date:%b %Y}",
         policy=advice.policy,
         headline=headline(advice),
         orders=[_order_context(advice, order) for order in advice.purchase_orders],
@@ -350,7 +355,7 @@ def _option_rows(markdown: Markdown) -> Rows:
             f"{each.price:,.2f}",
             f"{each.sold:,.0f}",
             f"{each.leftover:,.0f}",
-            f"{each.gain:+z,.0f}",
+            f"{each.gain:z,.0f}",
         ]
         for each in markdown.options
     ]

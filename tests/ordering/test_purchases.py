@@ -81,6 +81,22 @@ def test_a_placed_order_is_on_order_and_its_deliveries_add_to_that_mornings_coun
     assert held(shop, "milk") == (40, 0)
 
 
+@pytest.mark.parametrize("policy", ["heuristic", "learned"])
+def test_placing_within_a_budget_and_then_the_rest_orders_the_advice_once(run, policy):
+    run("new", "apparel", "brand")
+    whole = {
+        line.product: line.quantity for line in advise("brand", policy).lines if line.style == "Wool coat"
+    }
+    for budget in (["--budget", 9000], []):
+        run("advise", "brand", "--policy", policy, "--place", *budget)
+    again = advise("brand", policy)
+    coats = Counter()
+    for each in again.incoming:
+        coats[each.product] += each.units * bool(each.order)
+    assert {product: coats[product] for product in whole} == pytest.approx(whole, abs=1)
+    assert again.total == 0
+
+
 def test_an_edited_order_is_placed_as_it_is_and_only_once(shop, run):
     run("advise", shop, "--policy", "cover:8", "--csv", "order.csv")
     edited = [
