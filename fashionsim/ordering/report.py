@@ -232,6 +232,7 @@ def _by_style(advice: Advice, order: PurchaseOrder) -> tuple[list[_Style], list[
         _Style(name, _style_totals(lines), _grid(lines, sorted(sizes[name], key=_size_rank)), lines)
         for name, lines in styles.items()
     ]
+    grids.sort(key=lambda style: -sum(line.cost for line in style.lines))
     return grids, [line for line in order.lines if not (line.style and line.size)]
 
 

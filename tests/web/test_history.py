@@ -92,3 +92,19 @@ def test_thousands_of_products_are_searched_sorted_and_ordered(page, url):
     expect(tab(page, "Open orders").locator("td")).to_contain_text(["Item 4999", "7", "This week"])
     watch(page, "cover:14", "At once")
     expect(figure(page, "Share of the bound", "#grade")).to_have_text("–", timeout=TIMEOUT_MS)
+
+
+def test_cover_is_red_for_what_runs_out_before_the_next_order_days_delivery(page, url):
+    observation = fashionsim.make("apparel", split="test").reset(0)
+    weeks_to_spare = {
+        terms.product: (shelf.stock + shelf.on_order) / shelf.pace - terms.lead_time
+        for terms, shelf in zip(observation.catalog, observation.shelves, strict=True)
+        if shelf.pace and shelf.stock
+    }
+    visit(page, url, "apparel")
+    for low, high, red in ((1, 4, 1), (4, 99, 0)):
+        product = next(product for product, weeks in weeks_to_spare.items() if low < weeks < high)
+        box(page, "Search products").fill(product)
+        row = page.get_by_role("row").filter(has_text=f"id {product} ")
+        expect(row).to_have_count(1)
+        expect(row.locator("span.bad")).to_have_count(red)
