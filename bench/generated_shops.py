@@ -4,6 +4,7 @@ A seed settles each shop. The weights that ship were trained on these, so keep t
 """
 
 import csv
+import dataclasses
 import datetime
 import math
 import random
@@ -14,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 import fashionsim
-from fashionsim.core.tasks import syllabus
-from fashionsim.forecasting.data import NEVER
+from fashionsim.core.tasks import DataSplits
+from fashionsim.forecasting.data import NEVER, NONE, Plans
 from fashionsim.history.scenario import Counts, OneOffs, Products, Scenario, Settings, with_episodes
 from fashionsim.importing.retailer import task_from_spreadsheet
 from fashionsim.multichannel import scenario as multichannel
@@ -104,12 +105,12 @@ def life_cycles(rng, weeks, count, newcomers, irregular):
     return launched * announced, (age >= 0) * ~(absent & irregular) * np.exp(-decline * fading)
 
 
-def draw_sales(rng, weeks, groups, weekly_units, newcomers, irregular=True):
+def draw_sales(rng, weeks, groups, weekly_units, newcomers, irregular=True, lift=1):
     """Units sold and launch periods. Only `irregular` sales have unexplained gaps or wholesale baskets."""
     count = len(groups.item)
     launched, alive = life_cycles(rng, weeks, count, newcomers, irregular)
     usual = weekly_units * np.exp(rng.normal(0, rng.uniform(0.4, 1.2), count)) * (weeks[1] - weeks[0])
-    expected = usual * relative_demand(rng, weeks, groups) * alive
+    expected = usual * relative_demand(rng, weeks, groups) * alive * lift
     expected *= np.exp(rng.normal(0, log_uniform(rng, 0.03, 0.35), expected.shape))
     wholesale = rng.random() < 0.2 and irregular
     extras = (
@@ -133,18 +134,19 @@ def draw_groups(rng, count):
     return Groups(item, category, np.arange(count) % locations, np.zeros(count, int))
 
 
-def buying_terms(rng, sales, settings):
+def buying_terms(rng, sales, settings, grocer=False):
     """Draw prices, costs, lead times, packs and shelf lives."""
     count, days, pace = sales.shape[1], settings.period_days, sales.mean(axis=0)
     # Cheap things sell more, so that no one product is the shop.
     price = 10 * np.exp(rng.normal(0, 0.4, count)) / np.maximum(pace / pace.mean(), 0.1) ** 0.7
     cost = price * np.clip(rng.uniform(0.3, 0.8) + rng.normal(0, 0.07, count), 0.1, 0.92)
     fresh = rng.random(count) < (rng.choice([0, 0, 0.5, 0.9]) if days == 1 else rng.choice([0, 0, 0, 0.4]))
-    usual_lead = log_uniform(rng, 1, 30) if days == 1 else rng.uniform(-0.5, 6)
+    fresh |= grocer & (rng.random(count) < 0.7)
+    usual_lead = log_uniform(rng, 1, 4 if grocer else 30) if days == 1 else rng.uniform(-0.5, 6)
     lead = np.round(np.maximum(usual_lead, 0) * log_uniform(rng, 0.6, 1.6, 4))[rng.integers(4, size=count)]
     life = np.maximum(np.round(log_uniform(rng, 2, 30, count)), settings.order_every + 1) * fresh
     lead = np.where(fresh, np.minimum(lead, rng.integers(1, 4, count)), lead)
-    costly_storage = rng.random() < (0.15 if days == 1 else 0.6)
+    costly_storage = rng.random() < (0.15 if days == 1 else 0.6) and not grocer
     if costly_storage:
         holding = (price - cost) * log_uniform(rng, 0.03, 1.2) * days / 7
     else:
@@ -167,10 +169,13 @@ def buying_terms(rng, sales, settings):
 
 
 def history_scenario(name, sales, launched, groups, terms, settings, empty_on=()):
-    """Build a history from arrays. An episode that starts on a day in `empty_on` has no stock."""
+    """Build a history from arrays. An episode that starts on a day in `empty_on` has no stock.
+
+    `terms` are columns of `Products`.
+    """
     count, none = sales.shape[1], np.zeros(0, int)
     blank = np.full(count, np.nan)
-    products = Products(
+    columns = dict(
         ids=tuple(map(str, range(count))),
         name=tuple(map(str, groups.item)),
         category=tuple(map(str, groups.category)),
@@ -187,41 +192,177 @@ def history_scenario(name, sales, launched, groups, terms, settings, empty_on=()
         cost_assumed=np.zeros(count, bool),
         price_assumed=np.zeros(count, bool),
         style_minimum=np.zeros(count),
-        **terms,
     )
+    products = Products(**columns | terms)
     days = np.array(empty_on, int)
     counts = Counts(days, 0 * days, 0.0 * days, np.zeros(len(days), bool), 0 * days)
     records = (sales, sales, None, None, counts, OneOffs(none, none, np.zeros(0)))
     return with_episodes(Scenario(name, settings, FIRST_DATE, products, *records, 0, range(0), 0))
 
 
-def shop(seed, count=32):
-    """A history of `count` products, daily or weekly, with all its terms drawn from the seed."""
+def draw_promotions(rng, weeks, groups, chance):
+    """Each product's discount in each period. Spells last whole weeks, and an item's locations share them."""
+    shape = int(weeks[-1]) + 1, groups.item.max() + 1
+    begins = rng.random(shape) < chance * rng.exponential(1, shape[1]).clip(max=2)
+    depth = begins * rng.choice([0.1, 0.15, 0.2, 0.25, 0.3, 0.4], shape)
+    depth[1:] = np.maximum(depth[1:], depth[:-1] * (rng.random(depth[1:].shape) < 0.3))
+    return depth[weeks.astype(int)][:, groups.item]
+
+
+def price_response(rng, discount):
+    """The lift that the discounts bring. No two promotions do equally well."""
+    elasticity = rng.uniform(1, 4) * log_uniform(rng, 0.6, 1.6, discount.shape[1])
+    return (1 - discount) ** -(elasticity * log_uniform(rng, 0.75, 1.3, (len(discount), 1)))
+
+
+def with_prices(scenario, discount, planned):
+    """Add the prices that were charged, and a row of plans for each cell of `planned` that is not 0."""
+    period, product = np.nonzero(planned)
+    days, blank = scenario.period_days, np.full(len(period), np.nan)
+    plans = Plans(
+        first_day=period * days,
+        last_day=period * days + days - 1,
+        scope=product,
+        price=blank,
+        discount=planned[period, product],
+        lift=blank,
+        event=np.full(len(period), NONE),
+        scopes=list(np.arange(discount.shape[1])[:, None]),
+    )
+    return dataclasses.replace(scenario, prices=scenario.products.price * (1 - discount), plans=plans)
+
+
+def general_shop(seed, count=32):
+    """A daily or weekly history with all its terms drawn. Half of these have promotions, planned or not."""
     rng = np.random.default_rng(seed)
-    daily, risky = rng.random() < 0.6, rng.random() < 0.2
+    daily, risky = rng.random() < 0.55, rng.random() < 0.25
     settings = Settings(
         period="day" if daily else "week",
         order_every=int(rng.choice([1, 1, 1, 2, 3, 7, 7, 14] if daily else [1, 1, 1, 1, 2, 4])),
         lead_spread=int(rng.integers(3)) * risky,
-        reliability=rng.uniform(0.7, 1) if risky else 1,
+        reliability=rng.uniform(0.5, 1) if risky else 1,
         sees_lost_orders=bool(rng.random() < 0.5),
         sees_lost_sales=bool(rng.random() < (0.15 if daily else 0.5)),
-        salvage_fraction=rng.uniform(0.2, 1) if rng.random() < 0.1 else 1,
+        salvage_fraction=rng.uniform(0.2, 1) if rng.random() < 0.15 else 1,
         horizon=None if daily else 26,
     )
     weeks = np.arange(0, rng.choice([26, 52, 110] if daily else [60, 110, 170]), settings.period_days / 7)
     groups = draw_groups(rng, count)
     weekly_units, newcomers = log_uniform(rng, 1, 150 if daily else 400), rng.choice([0.03, 0.15, 0.4])
-    sales, launched = draw_sales(rng, weeks, groups, weekly_units, newcomers)
+    discount = draw_promotions(rng, weeks, groups, rng.choice([0, 0, 0, 0.03, 0.1, 0.2]))
+    sales, launched = draw_sales(
+        rng, weeks, groups, weekly_units, newcomers, lift=price_response(rng, discount)
+    )
     terms, empty_on = buying_terms(rng, sales, settings), settings.period_days * np.arange(len(weeks))
-    return history_scenario(
+    scenario = history_scenario(
         f"generated-{seed}", sales, launched, groups, terms, settings, empty_on[seed % 6 :: 6]
+    )
+    return with_prices(scenario, discount, discount * (rng.random() < 0.4)) if discount.any() else scenario
+
+
+def grocery_shop(seed, count=32):
+    """Daily orders of mostly fresh goods, whose sales drift little but for promotions that no plan has."""
+    rng = np.random.default_rng(seed)
+    settings = Settings(reliability=rng.choice([1, 1, 0.9]), salvage_fraction=rng.choice([1, 1, 0.5]))
+    weeks, groups = np.arange(0, rng.choice([30, 52]), 1 / 7), draw_groups(rng, count)
+    discount = draw_promotions(rng, weeks, groups, rng.uniform(0.03, 0.2))
+    usual = log_uniform(rng, 1, 8) * np.exp(rng.normal(0, 0.6, count))
+    expected = usual * relative_demand(rng, weeks, groups) ** 0.5 * price_response(rng, discount) ** 0.7
+    basket_size = 1 + log_uniform(rng, 0.05, 1.5, count)
+    sales = rng.negative_binomial(expected / (basket_size - 1), 1 / basket_size).astype(float)
+    terms, launched = buying_terms(rng, sales, settings, grocer=True), np.zeros(count, int)
+    scenario = history_scenario(f"generated-{seed}", sales, launched, groups, terms, settings)
+    return with_prices(scenario, discount, 0 * discount)
+
+
+def steady_shop(seed, count=32):
+    """Poisson sales that never drift. In most of these shops a lost sale costs a few periods' holding."""
+    rng = np.random.default_rng(seed)
+    daily, dear = rng.random() < 0.7, rng.random() < 0.7
+    settings = Settings(
+        period="day" if daily else "week",
+        order_every=int(rng.choice([1, 1, 1, 2] if dear or not daily else [1, 7, 7, 14])),
+        sees_lost_sales=bool(rng.random() < 0.6),
+        horizon=None if daily else 39,
+    )
+    periods = int(rng.choice([200, 400, 800] if daily else [110, 170]))
+    sales = rng.poisson(log_uniform(rng, 1, 30) * log_uniform(rng, 0.5, 2, count), (periods, count))
+    terms = buying_terms(rng, sales, settings)
+    if dear:
+        margin, ones = terms["price"] - terms["cost"], np.ones(count)
+        terms |= {"holding_cost": margin / log_uniform(rng, 1.5, 40, count), "shortage_cost": 0 * ones}
+        terms |= {"lead_time": rng.integers(0, 8, count), "shelf_life": np.zeros(count, int)}
+        terms |= {"pack": ones, "minimum": 0 * ones}
+        if rng.random() < 0.5:  # as in a textbook, where only the penalty counts
+            terms |= {"price": 0 * ones, "cost": 0 * ones, "shortage_cost": margin}
+    launched = np.zeros(count, int)
+    return history_scenario(
+        f"generated-{seed}", sales.astype(float), launched, draw_groups(rng, count), terms, settings
     )
 
 
-def undated(scenario):
-    """Data splits over all of a history's dates. They are invented, so a policy must not record them."""
-    return syllabus(scenario, all_dates=True)._replace(dates=())
+def fashion_shop(seed, styles=16, sizes=3):
+    """Core lines, seasonal lines and drops that fade, are marked down and end, all bought far ahead."""
+    rng = np.random.default_rng(seed)
+    days, cycle_weeks = int(rng.choice([1, 7, 7])), int(rng.choice([1, 2, 4, 4, 8]))
+    week = 7 // days
+    weeks, count = np.arange(0, rng.choice([130, 170]), days / 7), styles * sizes
+    style, kind = np.arange(count) // sizes, rng.choice(3, styles, p=[0.3, 0.25, 0.45])
+    is_drop, life = kind == 2, rng.uniform(18, 40)
+    born = np.sort(rng.uniform(0, weeks[-1] - 10, styles)).round() * is_drop
+    age = weeks[:, None] - born
+
+    wave = np.cos(2 * np.pi * (weeks[:, None] / 52.18 + rng.random(styles)))
+    season = np.maximum(wave + rng.uniform(0, 1.2, styles), 0.01)
+    fading = (age >= 0) * (age < life) * np.exp(-age.clip(0) / rng.uniform(12, 60))
+    shape = np.select([kind == 1, is_drop], [season, 1.5 * fading], 1.0)
+    shape *= np.exp(ar1_noise(rng, weeks, styles, log_uniform(rng, 0.03, 0.3), 20))
+    markdown = is_drop * np.select([age >= 0.87 * life, age >= 0.75 * life], [0.5, 0.3], 0) * (age < life)
+    sale = np.isin(weeks.astype(int) % 52, rng.integers(52, size=2))[:, None] * np.full(count, 0.25)
+    discount = np.maximum(markdown[:, style], sale)
+    usual = log_uniform(rng, 3, 60) * log_uniform(rng, 0.5, 2, styles)[style] * rng.uniform(0.1, 0.6, count)
+    price, drops = log_uniform(rng, 30, 200, styles)[style], np.flatnonzero(is_drop)
+    cost, like = price * rng.uniform(0.3, 0.55), np.full(styles, NONE)
+    for drop in drops:
+        earlier = drops[born[drops] + life < born[drop] - 10]
+        like[drop] = earlier[-1] if len(earlier) and rng.random() < 0.6 else NONE
+        if like[drop] != NONE:
+            usual[style == drop] = usual[style == like[drop]] * rng.lognormal(0, 0.25)
+    sales = rng.poisson(usual / week * shape[:, style] * price_response(rng, discount) ** 0.6)
+
+    lead_weeks, none = rng.uniform(3, 15) * rng.choice([0.7, 1, 1.3], styles), np.zeros(count)
+    terms = {
+        "style": tuple(map(str, style)),
+        "ends": np.where(is_drop, np.ceil((born + life) * week).astype(int) - 1, NEVER)[style],
+        "ends_assumed": is_drop[style] & (rng.random() < 0.4),
+        "like": np.where(like[style] == NONE, NONE, like[style] * sizes + np.arange(count) % sizes),
+        "price": price,
+        "cost": cost,
+        "lead_time": (lead_weeks * week).round().astype(int)[style],
+        "holding_cost": cost * log_uniform(rng, 0.2, 0.8) * days / 365,
+        "backorder_cost": none + np.nan,
+        "pack": none + rng.choice([1, 1, 3]),
+        "shelf_life": np.zeros(count, int),
+        **dict.fromkeys(("shortage_cost", "minimum"), none),
+    }
+    settings = Settings(
+        period="day" if days == 1 else "week", order_every=cycle_weeks * week, horizon=44 * week
+    )
+    groups = Groups(style, kind[style], 0 * style, 0 * style)
+    launched = (born * week).astype(int)[style]
+    scenario = history_scenario(f"generated-{seed}", sales.astype(float), launched, groups, terms, settings)
+    return with_prices(scenario, discount, sale * (discount == sale) * (rng.random() < 0.7))
+
+
+def shop(seed):
+    """Every eight seeds give a steady shop, a fashion shop, a grocery and five general shops."""
+    return {0: steady_shop, 1: fashion_shop, 2: grocery_shop}.get(seed % 8, general_shop)(seed)
+
+
+def splits(seed):
+    """Validation plays the training dates on other seeds, as one short replay of each shop is noisy."""
+    scenario = shop(seed)
+    return DataSplits(scenario, scenario, None)
 
 
 def market_store(seed):

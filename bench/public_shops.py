@@ -6,9 +6,9 @@
 VN2's folder holds sales.csv, in_stock.csv, master.csv and initial_state.csv. The task and each seed's policy
 are left in build/vn2, so `fashionsim train` and `run` can reproduce a result.
 
-InventoryBench's folder holds its `benchmark/`. A policy is trained on generated series under the benchmark's
-terms, and never sees an instance. Each instance is then a shop of one product. The orders are written to
-build/inventorybench as a submission, and scored by a plain loop.
+InventoryBench's folder holds its `benchmark/`. A policy is trained on generated series with the benchmark's
+margins, and never sees an instance or its odds of a late or lost order. Each instance is then a shop of one
+product. The orders are written to build/inventorybench as submissions, and scored by a plain loop.
 """
 
 import csv
@@ -27,6 +27,9 @@ from bench.results import argument_parser, median_and_range, publish
 from bench.training import SEEDS, cpu_seconds, trainings
 from fashionsim.core.tasks import DataSplits
 from fashionsim.history.scenario import Settings
+from fashionsim.kernels.history.rules import NEVER
+
+GENERATIONS = {"vn2": 600, "inventorybench": 400}
 
 VN2_WEEKS_PLAYED = 8
 VN2_UNSCORED_WEEKS = 2
@@ -37,13 +40,13 @@ INVENTORYBENCH_FIRST = date(2019, 1, 7)
 """The first date of the real series. The synthetic ones have no dates, and take the same."""
 PAST, PLAYED = 5, 50  # weeks
 MARGINS = (1, 4, 19)  # in holding costs
-# A random order takes 1, 2 or 3 periods or is lost, and the official runner shows no lost one in transit.
-SUPPLY = {
-    "0": (0, {}),
-    "4": (4, {}),
-    "stochastic": (2, {"lead_spread": 1, "reliability": 0.75, "sees_lost_orders": True}),
-}
-COLUMNS = [(kind, lead) for kind in ("real", "synthetic") for lead in SUPPLY]
+PROMISED = {"0": 0, "4": 4, "stochastic": 2}
+"""The lead time that an agent is told. Its other knowledge of the supplier must come from the deliveries."""
+LATEST = 4
+"""The most periods' delay for which a batch has room."""
+PROMISE_ORDERS = 2
+"""The supplier's promise counts as so many orders that came on time."""
+COLUMNS = [(kind, lead) for kind in ("real", "synthetic") for lead in PROMISED]
 BEST_PUBLISHED = (0.772, 0.308, 0.353, 0.860, 0.558, 0.411, 0.538)
 GENERATED_SHOPS, SERIES_A_SHOP = 180, 128
 
@@ -203,9 +206,9 @@ def read_instances(source, kind, lead):
     return found
 
 
-def instance_shop(name, sales, margin, holding, lead):
+def instance_shop(name, sales, margin, holding, promised, supplier):
     """A history of unrelated products that open with no stock, after five weeks of records."""
-    count, (promised, supplier) = sales.shape[1], SUPPLY[lead]
+    count = sales.shape[1]
     none, opening = np.zeros(count), generated_shops.FIRST_DATE + timedelta(weeks=PAST)
     terms = {"price": none + margin, "holding_cost": none + holding, "backorder_cost": none + np.nan}
     terms |= {"cost": none, "shortage_cost": none, "minimum": none, "pack": none + 1}
@@ -227,8 +230,11 @@ def generated_series(seed, count):
         rng, weeks, unrelated_groups(count), generated_shops.log_uniform(rng, 30, 600), 0.03, irregular=False
     )
     margin = 1000 / np.maximum(sales[PAST:].sum(axis=0), 100)
-    holding, lead = margin / MARGINS[seed // 3 % 3], list(SUPPLY)[seed % 3]
-    return instance_shop(f"series-{seed}", sales, margin, holding, lead)
+    # The third supplier's odds are drawn from a wide range, since a policy is not told the benchmark's.
+    erratic = {"lead_spread": int(rng.integers(3)), "reliability": rng.uniform(0.5, 1)}
+    holding, lead = margin / MARGINS[seed // 3 % 3], list(PROMISED)[seed % 3]
+    supplier = erratic if lead == "stochastic" else {}
+    return instance_shop(f"series-{seed}", sales, margin, holding, PROMISED[lead], supplier)
 
 
 def generated_splits():
@@ -245,7 +251,8 @@ def batch_of(instances, lead):
             np.array(instance.past + instance.demands)[:, None],
             instance.margin,
             instance.holding,
-            lead,
+            PROMISED[lead],
+            {"lead_spread": LATEST} if lead == "stochastic" else {},
         )
         for instance in instances
     ]
@@ -253,29 +260,42 @@ def batch_of(instances, lead):
 
 
 def play(sim, instances, lead, policy):
-    """Each instance's orders under a policy. The engine must value them as `instance_profit` does."""
+    """Each instance's orders under a policy. The engine must value them as `instance_profit` does.
+
+    A lost order is never announced. The policy takes it to be in transit until it is later than any delivery
+    has been, and at least one period late. Its odds are those of `supplier_estimate`, which leaves the
+    promise as it is while every order keeps it.
+    """
     sim.begin(0)
-    act, orders = sim.policy(policy)(sim), []
-    for period in range(len(instances[0].demands)):
+    leads, settings = np.array([instance.leads for instance in instances]).T, sim.kernel_params.settings
+    act, orders = sim.policy(policy)(sim), np.zeros(leads.shape)
+    for period in range(len(leads)):
+        reliability, spread = supplier_estimate(orders[:period], leads[:period], PROMISED[lead])
+        settings["reliability"], settings["lead_spread"] = reliability, spread
         action = sim.empty_action()
         act(None, action)
-        orders.append(sim.ordered(action)[:, 0])
+        orders[period], settings["lead_spread"] = sim.ordered(action)[:, 0], np.maximum(spread, 1)
         sim.step(action)
-        if lead == "stochastic":
-            impose_leads(
-                sim.state, period, orders[-1], np.array([instance.leads[period] for instance in instances])
-            )
-    orders = np.array(orders).T.astype(int).tolist()
+        if lead == "stochastic":  # the order just placed cannot have come, so its lead time can still be set
+            row = period % sim.state.leads.shape[1]
+            sim.state.leads[:, row, 0] = np.where(np.isfinite(leads[period]), leads[period], NEVER)
+    orders = orders.T.astype(int).tolist()
     scored = [instance_profit(instance, own) for instance, own in zip(instances, orders, strict=True)]
     np.testing.assert_allclose(sim.totals()["profit"], scored)
     return orders
 
 
-def impose_leads(state, period, units, leads):
-    """Give the order just placed, which cannot have arrived yet, the instance's own lead time or loss."""
-    row, comes = period % state.orders.shape[1], np.isfinite(leads)
-    state.on_order[:, 0] += units * comes - state.orders[:, row, 0]
-    state.orders[:, row, 0], state.leads[:, row, 0] = units * comes, np.where(comes, leads, 1)
+def supplier_estimate(orders, leads, promised):
+    """The share of orders that come, and the most that one has been off, from the deliveries so far.
+
+    Both tables are (periods so far, instances). A lead time is read only once its order has come.
+    """
+    ages, placed = np.arange(len(orders), 0, -1)[:, None], orders > 0
+    came = placed & (leads < ages)
+    spread = np.abs(leads - promised).max(axis=0, where=came, initial=0)
+    overdue = placed & ~came & (ages > promised + spread)
+    kept = came.sum(axis=0) + PROMISE_ORDERS
+    return kept / (kept + overdue.sum(axis=0)), spread
 
 
 def instance_profit(instance, orders):
@@ -298,9 +318,10 @@ def instance_score(instance, orders):
 
 
 def submit(folder, instance, orders):
-    """Write an instance's orders in the benchmark's official form."""
-    (folder / instance.path).mkdir(parents=True, exist_ok=True)
-    with (folder / instance.path / "results.csv").open("w", newline="", encoding="utf-8") as file:
+    """Write an instance's orders where the benchmark's eval/evaluate_results.py reads them."""
+    own = folder / "results" / instance.path
+    own.mkdir(parents=True, exist_ok=True)
+    with (own / "results.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("period", "order_quantity"), *enumerate(orders, 1)])
 
 
@@ -322,12 +343,14 @@ def inventorybench_table(options, out):
     for kind, lead in COLUMNS:
         instances = read_instances(options.folder, kind, lead)
         columns[kind, lead] = instances, batch_of(instances, lead)
-    runs = trainings(generated_splits(), options.seeds, seconds=options.seconds)
+    runs = trainings(generated_splits(), options.seeds, generations=options.generations)
     trained = [column_scores(columns, run.policy, out / f"seed-{seed}") for seed, run in enumerate(runs)]
     built_in = {name: column_scores(columns, name, out / name) for name in ("learned", "heuristic")}
     print(f"Each training took {cpu_seconds(runs)} s of CPU. The orders are in {out}.")
     names = [*(f"{kind}, {lead}" for kind, lead in COLUMNS), "all", "fixed lead times"]
-    published = [*(f"{figure:.3f}" for figure in BEST_PUBLISHED), ""]
+    counts = [len(columns[column][0]) * (column[1] != "stochastic") for column in COLUMNS]
+    fixed = np.average(BEST_PUBLISHED[:-1], weights=counts)
+    published = [f"{figure:.3f}" for figure in (*BEST_PUBLISHED, fixed)]
     return [
         {
             "instances, lead time": name,
@@ -345,10 +368,10 @@ def main():
     parser.add_argument("benchmark", choices=tables)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=SEEDS, help="how many trainings (default %(default)s)")
-    parser.add_argument("--generations", type=int, default=1_500, help="on VN2 (default %(default)s)")
-    parser.add_argument("--seconds", type=float, default=30, help="for InventoryBench (default %(default)s)")
+    parser.add_argument("--generations", type=int, help=f"of each training (default: {GENERATIONS})")
     parser.add_argument("--out", type=Path, help="the folder to write to (default build/BENCHMARK)")
     options = parser.parse_args()
+    options.generations = options.generations or GENERATIONS[options.benchmark]
     rows = tables[options.benchmark](options, options.out or Path("build", options.benchmark))
     publish(options.benchmark, rows, options.docs)
 

@@ -1,6 +1,7 @@
 """Every built-in policy on every bundled task, and the probe's verdict on each.
 
     python -m bench.scoreboard policies [--episodes 200] [--docs]
+    python -m bench.scoreboard histories [--episodes 200] [--docs]
     python -m bench.scoreboard probe [--docs]
 
 `policies` exits with status 1 if, on some task, the planner does not clearly beat the best simple rule.
@@ -14,7 +15,7 @@ from fashionsim.evaluation.summary import interval, with_reach
 
 POLICIES = ("pass", "random", "heuristic", "trend", "learned", "planner")
 COVERS = [f"cover:{days}" for days in range(1, 121)]
-HISTORIES = ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable")
+HISTORIES = ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable", "apparel")
 
 
 def policy_row(table):
@@ -34,7 +35,7 @@ def policy_row(table):
 
 def history_row(task, split, episodes):
     """The heuristic against the `cover:N` that does best on those very episodes."""
-    table = fashionsim.compare(task, [*COVERS, "heuristic"], episodes, split=split)
+    table = fashionsim.compare(task, [*COVERS, "heuristic", "learned"], episodes, split=split)
     means = {name: result.metrics["profit"].mean for name, result in table.results.items()}
     best = max(COVERS, key=means.__getitem__)
     return {
@@ -44,6 +45,7 @@ def history_row(task, split, episodes):
         "its profit": round(means[best]),
         "`heuristic`": round(means["heuristic"]),
         "its lead": interval(table.difference("heuristic", best).metrics["profit"]),
+        "`learned`": round(means["learned"]),
         "`bound`": round(table.results["heuristic"].metrics["bound"].mean),
     }
 
@@ -52,14 +54,14 @@ def policies(episodes, write):
     tasks = [task for task in fashionsim.list_tasks() if task.environment != "history"]
     played = {task.name: policy_row(fashionsim.compare(task.name, task.policies, episodes)) for task in tasks}
     publish("policies", [row for row, _ in played.values()], write)
-    splits = {"train": episodes, "test": None}
-    publish(
-        "history_policies",
-        [history_row(task, *split) for task in HISTORIES for split in splits.items()],
-        write,
-    )
     if unclear := [name for name, (_, leads) in played.items() if not leads]:
         sys.exit(f"The planner has no clear lead on {', '.join(unclear)}")
+
+
+def histories(episodes, write):
+    splits = {"train": episodes, "test": None}
+    rows = [history_row(task, *split) for task in HISTORIES for split in splits.items()]
+    publish("history_policies", rows, write)
 
 
 def probe_row(task):
@@ -85,11 +87,13 @@ def verdicts(write):
 
 def main():
     parser = argument_parser(__doc__)
-    parser.add_argument("table", choices=("policies", "probe"))
+    parser.add_argument("table", choices=("policies", "histories", "probe"))
     parser.add_argument("--episodes", type=int, default=200, help="of each policy (default %(default)s)")
     options = parser.parse_args()
     if options.table == "policies":
         policies(options.episodes, options.docs)
+    elif options.table == "histories":
+        histories(options.episodes, options.docs)
     else:
         verdicts(options.docs)
 

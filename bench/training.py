@@ -57,9 +57,9 @@ def compared_profit(task, policy, episodes):
     return fashionsim.compare(task, {"policy": policy}, episodes, reward="profit")["profit"].mean()
 
 
-def history_row(task, seeds, seconds):
+def history_row(task, seeds, generations):
     """The baseline is the best `cover:N` on the test itself, which no shop could have known."""
-    runs = trainings(task, seeds, seconds=seconds)
+    runs = trainings(task, seeds, generations=generations)
     sim = fashionsim.make_batch(task, split="test", autoreset=False)
     cover = max(COVERS, key=lambda policy: rollout_profit(sim, policy))
     middle = sorted(runs, key=lambda run: rollout_profit(sim, run.policy))[len(runs) // 2].policy
@@ -76,7 +76,7 @@ def history_row(task, seeds, seconds):
 
 def history(options):
     tasks = ("supermarket", "drugstore", *options.folders)
-    return [history_row(task, options.seeds, options.seconds) for task in tasks]
+    return [history_row(task, options.seeds, options.generations) for task in tasks]
 
 
 def store(options):
@@ -211,7 +211,7 @@ def ppo_example(options):
 def shipped_training(environment):
     """The tasks and the generations that train an environment's `learned`, at any speed of machine."""
     if environment == "history":
-        return [generated_shops.undated(generated_shops.shop(seed)) for seed in range(1_024)], 6_000
+        return [generated_shops.splits(seed) for seed in range(384)], 2_000
     if environment == "store":
         return [generated_shops.market_store(seed) for seed in range(1_000, 1_192)], 2_000
     varied = [fashionsim.vary(task, seed) for seed in range(3) for task in RETAILERS]
@@ -231,7 +231,8 @@ def main():
     parser.add_argument("table", choices=tables)
     parser.add_argument("folders", nargs="*", help="further histories")
     parser.add_argument("--seeds", type=int, default=SEEDS, help="how many trainings (default %(default)s)")
-    parser.add_argument("--seconds", type=float, help="of each training (default 60, or 10 against PPO)")
+    parser.add_argument("--seconds", type=float, help="of the others (default 60, or 10 against PPO)")
+    parser.add_argument("--generations", type=int, default=300, help="on a history (default %(default)s)")
     parser.add_argument("--ship", action="store_true", help="write data/learned/ENVIRONMENT.json instead")
     ppo = parser.add_argument_group("against PPO")
     ppo.add_argument("--threads", type=int, default=1, help="of `train` (default 1, as PPO has)")

@@ -60,6 +60,14 @@ class Calibration(NamedTuple):
     """A sale below this share of the planned or regular price is in an unplanned promotion."""
 
 
+class LongRun(NamedTuple):
+    """What a fit found of each product's last two years, which the baseline has mostly forgotten."""
+
+    level: Lanes
+    dispersion: Lanes  # around that one level, so 1 means Poisson sales that never drifted
+    promoted: Lanes  # the share of the periods in promotions that no plan had
+
+
 class PeriodFactors(NamedTuple):
     factor: Lanes
     weight: Lanes

@@ -1,5 +1,7 @@
 """Files that a release wrote must open in every later one. Never regenerate those in stored/."""
 
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -59,8 +61,6 @@ def test_a_transcript_of_format_1_replays():
 @pytest.mark.parametrize(
     ("environment", "task", "profits"),
     [
-        ("history", STORED / "history.format1", [-2.712013698630134, 9.316863013698633]),
-        ("history", "supermarket", [36_664.07053424657, 37_339.04702739726]),
         ("store", "fashion-v0", [5_821_963.315256998, 6_062_850.934560719]),
         ("multichannel", "expert", [2_473.8385841536524, 2_053.7902185714242]),
     ],
@@ -70,3 +70,45 @@ def test_a_policy_of_format_1_plays_as_it_did(environment, task, profits):
     sim.reset()
     played = sim.rollout(STORED / f"{environment}.policy.format1.json")
     assert played["profit"] == pytest.approx(profits, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("task", "profit"),
+    [
+        ("supermarket", 33_207),
+        ("drugstore", 4_849),
+        ("supermarket-unreliable", 31_599),
+        ("drugstore-unreliable", 2_585),
+    ],
+)
+def test_a_history_policy_of_format_1_keeps_the_profit_that_it_had_on_its_own_rule(task, profit):
+    sim = fashionsim.make_batch(task, 48, seed=0, split="test")
+    sim.reset()
+    assert sim.rollout(STORED / "history.policy.format1.json")["profit"].mean() > 0.99 * profit
+
+
+def test_a_migrated_policy_has_no_seasons_of_its_own_and_is_migrated_once(tmp_path):
+    stored = json.loads((STORED / "history.policy.format1.json").read_text())["networks"]["products"]
+    policy = fashionsim.LearnedPolicy.load(STORED / "history.policy.format1.json")
+    layers = policy.networks["products"]
+    calendar = {name for name in stored["hidden"] if re.search("season|year_ago|weekday", name)}
+    assert len(calendar) == 11
+    assert layers.hidden == {
+        name: tuple(row) for name, row in stored["hidden"].items() if name not in calendar
+    }
+    assert all(
+        weights.keys() == stored["dials"][name].keys() - calendar for name, weights in layers.dials.items()
+    )
+    policy.save(tmp_path / "again.json")
+    assert fashionsim.LearnedPolicy.load(tmp_path / "again.json").networks == policy.networks
+
+
+def test_a_policy_of_format_2_opens_whole(tmp_path):
+    stored = STORED / "history.policy.format2.json"
+    policy = fashionsim.LearnedPolicy.load(stored)
+    policy.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(stored.read_text())
+    assert (
+        fashionsim.compare("apparel", [policy])["profit"].mean()
+        > fashionsim.compare("apparel", ["cover:90"])["profit"].mean()
+    )

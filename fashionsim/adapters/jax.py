@@ -32,6 +32,7 @@ from fashionsim.kernels.history.arrays import (
     DUE_BANDS,
     FAR_FUTURE,
     FIRST_CALIBRATION,
+    FIRST_LONG_RUN,
     FIRST_WINDOW,
     ON_SHELF,
     PRODUCT,
@@ -220,7 +221,9 @@ class JaxEnv:
 
     def _opening(self, start: jax.Array) -> tuple[Baseline, Calibration]:
         rows = self._tables.opening[start - self._settings.first_start]
-        return Baseline._make(rows[:FIRST_CALIBRATION]), Calibration._make(rows[FIRST_CALIBRATION:])
+        return Baseline._make(rows[:FIRST_CALIBRATION]), Calibration._make(
+            rows[FIRST_CALIBRATION:FIRST_LONG_RUN]
+        )
 
     def _forecast(self, state: JaxState, baseline: Baseline) -> Forecast:
         settings, tables, row = self._settings, self._tables, self._outlook_row(state)
@@ -240,6 +243,9 @@ class JaxEnv:
         opening = self._forecast(state, self._opening(state.start)[0])
         level_key, key = jax.random.split(jax.random.fold_in(state.key, self.horizon + 1))
         lump_key, count_key = jax.random.split(jax.random.fold_in(key, state.step))
+        if self._settings.is_poisson:
+            level = self._opening(state.start)[0].long_run
+            opening = opening._replace(level=level, lumpiness=jnp.ones_like(level), doubt=self._zeros())
         mean = opening.level * factor * multiplier(level_key, opening.doubt)
         mean *= multiplier(lump_key, (opening.lumpiness - 1) / jnp.maximum(mean, 1e-9))
         return jax.random.poisson(count_key, mean).astype(self._float)

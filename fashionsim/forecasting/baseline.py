@@ -10,13 +10,13 @@ import numpy as np
 from fashionsim.forecasting.data import Flags, Floats, Ints, ShopData, Table
 from fashionsim.forecasting.pooling import block_edges, block_sums, ratio, totals
 from fashionsim.kernels import forecast as kernels
-from fashionsim.kernels.forecast import Baseline, Memory
+from fashionsim.kernels.forecast import Baseline, LongRun, Memory
 
 MEMORIES = {1: Memory(13.0, 90.0), 7: Memory(1.5, 12.0)}
 """For daily and for weekly sales. The recent level spans about two weeks, and the long-run one thirteen."""
 _LIKE_UNITS, _PEER_UNITS = 10.0, 3.0
 """A new product's first level is as sure as so many sales would make it: within about 30% or 60%."""
-_PEER_DAYS = 91
+_PEER_DAYS, _LONG_RUN_DAYS = 91, 730
 _HORIZON_WEEKS = (1, 2, 4, 8, 13)
 _SCORED_WEEKS, _SCORED_PRODUCTS = 52, 2_000
 _PRIOR_RECENT_SHARE, _PRIOR_DRIFT, _PRIOR_CASES = 0.3, 0.02, 20.0
@@ -70,6 +70,20 @@ def prior_baseline(
     )
     evidence = ratio(np.where(has_like, _LIKE_UNITS, _PEER_UNITS) * lumpiness, level)
     return Baseline(level, level, evidence, lumpiness * level)
+
+
+def fit_long_run(data: ShopData, evidence: Evidence, is_unplanned: Flags) -> LongRun:
+    first = max(data.periods - data.periods_in(_LONG_RUN_DAYS), 0)
+    sales, censored, factor, weight = evidence.between(first, data.periods)
+    counts = (weight > 0) & ~censored
+
+    def total(*tables: Table) -> Floats:
+        return np.asarray(np.einsum(",".join(["tp"] * (len(tables) + 1)) + "->p", counts, *tables), float)
+
+    sold, periods, promoted = total(sales), counts.sum(axis=0), is_unplanned[first:].sum(axis=0)
+    level = ratio(sold, total(factor))
+    squares = total(sales, sales) - 2 * level * total(sales, factor) + level**2 * total(factor, factor)
+    return LongRun(level, np.maximum(ratio(squares, sold), 1.0), ratio(promoted, promoted + periods))
 
 
 def smoothed(baseline: Baseline, memory: Memory, evidence: Evidence) -> Baseline:

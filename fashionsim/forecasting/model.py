@@ -17,6 +17,7 @@ from fashionsim.forecasting.baseline import (
     Evidence,
     Horizons,
     fit_baseline,
+    fit_long_run,
     period_weights,
     prior_baseline,
 )
@@ -28,7 +29,7 @@ from fashionsim.forecasting.pooling import (
 )
 from fashionsim.forecasting.prices import read_prices
 from fashionsim.kernels import forecast as kernels
-from fashionsim.kernels.forecast import Baseline, Memory
+from fashionsim.kernels.forecast import Baseline, LongRun, Memory
 
 _SURELY_ENDED = 1e9
 """The evidence for the baseline of 0 that an ended product has."""
@@ -70,6 +71,7 @@ class DemandModel:
     week_horizons: Horizons
     """For a single week so far ahead, where `horizons` is for all the weeks up to it."""
     findings: Findings
+    long_run: LongRun
 
     @property
     def data(self) -> ShopData:
@@ -141,11 +143,16 @@ def fit(data: ShopData) -> DemandModel:
     baseline, horizons, week_horizons = fit_baseline(data, prior, evidence)
     for field, value in zip(baseline, Baseline(0.0, 0.0, _SURELY_ENDED, 0.0), strict=True):
         field[findings.has_ended] = value
-    return DemandModel(replace(factors, response=response), baseline, horizons, week_horizons, findings)
+    factors, long_run = (
+        replace(factors, response=response),
+        fit_long_run(data, evidence, history.is_unplanned),
+    )
+    return DemandModel(factors, baseline, horizons, week_horizons, findings, long_run)
 
 
 def _without_history(data: ShopData) -> DemandModel:
     no, none = np.zeros(data.products, np.bool_), np.full(data.products, NONE)
     factors, empty = Factors.flat(data, read_prices(data, none, None)[0]), data.sales > 0
     findings = Findings(none, none, none, no, no, empty, empty, no[:0])
-    return DemandModel(factors, Baseline(*np.zeros((4, data.products))), Horizons(), Horizons(), findings)
+    baseline, long_run = Baseline(*np.zeros((4, data.products))), LongRun(*np.zeros((3, data.products)))
+    return DemandModel(factors, baseline, Horizons(), Horizons(), findings, long_run)

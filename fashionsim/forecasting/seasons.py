@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fashionsim.history.scenario import Floats, Ints, Scenario, first_records
-from fashionsim.kernels.history.arrays import AFTER, COMING, WEEK, WEEKS_AFTER
-from fashionsim.kernels.runtime.jit import Features
+from fashionsim.history.scenario import Floats, Ints, Scenario
+from fashionsim.kernels.history.arrays import WEEK
 
 _WEEKS_OF_WEEKDAYS = 26
 _WEEKS_BEHIND, _LEAST_WEEKS, _MOST_WEEKS_AHEAD = 8, 2, 13
@@ -24,7 +23,6 @@ class Signals(NamedTuple):
 
 class Seasons(NamedTuple):
     signals: Signals
-    levels: Features  # as `Params.year_ago`
     year: int
     first: int
     """The period of the first row."""
@@ -57,19 +55,7 @@ def seasons(scenario: Scenario, categories: Ints) -> Seasons:
         after = scenario.demand[period : period + ahead].sum(axis=0) * known
         before = scenario.demand[period - behind : period].sum(axis=0) * known * (ahead / behind)
         _compare(after, before, categories, signals, period - first)
-    periods = np.arange(first, last + 1)
-    return Seasons(signals, _levels(scenario, periods, ahead, WEEKS_AFTER * week), year, first, ahead)
-
-
-def _levels(scenario: Scenario, periods: Ints, ahead: int, after: int) -> Features:
-    """Weeks after that reach the last start are cut short. `peers` shows none that reach an episode's."""
-    levels, past = np.zeros((len(periods), 2, len(scenario.products.ids)), np.float32), scenario.starts[-1]
-    for row, period in zip(levels, periods.tolist(), strict=True):
-        row[COMING] = scenario.demand[period : period + ahead].mean(axis=0)
-        row[AFTER] = scenario.demand[period + ahead : min(period + ahead + after, past)].sum(axis=0) / after
-    if len(periods):
-        np.copyto(levels, -1, where=(first_records(scenario) > periods[:, None])[:, None])
-    return levels
+    return Seasons(signals, year, first, ahead)
 
 
 def _blank(rows: int, products: int) -> Signals:

@@ -116,7 +116,7 @@ def backtest_of(scenario: Scenario) -> Backtest:
     others = {name: getattr(products, name) for name in ("category", "location", "supplier")}
     return Backtest(
         span=f"the sales of {first} to {last}",
-        certain=not is_unreliable(scenario),
+        certain=not is_unreliable(scenario) and scenario.settings.demand == "replay",
         too_short=shortness(scenario),
         notes=scenario.notes,
         assumptions=tuple(terms_of_the_test(scenario)),

@@ -285,8 +285,8 @@ def _digest(scenario: Scenario) -> str:
     )
     products, settings = scenario.products, sorted(scenario.settings.model_dump(include=rules).items())
     settings += [("sees_lost_orders", True)] * scenario.settings.sees_lost_orders
-    if scenario.settings.demand == "sampled":
-        settings += [("demand", "sampled")]
+    if scenario.settings.demand != "replay":
+        settings += [("demand", scenario.settings.demand)]
     if (products.ends < NEVER).any():
         ends = (products.ends.tolist(), products.ends_assumed.tolist(), scenario.settings.clearance_value)
         settings += [("ends", ends)]

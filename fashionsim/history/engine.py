@@ -31,7 +31,15 @@ ENGINE = register(
         name="history",
         family="fashionsim.history.tasks",
         bundled=dict.fromkeys(
-            ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable", "apparel"), "v0"
+            (
+                "supermarket",
+                "drugstore",
+                "supermarket-unreliable",
+                "drugstore-unreliable",
+                "apparel",
+                "zipkin",
+            ),
+            "v0",
         ),
         claim=_claim,
         takes="a shop's folder with its sales",

@@ -13,7 +13,8 @@ from fashionsim.forecasting.baseline import Evidence, period_weights, smoothed
 from fashionsim.forecasting.data import NONE, Ints, ShopData, Table
 from fashionsim.forecasting.model import DemandModel, external_forecasts, fit
 from fashionsim.history.scenario import Scenario
-from fashionsim.kernels.forecast import ENDLESS, Baseline, Calibration, PeriodFactors, Windows
+from fashionsim.kernels.forecast import ENDLESS, Calibration, PeriodFactors, Windows
+from fashionsim.kernels.history.arrays import OPENING, RECENT
 
 _LEAST_GRID_DAYS = 42
 _MOST_FITS, _MOST_FITTED_CELLS = 8, 60_000_000
@@ -28,9 +29,9 @@ class ForecastTables(NamedTuple):
     external: Table
     """(rows, `Windows`, products): the units that forecasts from elsewhere give. It may have no rows."""
     outlook_row: Ints
-    """(starts,): the row of each start's first period."""
+    """(starts,): the row of each start's first period. The `RECENT` rows before it have past factors."""
     opening: Table
-    """(starts, `Baseline` and `Calibration`, products)."""
+    """(starts, `Baseline`, `Calibration` and `LongRun`, products)."""
 
 
 def forecast_tables(scenario: Scenario) -> tuple[ForecastTables, DemandModel]:
@@ -40,7 +41,9 @@ def forecast_tables(scenario: Scenario) -> tuple[ForecastTables, DemandModel]:
     step = max(data.periods_in(_LEAST_GRID_DAYS), math.ceil(len(starts) / fits))
     # The rows run on by a lead time, for the demand before each open order comes.
     grid = [(origin, min(origin + step, starts.stop)) for origin in starts[::step]]
-    edges = np.cumsum([0, *(stop - origin + scenario.horizon + int(lead.max()) for origin, stop in grid)])
+    extra = RECENT + scenario.horizon + int(lead.max())
+    edges = np.cumsum([0, *(stop - origin + extra for origin, stop in grid)])
+    firsts = edges[:-1] + RECENT
     tables = ForecastTables(
         outlook=np.zeros(
             (edges[-1], len(PeriodFactors._fields + Windows._fields), data.products), np.float32
@@ -49,14 +52,15 @@ def forecast_tables(scenario: Scenario) -> tuple[ForecastTables, DemandModel]:
             (edges[-1] * bool(len(data.external.units)), len(Windows._fields), data.products), np.float32
         ),
         outlook_row=np.concatenate(
-            [first + np.arange(stop - origin) for first, (origin, stop) in zip(edges, grid, strict=False)]
+            [first + np.arange(stop - origin) for first, (origin, stop) in zip(firsts, grid, strict=True)]
         ),
-        opening=np.zeros(
-            (len(starts), len(Baseline._fields + Calibration._fields), data.products), np.float32
-        ),
+        opening=np.zeros((len(starts), len(OPENING), data.products), np.float32),
     )
-    for (origin, stop), first, last in zip(grid, edges, edges[1:], strict=False):
+    for (origin, stop), first, last in zip(grid, firsts, edges[1:], strict=True):
         model = fit(data if origin == data.periods else data.before(origin))
+        if past := min(origin, RECENT):
+            span = origin - past, origin
+            tables.outlook[first - past : first, 0] = model.factors.regular(*span) * model.factors.lift(*span)
         _write_outlook(scenario, model, tables.outlook[first:last], tables.external[first:last])
         _write_openings(
             scenario,
@@ -123,7 +127,7 @@ def _write_openings(
     calibration = Calibration(
         *model.horizons.at(window * data.period_days), 1 - model.factors.prices.least_discount
     )
-    openings[0] = (*baseline, *calibration)
+    openings[0] = (*baseline, *calibration, *model.long_run)
     for row, period in enumerate(range(model.data.periods, model.data.periods + len(openings) - 1)):
         today, sales = slice(period, period + 1), data.sales[period : period + 1].astype(np.float32)
         censored = np.zeros(sales.shape, np.bool_) if data.in_stock is None else ~data.in_stock[today]
@@ -131,4 +135,4 @@ def _write_openings(
         if data.prices is not None:
             weight[(sales > 0) & (data.prices[today] < calibration.promotion_share * outlook[row, 2:3])] = 0
         baseline = smoothed(baseline, model.memory, Evidence(sales, censored, factor, weight))
-        openings[row + 1] = (*baseline, *calibration)
+        openings[row + 1] = (*baseline, *calibration, *model.long_run)

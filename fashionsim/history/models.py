@@ -32,7 +32,7 @@ class Terms(Row):
     sees_lost_sales: bool
     salvage_fraction: float
     clearance_value: float
-    demand: Literal["replay", "sampled"]
+    demand: Literal["replay", "sampled", "poisson"]
 
 
 class CatalogRow(Row):

@@ -169,7 +169,6 @@ def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, si
         "opening": tables.opening,
         "weekdays": weekdays.by_product.swapaxes(0, 1),
         "seasons": yearly.signals.by_product,
-        "year_ago": yearly.levels,
     }
     shared = {
         "settings": settings,
@@ -219,7 +218,8 @@ def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
         **settings.model_dump(include=same),
         **dict(zip(("pace_share", "quick_share", "slow_share"), _SHARES[settings.period], strict=True)),
         **dict(zip(("recent_memory", "long_memory"), MEMORIES[scenario.period_days], strict=True)),
-        is_sampled=settings.demand == "sampled",
+        is_sampled=settings.demand != "replay",
+        is_poisson=settings.demand == "poisson",
         has_external=len(scenario.external.units) > 0,
         first_start=scenario.starts.start,
         starts=len(scenario.starts),

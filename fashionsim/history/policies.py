@@ -1,5 +1,6 @@
 """The history's built-in policies by name, and what its network and its flat action know of each shop."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from fashionsim.core.errors import InputError
 from fashionsim.history.params import terms_of
 from fashionsim.history.scenario import Scenario
 from fashionsim.kernels.history import flat_action, policies
-from fashionsim.kernels.history.arrays import AGE_BANDS, DUE_BANDS, RECENT, WEEK, Params, PublicParams
+from fashionsim.kernels.history.arrays import AGE_BANDS, DUE_BANDS, RECENT, Params, PublicParams
 from fashionsim.kernels.history.drivers import Decide, action_kernel, rollout_kernel
 from fashionsim.kernels.history.network import NETWORK, POOLS, TERM_FEATURES, NetworkParams, term_features
 from fashionsim.kernels.runtime.blocks import BLOCK
@@ -23,7 +24,12 @@ from fashionsim.policies.conventions import Act, CompiledPolicy
 from fashionsim.policies.learned import shipped
 from fashionsim.policies.lookup import BuiltInPolicy, PolicyFamily
 
-_EXAMPLES = {"cover": ("cover:7", "cover:14", "cover:28"), "minmax": ("minmax:7:21",)}
+_EXAMPLES = {
+    "cover": ("cover:7", "cover:14", "cover:28"),
+    "minmax": ("minmax:7:21",),
+    "basestock": ("basestock:20",),
+    "capped": ("capped:20:6",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,10 @@ def cover(days: float) -> ProductPolicy:
     return ProductPolicy(policies.cover, (days,))
 
 
+def capped(level: float, cap: float = math.inf) -> ProductPolicy:
+    return ProductPolicy(policies.capped_base_stock, (level, cap))
+
+
 def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
     ruled = not np.isnan(scenario.products.reorder_point + scenario.products.order_up_to).all()
     return {
@@ -72,6 +82,8 @@ def policies_for(scenario: Scenario) -> dict[str, BuiltInPolicy]:
         **({"current": ProductPolicy(policies.current)} if ruled else {}),
         "cover": PolicyFamily(cover, ("N",)),
         "minmax": PolicyFamily(minmax, ("A", "B")),
+        "basestock": PolicyFamily(capped, ("S",)),
+        "capped": PolicyFamily(capped, ("S", "R")),
         "heuristic": ProductPolicy(policies.newsvendor, policies.TUNING, reads_forecast=True),
         "learned": shipped(scenario.environment),
     }
@@ -93,11 +105,10 @@ def bind_network(sim: Core[Params, PublicParams], scenarios: Sequence[Scenario])
         table[:, :products] = term_features(
             settings, terms, policies.newsvendor_terms(settings, terms, scenario.products.price)
         )
-    group_of, weekdays = (np.zeros((len(scenarios), rows, columns), np.int32) for rows in (len(POOLS), WEEK))
+    group_of = np.zeros((len(scenarios), len(POOLS), columns), np.int32)
     for pool, name in enumerate(POOLS):
         group_of[:, pool, :products] = getattr(sim.params, name, 0)  # all products are of one shop
-    weekdays[..., :products] = (np.arange(WEEK)[:, None] + sim.params.lead_time[:, None]) % WEEK
-    tables = NetworkParams(fixed, group_of, weekdays, group_of.max(axis=2) + 1)
+    tables = NetworkParams(fixed, group_of, group_of.max(axis=2) + 1)
     return BoundNetwork(NETWORK, tables, sigma=0.02, learning_rate=0.003)
 
 

@@ -62,7 +62,7 @@ class Settings(_Keys):
     sees_lost_sales: bool = False
     salvage_fraction: _Share = 1.0
     clearance_value: _Share = 0.3
-    demand: Literal["replay", "sampled"] = "replay"
+    demand: Literal["replay", "sampled", "poisson"] = "replay"
     split: Literal["train", "before_validation", "validation", "test"] = "train"
     horizon: Annotated[int, NotAFlag, Field(ge=1, le=limits.MAX_DAYS)] | None = None
 

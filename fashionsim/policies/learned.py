@@ -23,10 +23,20 @@ from fashionsim.kernels.runtime.jit import Features, Ints
 from fashionsim.kernels.runtime.network import HIDDEN, Head, Network
 from fashionsim.policies.conventions import Act, CompiledPolicy
 
-FORMAT, FORMAT_VERSION = "fashionsim policy", 1
+FORMAT, FORMAT_VERSION = "fashionsim policy", 2
 MAX_BYTES = 4 * 2**20
+BASE_RULES = {"history": "newsvendor on the demand model"}
+"""The rule that each environment's outputs adjust. A rule that changes takes a new name, and a migration."""
+_FIRST_RULE = "original"
+"""The name of any other environment's rule, and of every rule in a file of format 1."""
 _UNITS = tuple(f"hidden.{unit}" for unit in range(HIDDEN))
 
+_CALENDAR_INPUTS = frozenset(
+    {"season", "category_season", "shop.season", "weekday", "category_weekday"}
+    | {f"{whose}year_ago{when}" for whose in ("", "category_", "shop_") for when in ("", "_after")}
+)
+
+_Value = TypeVar("_Value")
 _Float = TypeVar("_Float", bound=np.generic)
 _Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
@@ -60,6 +70,7 @@ class TrainingRecord(_Part):
 
 class _Contents(_Part):
     environment: str
+    base_rule: Annotated[str, Field(max_length=200)] = _FIRST_RULE
     trained: TrainingRecord
     networks: dict[str, Layers]
 
@@ -131,7 +142,12 @@ class LearnedPolicy(CompiledPolicy):
 
     def save(self, path: FilePath) -> None:
         """Write the file atomically."""
-        contents = _Contents(environment=self.environment, trained=self.trained, networks=self.networks)
+        contents = _Contents(
+            environment=self.environment,
+            base_rule=BASE_RULES.get(self.environment, _FIRST_RULE),
+            trained=self.trained,
+            networks=self.networks,
+        )
         fields = contents.model_dump(mode="json")
         fields = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": _checksum(fields), **fields}
         write_text(path, json.dumps(fields) + "\n")
@@ -148,7 +164,7 @@ class LearnedPolicy(CompiledPolicy):
         if len(raw) > MAX_BYTES:
             raise InputError(f"{name}: is larger than a policy file's limit of {MAX_BYTES // 2**20} MB")
         contents = _parse(raw, name)
-        return cls(contents.environment, contents.networks, contents.trained, name)
+        return cls(contents.environment, _on_todays_rule(contents, name), contents.trained, name)
 
 
 @functools.cache
@@ -172,6 +188,31 @@ def layers_of(
             views.append(weights[at : at + math.prod(shape)].reshape(shape))
             at += math.prod(shape)
         yield head, network.inputs(head), views[0], views[1]
+
+
+def _on_todays_rule(contents: _Contents, name: str) -> dict[str, Layers]:
+    if contents.base_rule == BASE_RULES.get(contents.environment, _FIRST_RULE):
+        return contents.networks
+    if (contents.environment, contents.base_rule) == ("history", _FIRST_RULE):
+        return {dimension: _onto_the_demand_model(layers) for dimension, layers in contents.networks.items()}
+    raise InputError(
+        f"{name}: adjusts the base rule {contents.base_rule[:40]!r}, which this release lacks:"
+        " upgrade fashionsim"
+    )
+
+
+def _onto_the_demand_model(layers: Layers) -> Layers:
+    """Migrate a history's network from the original rule, which forecast by running means.
+
+    The model now supplies the calendar, so those inputs are dropped, or a season would count twice. The
+    other inputs and the outputs mean on the new rule what they did on the old.
+    """
+
+    def kept(weights: dict[str, _Value]) -> dict[str, _Value]:
+        return {source: weight for source, weight in weights.items() if source not in _CALENDAR_INPUTS}
+
+    outputs = {output: kept(weights) for output, weights in layers.dials.items()}
+    return Layers(hidden=kept(layers.hidden), dials=outputs)
 
 
 def _shapes(network: Network, head: Head) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -204,6 +245,6 @@ def _parse(raw: bytes, name: str) -> _Contents:
         if error.error_count() > 10_000:  # spelling them all out could take gigabytes
             raise InputError(f"{name}: is damaged in {error.error_count():,} places") from None
         raise InputError(f"{name}: is damaged at {explain(error, 1)}") from None
-    if version != FORMAT_VERSION or checksum != _checksum(fields):
+    if version not in range(1, FORMAT_VERSION + 1) or checksum != _checksum(fields):
         raise InputError(f"{name}: is damaged: it has changed since it was written")
     return contents

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from fashionsim.kernels.forecast import Baseline, Calibration, PeriodFactors, Windows
+from fashionsim.kernels.forecast import Baseline, Calibration, LongRun, PeriodFactors, Windows
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.history.rules import Flows, Means, Terms
 from fashionsim.kernels.runtime.drivers import CLOCK
@@ -29,12 +29,10 @@ MEANS, BOOKS = Means._fields, ("profit", *Flows._fields)
 PACE, QUICK, SLOW, VARIANCE, SLOW_VARIANCE = range(len(MEANS))
 PROFIT, REVENUE, HELD, SOLD, LOST, WASTED = range(len(BOOKS))
 BASELINE, OUTLOOK = Baseline._fields, (*PeriodFactors._fields, *Windows._fields)
-OPENING = (*BASELINE, *Calibration._fields)
+OPENING = (*BASELINE, *Calibration._fields, *LongRun._fields)
 FIRST_WINDOW, FIRST_CALIBRATION = len(PeriodFactors._fields), len(BASELINE)
+FIRST_LONG_RUN = FIRST_CALIBRATION + len(Calibration._fields)
 PRODUCT, CATEGORY = range(2)
-COMING, AFTER = range(2)
-WEEKS_AFTER = 4
-"""`Params.year_ago` has mean sales over the coming `season_ahead` periods, and over so many weeks after."""
 
 
 class NewsvendorTerms(NamedTuple):
@@ -74,6 +72,7 @@ SETTINGS = record_type(
     unreliable=np.bool_,  # whether an order can come early, late or never
     sees_lost_orders=np.bool_,
     is_sampled=np.bool_,
+    is_poisson=np.bool_,
     has_external=np.bool_,
     has_prices=np.bool_,
     has_gaps=np.bool_,
@@ -132,7 +131,6 @@ class Params(NamedTuple):
     shop_weekdays: Annotated[Floats, Array("last_weeks")]
     seasons: Annotated[Features, Array("seasons", 2, PRODUCTS, dtype=np.float32)]
     shop_seasons: Annotated[Floats, Array("seasons")]
-    year_ago: Annotated[Features, Array("seasons", 2, PRODUCTS, dtype=np.float32)]  # -1 if not on sale then
     counted: Annotated[Flags, Array("starts", dtype=np.bool_)]
     counts: Annotated[Record, Array("counts", dtype=COUNT)]  # by start, then product
     first_count: Annotated[Ints, Array("starts", "vectors_and_end", dtype=np.int64)]

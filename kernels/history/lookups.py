@@ -211,7 +211,10 @@ def is_sampled(params: Params, state: State) -> bool:
 @stage
 def sampled_demand(params: Params, state: State, today: Today, at: int) -> Lanes:
     """A draw from the model as it stood when the episode opened. Its level is drawn once for the episode."""
-    opening = forecast(params, today, at, opening_baseline(params, today.start, at))
+    baseline = opening_baseline(params, today.start, at)
+    opening = forecast(params, today, at, baseline)
+    if params.settings.is_poisson:
+        opening = Forecast(opening.means, baseline.long_run, full(1.0), full(0.0))
     mean, demand = opening.level * period_factors(params, today.outlook_row, at).factor, full(0.0)
     levels, draws = (
         luck.stream(state.clock.key, 0, LEVEL_DRAWS),

@@ -1,28 +1,29 @@
 """What the network sees of each product, and how its outputs adjust the heuristic's order.
 
-It sees what the shop would know, and no demand that the shop was not told of. The features are free of units,
-but for those of noise, since one sale is lumpier than a hundred. Each tuple of names is in the order of the
-values of the function that is named like it.
+It sees what the shop would know, and no demand that the shop was not told of. Sales are set against what the
+demand model expected of those same periods, so a season or a planned promotion is never counted twice. The
+features are free of units, but for those of noise, since one sale is lumpier than a hundred. Each tuple of
+names is in the order of the values of the function that is named like it.
 
 | Features | Are about |
 |---|---|
 | Stock | What is on the shelf, on order, spare and expiring, and a pack, against the demand to be covered |
-| Sales | The last periods and the running means against the forecast; peaks, idle periods and sell-outs |
-| Noise | Volume, lumpiness and the product's age |
+| Sales | The last periods and the recent level against the forecast; peaks, idle periods and sell-outs |
+| Noise | Volume, lumpiness and the length of the record |
 | Terms | The costs' ratios, shelf life, lead time, and whether customers wait or lost sales are seen |
+| Model | The forecast's factors, its end, its doubt, and the product's last two years |
 | Growth | The other products with the same name, category or location, and the rest of the shop |
-| Seasons, a year ago, weekdays | The calendar, for the product, its category and the shop |
+
+The outputs only scale the forecast and its spread, so what the model does not buy, no weights will.
 """
 
 from typing import NamedTuple
 
-from fashionsim.kernels.forecast import demand_variance, scaled
+from fashionsim.kernels.forecast import ENDLESS, Forecast, LongRun, demand_variance, scaled
 from fashionsim.kernels.history.arrays import (
-    AFTER,
-    COMING,
+    FIRST_LONG_RUN,
     RECENT,
     WEEK,
-    WEEKS_AFTER,
     Action,
     NewsvendorTerms,
     Params,
@@ -35,16 +36,13 @@ from fashionsim.kernels.history.lookups import (
     forecast,
     load_products,
     load_terms,
+    period_factors,
     prefetch_expiring,
     prefetch_products,
     prefetch_rows,
-    season_factors,
-    season_row,
     stock_at_risk,
     today_of,
     until_order_day,
-    weekday_factors,
-    weekday_row,
 )
 from fashionsim.kernels.history.policies import (
     TUNING,
@@ -53,7 +51,7 @@ from fashionsim.kernels.history.policies import (
     newsvendor_order,
     position,
 )
-from fashionsim.kernels.history.rules import EPSILON, Means, Terms, positive
+from fashionsim.kernels.history.rules import EPSILON, Terms, positive
 from fashionsim.kernels.runtime.intrinsics import columns, index, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
 from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, scaling, share
@@ -63,36 +61,34 @@ from fashionsim.kernels.runtime.wide import WIDTH, full, gather, load, load_rows
 
 POOLS = ("item", "category", "location", "shop")
 """The ways in which products are grouped with their peers."""
-_BY_CATEGORY, _BY_SHOP = POOLS.index("category"), POOLS.index("shop")
 
-_SHOP = ("season", "weekly", "unreliability", "lead_spread", "told_of_lost_orders")
+_SHOP = ("weekly", "unreliability", "lead_spread", "told_of_lost_orders")
 _STOCK = ("stock", "on_order", "safety", "pack", "expiring")
 _SALES = ("quick", "trend", "last", "before_last", "recent", "peak", "idle", "sold_out", "last_sold_out")
 _NOISE = ("volume", "rarity", "lumpiness", "doubt", "calm", "youth")
 TERM_FEATURES = ("service", "margin", "perishing", "lead", "window", "waits", "told")
-_SEASONS = ("season", "category_season")
+_MODEL = ("factor", "rising", "turning", "ending", "drift", "long_level", "long_lumpiness", "promoted")
 _GROWTH = tuple(f"{pool}_{speed}" for pool in POOLS for speed in ("quick", "trend"))
-_YEAR_AGO = tuple(
-    f"{whose}{when}" for whose in ("", "category_", "shop_") for when in ("year_ago", "year_ago_after")
-)
-_WEEKDAYS = ("weekday", "category_weekday")
-_FEATURES = (*_STOCK, *_SALES, *_NOISE, *TERM_FEATURES, *_SEASONS, *_GROWTH, *_YEAR_AGO, *_WEEKDAYS)
-_AT_SALES, _AT_NOISE, _AT_TERMS, _AT_SEASONS, _AT_GROWTH, _AT_YEAR_AGO, _AT_WEEKDAYS = (
-    _FEATURES.index(names[0])
-    for names in (_SALES, _NOISE, TERM_FEATURES, _SEASONS, _GROWTH, _YEAR_AGO, _WEEKDAYS)
+_FEATURES = (*_STOCK, *_SALES, *_NOISE, *TERM_FEATURES, *_MODEL, *_GROWTH)
+_AT_SALES, _AT_NOISE, _AT_TERMS, _AT_MODEL, _AT_GROWTH = (
+    _FEATURES.index(names[0]) for names in (_SALES, _NOISE, TERM_FEATURES, _MODEL, _GROWTH)
 )
 
-_FEW, _FEW_IN_A_GROUP, _FEW_A_WEEK = 0.1, 2.0, 1.0
+_FEW, _FEW_IN_A_GROUP = 0.1, 2.0
 """Units added to both sides of a comparison, so that a sale or two makes no trend."""
 _MOST_DEVIATIONS = 3.0
 _STEADIEST = 0.9
 """So that a full enough shelf always stops an order."""
 _DEAR_CYCLES = 200.0
-"""Stock is dear if holding a unit for so many order cycles costs more than a lost_sale_cost sale."""
+"""Stock is dear if holding a unit for so many order cycles costs more than a lost sale."""
+_NEAR_DAYS = 35.0
+"""Where the lead time and cycle are longer, recent sales say little, and the outputs fade in proportion."""
+_OFF_SEASON = 0.25
+"""A product is going out of season where its factor is below this."""
 
 Three = tuple[Lanes, Lanes, Lanes]
-_MEANS, _LEVELS, _SUMS = range(0, 9, 3)
-"""Scratch rows, in threes: each product's means, its levels a year ago, and their sums by group."""
+_LEVELS, _SUMS = 0, 3
+"""Scratch rows, in threes: each product's recent, quick and long-run levels, and their sums by group."""
 
 
 class Outputs(NamedTuple):
@@ -102,6 +98,7 @@ class Outputs(NamedTuple):
     safety: Lanes  # moves the quantile by up to three standard deviations
     steadiness: Lanes  # moves the order towards one cycle's forecast or away, the more the dearer stock is
     rounding: Lanes  # below 0, takes up to one pack off the order
+    reversion: Lanes  # moves the forecast's level towards that of the last two years, or away
 
 
 class PeriodDemand(NamedTuple):
@@ -116,7 +113,6 @@ class NetworkParams(NamedTuple):
 
     term_features: Features  # (TERM_FEATURES, columns)
     group_of: Ints  # (POOLS, columns), numbered from 0
-    delivery_weekday: Ints  # (WEEK, columns): for each day of a week, that on which an order would come
     groups: Ints  # (POOLS,): how many each has
 
 
@@ -144,9 +140,8 @@ def is_order_day(env: EnvView, tables: NetworkParams) -> bool:
 def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> None:
     features, work = buffers.features[0], buffers.scratch
     params, state = row_of(env.params, env.params_row), row_of(env.state, env.state_row)
-    today = today_of(params, state)
-    season, count = season_row(params.settings, today.start, today.step), params.tile.products
-    _write_shop(params, season, buffers.shop_features)
+    today, count = today_of(params, state), params.tile.products
+    _write_shop(params.settings, buffers.shop_features)
     for tile in range(env.tiles):
         params, state = row_of(env.params, env.params_row + tile), row_of(env.state, env.state_row + tile)
         for at in range(0, params.tile.count, WIDTH):
@@ -156,40 +151,32 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
                 prefetch_expiring(params, state, today, at, params.settings.risk_window)
                 prefetch_rows(state.recent_sales, RECENT, at)
                 prefetch_rows(state.recent_sold_out, RECENT, at)
-            demand = _period_demand(params, today, products)
+            model = forecast(params, today, at, products.baseline)
+            rate = demand_rate(params.settings, load_terms(params, at), model)
+            demand = PeriodDemand(
+                rate, demand_variance(rate, model.lumpiness, model.doubt * _window(params, at))
+            )
+            quick, factor, sales = _sales(params, state, today, products, model.level)
             store_rows(features, 0, column, _stock(params, state, today, products, demand))
-            store_rows(features, _AT_SALES, column, _sales(state, today, products, demand))
-            store_rows(features, _AT_NOISE, column, _noise(params, today, products, demand))
-            store_rows(features, _AT_SEASONS, column, _seasons(params, season, at))
-            store_rows(features, _AT_WEEKDAYS, column, _weekdays(params, tables, today, at))
+            store_rows(features, _AT_SALES, column, sales)
+            store_rows(features, _AT_NOISE, column, _noise(params, products, demand))
+            store_rows(features, _AT_MODEL, column, _model(params, today, at, model, factor))
             for row in range(len(TERM_FEATURES)):
                 store(features[_AT_TERMS + row], column, load(tables.term_features[row], column))
             for row in range(buffers.allowed.shape[1]):
                 store(buffers.allowed[0, row], column, full(today.to_order_day == 0))
-            means = products.means
-            store_rows(work, _MEANS, column, (means.pace, means.quick_mean, means.slow_mean))
-            if season >= 0:
-                store_rows(work, _LEVELS, column, _levels(params, season, at, means))
+            recent, long_run = products.baseline.recent, products.baseline.long_run
+            store_rows(work, _LEVELS, column, (factor * recent, factor * quick, factor * long_run))
     for pool in range(len(POOLS)):
         _write_growth(tables, work, count, pool, features)
-    _write_year_ago(params.settings, today, season, tables, work, count, features)
 
 
 @stage
-def _period_demand(params: Params, today: Today, products: Products) -> PeriodDemand:
-    demand, window = forecast(params, today, products.at, products.baseline), _window(params, products.at)
-    rate = demand_rate(params.settings, load_terms(params, products.at), demand)
-    return PeriodDemand(rate, demand_variance(rate, demand.lumpiness, demand.doubt * window))
-
-
-@stage
-def _write_shop(params: Params, season: int, features: Features) -> None:
-    settings = params.settings
-    features[0] = 3.0 * contrast(params.shop_seasons[season], 1.0) if season >= 0 else 0.0
-    features[1] = settings.period_days == WEEK
-    features[2] = 3.0 * (1.0 - settings.reliability)
-    features[3] = share(float(settings.lead_spread), 1.0)
-    features[4] = settings.sees_lost_orders and settings.reliability < 1.0
+def _write_shop(settings: Record, features: Features) -> None:
+    features[0] = settings.period_days == WEEK
+    features[1] = 3.0 * (1.0 - settings.reliability)
+    features[2] = share(float(settings.lead_spread), 1.0)
+    features[3] = settings.sees_lost_orders and settings.reliability < 1.0
 
 
 @stage
@@ -215,66 +202,82 @@ def _stock(
 
 
 @stage
-def _sales(state: State, today: Today, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
-    at, means, rate = products.at, products.means, demand.rate + _FEW
-    total = peak = idle = sold_out = full(0.0)
-    for row in range(RECENT):
-        sold = load(state.recent_sales[row], at)
-        total, peak, idle = total + sold, maximum(peak, sold), where(sold > 0.0, idle, idle + 1.0)
-        sold_out = sold_out + load(state.recent_sold_out[row], at)
-    return (
-        2.0 * contrast(means.quick_mean + _FEW, rate),
-        3.0 * contrast(means.pace + _FEW, means.slow_mean + _FEW),
-        contrast(load(state.recent_sales[today.date % RECENT - 1], at) + _FEW, rate),
-        contrast(load(state.recent_sales[today.date % RECENT - 2], at) + _FEW, rate),
-        2.0 * contrast(total * (1.0 / RECENT) + _FEW, rate),
+def _sales(
+    params: Params, state: State, today: Today, products: Products, level: Lanes
+) -> tuple[Lanes, Lanes, tuple[Lanes, ...]]:
+    """Before the features come the level of the last few periods, and their mean factor."""
+    at, baseline, sees_demand = products.at, products.baseline, load_terms(params, products.at).sees_demand
+    total = exposure = peak = idle = sold_out = last = before_last = was_out = full(0.0)
+    quick_sales = quick_exposure = full(0.0)
+    kept, row = 1.0 - params.settings.quick_share, today.date % RECENT
+    for age in range(RECENT, 0, -1):
+        sold, was_out = load(state.recent_sales[row], at), load(state.recent_sold_out[row], at)
+        factor = period_factors(params, today.outlook_row - age, at).factor
+        # As in the baseline, sales that the stock cut short are no sign of low demand.
+        sold = where(was_out > sees_demand, maximum(sold, level * factor), sold)
+        total, exposure, peak = total + sold, exposure + factor, maximum(peak, sold)
+        quick_sales, quick_exposure = kept * quick_sales + sold, kept * quick_exposure + factor
+        idle, sold_out = where(sold > 0.0, idle, idle + minimum(factor, 1.0)), sold_out + was_out
+        before_last, last = last, contrast(sold + _FEW, level * factor + _FEW)
+        row = row + 1 if row + 1 < RECENT else 0
+    quick = (quick_sales + _FEW * level) / (quick_exposure + _FEW)
+    factor = exposure * (1.0 / RECENT)
+    features = (
+        2.0 * contrast(quick + _FEW, level + _FEW),
+        3.0 * contrast(baseline.recent + _FEW, baseline.long_run + _FEW),
+        last,
+        before_last,
+        2.0 * contrast(total * (1.0 / RECENT) + _FEW, level * factor + _FEW),
         2.0 * share(peak, total - peak + _FEW) - 0.7,
         idle * (2.0 / RECENT) - 0.5,
         sold_out * (2.0 / RECENT),
-        load(state.recent_sold_out[today.date % RECENT - 1], at),
+        was_out,
     )
+    return quick, factor, features
 
 
 @stage
-def _noise(params: Params, today: Today, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
+def _noise(params: Params, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
     window, means = _window(params, products.at), products.means
-    needed, age = demand.rate * window, maximum(today.date - load_terms(params, products.at).launched, 0.0)
+    needed = demand.rate * window
     return (
         contrast(needed, 30.0),
         2.0 * share(1.0, needed),
         contrast(demand.variance, 3.0 * demand.rate),
         2.0 * contrast(sqrt(demand.variance * window), 0.5 * needed),
         2.0 * contrast(means.slow_variance + _FEW, means.variance + _FEW),
-        2.0 * share(8.0, age),
+        2.0 * share(8.0, products.baseline.evidence),
     )
 
 
 @stage
-def _seasons(params: Params, season: int, at: int) -> tuple[Lanes, Lanes]:
-    if season < 0:
-        return full(0.0), full(0.0)
-    own, category = season_factors(params, season, at)
-    return 3.0 * contrast(own, 1.0), 3.0 * contrast(category, 1.0)
+def _long_run(params: Params, today: Today, at: int) -> LongRun:
+    return load_rows(
+        LongRun, params.opening[index(today.start - params.settings.first_start)], FIRST_LONG_RUN, at
+    )
 
 
 @stage
-def _weekdays(params: Params, tables: NetworkParams, today: Today, at: int) -> tuple[Lanes, Lanes]:
-    """The factors of the day on which today's order would come, against the shop's."""
-    own, category = weekday_factors(params, today, at)
-    week = columns(params.shop_weekdays, weekday_row(params.settings, today.start, 0), (WEEK,))
-    shop = gather(week, tables.delivery_weekday[today.step % WEEK], params.tile.first + at)
-    return minimum(2.0 * (own - shop), 2.0), minimum(2.0 * (category - shop), 2.0)
+def _long_run_gap(long_run: LongRun, level: Lanes) -> Lanes:
+    """About the share by which the long run's level exceeds today's, from -0.5 to 0.5."""
+    gap = maximum(minimum(2.0 * contrast(long_run.level, level), 0.5), -0.5)
+    return where(long_run.level > 0.0, gap, 0.0)
 
 
 @stage
-def _levels(params: Params, season: int, at: int, means: Means) -> Three:
-    """Today's rate, and a year ago those of the coming weeks and the weeks after. 0 if not on sale then."""
-    coming, after = load(params.year_ago[season, COMING], at), load(params.year_ago[season, AFTER], at)
-    new = coming < 0.0
+def _model(params: Params, today: Today, at: int, demand: Forecast, past_factor: Lanes) -> tuple[Lanes, ...]:
+    means, level, long_run = demand.means, demand.level, _long_run(params, today, at)
+    cycle_rate = means.cycle * (1.0 / params.settings.order_every) + _FEW
+    rate = demand_rate(params.settings, load_terms(params, at), demand) + _FEW
     return (
-        where(new, 0.0, means.pace + 0.7 * (means.slow_mean - means.pace)),
-        where(new, 0.0, coming),
-        where(new, 0.0, after),
+        2.0 * contrast(cycle_rate, level + _FEW),
+        2.0 * contrast(rate, level * past_factor + _FEW),
+        2.0 * contrast(means.after + _FEW, cycle_rate),
+        2.0 * share(means.cycle, means.rest),
+        3.0 * share(sqrt(demand.doubt), 0.5) - 1.0,
+        2.0 * _long_run_gap(long_run, level),
+        2.0 * contrast(maximum(long_run.dispersion, 1.0), 1.0) - 0.8,
+        2.0 * share(long_run.promoted, 0.3),
     )
 
 
@@ -284,18 +287,18 @@ def _load_three(work: Floats, first: int, column: int) -> Three:
 
 
 @stage
-def _add_up(tables: NetworkParams, work: Floats, count: int, pool: int, first: int) -> None:
-    """Sum three rows of the scratch array by group."""
+def _add_up(tables: NetworkParams, work: Floats, count: int, pool: int) -> None:
+    """Sum the levels by group."""
     if tables.groups[pool] == 1:
         one = two = three = full(0.0)
         for column in range(0, count, WIDTH):
-            values = _load_three(work, first, column)
+            values = _load_three(work, _LEVELS, column)
             one, two, three = one + values[0], two + values[1], three + values[2]
         work[_SUMS, 0], work[_SUMS + 1, 0], work[_SUMS + 2, 0] = lane_sum(one), lane_sum(two), lane_sum(three)
         return
     for group in range(0, tables.groups[pool], WIDTH):
         store_rows(work, _SUMS, group, (full(0.0), full(0.0), full(0.0)))
-    group_of, values = tables.group_of[pool], columns(work[first], 0, (3, work.shape[1]))
+    group_of, values = tables.group_of[pool], columns(work[_LEVELS], 0, (3, work.shape[1]))
     for product in range(count):
         group, own = index(group_of[index(product)]), index(product)
         work[_SUMS, group] += values[0, own]
@@ -321,49 +324,14 @@ def _write_growth(tables: NetworkParams, work: Floats, count: int, pool: int, fe
     """Write the growth of each group's other products, so that a product which stands alone sees none."""
     has_peers = tables.groups[pool] < count
     if has_peers:
-        _add_up(tables, work, count, pool, _MEANS)
+        _add_up(tables, work, count, pool)
     for column in range(0, count, WIDTH):
         growth = full(0.0), full(0.0)
         if has_peers:
-            sums, own = _group_sums(tables, work, pool, column), _load_three(work, _MEANS, column)
-            pace, quick = sums[0] - own[0] + _FEW_IN_A_GROUP, sums[1] - own[1] + _FEW_IN_A_GROUP
-            growth = 6.0 * contrast(quick, pace), 4.0 * contrast(pace, sums[2] - own[2] + _FEW_IN_A_GROUP)
+            sums, own = _group_sums(tables, work, pool, column), _load_three(work, _LEVELS, column)
+            recent, quick = sums[0] - own[0] + _FEW_IN_A_GROUP, sums[1] - own[1] + _FEW_IN_A_GROUP
+            growth = 6.0 * contrast(quick, recent), 4.0 * contrast(recent, sums[2] - own[2] + _FEW_IN_A_GROUP)
         store_rows(features, _AT_GROWTH + 2 * pool, column, growth)
-
-
-@stage
-def _write_year_ago(
-    settings: Record,
-    today: Today,
-    season: int,
-    tables: NetworkParams,
-    work: Floats,
-    count: int,
-    features: Features,
-) -> None:
-    """The coming weeks of a year ago against today's rate, and the weeks after against those.
-
-    They are for the product, for its category and for the shop.
-    """
-    few = _FEW_A_WEEK * settings.period_days / WEEK
-    # Late in a long episode, the weeks after are the episode's own, whose demand is hidden.
-    reach = (
-        settings.first_season + season + settings.season_ahead + WEEKS_AFTER * WEEK // settings.period_days
-    )
-    for whose in range(3):
-        pool = _BY_CATEGORY if whose == 1 else _BY_SHOP
-        if season >= 0 and whose:
-            _add_up(tables, work, count, pool, _LEVELS)
-        for column in range(0, count, WIDTH):
-            level = turn = full(0.0)
-            if season >= 0:
-                now, coming, after = (
-                    _group_sums(tables, work, pool, column) if whose else _load_three(work, _LEVELS, column)
-                )
-                level = 3.0 * contrast(coming + few, now + few)
-                if reach <= today.start:
-                    turn = 3.0 * contrast(after + 3.0 * few, coming + 3.0 * few)
-            store_rows(features, _AT_YEAR_AGO + 2 * whose, column, (level, turn))
 
 
 @stage
@@ -386,28 +354,42 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
 def _order(params: Params, state: State, today: Today, products: Products, outputs: Outputs) -> Lanes:
     terms, costs = load_terms(params, products.at), load_newsvendor_terms(params, products.at)
     usual, cycle = forecast(params, today, products.at, products.baseline), params.settings.order_every
-    # `alive` falls from 1 to 0 as a product stops selling.
-    lately = minimum(2.0 * products.means.pace / (demand_rate(params.settings, terms, usual) + EPSILON), 1.0)
-    alive = lately * lately
-
-    lift = scaling(_damped(outputs.forecast, alive))
-    demand = scaled(usual, lift)
-    extra_safety = _MOST_DEVIATIONS * _damped(outputs.safety, alive)
+    power, window = _power_to_raise(params, products, usual), _window(params, products.at)
+    near = minimum(_NEAR_DAYS * params.settings.periods_a_day / window, 1.0)
+    reversion = near * outputs.reversion * _long_run_gap(_long_run(params, today, products.at), usual.level)
+    demand = scaled(
+        usual, scaling(near * _damped(outputs.forecast, power)) * (1.0 + _damped(reversion, power))
+    )
+    extra_safety = _MOST_DEVIATIONS * near * _damped(outputs.safety, power)
     wanted = newsvendor_order(params, state, today, products, TUNING, demand, extra_safety)
 
     # Where stock is dear and lost sales are not made up, even orders beat ones that chase the stock.
+    # They never pass the rule's limit against a write-down.
     dearness = share(_DEAR_CYCLES * cycle * terms.holding_cost, costs.underage_cost)
-    steadiness = alive * dearness * minimum(outputs.steadiness, _STEADIEST)
-    wanted = wanted + steadiness * (demand.means.cycle - wanted)
+    evening = near * dearness * minimum(outputs.steadiness, _STEADIEST) * (demand.means.cycle - wanted)
+    is_open_ended = where(demand.means.rest < ENDLESS, 0.0, full(params.settings.salvage_fraction >= 1.0))
+    wanted = wanted + _damped(evening, power * is_open_ended)
 
     wanted = wanted + maximum(minimum(2.0 * outputs.rounding, 0.0), -1.0) * costs.least_order
     return where(costs.lost_sale_cost + costs.underage_cost > 0.0, as_action(wanted), 0.0)
 
 
 @stage
-def _damped(output: Lanes, alive: Lanes) -> Lanes:
-    """An episode is too short to show what dead stock costs, so outputs lose their power to order more."""
-    return minimum(output, alive * output)
+def _power_to_raise(params: Params, products: Products, demand: Forecast) -> Lanes:
+    """From 1 down to 0, as a product stops selling or leaves its season.
+
+    An episode is too short to show what dead stock costs, so training would buy too much of these.
+    """
+    settings, level = params.settings, demand.level + EPSILON
+    selling = minimum(2.0 * products.baseline.recent / level, 1.0)
+    in_season = minimum(demand.means.cycle / (level * (_OFF_SEASON * settings.order_every)), 1.0)
+    return selling * selling * in_season
+
+
+@stage
+def _damped(change: Lanes, power: Lanes) -> Lanes:
+    """A rise is scaled by `power`, and a fall is kept whole."""
+    return minimum(change, power * change)
 
 
 NETWORK = Network(

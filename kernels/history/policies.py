@@ -122,6 +122,14 @@ def minmax(params: Params, state: State, today: Today, products: Products, days:
 
 
 @stage
+def capped_base_stock(
+    params: Params, state: State, today: Today, products: Products, units: Weights
+) -> Lanes:
+    """Order up to `units[0]`, but no more than `units[1]` at once (Xin, 2021)."""
+    return minimum(units[0] - _nominal_position(products.inventory), units[1])
+
+
+@stage
 def current(params: Params, state: State, today: Today, products: Products, weights: Weights) -> Lanes:
     """Order by the shop's own reorder points."""
     held, at = products.inventory.stock + products.inventory.on_order, products.at

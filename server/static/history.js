@@ -129,7 +129,7 @@ export default function historyView(episode, page) {
         ["Units lost", whole(grade.units_lost)],
         ["Units wasted", whole(grade.units_wasted)],
       ],
-      sameOnEverySeed: terms.split === "test" && !terms.lead_spread && terms.reliability === 1,
+      sameOnEverySeed: terms.split === "test" && terms.demand === "replay" && !terms.lead_spread && terms.reliability === 1,
     }),
   };
 }
@@ -153,6 +153,7 @@ function shelfColumns(basket, products, { period, order_every: every }, untilOrd
     if (lasts > 999) return "–";
     return h("span", { class: lasts < (untilOrderDay() || every) + row.lead_time && "bad" }, periods(lasts));
   }
+  const forecast = (row) => `${tenths(row.lead_demand)} + ${tenths(row.cycle_demand)}`;
   const recent = (row) => sum(row.recent_sales);
   const trend = (row) =>
     h(
@@ -166,6 +167,7 @@ function shelfColumns(basket, products, { period, order_every: every }, untilOrd
       idOf(row),
       row.pack !== 1 && `pack of ${number(row.pack)}`,
       `lead ${periods(row.lead_time)}`,
+      row.ends_in != null && (row.ends_in < 0 ? "ended" : `ends in ${periods(row.ends_in)}`),
     ]),
     figure("Stock", (row) => row.stock, tenths, { cell: stock }),
     figure("On order", (row) => row.on_order, orBlank),
@@ -173,6 +175,7 @@ function shelfColumns(basket, products, { period, order_every: every }, untilOrd
     products.some((row) => row.shelf_life) && figure("Expiring", (row) => row.expiring, orBlank),
     figure(`Last ${count(7, period)}`, recent, whole, { cell: trend }),
     figure("Pace", (row) => row.pace, tenths),
+    figure("Forecast", (row) => row.lead_demand + row.cycle_demand, tenths, { cell: forecast }),
     figure("Cover", coverOf, tenths, { cell: cover, rising: true }),
     { label: "Order", numeric: true, cell: (row) => basket.box(row) },
   ].filter(Boolean);
@@ -181,6 +184,10 @@ function shelfColumns(basket, products, { period, order_every: every }, untilOrd
 function shelfNotes({ period }, perishes) {
   return glossary([
     ["Pace", `The recent average of units sold a ${period}.`],
+    [
+      "Forecast",
+      "Demand until an order placed now would come, plus demand from then until the next would. The second is 0 for what is not to be bought again.",
+    ],
     [
       "Cover",
       "How long stock and open orders last at that pace. Red if they may run out before an order placed on the next order day after today could come.",
@@ -225,8 +232,12 @@ function catalogColumns(products, { period }) {
 
 function termsInWords({ terms, catalog }) {
   const { period, order_every: every, lead_spread: spread, reliability } = terms;
+  const demand =
+    terms.demand === "replay"
+      ? "the shop's own sales are replayed as demand"
+      : "demand is drawn from the shop's forecast";
   return [
-    `You do the buying for ${count(terms.horizon, period)}, while the shop's own sales are replayed as demand.`,
+    `You do the buying for ${count(terms.horizon, period)}, while ${demand}.`,
     "A unit sold earns that day's price less its cost, and what stays on the shelf costs a little to hold.",
     `Orders go out every ${every > 1 ? count(every, period) : period}, raised to the minimum and to whole packs.`,
     `An order comes after its lead time${spread ? `, give or take ${count(spread, period)}` : ""}.`,

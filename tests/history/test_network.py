@@ -80,41 +80,54 @@ def test_it_orders_the_same_in_another_currency(wild):
 
 
 def test_growth_is_that_of_the_other_products_in_each_group():
-    sim = opened(random_shop(5, 210, periods=20, played=6))  # two tiles
+    sim = opened(random_shop(5, 210, periods=20, played=6), period="day")  # two tiles
     sim.rollout("heuristic", 4)
-    seen, shown = sim.split(sim.current_obs()), features(sim)
+    recent, long_run = sim.sizes.from_tiles(sim.state.baseline)[0, :2]
+    factors, shown = sim.demand_model.factors, features(sim)
+    factor = factors.regular(factors.data.periods - 3, factors.data.periods + 4).mean(axis=0)
     for pool in ("item", "category", "location", "shop"):
         groups = np.zeros(210) if pool == "shop" else getattr(sim.params, pool)[0]
         for product in range(210):
             others = [at for at in range(210) if at != product and groups[at] == groups[product]]
-            pace, quick, slow = (
-                2 + each[0, others].sum() for each in (seen.pace, seen.quick_mean, seen.slow_mean)
-            )
-            assert shown[f"{pool}_quick"][product] == pytest.approx(6 * contrast(quick, pace), abs=1e-5)
-            assert shown[f"{pool}_trend"][product] == pytest.approx(4 * contrast(pace, slow), abs=1e-5)
+            now, usual = (2 + (factor * each)[others].sum() for each in (recent, long_run))
+            assert shown[f"{pool}_trend"][product] == pytest.approx(4 * contrast(now, usual), abs=1e-5)
+    assert shown["shop_trend"].any()
 
 
-def test_a_year_ago_is_the_coming_weeks_then_and_leaves_out_newcomers(tmp_path):
-    sold = np.random.default_rng(0).poisson([3, 30, 8, 12], (70, 4))
-    products = [{"product": at, "price": 2, "cost": 1, "category": "ab"[at > 0]} for at in range(4)]
-    products[3]["launched"] = day(7 * 30)
-    sales = [{"date": day(7 * week), "product": at, "units": n} for (week, at), n in np.ndenumerate(sold)]
-    settings = {"period": "week", "lead_time": 14, "test_from": day(7 * 62)}
+def test_a_planned_peak_is_no_surprise_and_an_unplanned_one_is(tmp_path):
+    products = [{"product": name, "price": 2, "cost": 1} for name in ("planned", "unplanned")]
+    sales = [
+        {"date": day(at), "product": row["product"], "units": 40 if at in (98, 99) else 10}
+        for at in range(110)
+        for row in products
+    ]
+    plans = [{"start": day(98), "end": day(99), "product": "planned", "lift": 4}]
+    folder = write_folder(tmp_path, {"test_from": day(100)}, products=products, sales=sales, plans=plans)
+    sim = fashionsim.make_batch(folder, split="test")
+    sim.reset()
+    shown = features(sim)
+    for name in ("quick", "trend", "last", "before_last", "recent"):
+        planned, unplanned = shown[name]
+        assert abs(planned) < 0.15 < unplanned, name
+
+
+def test_the_long_run_is_the_regular_sales_of_two_years(tmp_path):
+    sold = np.random.default_rng(0).poisson(np.linspace(40, 20, 50))
+    sales = [
+        {"date": day(7 * week), "product": "tea", "units": units, "price": 1.5 if week % 10 == 4 else 2}
+        for week, units in enumerate(sold)
+    ]
+    products, settings = (
+        [{"product": "tea", "price": 2, "cost": 1}],
+        {"period": "week", "test_from": day(280)},
+    )
     sim = fashionsim.make_batch(
         write_folder(tmp_path, settings, products=products, sales=sales), split="test"
     )
-    seen, shown = sim.split(sim.reset()), features(sim)
-    now, coming, after = (
-        0.3 * seen.pace[0] + 0.7 * seen.slow_mean[0],
-        sold[10:13].mean(0),
-        sold[13:17].mean(0),
+    regular = sold[:40][np.arange(40) % 10 != 4]
+    assert np.ravel(sim.demand_model.long_run) == pytest.approx(
+        [regular.mean(), regular.var() / regular.mean(), 0.1], rel=1e-4
     )
-    peers = {"": [[0], [1], [2], []], "category_": [[0], [1, 2], [1, 2], [1, 2]], "shop_": [[0, 1, 2]] * 4}
-    for whose, groups in peers.items():
-        levels = [3 * contrast(coming[group].sum() + 1, now[group].sum() + 1) for group in groups]
-        turns = [3 * contrast(after[group].sum() + 3, coming[group].sum() + 3) for group in groups]
-        assert shown[f"{whose}year_ago"] == pytest.approx(levels, abs=1e-5)
-        assert shown[f"{whose}year_ago_after"] == pytest.approx(turns, abs=1e-5)
 
 
 def test_learned_beats_the_heuristic_on_most_shops_that_it_has_not_seen():
@@ -134,11 +147,11 @@ def test_training_leaves_alone_the_weights_of_what_a_shop_never_shows():
     before, after = (policy.networks["products"] for policy in (poor, trained))
     moved = {name for name in before.hidden if before.hidden[name] != after.hidden[name]}
     assert {"stock", "trend"} <= moved
-    assert moved.isdisjoint({"year_ago", "shop.weekly", "waits"})
-    assert before.dials["safety"]["year_ago"] == after.dials["safety"]["year_ago"]
+    assert moved.isdisjoint({"shop.lead_spread", "shop.weekly", "waits"})
+    assert before.dials["safety"]["waits"] == after.dials["safety"]["waits"]
 
 
-def test_no_dial_buys_more_of_a_product_that_has_stopped_selling(tmp_path):
+def test_no_output_buys_more_of_a_product_that_has_stopped_selling(tmp_path):
     products = [{"product": name, "price": 10, "cost": 4} for name in ("dead", "alive")]
     sales = [{"date": day(at), "product": "alive", "units": 3} for at in range(200)]
     sales.append({"date": day(80), "product": "dead", "units": 21})
@@ -150,3 +163,30 @@ def test_no_dial_buys_more_of_a_product_that_has_stopped_selling(tmp_path):
     )
     assert bold["dead"] <= usual["dead"] + 1
     assert bold["alive"] > 2 * usual["alive"]
+
+
+@pytest.mark.parametrize("output", [-1.0, 1.0])
+def test_no_output_buys_what_has_ended_is_at_clearance_or_is_out_of_season(tmp_path, output):
+    days = range(900)
+    sold = {
+        "tee": [(at, 4, 10) for at in days],
+        "ended": [(at, 4, 10) for at in days],
+        "cleared": [(at, 4, 10) if at < 870 else (at, 12, 5) for at in days],
+        "coat": [(at, 4, 10) for at in days if at % 365 < 120],
+    }
+    products = [{"product": name, "price": 10, "cost": 3} for name in sold]
+    products[1]["ends"] = day(902)
+    sales = [
+        {"date": day(at), "product": name, "units": units, "price": price}
+        for name, rows in sold.items()
+        for at, units, price in rows
+    ]
+    stock = [{"date": day(900), "product": name, "units": 0} for name in sold]
+    folder = write_folder(tmp_path, {"order_every": 7}, products=products, sales=sales, stock=stock)
+    usual, bold = (
+        {line.product: line.quantity or 0 for line in fashionsim.advise(folder, policy).lines}
+        for policy in ("heuristic", any_policy("drugstore", 0, bias=output))
+    )
+    assert (bold["ended"], bold["cleared"]) == (0, 0)
+    assert bold["coat"] <= usual["coat"] + 1 <= 3
+    assert output * (bold["tee"] - usual["tee"]) > 10

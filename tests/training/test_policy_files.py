@@ -8,7 +8,7 @@ import pytest
 
 import fashionsim
 from fashionsim import InputError, LearnedPolicy
-from fashionsim.policies.learned import MAX_BYTES, Layers, TrainingRecord
+from fashionsim.policies.learned import BASE_RULES, MAX_BYTES, Layers, TrainingRecord
 from tests.training.small import DAYS, TEST_FROM, any_policy, day, write_shop
 
 
@@ -66,7 +66,8 @@ EDITS = {
     "half a character": (lambda f: f.update({"\ud800": 1}), "damaged"),
     "no checksum": (lambda f: f.pop("sha256"), "changed since"),
     "no version": (lambda f: f.pop("format_version"), "damaged"),
-    "a later format": (lambda f: f.update(format_version=2, networks="new"), "format 2.*upgrade fashionsim"),
+    "a later format": (lambda f: f.update(format_version=3, networks="new"), "format 3.*upgrade fashionsim"),
+    "another base rule": (lambda f: f.update(base_rule="original"), "changed since"),
     "another format": (lambda f: f.update(format=["x"]), "not a policy file"),
 }
 
@@ -126,6 +127,13 @@ def test_a_later_releases_feature_is_refused_and_one_that_is_left_out_weighs_not
     assert "'weather', which this release lacks" in refusal("run", shop, "--policy", "mine.json")
     save(hidden={"bias": (1.0,) * 16})
     assert sum(weights("mine.json")) == 16
+
+
+def test_a_later_releases_base_rule_is_refused(shop, refusal, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setitem(BASE_RULES, "history", "oracle")
+        any_policy(shop).save("mine.json")
+    assert "base rule 'oracle', which this release lacks" in refusal("run", shop, "--policy", "mine.json")
 
 
 def test_an_audit_has_no_network(file, refusal):

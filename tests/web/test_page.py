@@ -150,7 +150,7 @@ def test_a_phone_shows_every_column_of_a_decision_and_keeps_the_figure_in_view(p
     needed = {
         "fashion": {"On hand", "On order", "Last sold", "Cost", "Appeal", "Price", "Reorder", "Satisfaction"},
         "expert": {"On hand", "On order", "Price", "Demand", "Cost", "Lead days"},
-        "drugstore": {"Stock", "On order", "Pace", "Cover", "Order"},
+        "drugstore": {"Stock", "On order", "Pace", "Forecast", "Cover", "Order"},
         "seo_collection_optimization": {"Issue", "Repair"},
     }
     # Of each tab: how wide the page is, and the columns whose first cell is wholly on the screen.
