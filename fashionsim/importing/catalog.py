@@ -167,7 +167,7 @@ class Catalog:
 
     def _unsold(self, matches: dict[ProductRow, list[str]], index: "_Index", last_day: int) -> list[str]:
         """Match the never-sold products that belong. A file with no sold product may be another shop's."""
-        wanted: dict[str, Label] = {}
+        wanted, shared = dict[str, Label](), list[str]()
         for file in self._files:
             is_ours = any(matches[row] for row in file.rows)
             for row in (row for row in file.rows if not matches[row] and not row.is_parent):
@@ -179,6 +179,11 @@ class Catalog:
                     or vocabulary.kind_of_name(label.name or product)
                 ):
                     continue
+                if "," in label.sku and any(
+                    index.find(Label(sku.strip(), ""), None) for sku in label.sku.split(",")
+                ):
+                    shared.append(label.sku)
+                    continue
                 has_stock = (
                     is_ours
                     and row.is_tracked
@@ -186,6 +191,11 @@ class Catalog:
                 )
                 if has_stock or tables.day_cell(row.row, "launched") > last_day:
                     wanted.setdefault(product, label)
+        if shared:
+            self._findings.left_out.append(
+                f"the rows that list several SKUs ({listed(shared, 3)}), since their stock is not any one"
+                " product's: enter those counts in stock.csv"
+            )
         added = [product for product, label in wanted.items() if index.add_if_new(product, label)]
         if added:
             matches |= {

@@ -49,6 +49,7 @@ _REASONS = {
     LineKind.TIP: "of tips",
     LineKind.SHIPPING: "of shipping",
     LineKind.FEE: "of fees, gift cards and other things that are not stock",
+    LineKind.DISCOUNT: "of discounts, which are taken off the other lines of their orders",
     LineKind.SUMMARY: "of totals or payments",
     LineKind.NO_PRODUCT: "with no product, or with an email address in its name",
     LineKind.NO_UNITS: "with no quantity",
@@ -273,14 +274,16 @@ class Demand:
     def _tally(self) -> None:
         self._ledger.run(
             f"""create table bulk as
-            with sizes as (select line, day, product, units, ln(units) as size from sold where units > 0),
+            with sizes as not materialized (
+                select line, day, product, units, ln(units) as size from sold where units > 0
+            ),
             sums as (
                 select product, count(*) - 1 as others, sum(size) as total, sum(size * size) as squares
                 from sizes group by product having others >= {_BULK_OTHERS}
             )
             select line, day, product, units, (total - size) / others as mean, exp(mean) as usual
             from sizes join sums using (product)
-            where units >= {_BULK_TIMES} * greatest(usual, 1)
+            where units >= {_BULK_TIMES} and units >= {_BULK_TIMES} * usual
                 and size > mean + {_BULK_DEVIATIONS} * sqrt(greatest(0,
                     (squares - size * size) / others - mean ** 2));
             create table daily as
@@ -346,7 +349,8 @@ class Demand:
         found = self._ledger.run(
             f"""select file, sum(units) filter ({IS_DEMAND}), sum(units) filter ({is_counted}),
                 sum(net) filter ({IS_DEMAND}), sum(tax) filter ({IS_DEMAND}),
-                sum(sign(units) * (net + coalesce(tax, 0))) filter ({is_counted} and not {IS_DEMAND}),
+                sum(sign(units) * (net + coalesce(tax, 0)))
+                    filter ({is_counted} and not {IS_DEMAND} and kind != {LineKind.DISCOUNT}),
                 sum(net) filter (kind in ({LineKind.TIP}, {LineKind.SHIPPING}))
             from settled group by file order by file"""
         )

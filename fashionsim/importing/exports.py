@@ -49,7 +49,7 @@ class Export:
     """What only a flag can settle. They are asked together, once the file has been read."""
     _infer_mark: Callable[[], str | None] | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return Path(self.source.name).name
 
@@ -106,6 +106,11 @@ class Export:
         """A column's cells in the sample, blank ones too."""
         cells = (row[at] if at < len(row) else "" for _, row in self.top.lines[self.top.best + 1 :])
         return [cell if isinstance(cell, StoredNumber) else cell.strip() for cell in cells]
+
+    def values(self, at: int) -> set[str]:
+        """A column's distinct cells in the sample, without blank ones."""
+        cells = {row[at] for _, row in self.top.lines[self.top.best + 1 :] if at < len(row)}
+        return set(map(str.strip, cells)) - {""}
 
     def numbers(self, at: int) -> Floats:
         """A column's numbers in the sample, with NaN for any other cell."""

@@ -10,13 +10,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from fashionsim.io.cells import DateOrder
 from fashionsim.io.tables import fold
 
 _SKU = """lineitem sku, variant sku, product variant sku, sku, item sku, product sku, seller sku,
     merchant sku, sku code, custom sku, custom label, custom label sku, sku reference no, nomor referensi sku,
     stock code, product code, item code, article number, article no, article code, article id, part number,
     artikelnummer, artikelnr, art nr, référence, référence produit, code article, code produit, referencia,
-    código, codice articolo, codice, артикул, unique id"""
+    número de referência sku, código,
+    codice articolo, codice, артикул, unique id"""
 _SYSTEM_ID = """listing id, variant id, variation id, sku id, item number, item no, product number,
     product id, item id"""
 _OTHER_CODES = "plu, code, barcode, variant barcode, ean, upc, gtin, isbn, asin"
@@ -29,7 +31,8 @@ _NAME = """lineitem name, product name, item name, product title, item title, pr
 _DESCRIPTION = """product description, item description, description, beschreibung, descripción, descrizione,
     descrição, omschrijving"""
 _VARIANT = """lineitem variant, variant title, product variant title, variant name, variation name,
-    price point name, variant, variation, variations, variation details, variante, nama variasi"""
+    price point name, variant, variation, variations, variation details, variante, nama variasi,
+    nome da variação"""
 _SIZE = "size, sizes, größe, taille, talla, taglia, tamanho, maat"
 _COLOUR = "colour, color, colours, colors, farbe, couleur, colore, cor, kleur"
 _CATEGORY = """category, product category, item category, category name, categories, sales category,
@@ -130,7 +133,7 @@ SALES = Headings(
         date created, created date, created, created on, order time, business date, ds, datum, bestelldatum,
         verkaufsdatum, rechnungsdatum, belegdatum, date de commande, date de vente, fecha, fecha de venta,
         data, dato, waktu pesanan dibuat, tanggal, дата, 日付, 日期, 날짜, week starting, week start,
-        day, week, paid at, paid date, date paid, paid on date""",
+        data de criação do pedido, day, week, sent date, paid at, paid date, date paid, paid on date""",
     time="time, transaction time, sale time, uhrzeit, zeit, heure, hora, ora, tijd",
     order="""order id, amazon order id, order number, order no, order, order name, order ref, invoice no,
         invoice number, invoice id, invoice, receipt number, receipt no, receipt id, receipt, transaction id,
@@ -160,12 +163,13 @@ SALES = Headings(
         retail""",
     gross="gross sales, gross amount, product sales, sku subtotal before discount, ventas brutas",
     net="""net sales, net amount, net revenue, net total, line net, sku subtotal after discount,
-        ventas netas""",
+        ventas netas, pre tax""",
     amount="""line total, line amount, item total, item subtotal, line subtotal, product subtotal,
         total harga produk, subtotal do produto, extended price, sales amount, sales value, revenue, turnover,
         amount, sales, umsatz, betrag, montant, importe, importo, valor, bedrag, сумма, 金額, 金额""",
     subtotal="subtotal, zwischensumme, sous total",
-    total="total, total price, total amount, total sales, gesamtpreis, gesamt, summe, totale, totaal",
+    total="""total, total price, total amount, total sales, final price, gesamtpreis, gesamt, summe, totale,
+        totaal""",
     order_subtotal="order subtotal, order subtotal amount, order value",
     order_total="order total, order total amount, order amount, grand total",
     tax="""tax, taxes, tax amount, total tax, sales tax, item tax, line tax, order total tax amount, vat,
@@ -176,14 +180,18 @@ SALES = Headings(
     discount="""lineitem discount, line discount, item discount, item promotion discount, discounts, discount,
         discnt, promotional rebates, discount amount, discount percent, discount percentage, discount pct,
         discount rate, rabatt, remise, descuento, descuentos, sconto, desconto, korting""",
-    order_discount="order discount, order discount amount, cart discount, cart discount amount",
+    order_discount="""order discount, order discount amount, cart discount, cart discount amount,
+        seller voucher, voucher ditanggung penjual, cupom do vendedor""",
     cost=f"{_COST}, cost",
-    line_cost="cost of goods, cost of goods sold, cogs, total cost, line cost, cost of sales",
+    line_cost="""cost of goods, cost of goods sold, cogs, total cost, line cost, cost of sales,
+        costo de los bienes""",
     cancelled="cancelled at, canceled at, cancelled on, cancelled date, cancelled time, cancellation date",
     voided="""void, voided, is void, is voided, cancelled, canceled, is cancelled, is canceled, storno,
         storniert""",
+    refunded="""refunded, is refunded, returned, is returned, refund status, return status,
+        return refund status, status pembatalan pengembalian, status da devolução reembolso""",
     status="item status, line status, status, sale status, transaction status, statut, estado, stato",
-    order_status="order status, financial status, payment status, bestellstatus",
+    order_status="order status, financial status, payment status, bestellstatus, status do pedido",
     type="""event type, transaction type, receipt type, sale type, sale kind, movement type, entry type,
         document type, voucher type, tipo de recibo, type, typ, tipo""",
     line_type="line type, line item type, itemization type, item type",
@@ -265,6 +273,8 @@ class Dialect(NamedTuple):
     signs: str
     """A file is in this dialect if it has all of these headings."""
     roles: Mapping[str, str]
+    date_order: DateOrder | None = None
+    """The order in which it writes dates, whatever the shop's country."""
 
 
 # Shopify writes an order's location, like its other fields, on its first line only.
@@ -272,6 +282,9 @@ _ORDER_LINES = {"discount": "lineitem discount", "order_discount": "discount amo
 _ORDER_LINES |= {"order_subtotal": "subtotal", "order_total": "total", "subtotal": "", "total": ""}
 _AMAZON = {"price": "", "gross": "item price", "listing": ""}
 _WOOCOMMERCE = {"price": "item cost", "discount": "", "order_discount": "", "sku": "sku"}
+# Toast gives a dish another item id on each menu.
+_TOAST = {"price": "", "gross": "gross price", "net": "net price", "sku": "sku, plu"}
+_TOAST |= {"listing": "master id, item id"}
 AMAZON = "Amazon orders"
 DIALECTS = (
     Dialect(
@@ -283,6 +296,7 @@ DIALECTS = (
         "Etsy order items",
         "sale date, item name, buyer",
         {"discount": "", "order_discount": "discount amount"},
+        "month",
     ),
     Dialect(AMAZON, "amazon order id", _AMAZON),
     Dialect(AMAZON, "purchase date, quantity purchased, order item id", _AMAZON),
@@ -293,9 +307,8 @@ DIALECTS = (
         "line type, receipt number, details",
         {"name": "details", "net": "subtotal", "status": "", "order_status": "status"},
     ),
-    Dialect(
-        "Toast items", "menu item, gross price", {"price": "", "gross": "gross price", "net": "net price"}
-    ),
+    Dialect("Toast items", "menu item, gross price", _TOAST),
+    Dialect("Toast items", "menu item, net price, void", _TOAST),
     Dialect("a forecasting table", "ds, y", {"units": "y"}),
     Dialect("a forecasting table", "item id, timestamp, target", {"units": "target"}),
 )

@@ -57,7 +57,7 @@ class Label(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str, str]:
-        """What is remembered of it."""
+        """The parts of the label that the manifest keeps."""
         return self.sku, self.name, self.listing, self.unit
 
 
@@ -351,9 +351,8 @@ def _with_ids(groups: list[_Group], listed_skus: set[str]) -> dict[str, _Group]:
     """A product keeps its id in the folder. A new one takes its newest SKU, or else its newest name."""
     by_id = {group.known: group for group in groups if group.known}
     for group in sorted((group for group in groups if not group.known), key=lambda group: -group.usage.lines):
-        newest = max(
-            group.members, key=lambda each: (bool(each[0].sku), each[1].last_day, each[1].first_day)
-        )[0]
+        named = [each for each in group.members if each[0].sku or each[0].name] or group.members
+        newest = max(named, key=lambda each: (bool(each[0].sku), each[1].last_day, each[1].first_day))[0]
         spellings = [label.sku for label, *_ in group.members if sku_key(label.sku) == sku_key(newest.sku)]
         sku = max(spellings, key=lambda sku: (sku in listed_skus, not sku.endswith(".0"), len(sku)))
         product = sku or newest.name
@@ -429,7 +428,7 @@ def _size_units(products: Products, groups: Mapping[str, _Group], unit_sizes: Ma
 
 
 def _report(groups: Mapping[str, _Group], findings: Findings) -> None:
-    joined, split = [], []
+    joined, split, merged = [], [], []
     for product, group in groups.items():
         earlier = {label.sku or label.name for label, _, at in group.members if at < 0}
         new = {label.sku or label.name for label, _, at in group.members if at >= 0} - earlier
@@ -437,10 +436,18 @@ def _report(groups: Mapping[str, _Group], findings: Findings) -> None:
             split += [product] * (not group.known)
         elif others := sorted(new - {product, ""}):
             joined.append(f"{listed(others, 2)} with {quoted(product)}")
+        sold = [(label.name, usage) for label, usage, at in group.members[:_MAX_COMPARED] if at >= 0]
+        if any(_are_variants(sold[0][0], name) and sold[0][1].overlaps(usage) for name, usage in sold[1:]):
+            merged.append(product)
     if joined:
         findings.assumed.append(
             "one product under several SKUs or titles, so these are joined:"
             f" {and_more(joined, separator='; ')}"
+        )
+    if merged:
+        findings.assumed.append(
+            f"variants that share a SKU are one product, for {some_products(merged)}: if they are stocked"
+            " apart, add --column product=HEADING with the heading of the names"
         )
     if split:
         findings.assumed.append(

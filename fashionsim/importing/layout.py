@@ -13,7 +13,7 @@ from fashionsim.history.scenario import Floats
 from fashionsim.importing import headings, vocabulary
 from fashionsim.importing.exports import Export, dates_across, is_written_date
 from fashionsim.importing.headings import MONEY_ROLES, SALES, Headings
-from fashionsim.io.cells import is_date, is_number, shown_as
+from fashionsim.io.cells import DateOrder, is_date, is_number, shown_as
 from fashionsim.io.tables import flag_of, fold
 
 DATED_EXPORTS = (
@@ -41,6 +41,8 @@ class Layout:
     """The columns of a wide table that hold units."""
     skipped: list[str] = field(default_factory=list)
     """The headings of a wide table that are not products."""
+    date_order: DateOrder | None = None
+    """The order of day and month, should neither a flag nor the dates show it."""
 
     @property
     def is_dialect(self) -> bool:
@@ -89,7 +91,9 @@ def layout_of(export: Export) -> Layout:
     roles = {role: at for role, at in roles.items() if role in chosen or _fits_role(export, roles, role)}
     if "units" not in roles and roles.keys().isdisjoint(("net", "gross")):
         _decide_units_or_money(export, roles, chosen)
-    return Layout("lines", dialect.title if dialect else _PLAIN_LINES, roles, chosen)
+    if dialect:
+        return Layout("lines", dialect.title, roles, chosen, date_order=dialect.date_order)
+    return Layout("lines", _PLAIN_LINES, roles | _worded_discount(export, roles), chosen)
 
 
 def whole_number_columns(export: Export, roles: Mapping[str, int]) -> list[str]:
@@ -126,7 +130,7 @@ def _fits_role(export: Export, roles: Mapping[str, int], role: str) -> bool:
             and export.holds(at, is_number)
             and (role == "unit_size" or _scales(export, roles))
         )
-    if role == "unit":
+    if role in ("unit", "refunded"):
         return not export.holds(at, is_number)
     if role == "type" and " " not in export.headings[at] and len(export.headings[at]) <= 4:
         return any(map(vocabulary.is_transaction_type, set(export.column(at))))
@@ -201,6 +205,21 @@ def _worded_units(export: Export, roles: Mapping[str, int]) -> dict[str, int]:
         flags = " or ".join(export.flag("units", at) for at in found)
         raise export.refusal(f"it is not clear which column is the quantity sold: add {flags}")
     return {"units": found[0]} if found else {}
+
+
+def _worded_discount(export: Export, roles: Mapping[str, int]) -> dict[str, int]:
+    """A discount under a heading such as `Promo Discount`, where no total would show that it was missed."""
+    if "price" not in roles or roles.keys() & {*LINE_TOTALS, "discount", "order_discount"}:
+        return {}
+    found = [
+        at
+        for at, heading in enumerate(export.headings)
+        if vocabulary.is_about_discounts(heading)
+        and at not in roles.values()
+        and export.holds(at, lambda cell: is_number(cell.removesuffix("%")))
+    ]
+    is_plain = fold(export.headings[roles["price"]]).removeprefix("unit") == "price"
+    return {"discount": found[0]} if is_plain and len(found) == 1 else {}
 
 
 def _with_dates_across(export: Export, roles: dict[str, int], dated: list[int]) -> Layout:

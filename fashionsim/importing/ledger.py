@@ -1,6 +1,6 @@
 """Every line of the sales as numbers in a database on disk, and the rules that settle which lines are demand.
 
-The database keeps memory from growing with the lines. `settle` leaves three views in it:
+The database keeps memory from growing with the lines. It ends with a table and two views:
 
 - `settled` has each line with its product, its `LineKind` and its takings, after discounts and without tax.
 - `stocked` is the same, with a kit's line replaced by a line for each of its parts.
@@ -177,29 +177,24 @@ def settle(ledger: Ledger, products: Products, currency: int, findings: Findings
         "labels", label=labels, product=products.product_of, kind=products.kind_of, size=products.size_of
     )
     _name_lines(ledger)
-    for table, columns in _EMPTY_TABLES.items():
-        ledger.run(f"create table {table} ({columns})")
+    ledger.run("; ".join(f"create table {table} ({columns})" for table, columns in _EMPTY_TABLES.items()))
     weekly = _find_repeats(ledger, findings) if ledger.files > 1 else []
-    if ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}:
+    has_figures = ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}
+    if has_figures or (LineKind.DISCOUNT in products.kind_of and _has_discount_lines(ledger)):
         _reconcile_orders(ledger)
     is_ours = f"currency in (0, {currency})"
     ledger.run(
-        f"""create table priced as
-        select line, file, day, second, ticket, named.numbered, product, units, if({is_ours}, price,
-            null) as price,
+        f"""create table settled as
+        select line, file, day, second, ticket, named.numbered, product, units,
+            if({is_ours}, price, null) as price,
             if({is_ours}, cost, null) as cost, if({is_ours}, net * coalesce(kept * untaxed, 1), null) as net,
             if({is_ours}, net * kept * (1 - untaxed), null) as tax,
             if(file != coalesce(counted_in, file) or is_in_week, {LineKind.REPEATED}, kind) as kind
         from named left join repeats using ({_SALE}) left join orders using ({_ORDER})
             left join in_weeks using (file, day, product)"""
     )
-    _match_returns(ledger)
-    ledger.run(
-        f"""create view settled as select priced.* replace (
-            coalesce(undone.kind, if(units < 0 and priced.{IS_DEMAND}, {LineKind.RETURNED},
-                priced.kind)) as kind
-        ) from priced left join undone using (line)"""
-    )
+    if ledger.run("select 1 from settled where units < 0 limit 1"):
+        _match_returns(ledger)
     return weekly
 
 
@@ -214,7 +209,7 @@ def expand_kits(ledger: Ledger, kits: Mapping[int, Mapping[int, float]]) -> None
     ledger.put("parts", product=np.array(kit), part=np.array(part), quantity=np.array(quantity, np.float64))
     ledger.run(
         f"""create table shares as
-        with own as (select product as part, avg(price) as price from priced where price > 0 group by all),
+        with own as (select product as part, avg(price) as price from settled where price > 0 group by all),
         worth as (
             select *, quantity * coalesce(price, avg(price) over (partition by product), 1) as worth
             from parts left join own using (part)
@@ -237,11 +232,11 @@ def _name_lines(ledger: Ledger) -> None:
     """
     ledger.run(
         f"""create table undone_orders as
-            select ticket, day, max(order_kind) as undone from lines where order_kind > 0 and numbered group
-                by all;
+            select ticket, day, max(order_kind) as undone from lines where order_kind > 0 and numbered
+            group by all;
         create table unpriced as select file, channel, true as is_unpriced from (
-            select file, channel, count(price) as prices, sum(count(price)) over (partition by file) as
-                all_prices
+            select file, channel, count(price) as prices,
+                sum(count(price)) over (partition by file) as all_prices
             from lines where channel > 0 group by file, channel
         ) where prices = 0 and all_prices > 0;
         create view named as select
@@ -249,7 +244,7 @@ def _name_lines(ledger: Ledger) -> None:
                 cost / size as cost),
             product, units < 0 as is_return, if(numbered, 0, second // 60) as minute,
             if(numbered, ticket, -1 - line) as basket,
-            case when undone > {LineKind.REFUNDED} then undone
+            case when undone > {LineKind.REFUNDED} and lines.kind != {LineKind.SUMMARY} then undone
                 when lines.kind <= {LineKind.REFUNDED} and labels.kind > 0 then labels.kind
                 when lines.{IS_DEMAND} and is_unpriced then {LineKind.OTHER_CHANNEL}
                 when lines.{IS_DEMAND} and undone > 0 and units > 0 then undone
@@ -308,8 +303,9 @@ def _find_days_in_weeks(ledger: Ledger) -> list[int]:
         with totals as (select file, day, product, sum(units) as units from named group by all)
         select days.*, weeks.day as week, weeks.units as total,
             week >= min(days.day) over (partition by days.file) and week + 6 <= last as is_whole
-        from (select *, max(day) over (partition by file) as last from totals where file not in {files}) as
-            days
+        from (
+            select *, max(day) over (partition by file) as last from totals where file not in {files}
+        ) as days
         join (from totals where file in {files}) as weeks
             on days.product = weeks.product and days.day between weeks.day and weeks.day + 6"""
     )
@@ -325,6 +321,15 @@ def _find_days_in_weeks(ledger: Ledger) -> list[int]:
     return files
 
 
+def _has_discount_lines(ledger: Ledger) -> bool:
+    """Whether any order that sells something has its discount on a line of its own."""
+    query = f"""select 1 from lines where units > 0 and ticket in (
+        select ticket from lines join labels using (label)
+        where labels.kind = {LineKind.DISCOUNT} and numbered
+    ) limit 1"""
+    return bool(ledger.run(query))
+
+
 def _reconcile_orders(ledger: Ledger) -> None:
     """For each order, the shares of its lines' takings that are `kept` after its discount, and `untaxed`.
 
@@ -332,24 +337,28 @@ def _reconcile_orders(ledger: Ledger) -> None:
     its totals say otherwise, and they may show that it was a waived shipping charge. Prices include the tax
     if the goods and the shipping already make the total. A line with no order is an order of its own.
     """
-    is_goods = f"kind not in ({LineKind.TIP}, {LineKind.SHIPPING}, {LineKind.SUMMARY}, {LineKind.NO_PRODUCT})"
+    others = (LineKind.TIP, LineKind.SHIPPING, LineKind.SUMMARY, LineKind.NO_PRODUCT, LineKind.DISCOUNT)
+    is_goods = f"kind not in {tuple(map(int, others))}"
+    values = ("goods", "net", "gross", "goods + shipping", "goods + tax", "goods + shipping + tax")
+    gaps = ", ".join(f"abs({value} - stated), abs({value} + charges - stated)" for value in values)
     ledger.run(
         f"""create or replace table orders as
         with sums as (
             select {_ORDER}, coalesce(max(order_discount), 0) as discount, max(order_subtotal) as subtotal,
+                coalesce(sum(net) filter (kind = {LineKind.DISCOUNT} and units < 0), 0) as discount_lines,
                 max(order_total) as total, coalesce(max(shipping), 0) as shipping,
                 coalesce(max(order_tax), sum(tax), 0) as tax, bool_or(tax_included) as included,
                 coalesce(sum(net) filter (kind in ({LineKind.TIP}, {LineKind.SHIPPING})), 0) as charges,
                 sum(price * abs(units)) filter ({is_goods}) as gross, sum(net) filter ({is_goods}) as net,
                 0.015 + 0.005 * sum(abs(units)) as tolerance, max(order_tax) is not null as is_tax_of_order,
-                if(sum(units) < 0, -1, 1) as direction, max(currency) as paid_in
+                if(sum(units) filter ({is_goods}) < 0, -1, 1) as direction, max(currency) as paid_in
             from named group by all
         ),
         goods as (
             select *, greatest(0, case
-                when discount = 0 then net
-                when abs(gross - discount + shipping - subtotal) < 0.015 then least(net,
-                    gross - discount + shipping)
+                when discount = 0 then net - discount_lines
+                when abs(gross - discount + shipping - subtotal) < 0.015
+                    then least(net, gross - discount + shipping)
                 when abs(net - discount - subtotal) < 0.015 then net - discount
                 when abs(net - discount + shipping + tax - total) < 0.015 then net - discount
                 else least(net, gross - discount) end) as goods
@@ -360,16 +369,13 @@ def _reconcile_orders(ledger: Ledger) -> None:
             tax > 0 and coalesce(
                 included,
                 abs(goods + charges + shipping - total) < least(tolerance, tax / 2)
-                    or abs(subtotal + shipping - total) < 0.005 and abs(goods + charges - subtotal) <
-                        tolerance,
+                    or abs(subtotal + shipping - total) < 0.005
+                        and abs(goods + charges - subtotal) < tolerance,
                 false
             ) as has_tax,
             if(has_tax and goods > 0, greatest(0, 1 - tax / (goods + if(is_tax_of_order, shipping, 0))),
                 1) as untaxed,
-            list_min(list_transform(
-                [goods, net, gross, goods + shipping, goods + tax, goods + shipping + tax],
-                lambda value: least(abs(value - stated), abs(value + charges - stated))
-            )) < tolerance as adds_up
+            least({gaps}) < tolerance as adds_up
         from goods"""
     )
 
@@ -379,7 +385,7 @@ def _match_returns(ledger: Ledger) -> None:
     candidates = ledger.stream(
         f"""with keyed as (
             select *, abs(units) as size, coalesce(round(price, 2), -1) as each
-            from priced where kind <= {LineKind.REFUNDED}
+            from settled where kind <= {LineKind.REFUNDED}
         )
         select product, size, each, units < 0, if(numbered, ticket, 0), line
         from keyed join (
@@ -400,3 +406,7 @@ def _match_returns(ledger: Ledger) -> None:
                 del tickets[at], lines[at]
     kinds = np.tile([LineKind.REVERSED, LineKind.REVERSING], len(pairs) // 2)
     ledger.put("undone", line=np.array(pairs, np.int64), kind=kinds)
+    ledger.run(
+        f"""update settled set kind = undone.kind from undone where settled.line = undone.line;
+        update settled set kind = {LineKind.RETURNED} where units < 0 and {IS_DEMAND}"""
+    )

@@ -22,7 +22,7 @@ from fashionsim.importing.vocabulary import LineKind
 from fashionsim.io.streams import ColumnReader, Rows
 from fashionsim.io.tables import TableRow, flag_of, fold, is_nothing
 
-_ROLES = ("status", "order_status", "type", "line_type", "cancelled", "voided", "channel", "unread")
+_ROLES = ("status", "order_status", "type", "line_type", "cancelled", "voided", "refunded", "channel")
 _OF_ORDER = ("order_status", "cancelled")
 _MAX_VALUES = 12
 """A column with more distinct values than this is not taken for a status by its cells."""
@@ -43,9 +43,11 @@ class KindReader:
         self._export = export
         self._keep, self._skip = ({*map(value_key, values)} for values in (request.keep, request.skip))
         self.places = {key: at for key, at in layout.roles.items() if _role(key) in _ROLES}
+        if "returned" in layout.roles:  # a quantity also says how much of the line came back
+            self.places.pop("refunded", None)
         self._has_status = any(_role(key) in ("status", "order_status") for key in self.places)
         self.places |= {f"unread {at}": at for at in _suspects(export, layout)}
-        samples = {key: set(export.column(at)) for key, at in self.places.items()}
+        samples = {key: export.values(at) for key, at in self.places.items()}
         self._has_sales = {key: any(map(vocabulary.is_sale_type, cells)) for key, cells in samples.items()}
         self._has_sale_lines = "saleline" in map(fold, samples.get("line_type", ()))
         self._sign = -1 if _counts_sales_as_outflows(export, layout) else 1
@@ -60,7 +62,9 @@ class KindReader:
         of_line, of_order, units = np.zeros(len(rows)), np.zeros(len(rows)), self._sign * units
         for key in (key for key in read if _role(key) == "type"):
             # A status says that a sale was refunded, but a row whose type is a refund is the return itself.
-            is_return = np.isin(read[key], (LineKind.REFUNDED, LineKind.PARTLY_REFUNDED))
+            # So is a void of a negative quantity, which a till books against the line that it undoes.
+            is_return = (read[key] == LineKind.REFUNDED) | (read[key] == LineKind.PARTLY_REFUNDED)
+            is_return |= (read[key] == LineKind.VOIDED) & (units < 0)
             units, read[key] = np.where(is_return, -abs(units), units), np.where(is_return, 0, read[key])
         for key, kinds in read.items():
             of_line = np.maximum(of_line, kinds)
@@ -117,8 +121,12 @@ class KindReader:
             return LineKind.SKIPPED
         if role == "channel":
             return LineKind.SOLD
-        if role == "line_type":
-            kind: LineKind | None = vocabulary.kind_of_line_type(text, self._has_sale_lines)
+        kind: LineKind | None
+        if role == "refunded":
+            kind = LineKind.REFUNDED if flag_of(text) else vocabulary.kind_of_refund(text)
+            kind = LineKind.PARTLY_REFUNDED if kind and self.keeps_refunded else kind
+        elif role == "line_type":
+            kind = vocabulary.kind_of_line_type(text, self._has_sale_lines)
             kind = kind or (LineKind.MOVEMENT if self._is_movement(key, text) else LineKind.SOLD)
         elif role == "unread":
             kind = None if self._is_doubtful(key, text) else LineKind.SOLD
@@ -145,7 +153,8 @@ class KindReader:
     def _count_doubts(self, key: str, kinds: NDArray[np.float64]) -> None:
         doubts = kinds[kinds < 0]
         self._plain_lines[key] += len(kinds) - len(doubts)
-        self._doubtful_lines.update((-1 - doubts).astype(np.int64).tolist())
+        if len(doubts):
+            self._doubtful_lines.update((-1 - doubts).astype(np.int64).tolist())
 
 
 def value_key(text: str) -> str:
@@ -167,7 +176,7 @@ def _suspects(export: Export, layout: Layout) -> list[int]:
     for at, heading in enumerate(export.headings if layout.shape == "lines" else ()):
         if at in layout.roles.values() or not heading or vocabulary.is_about_people(heading):
             continue
-        values = set(export.column(at))
+        values = export.values(at)
         if len(values) > _MAX_VALUES and not vocabulary.may_be_status(heading):
             continue
         has_sales = any(map(vocabulary.is_sale_type, values))

@@ -412,7 +412,7 @@ class _Reconciler:
     def _describe_discount(self, discount: Discount) -> Iterator[str]:
         if discount == "fraction":
             yield "every discount is below 1, so 0.25 is 25% off (head it 'Discount amount' if it is money)"
-        elif discount == "line":
+        elif discount == "line" and not self._percentages.any():
             flag = self._export.flag("order_discount", self._roles["discount"])
             yield (
                 "a discount is money off its whole line (put % in its heading if it is a percentage, or add"

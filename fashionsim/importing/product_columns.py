@@ -194,6 +194,8 @@ def _is_doubtful(export: Export, at: int, role: str) -> bool | None:
     """Whether a column's cells are unlike those of its role. None if they rule the role out."""
     heading = export.headings[at]
     written = [cell for cell in export.column(at) if cell and cell != heading]
+    if fold(heading) == "enddate" and "startdate" in map(fold, export.headings):
+        return None  # the term of an offer, or of a listing that renews itself
     if role in ("date", "due", "launched", "ends"):
         # A spreadsheet's day number is refused later, which is better than losing the date.
         return (

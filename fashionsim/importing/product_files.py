@@ -39,7 +39,7 @@ class ProductRow:
     row: TableRow
     columns: ProductColumns
     title: str
-    """As written, or else that of its handle or of the row above."""
+    """The row's own title, or else that of its handle or of the row above."""
     source: TableRow
     """The row from which it takes what it lacks: its handle's first, its parent, or itself."""
     is_parent: bool = False

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,10 @@ from fashionsim.io.tables import TableRow, fold, is_nothing
 
 _DAY = 86_400
 _UNDATED = -1
+_WEEK_END_TO_START = 6
+"""Weekly totals are dated on a week's first day, which is so many days before its last."""
 _MAX_LOCATIONS = 1_000
+_ORDER_MARKS = "'#"
 _SYMBOL = re.compile("[$€£¥₹]")
 _TAX_ADDED_IN = ("USD", "CAD", "")
 """Amazon adds tax to the price in these currencies, and includes it in all others."""
@@ -110,7 +114,7 @@ class SalesReader:
         stream = export.stream(positions, limits.MAX_SALES_ROWS, request)
         header_dates = DateReader(lambda: export.header, request.date_order, not export.source.delimiter)
         dates = stream.dates.get("date", header_dates)
-        dates.fallback = flags.date_order
+        dates.fallback = flags.date_order or layout.date_order
         reader, before = _LineReader(stream, pricing, kinds, self.labels, self.names), self._ledger.lines
         megabytes = Path(export.source.name).stat().st_size // MB
         wide = _wide_entries(export, layout, stream, reader, self.labels, dates)
@@ -220,15 +224,16 @@ class _LineReader:
         read = {role: reader.read(rows) for role, reader in self._readers.items()}
         kinds = self._kinds.read(rows, read.get("units", np.ones(len(rows))))
         entries |= {"kind": kinds.of_line, "order_kind": kinds.of_order, "label": self._labels.read(rows)}
-        entries |= self._tickets(rows) | self._figures(read, np.nan_to_num(kinds.units))
+        entries |= self._tickets(rows) | self._figures(read, _or_zero(kinds.units))
         entries |= {role: read[role] for role in ("currency", "channel") if role in read}
         if "returned" in read and not self._kinds.keeps_refunded:
             _take_off_returns(
                 entries, np.nan_to_num(abs(read["returned"] / np.where(kinds.units, kinds.units, 1)))
             )
+        is_return = entries["units"] < 0
         for key in ("kind", "order_kind"):  # a return that is marked as refunded is still the return
-            is_return = (entries["units"] < 0) & (entries[key] <= LineKind.REFUNDED)
-            entries[key] = np.where(is_return, LineKind.SOLD, entries[key]).astype(np.int8)
+            entries[key] = entries[key].astype(np.int8)
+            entries[key][is_return & (entries[key] <= LineKind.REFUNDED)] = LineKind.SOLD
         return self._without_bad_rows(rows, entries)
 
     def dates(self, rows: Rows) -> tuple[Rows, Columns]:
@@ -277,7 +282,7 @@ class _LineReader:
                 return _UNDATED
             if not (day := tables.day_cell(row, column)):
                 return 0
-            self._days[written] = day = day - 6 * self.weeks_end
+            self._days[written] = day = day - _WEEK_END_TO_START * self.weeks_end
             self.first_rows.setdefault(day, row.where(column))
         return self._days[written] * _DAY + second
 
@@ -311,8 +316,9 @@ class _LineReader:
             locations = rows.column("location")
             self.locations.update(locations if len(self.locations) < _MAX_LOCATIONS else ())
             keys = list(map("\0".join, zip(keys, locations, strict=True)))
-        digests = {key: _digest(*key.split("\0")) for key in set(keys)}
-        tickets = np.fromiter(map(digests.__getitem__, keys), np.int64, len(keys))
+        distinct = list(dict.fromkeys(keys))
+        places = dict(zip(distinct, range(len(distinct)), strict=True))
+        tickets = _digests(distinct)[np.fromiter(map(places.__getitem__, keys), np.int64, len(keys))]
         return {"ticket": tickets, "numbered": tickets % 2 == 1}
 
     def _figures(self, read: Mapping[str, Floats], units: Floats) -> Columns:
@@ -330,10 +336,10 @@ class _LineReader:
         if "price" not in read and "gross" not in read:
             return figures | {"units": units}
         gross = read["price"] * count if "price" in read else read["gross"]
-        discount = np.nan_to_num(read.get("discount", 0.0)) * (
-            count if self._pricing.discount == "unit" else 1
-        )
-        net = np.maximum(abs(gross) - np.where(discount < 0, -discount * abs(gross), discount), 0)
+        net = abs(gross)
+        if "discount" in read:
+            discount = _or_zero(read["discount"]) * (count if self._pricing.discount == "unit" else 1)
+            net = np.maximum(net - np.where(discount < 0, -discount * net, discount), 0)
         net = np.where(np.isnan(read["net"]), net, abs(read["net"])) if "net" in read else net
         # Some systems write a refund as a positive quantity for a negative sum.
         is_refund = (gross < 0) | (read.get("net", gross) < 0)
@@ -379,6 +385,11 @@ def _take_off_returns(entries: Columns, share: Floats) -> None:
         entries[name] = entries[name] * np.where(is_whole, 1, 1 - share)
 
 
+def _or_zero(values: Floats) -> Floats:
+    """Replace NaN with 0. `np.nan_to_num` is too slow to call on every block."""
+    return np.where(np.isnan(values), 0, values)
+
+
 def _column_reader(role: str, parse: Callable[[TableRow, str], float]) -> ColumnReader:
     return ColumnReader(role, lambda row: parse(row, role), np.float64)
 
@@ -400,11 +411,16 @@ def _money_or_nothing(row: TableRow, column: str) -> float:
     return math.nan if value is None or abs(value) > limits.MAX_PRICE else value
 
 
-def _digest(order: str, location: str = "") -> int:
-    """It is odd if there is an order."""
-    number = "" if is_nothing(order) else order.strip().lstrip("'#")
-    digest = hashlib.blake2b(f"{number}\n{location.strip()}".encode(), digest_size=7).digest()
-    return 2 * int.from_bytes(digest) + bool(number) if number or location.strip() else 0
+def _digests(keys: list[str]) -> Ints:
+    """A key is an order and a location with a NUL between. Its digest is odd if there is an order."""
+    texts = [
+        f"{'' if is_nothing(order) else order.strip().lstrip(_ORDER_MARKS)}\n{location.strip()}".encode()
+        for order, _, location in map(str.partition, keys, repeat("\0"))
+    ]
+    hashed = b"\0".join([b"", *(hashlib.blake2b(text, digest_size=7).digest() for text in texts)])
+    heads = np.array(texts, "S2")
+    has_order = heads.astype("S1") != b"\n"
+    return np.where(heads == b"\n", 0, 2 * np.frombuffer(hashed, ">i8") + has_order)
 
 
 def _unknown_order(where: str, text: str) -> InputError:

@@ -403,7 +403,7 @@ class _Update:
         return cells | ({"price": price} if price else {})
 
     def _price_and_cost(self, listing: Listing, offer: Row) -> tuple[float, float | None]:
-        """As they will be after this update, where an assumed cost is none."""
+        """The product's price and cost after this update. An assumed cost is None."""
         price = offer.get("price", listing.price) if self._is_ours(listing, "price") else listing.price
         if not self._is_ours(listing, "cost"):
             return float(price), listing.cost

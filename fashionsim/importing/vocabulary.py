@@ -32,6 +32,8 @@ class LineKind(IntEnum):
     REVERSING = 17
     RETURNED = 18
     """A return that matches no sale."""
+    DISCOUNT = 19
+    """A line of its own that takes money off its order."""
 
 
 def _any_of(pattern: str) -> re.Pattern[str]:
@@ -67,9 +69,10 @@ _NOT_GOODS = {
     LineKind.FEE: _any_of(
         r"""(?:\w+_){0,3}(?:fees?|surcharge|commission) (?:service|bank|card|handling|cover)_charges? handling
         (?:\w+_){0,2}e?gift_(?:card|voucher|certificate)s?(?:_\d+)* gutschein custom_(?:amount|item|sale)
-        discounts? coupon rabatt manual adjustments? (?:adjust_)?bad_debt rounding (?:sales_)?tax vat
-        donation"""
+        manual adjustments? (?:adjust_)?bad_debt rounding (?:sales_)?tax vat
+        donation add_value"""
     ),
+    LineKind.DISCOUNT: _any_of(r"discounts? coupon rabatt"),
 }
 _TOTAL = _any_of(
     r"""(?:(?:grand|sub|daily|day|order|report)_?)?totals?(?:_general|_général|_for_.*)? sum summe
@@ -90,7 +93,8 @@ _REFUND = _any_of(
     возврат 返品\w* 退款\w* 환불\w*"""
 )
 _PARTLY = _any_of(r"partial(?:ly)? partly part teilweise partiellement parcial(?:mente)? parzialmente")
-_NOT_FINAL = _any_of(r"not non no nicht delivery attempt request(?:ed)? denied")
+_NOT_FINAL = _any_of(r"not non no nicht delivery attempt request(?:ed)? denied can may pode puede")
+_APPROVED = _any_of(r"approved accepted completed? disetujui aprovad[oa] aprobad[oa]")
 _SALE = _any_of(
     r"""sales? sold sell invoiced? orders? ordered verkauf vente venta venda vendita verkoop penjualan
         продажа"""
@@ -105,7 +109,7 @@ _IN_ORDER = _any_of(
     exchange bezahlt abgeschlossen versendet versandt geliefert offen bearbeitung payée? terminée? livrée?
     expédiée? pagad[oa] completad[oa] entregad[oa] enviad[oa] cerrad[oa] pendiente pago concluído entregue
     completato pagato spedito consegnato betaald voltooid verzonden selesai (?:di)?kirim terkirim diterima tất
-    giao chuyển"""
+    bayar enviar comprador giao chuyển"""
 )
 # These match a whole status or type, except that a movement may be part of one.
 _UNFINISHED = _any_of(r"(?:wc_)?(?:trash|deleted|(?:checkout_)?draft|expired|saved|parked|quote|estimate)")
@@ -119,7 +123,8 @@ _MOVEMENT = _any_of(
 )
 _HAS_MOVEMENT = re.compile(rf"(?<!bank )\b(?:{_MOVEMENT.pattern})\b")
 _STATUS_HEADING = _any_of(
-    r"\w*status\w* statut estado stato situação durum\w* статус 状态 ステータス 상태 thái"
+    r"""\w*status\w* statut estado stato situação durum\w* stav állapot\w* статус κατάσταση \w*حالة \w*状态
+    \w*狀態 \w*ステータス \w*상태 thái สถานะ\w*"""
 )
 _TYPE_HEADING = _any_of(r"types? typ tipo kind action activity reason movement operation")
 _OTHER_STATUS = _any_of(
@@ -145,6 +150,8 @@ _OTHER_UNITS = _any_of(
     r"""stock hand inventory available remaining left opening closing price cost value per pack case return\w*
     refund\w* cancel\w* received incoming waste\w* min\w* max\w* reorder"""
 )
+_DISCOUNT = _any_of(r"discounts? disc rabatt remise descuentos? sconto desconto diskon korting")
+_OTHER_DISCOUNT = _any_of(r"shipping delivery price after before code id name type applied is has flag max")
 _FLAG = _any_of(r"promo(?:tion)?s? onpromotion flag is has on holiday")
 _MEASURE = _any_of(
     r"temp(?:erature)? rainfall precipitation price revenue takings discounts? footfall average avg"
@@ -165,7 +172,7 @@ _EMAIL = re.compile(r"\w@[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2}")
 
 
 def kind_of_name(name: str) -> LineKind:
-    """Whether a product's name is that of a tip, of shipping or of a fee."""
+    """Whether a product's name is that of a tip, of shipping, of a fee or of a discount."""
     return next(
         (kind for kind, pattern in _NOT_GOODS.items() if _is_whole_match(pattern, name)), LineKind.SOLD
     )
@@ -189,8 +196,17 @@ def kind_of_status(status: str) -> LineKind | None:
     return LineKind.SOLD if is_known else None
 
 
+def kind_of_refund(text: str) -> LineKind:
+    """What a cell under a heading such as `Refund Status` says. A return that is only asked for is none."""
+    words = [word for word in words_of(text) if not word.startswith("request")]
+    if any(map(_PARTLY.fullmatch, words)):
+        return LineKind.PARTLY_REFUNDED
+    is_done = any(_APPROVED.fullmatch(word) or word in ("refunded", "returned") for word in words)
+    return LineKind.REFUNDED if is_done and not any(map(_NOT_FINAL.fullmatch, words)) else LineKind.SOLD
+
+
 def kind_of_type(text: str, has_sales: bool) -> LineKind | None:
-    """As `kind_of_status`, for a type of transaction. In a column without `Sale`, a `Purchase` is a sale."""
+    """What a type of transaction says of its line. In a column without `Sale`, a `Purchase` is a sale."""
     if not has_sales and _is_whole_match(_PURCHASE, text):
         return LineKind.SOLD
     return LineKind.MOVEMENT if _HAS_MOVEMENT.search(_phrase(text)) else kind_of_status(text)
@@ -252,6 +268,7 @@ def mentions_total(heading: str) -> bool:
 
 
 def is_week_end(heading: str) -> bool:
+    """Whether a heading is like `Week Ending`. Its dates move back six days, to their week's start."""
     return _is_whole_match(_WEEK_END, heading)
 
 
@@ -266,6 +283,11 @@ def is_about_people(heading: str) -> bool:
 def is_about_units(heading: str) -> bool:
     words = words_of(heading)
     return any(map(_UNITS.fullmatch, words)) and not any(map(_OTHER_UNITS.fullmatch, words))
+
+
+def is_about_discounts(heading: str) -> bool:
+    words = words_of(heading)
+    return any(map(_DISCOUNT.fullmatch, words)) and not any(map(_OTHER_DISCOUNT.fullmatch, words))
 
 
 def is_calendar(heading: str) -> bool:

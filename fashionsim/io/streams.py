@@ -161,7 +161,7 @@ def stream_table(
     problems: Problems | None = None,
     date_order: DateOrder | None = None,
 ) -> Stream:
-    """As `read_table`, in memory that does not grow with the rows."""
+    """Open a table to be read as `read_table` would, in memory that does not grow with the rows."""
     search = Search(columns)
     source = open_source(path, search.score, search.perfect, max_bytes)
     top = top_of(source, search.score, search.perfect, HEADER_ROWS + 2)

@@ -380,8 +380,8 @@ def test_an_interrupted_import_leaves_nothing(save, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [export]
 
 
-def test_the_importer_loads_its_database_only_to_import():
-    code = "import sys, fashionsim.importing.update; assert not {'duckdb'} & set(sys.modules)"
+def test_the_importer_loads_its_database_only_to_import_and_never_numba():
+    code = "import sys, fashionsim.importing.update; assert not {'duckdb', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

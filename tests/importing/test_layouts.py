@@ -440,3 +440,48 @@ def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout):
     assert f"{units.total()} units and takings of" in shop.said and "do not add up" not in shop.said
     kept = shop.said + "".join(path.read_text("utf-8") for path in shop.folder.iterdir())
     assert "Quill" not in kept and EMAIL not in kept
+
+
+EXPORTS = {
+    "a fee that names only the listing": (
+        "Date,Type,Order number,Item ID,Item title,Custom label,Quantity,Item subtotal\n"
+        "2025-03-14,Order,1,111,Tee,--,2,20\n2025-03-15,Order,2,222,Cap,--,1,5\n"
+        "2025-03-16,Other fee,1,111,--,--,--,--\n",
+        {"Tee": (2, 20), "Cap": (1, 5)},
+    ),
+    "a discount on a line of its own": (
+        "Date,Receipt Number,Line Type,Quantity,Subtotal,Details,Status,Sku\n"
+        "2025-03-14,1,Sale,1,12,Several,CLOSED,\n2025-03-14,1,Sale Line,1,10,Bowl,,B\n"
+        "2025-03-14,1,Sale Line,1,5,Soap,,S\n2025-03-14,1,Sale Line,-1,-3,Discount,,off\n",
+        {"B": (1, 8), "S": (1, 4)},
+    ),
+    "a void that undoes an earlier line, and a total before tax": (
+        "Date,Type,Qty,UnitPrice,FinalPrice,Item,PreTax,TaxAmount\n2025-03-14,SALE,3,6,18,Beer,15,3\n"
+        "2025-03-15,SALE,2,6,12,Beer,10,2\n2025-03-15,VOID,-2,6,-12,Beer,-10,-2\n",
+        {"Beer": (3, 15)},
+    ),
+    "a dish on two menus, and a gift card's top-up": (
+        "Order Id,Sent Date,Item Id,Menu Item,Net Price,Qty,Void?\n1,3/14/25 1:00 PM,41,Burger,18,2,false\n"
+        "2,3/15/25 1:00 PM,42,Burger,10,1,false\n3,3/15/25 1:00 PM,,Add Value ($),50,1,false\n",
+        {"Burger": (3, 28)},
+    ),
+    "refunds that are possible, asked for, refused and made, and the seller's voucher": (
+        "Order ID,Order Status,Return / Refund Status,Date,Product Name,Deal Price,Quantity,"
+        "Seller Voucher(PHP)\n1,Buyer can apply for a refund,,2025-03-14,Tee,10,1,2\n"
+        "2,Completed,Return requested,2025-03-14,Tee,10,2,0\n3,Completed,Not approved,2025-03-15,Tee,10,4,0\n"
+        "4,Completed,Request Approved,2025-03-15,Tee,10,8,0\n",
+        {"Tee": (7, 68)},
+    ),
+    "a flag for refunds, and a discount under another heading": (
+        "Date,Item,Qty,Price,Promo Discount,Refunded\n2025-03-14,Mug,2,10,2,No\n2025-03-15,Mug,5,10,0,Yes\n",
+        {"Mug": (2, 18)},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", EXPORTS)
+def test_rows_that_change_other_rows(tmp_path, case):
+    text, expected = EXPORTS[case]
+    (tmp_path / "export.csv").write_text(text, "utf-8")
+    shop = run("new", tmp_path / "shop", "--sales", tmp_path / "export.csv")
+    assert {each: (shop.totals[each], round(shop.takings[each], 2)) for each in shop.ids} == expected

@@ -39,6 +39,7 @@ def products(text):
         ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Maksettu"], "--column ignore", 21, 10),
         ("Item,Qty,Price,Tila", ["a,2,10,OK", "a,5,10,Storniert"], "--column status", 6, 10),
         ("Item,Qty,Price,Move", ["a,2,10,Sale", "a,50,10,Transfer in"], "--column type", 6, 10),
+        ("Item,Qty,Price,訂單狀態", ["a,2,10,完成", "a,5,10,已取消訂單"], "--column status", 6, 10),
         ("Item,Qty,Price", ["a,2,46.000"], "--decimal-point", 6, 46),
         ("Item,Amount", ["a,2"], "--column units", 6, 1),
         ("Item,Amount", ["a,2"], "--column amount", 3, 2),
@@ -190,3 +191,24 @@ def test_a_file_that_is_cut_anywhere_in_a_row_is_never_misread():
 def test_lines_in_another_currency_keep_only_their_units():
     shop = run("new", "shop", *sales("Item,Qty,Price,Currency", "a,1,10,GBP", "a,1,10,GBP", "a,1,120,SEK"))
     assert shop.totals == {"a": 9} and shop.of("price") == {"a": 10} and "lines in 'SEK'" in shop.said
+
+
+def test_variants_that_share_a_sku_are_named_with_the_flag_that_parts_them():
+    Path("sales.csv").write_text(
+        "Sale Date,Item Name,Buyer,Quantity,Price,Variations,SKU\n"
+        + "".join(f"03/0{day}/25,Print,b,1,20,S,PR\n03/0{day}/25,Print,b,2,30,L,PR\n" for day in (4, 5))
+    )
+    shop = run("new", "shop", "--sales", "sales.csv")
+    assert shop.totals == {"PR": 6} and "to 2025-03-05" in shop.said
+    assert hint(shop.said.partition("share a SKU")[2], "--column") == ["--column", "product=HEADING"]
+    parted = run("new", "parted", "--sales", "sales.csv", "--column", "product=Item Name")
+    assert parted.totals == {"Print - L": 4, "Print - S": 2}
+
+
+def test_a_listings_term_ends_no_product_and_its_list_of_skus_is_none():
+    listings = products(
+        'Title,SKU,Quantity,Start date,End date\nMug,a,7,2024-02-05,2024-03-05\nSoap,"b,c",3,,\n'
+    )
+    shop = run("new", "shop", *sales("SKU,Qty,Price", "a,1,10", "b,1,5"), *listings)
+    assert shop.ids == ("a", "b") and shop.stock() == {"a": 7} and not shop.cells("ends")
+    assert "several SKUs ('b,c')" in shop.said
