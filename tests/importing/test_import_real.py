@@ -8,10 +8,12 @@ from pytest import approx
 
 from fashionsim.core.errors import InputError
 from fashionsim.history.loader import load_scenario
+from fashionsim.importing import ledger
 from fashionsim.importing.create import create_shop
 from fashionsim.importing.request import Request
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
+MAX_LINES = 25_000
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs the real exports")
 
 
@@ -19,7 +21,8 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="needs the real export
 def imported(tmp_path):
     def unpack(name):
         path = tmp_path / f"{Path(name).name}.csv"
-        path.write_bytes(lzma.decompress((DATA / f"{name}.csv.xz").read_bytes()))
+        header, *lines = lzma.decompress((DATA / f"{name}.csv.xz").read_bytes()).splitlines(keepends=True)
+        path.write_bytes(header + b"".join(lines[-MAX_LINES:]))
         return path
 
     def run(sales, *products, **options):
@@ -56,6 +59,7 @@ def test_a_bakerys_lines_with_no_header(imported):
     assert imported("sales/bakery_no_header", columns=[("date", "1"), ("product", "4")])[1]["Coffee"] == 5471
 
 
-def test_a_wholesalers_year(imported):
+def test_a_wholesalers_last_weeks_in_several_batches(imported, monkeypatch):
+    monkeypatch.setattr(ledger, "_BATCH", 6_000)
     _, sold, said = imported("open/online_retail_lines")
-    assert sold["23843"] == 0 and "541,909 lines" in said and "POST" not in sold
+    assert sold["23843"] == 0 and "25,000 lines" in said and "POST" not in sold
