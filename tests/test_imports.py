@@ -152,8 +152,14 @@ def test_nothing_shared_imports_an_engine_and_no_engine_another_or_an_adapter():
 
     above = tuple(f"fashionsim.{name}" for name in ("adapters", "agent", "cli", "evaluation", "server"))
     written_for = {"importing": {"history", "multichannel"}, "ordering": {"history"}}
+    written_for["adapters.jax"] = {"history"}
     for module, used in source_modules().items():
         if module != "fashionsim" and not module.startswith("fashionsim.cli."):
-            allowed = {None, engine_of(module), *written_for.get(module.split(".")[1], ())}
+            name = module.removeprefix("fashionsim.")
+            allowed = {
+                None,
+                engine_of(module),
+                *written_for.get(name, written_for.get(name.split(".")[0], ())),
+            }
             assert {engine_of(each) for each in used} <= allowed, module
             assert not (engine_of(module) and any(each.startswith(above) for each in used)), module
