@@ -49,7 +49,7 @@ _REASONS = {
     LineKind.TIP: "of tips",
     LineKind.SHIPPING: "of shipping",
     LineKind.FEE: "of fees, gift cards and other things that are not stock",
-    LineKind.DISCOUNT: "of discounts, which are taken off the other lines of their orders",
+    LineKind.DISCOUNT: "of discounts, which are taken off whatever else their orders sold",
     LineKind.SUMMARY: "of totals or payments",
     LineKind.NO_PRODUCT: "with no product, or with an email address in its name",
     LineKind.NO_UNITS: "with no quantity",

@@ -323,11 +323,11 @@ def _find_days_in_weeks(ledger: Ledger) -> list[int]:
 
 def _has_discount_lines(ledger: Ledger) -> bool:
     """Whether any order that sells something has its discount on a line of its own."""
-    query = f"""select 1 from lines where units > 0 and ticket in (
-        select ticket from lines join labels using (label)
-        where labels.kind = {LineKind.DISCOUNT} and numbered
-    ) limit 1"""
-    return bool(ledger.run(query))
+    ledger.run(
+        f"""create table discounted as select distinct ticket from lines join labels using (label)
+        where labels.kind = {LineKind.DISCOUNT} and numbered"""
+    )
+    return bool(ledger.run("select 1 from lines join discounted using (ticket) where units > 0 limit 1"))
 
 
 def _reconcile_orders(ledger: Ledger) -> None:
