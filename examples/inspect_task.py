@@ -15,6 +15,7 @@ from inspect_ai.solver import solver
 from inspect_ai.tool import ToolDef, ToolParams
 
 import fashionsim
+from fashionsim.core.tasks import held_out
 
 FIRST_SEED = 1_000_000_000  # as in `fashionsim compare`, which gives the baselines on the same episodes
 REPLIES_PER_STEP, REPLIES_SHOWN = 5, 6
@@ -65,4 +66,5 @@ def profit():
 @task
 def shop(name="grocer-year", episodes=1, **settings):
     samples = [Sample("Run the shop.", metadata={"seed": FIRST_SEED + number}) for number in range(episodes)]
+    settings = held_out(name) | settings  # A history would otherwise play its training dates.
     return Task(samples, solver=run_the_shop(name, settings), scorer=profit())

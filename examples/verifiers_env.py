@@ -12,6 +12,7 @@ import verifiers as vf
 from datasets import Dataset
 
 import fashionsim
+from fashionsim.core.tasks import held_out
 
 FIRST_TEST_SEED = 1_000_000_000  # as in `fashionsim compare`, which gives the baselines on the same episodes
 REPLIES_PER_STEP, REPLIES_SHOWN = 5, 6
@@ -19,13 +20,14 @@ REPLIES_PER_STEP, REPLIES_SHOWN = 5, 6
 
 class ShopEnv(vf.MultiTurnEnv):
     def __init__(self, name, settings, **options):
-        self._make = lambda: fashionsim.ToolEnvironment(name, **settings)
-        tools = [vf.Tool(**each["function"]) for each in self._make().tools]
-        turns = REPLIES_PER_STEP * fashionsim.describe(name, **settings).max_steps
-        super().__init__(tool_defs=tools, max_turns=turns, **options)
+        # A history trains on its earlier dates, and is evaluated on those that it holds out.
+        self._name, self._settings = name, {"train": settings, "test": held_out(name) | settings}
+        tools = [vf.Tool(**each["function"]) for each in fashionsim.ToolEnvironment(name, **settings).tools]
+        steps = max(fashionsim.describe(name, **each).max_steps for each in self._settings.values())
+        super().__init__(tool_defs=tools, max_turns=REPLIES_PER_STEP * steps, **options)
 
     async def setup_state(self, state):
-        state["shop"] = self._make()
+        state["shop"] = fashionsim.ToolEnvironment(self._name, **self._settings[state["info"]["split"]])
         state["prompt"] = [vf.UserMessage(content=state["shop"].reset(seed=state["info"]["seed"]))]
 
     async def env_response(self, messages, state, **kwargs):
@@ -62,17 +64,16 @@ def profit(state):
     return state["shop"].outcome
 
 
-def rows(first_seed, count):
-    return Dataset.from_list(
-        [{"question": "Run the shop.", "info": {"seed": first_seed + number}} for number in range(count)]
-    )
+def rows(split, first_seed, count):
+    infos = [{"split": split, "seed": first_seed + number} for number in range(count)]
+    return Dataset.from_list([{"question": "Run the shop.", "info": info} for info in infos])
 
 
 def load_environment(name="grocer-year", episodes=10, training_episodes=1000, **settings):
     return ShopEnv(
         name,
         settings,
-        dataset=rows(0, training_episodes),
-        eval_dataset=rows(FIRST_TEST_SEED, episodes),
+        dataset=rows("train", 0, training_episodes),
+        eval_dataset=rows("test", FIRST_TEST_SEED, episodes),
         rubric=vf.Rubric(funcs=[gain, profit], weights=[1.0, 0.0]),
     )

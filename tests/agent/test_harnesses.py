@@ -1,5 +1,6 @@
 """The examples for Inspect AI and verifiers, run by the real libraries against a mock model."""
 
+import asyncio
 import importlib
 import json
 import socket
@@ -115,3 +116,14 @@ def test_verifiers_rewards_the_gain_that_the_model_earns(mock, heuristics_profit
     assert output["metrics"]["profit"] == pytest.approx(heuristics_profit)
     assert output["reward"] == pytest.approx(gain)
     assert_played_as_scripted(mock)
+
+
+def test_verifiers_trains_on_a_historys_earlier_dates_and_evaluates_on_its_test_dates():
+    pytest.importorskip("verifiers")
+    env = importlib.import_module("examples.verifiers_env").load_environment("drugstore", 1, 1)
+    training, test = ({"info": rows[0]["info"]} for rows in (env.get_dataset(), env.get_eval_dataset()))
+    for state in (training, test):
+        asyncio.run(env.setup_state(state))
+    first_test_date = str(fashionsim.make("drugstore", split="test").reset(SEED).date)
+    assert first_test_date in test["prompt"][0].content
+    assert first_test_date not in training["prompt"][0].content
