@@ -117,6 +117,8 @@ class Agent:
                         answers = [*map(memory.past_sales, attempt.past_sales), "No time has passed."]
                         lookups, retry = [*lookups, *prompts.follow_up(reply.text, "\n".join(answers))], []
                         continue
+                    if products and "{" not in reply.text:
+                        raise InvalidAction(f"past sales can be asked for only {MAX_LOOKUPS} times a step")
                     action = parse_reply(reply.text)
                     return make_turn(past, obs, handle.step(action), action=action, **fields)
                 except NoEpisode:

@@ -63,6 +63,7 @@ def test_notes_are_shown_until_replaced_and_a_lookup_takes_no_step(mock, agent):
 def test_endless_lookups_and_overlong_notes_are_rejected(mock, agent):
     mock.script = [*["<past_sales>Product_A</past_sales>"] * 3, f"<notes>{'x' * 2001}</notes>{NOOP}"]
     counts = play("easy", agent(), baselines=()).counts
+    assert "past sales can be asked for only 2 times a step" in last_message(mock.requests[3])
     assert "notes may have 2,000 characters, and these have 2,001" in last_message(mock.requests[4])
     assert (counts["sales_looked_up"], counts["rejected_replies"], counts["notes_written"]) == (2, 2, 0)
 
