@@ -6,9 +6,9 @@ for the rows that it leaves out.
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -17,7 +17,17 @@ from fashionsim.compact import Listing, Part, Prose
 from fashionsim.core.environment import Observation
 from fashionsim.core.validation import checked_flag
 
+if TYPE_CHECKING:  # A client reads observations without loading every command.
+    from fashionsim.audit.queries import (
+        CollectionSummary,
+        OrderSummary,
+        ProductSummary,
+        StockLevels,
+        VariantSummary,
+    )
+
 Data = dict[str, Any]
+"""A command's answer, whose keys depend on the command."""
 
 _MAX_NAMED = 8
 
@@ -52,7 +62,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _product(product: Data) -> str:
+def _product(product: "ProductSummary") -> str:
     debris = f" debris {product['description_debris']}" if product["description_debris"] else ""
     cells = (
         product["handle"],
@@ -70,20 +80,18 @@ def _product(product: Data) -> str:
     return " | ".join(cells)
 
 
-def _variant(variant: Data) -> str:
-    extras = (("was", variant["compare_at_price"]), ("cost", variant["cost"]))
-    amounts = "".join(f" {label} {amount:.15g}" for label, amount in extras if amount is not None)
-    return f"{variant['id']} {_json(variant['sku'])} {variant['price']:.15g}{amounts}"
+def _variant(variant: "VariantSummary") -> str:
+    return f"{variant['id']} {_json(variant['sku'])} {_amounts(variant)}"
 
 
-def _collection(collection: Data) -> str:
+def _collection(collection: "CollectionSummary") -> str:
     rules = [collection["criterion"]] if collection["criterion"] else collection["rules"]
     test = " and ".join(f"{rule['column']} {rule['relation']} {_json(rule['condition'])}" for rule in rules)
     members = ", ".join(collection["members"]) or "no members"
     return " | ".join((collection["id"], collection["title"], collection["kind"], test, members))
 
 
-def _order(order: Data) -> str:
+def _order(order: "OrderSummary") -> str:
     return f"{order['id']} {order['financial_status']} {order['fulfillment_status']} {order['age_days']}"
 
 
@@ -95,14 +103,14 @@ def _issue(issue: Data) -> str:
     return f"- {issue['description']} {_json(ids)}"
 
 
-def _inventory(rows: list[Data]) -> list[str]:
+def _inventory(rows: list["StockLevels"]) -> list[str]:
     if not rows:
         return []
     levels = (f"{row['variant_id']} {'/'.join(map(str, row['levels'].values()))}" for row in rows)
     return [f"variant {'/'.join(rows[0]['levels'])}", "; ".join(levels)]
 
 
-_LISTS: dict[str, tuple[str, Callable[[Data], str]]] = {
+_LISTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "products": (
         "handle | title | type | vendor | status | tag count | description characters | "
         "SEO title/description characters | image:alt text characters | metafields set | "
@@ -122,7 +130,7 @@ def _data_parts(data: Data) -> list[Part]:
     ]
 
 
-def _products(products: list[Data]) -> Listing:
+def _products(products: list["ProductSummary"]) -> Listing:
     """List products in page order, so that a smaller page can go on where this list stops."""
     columns = (
         *("handle", "title if unlike it", "type", "vendor", "status if not active", "tag count"),
@@ -137,7 +145,7 @@ def _products(products: list[Data]) -> Listing:
     )
 
 
-def _product_outline(product: Data) -> tuple[object, ...]:
+def _product_outline(product: "ProductSummary") -> tuple[object, ...]:
     return (
         product["handle"],
         product["title"] * (slug(product["title"]) != product["handle"]),
@@ -156,17 +164,17 @@ def _product_outline(product: Data) -> tuple[object, ...]:
     )
 
 
-def _sku(variant: Data) -> str:
+def _sku(variant: "VariantSummary") -> str:
     sku = variant["sku"]
     return f"{variant['id']} {sku if sku.replace('-', '').isalnum() else json.dumps(sku, ensure_ascii=False)}"
 
 
-def _amounts(variant: Data) -> str:
-    labels = {"price": "", "compare_at_price": " was ", "cost": " cost "}
-    return "".join(f"{label}{variant[key]:.15g}" for key, label in labels.items() if variant[key] is not None)
+def _amounts(variant: "VariantSummary") -> str:
+    amounts = (("", variant["price"]), (" was ", variant["compare_at_price"]), (" cost ", variant["cost"]))
+    return "".join(f"{label}{amount:.15g}" for label, amount in amounts if amount is not None)
 
 
-def _listing_of(key: str, rows: list[Data], rest: str | Callable[[int], str]) -> Listing:
+def _listing_of(key: str, rows: Sequence[object], rest: str | Callable[[int], str]) -> Listing:
     """Build a listing whose rows are written as in the full form."""
     legend, *lines = _data_lines({key: rows})
     columns = legend.removesuffix(":").split(" | ")
@@ -177,7 +185,7 @@ def _cells(line: str, count: int) -> list[str]:
     return line.split(" | ", count - 1)
 
 
-def _collections(collections: list[Data]) -> Listing:
+def _collections(collections: list["CollectionSummary"]) -> Listing:
     def rest(shown: int) -> str:
         ids = [each["id"] for each in collections[shown:][: min(3 * shown, _MAX_NAMED)]]
         return "which query_collection opens" + f", starting with {', '.join(ids)}" * bool(ids)
@@ -185,7 +193,7 @@ def _collections(collections: list[Data]) -> Listing:
     return _listing_of("collections", collections, rest)
 
 
-def _orders(orders: list[Data]) -> Listing:
+def _orders(orders: list["OrderSummary"]) -> Listing:
     oldest = sorted(
         orders, key=lambda order: (order["fulfillment_status"] == "fulfilled", -order["age_days"])
     )
@@ -197,13 +205,13 @@ def _issues(issues: list[Data]) -> Listing:
     return Listing("Issues", ["what and where"], rows, "which show once these are repaired")
 
 
-def _inventory_outline(variants: list[Data]) -> Listing:
+def _inventory_outline(variants: list["StockLevels"]) -> Listing:
     lowest = sorted(variants, key=lambda row: min(row["levels"].values(), default=0))
     rows = [(row["variant_id"], *row["levels"].values()) for row in lowest]
     return Listing("Stock", ("variant", *variants[0]["levels"]), rows, "with no lower level")
 
 
-_LISTINGS: dict[str, Callable[[list[Data]], Listing]] = {
+_LISTINGS: dict[str, Callable[[list[Any]], Listing]] = {
     "products": _products,
     "collections": _collections,
     "orders": _orders,
