@@ -175,7 +175,8 @@ class ToolEnvironment:
         return self._current_rollout().consult(lambda memory: memory.write_notes(text))
 
     def _past_sales(self, /, product: object = None, **unused: object) -> str:
-        return self._current_rollout().consult(lambda memory: memory.past_sales(product))
+        rollout = self._current_rollout()
+        return rollout.consult(lambda memory: memory.past_sales(product, rollout.fits))
 
     def _act_tool(self: "ToolEnvironment | None") -> Tool:
         if self is None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fashionsim.compact import CountTokens, Part, Prose, Told, fit
+from fashionsim.compact import CountTokens, Part, Prose, Told, estimate_tokens, fit
 from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.environment import Environment, Observation, headline_of
 from fashionsim.core.errors import InputError, InvalidAction
@@ -144,6 +144,11 @@ class ToolRollout:
         except InvalidAction as error:
             return self.reject(str(error))
         return self._tool_result([text if self._config.step_tokens is None else Prose(text)])
+
+    def fits(self, text: str) -> bool:
+        """Whether a tool's answer is within its budget."""
+        tokens, count = self._config.step_tokens, self._config.count_tokens or estimate_tokens
+        return tokens is None or count(text) <= tokens
 
     def reject(self, cause: str) -> str:
         if not self.turns_left:

@@ -114,8 +114,8 @@ class Agent:
                         fields["own_notes"] = memory.notes
                     if (products := tagged(reply.text, "past_sales")) and len(lookups) < 2 * MAX_LOOKUPS:
                         attempt.past_sales = products[:MAX_PRODUCTS_LOOKED_UP]
-                        answers = [*map(memory.past_sales, attempt.past_sales), "No time has passed."]
-                        lookups, retry = [*lookups, *prompts.follow_up(reply.text, "\n".join(answers))], []
+                        answer = conversation.past_sales(attempt.past_sales, budget)
+                        lookups, retry = [*lookups, *prompts.follow_up(reply.text, answer)], []
                         continue
                     if products and "{" not in reply.text:
                         raise InvalidAction(f"past sales can be asked for only {MAX_LOOKUPS} times a step")

@@ -26,6 +26,9 @@ MAX_LOOKUPS, MAX_PRODUCTS_LOOKED_UP = 2, 5
 """How often in a step the model may ask for past sales, and for how many products at a time."""
 _TOKENS_PER_MESSAGE = 6
 _HEADLINE_TOKENS = 256
+_MAX_FOLLOW_UPS = 2 * (MAX_LOOKUPS + 1)
+"""The messages of a step's lookups and of one correction. Each may fill an equal share of the budget."""
+_NO_TIME = "No time has passed."
 
 
 def instructions_for(pass_action: Mapping[str, Any]) -> str:
@@ -92,6 +95,12 @@ class Conversation:
             self.memory.notes = step.own_notes
         self._previous, self.now = self.now, after
 
+    def past_sales(self, products: Sequence[str], budget: int) -> str:
+        """The answer to a lookup. Its series lose their oldest steps, so that no prompt has to cut it."""
+        room = (budget // _MAX_FOLLOW_UPS - tokens_in(_NO_TIME)) // len(products)
+        answers = (self.memory.past_sales(each, lambda text: rough_tokens(text) < room) for each in products)
+        return "\n".join([*answers, _NO_TIME])
+
     def prompt(self, budget: int, playbook: Sequence[str], follow_ups: Sequence[Message] = ()) -> Prompt:
         """The messages for the present step, in about `budget` tokens unless the rules alone need more."""
         notes = self._notes(playbook)
@@ -127,7 +136,8 @@ class Conversation:
     ) -> Prompt:
         # The opening's rules, since an example among them may change, which would defeat a prefix cache.
         rules, state = _rules_and_state(self._opening)[0], _rules_and_state(self.now)[1]
-        ending = [chat_message(each["role"], _fitted([each["content"]], budget // 6)) for each in follow_ups]
+        share = budget // _MAX_FOLLOW_UPS
+        ending = [chat_message(each["role"], _fitted([each["content"]], share)) for each in follow_ups]
         room = budget - _size([self._system, *ending]) - sum(map(tokens_in, [*rules, LEFT_OUT, *notes]))
         for_the_past = 0
         if self.steps:

@@ -4,7 +4,9 @@ The agent, `ToolEnvironment` and the MCP server each keep one for an episode. It
 episode's observations have shown, so it reveals nothing hidden.
 """
 
+import bisect
 from array import array
+from collections.abc import Callable
 
 from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InvalidAction, did_you_mean, quoted
@@ -45,15 +47,19 @@ class AgentMemory:
         """The paragraph that shows the notes, if there are any."""
         return [f"Your notes: {self.notes}"] if self.notes else []
 
-    def past_sales(self, product: object) -> str:
+    def past_sales(self, product: object, fits: Callable[[str], bool] = lambda text: True) -> str:
+        """The product's sales in as many of the latest steps as make a text that `fits`, and at least one."""
         if not isinstance(product, str):
             raise InvalidAction("product must be one product's name, as text")
         if product not in self._sales:
             return f"No sales of {quoted(product)} are on record{did_you_mean(product, self._sales)}"
-        shown = self._sales_of(product)[-MAX_STEPS_SHOWN:]
-        units = " ".join(f"{round(each, 1):.10g}" for each in shown)
-        first = self._steps - len(shown) + 1
-        return f"Units of {quoted(product)} sold in steps {first} to {self._steps}, oldest first: {units}"
+        units = [f"{round(each, 1):.10g}" for each in self._sales_of(product)[-MAX_STEPS_SHOWN:]]
+
+        def text(skipped: int) -> str:
+            steps = f"steps {self._steps - len(units) + skipped + 1} to {self._steps}"
+            return f"Units of {quoted(product)} sold in {steps}, oldest first: {' '.join(units[skipped:])}"
+
+        return text(bisect.bisect_left(range(len(units) - 1), True, key=lambda skipped: fits(text(skipped))))
 
     def _sales_of(self, product: str) -> "array[float]":
         """The product's series, with zeros for the steps in which it was not on sale."""

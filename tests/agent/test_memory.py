@@ -10,7 +10,8 @@ import pytest
 import fashionsim
 from fashionsim import ToolEnvironment
 from fashionsim.agent import chat_examples, play, replay
-from fashionsim.agent.prompts import tokens_in
+from fashionsim.agent.prompts import Conversation, follow_up, tokens_in
+from fashionsim.agent.transcript import Step
 from tests.agent.mock_endpoint import last_message, lines_of
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -123,3 +124,24 @@ def test_a_tools_notes_follow_every_step_take_no_turn_and_end_with_the_episode()
     assert tools.wait().endswith("Your notes: Buy rice.") and not tools.done
     tools.reset(seed=0)
     assert "Your notes" not in tools.wait()
+
+
+def test_past_sales_that_do_not_fit_lose_their_oldest_steps_and_say_so():
+    whole, short = (ToolEnvironment("grocer-year", step_tokens=tokens) for tokens in (None, 256))
+    for tools in (whole, short):
+        tools.reset(seed=3, start_step=115)
+    first, units = re.fullmatch(r".* steps (\d+) to 115, .*: (.*)", short.past_sales(product="Rice")).groups()
+    assert 60 < int(first) < 90
+    assert units.split() == whole.past_sales(product="Rice").partition(": ")[2].split()[int(first) - 1 :]
+
+
+def test_a_late_lookup_of_five_products_reaches_the_model_uncut():
+    env = fashionsim.make("grocer-year")
+    conversation, heuristic = Conversation("Play.", env.reset(3)), env.player("heuristic")
+    for step in range(115):
+        text, after = conversation.now.to_text(), env.step(heuristic(conversation.now))
+        conversation.record(Step(step=step, observation=text, action={}, reward=0, done=False), after)
+    answer = conversation.past_sales(env.sim.products[:5], 14_336)
+    prompt = conversation.prompt(14_336, [], follow_up("<past_sales>", answer))
+    assert prompt.compact and prompt.messages[-1]["content"] == answer
+    assert answer.count(" to 115, oldest first") == 5 and "steps 1 to" not in answer
