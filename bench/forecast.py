@@ -22,6 +22,7 @@ from bench import public_shops
 from bench.results import argument_parser, publish
 from fashionsim.cli import main as command
 from fashionsim.forecasting import accuracy
+from fashionsim.forecasting.factors import fit_regular
 from fashionsim.forecasting.model import fit
 from fashionsim.forecasting.plans import planned_between
 from fashionsim.forecasting.pooling import block_sums
@@ -98,14 +99,14 @@ def auto_ets(data, origin):
 
 
 def known_ahead(data, origin):
-    """The planned prices and events of a weekly shop, as tables that run past the origin."""
+    """A weekly shop's planned prices, rivals' prices and events, as tables that run past the origin."""
     stop = origin + WEEKS_AHEAD
-    planned = planned_between(data, 0, stop, data.list_price[None], np.array([0, stop]))
-    tables = np.zeros((1 + len(planned.events), stop * data.products))
-    for table, cells in zip(tables, (planned.depth, *planned.events.values()), strict=True):
+    planned = planned_between(data, 0, stop, fit_regular(data).factors.prices)
+    tables = np.zeros((2 + len(planned.events), stop * data.products))
+    for table, cells in zip(tables, (planned.depth, planned.rivals, *planned.events.values()), strict=True):
         table[cells.at] = cells.value
-    depth, *events = tables.reshape(len(tables), stop, -1)
-    return [depth, depth - np.roll(depth, 1, axis=0), *events] if len(planned.depth.at) else []
+    depth, *others = tables.reshape(len(tables), stop, -1)
+    return [depth, depth - np.roll(depth, 1, axis=0), *others] if len(planned.depth.at) else []
 
 
 def lightgbm(data, origin):

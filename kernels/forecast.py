@@ -28,6 +28,7 @@ ENDLESS = 2.0**60
 """Stands for the sum over the rest of a life that has no end in sight."""
 MAX_SKEW = 12.0
 """Beyond this the Wilson-Hilferty approximation loses the tail of a very slow seller."""
+_PROMOTED_WEIGHT, _MOST_PROMOTED, _FEW_UNITS = 0.9, 1.5, 5.0
 _UNSEEN_UNITS = 1.0
 """Added to a product's sales so far, so that a product that has yet to sell is not taken for dead."""
 
@@ -112,7 +113,11 @@ def update_baseline(
     Where `censored` is 1, demand was at least the sales, so they count only if they exceed the forecast.
     """
     recent, long_run, evidence, variance = baseline
-    error = units - long_run * factor
+    expected = long_run * factor
+    # How far a promotion lifts sales is unsure, so one that does far better than planned is not baseline.
+    is_capped = (weight < _PROMOTED_WEIGHT) & (evidence > memory.recent)
+    units = where(is_capped, minimum(units, _MOST_PROMOTED * expected + _FEW_UNITS), units)
+    error = units - expected
     weight = where(censored * (TINY - error) > 0.0, 0.0, weight)
     exposure = weight * factor
     recent_gain = weight / (minimum(evidence, memory.recent) + exposure + TINY)
@@ -123,7 +128,8 @@ def update_baseline(
         recent + recent_gain * recent_error,
         updated,
         evidence + exposure,
-        variance + gain * (error * (units - updated * factor) - variance * factor),  # Welford's update
+        # Welford's update. The weight divides a promotion's lift out of its error too.
+        variance + gain * (weight * error * (units - updated * factor) - variance * factor),
     )
 
 

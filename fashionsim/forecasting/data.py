@@ -66,6 +66,8 @@ class Groups(NamedTuple):
     """The sizes of one style and colour in one location. A product without a style is alone in its own."""
     category: Ints
     has_category: Flags
+    shelf: Ints
+    """The products of one category in one location, which compete on price."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,5 +191,6 @@ def _groups(
         style=numbered(styles[at] or (name[at] or at, category[at]) for at in everyone),
         colourway=numbered((styles[at], colour[at], location[at]) if styles[at] else at for at in everyone),
         category=numbered(category),
+        shelf=numbered(zip(category, location, strict=True)),
         has_category=np.array([bool(each) for each in category], np.bool_),
     )

@@ -83,14 +83,14 @@ class Factors:
 
     def lift(self, start: int, stop: int) -> Table:
         """(periods, products), from the plans."""
-        planned = plans.planned_between(self.data, start, stop, self.prices.regular, self.prices.edges)
+        planned = plans.planned_between(self.data, start, stop, self.prices)
         lift = plans.learned_lift(self.response, planned, stop - start)
         lift.ravel()[planned.lift.at] *= planned.lift.value
         return lift
 
     def price(self, start: int, stop: int) -> Floats:
         """(periods, products): the planned price, or else the regular one."""
-        depth = plans.planned_between(self.data, start, stop, self.prices.regular, self.prices.edges).depth
+        depth = plans.planned_between(self.data, start, stop, self.prices).depth
         price = np.tile(self.prices.regular[-1], (stop - start, 1))
         price.ravel()[depth.at] *= np.exp(-depth.value)
         return price
@@ -143,7 +143,7 @@ def _read_history(data: ShopData) -> History:
     last_sale = np.where(sold, periods, np.int32(-1))
     np.maximum.accumulate(last_sale, axis=0, out=last_sale)
     prices, discount = read_prices(data, last_sale, plans.planned_prices(data))
-    planned = plans.planned_between(data, 0, data.periods, prices.regular, prices.edges)
+    planned = plans.planned_between(data, 0, data.periods, prices)
 
     is_unplanned = discount > 0
     is_unplanned.ravel()[planned.depth.at] = False

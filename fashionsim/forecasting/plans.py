@@ -2,6 +2,8 @@
 
     log lift = elasticity x log(regular price / price) + the effects of the events that are on
 
+Where the plans are a whole price list, the prices of the other styles on the shelf have a term too.
+
 Most periods have no plan, so all of this works on lists of cells. A cell is `period * products + product`.
 """
 
@@ -10,17 +12,31 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.forecasting.data import NONE, Flags, Floats, Ints, ShopData, Table
-from fashionsim.forecasting.pooling import AnyFloats, block_sums, gaussian_kernel, pooled, ratio, totals
+from fashionsim.forecasting.pooling import (
+    AnyFloats,
+    block_sums,
+    gaussian_kernel,
+    group_sums,
+    pooled,
+    ratio,
+    totals,
+)
+from fashionsim.forecasting.prices import Prices
 
 PRIOR_ELASTICITY = 2.0
 _MAX_ELASTICITY, _MAX_LOG_LIFT = 12.0, 7.0
 _LOWEST_PRICE_SHARE = 0.1
-_SWEEPS = 8
+_OWN_PRICE, _RIVAL_PRICE = -1, -2
+"""The terms of the regression that are not events."""
+_LEAST_SWEEPS, _MOST_SWEEPS, _SWEPT_CELLS, _SETTLED = 6, 30, 10_000_000, 0.005
+"""Sweeps go on until no log lift moves by more than the last of these, but a large shop gets fewer."""
+_LEVEL_BLOCKS = 2.0
 _PROMOTED_SHARE = 0.25
 """How much a promoted period counts in the level against which its own lift is measured."""
-_ELASTICITY_DEVIATIONS = (1.5, 0.7, 0.7, 0.3)
+_ELASTICITY_DEVIATIONS = (1.5, 0.7, 0.7)
 _EVENT_DEVIATIONS = (1.5, 0.3, 0.3, 0.1)
-"""How far the shop, a category, a style and a product usually lie from the level above."""
+"""How far the shop, a category, a style and a product usually lie from the level above.
+The variants of a style share their elasticity."""
 
 
 class Cells(NamedTuple):
@@ -37,6 +53,8 @@ class Planned(NamedTuple):
     """log(regular price / planned price)."""
     events: dict[int, Cells]
     """For each event, the share of the period for which it is on."""
+    rivals: Cells
+    """For a product with a price list, the mean `depth` of the other styles on its shelf."""
     lift: Cells
     """The buyer's own multipliers."""
 
@@ -47,6 +65,8 @@ class Response(NamedTuple):
     elasticity: Floats
     is_measured: Flags
     """Whether the elasticity rests on the category's own sales, and is not just the prior."""
+    cross_elasticity: Floats
+    """Below 0 where a rival's discount takes sales away."""
     effects: dict[int, Floats]
     """The log lift of each event that has been seen, beyond that of its price."""
     usual_depths: dict[int, Floats]
@@ -64,12 +84,12 @@ def planned_prices(data: ShopData) -> Flags | None:
     return marks
 
 
-def planned_between(data: ShopData, start: int, stop: int, regular: Floats, edges: Ints) -> Planned:
+def planned_between(data: ShopData, start: int, stop: int, prices: Prices) -> Planned:
     """Where rows overlap, the lowest price holds, and discounts and lifts multiply.
 
     A row's own lift replaces its price and its name. In the past, a name is learned from all the same.
     """
-    plans, products = data.plans, data.products
+    plans, products, regular, edges = data.plans, data.products, prices.regular, prices.edges
     has_lift = ~np.isnan(plans.lift)
     if stop <= data.periods:
         has_lift &= (plans.event == NONE) | (plans.lift == 0)
@@ -80,12 +100,12 @@ def planned_between(data: ShopData, start: int, stop: int, regular: Floats, edge
         np.clip(ratio(plans.price[row], regular[block, at % products], 1.0), _LOWEST_PRICE_SHARE, 10)
     )
     deepest, covered = _combine(np.maximum, at, price_depth), _combine(np.add, at, share).value
-    prices = Cells(
+    priced = Cells(
         deepest.at,
         np.where(covered > 1 + 1e-9, deepest.value, _combine(np.add, at, price_depth * share).value),
     )
     at, row, share = _expand(data, np.flatnonzero(~np.isnan(plans.discount) & ~has_lift), start, stop)
-    depth = _combine(np.add, np.r_[prices.at, at], np.r_[prices.value, depth_of(plans.discount[row]) * share])
+    depth = _combine(np.add, np.r_[priced.at, at], np.r_[priced.value, depth_of(plans.discount[row]) * share])
 
     events = {}
     for event in np.unique(plans.event[(plans.event != NONE) & ~has_lift]).tolist():
@@ -94,7 +114,22 @@ def planned_between(data: ShopData, start: int, stop: int, regular: Floats, edge
             on = _combine(np.add, at, share)
             events[event] = Cells(on.at, np.minimum(on.value, 1.0))
     at, row, share = _expand(data, np.flatnonzero(has_lift), start, stop)
-    return Planned(depth, events, _combine(np.multiply, at, 1 + share * (plans.lift[row] - 1)))
+    rivals = _rival_depths(data, depth, stop - start, prices.has_price_list & data.groups.has_category)
+    return Planned(depth, events, rivals, _combine(np.multiply, at, 1 + share * (plans.lift[row] - 1)))
+
+
+def _rival_depths(data: ShopData, depth: Cells, periods: int, competes: Flags) -> Cells:
+    members = np.flatnonzero(competes)
+    if not len(members):
+        return Cells(depth.at[:0], depth.value[:0])
+    table = np.zeros(periods * data.products, np.float32)
+    table[depth.at] = depth.value
+    depths, shelf = table.reshape(periods, -1)[:, members], data.groups.shelf[members]
+    own = np.unique(shelf * data.products + data.groups.style[members], return_inverse=True)[1]
+    others = group_sums(depths, shelf)[:, shelf] - group_sums(depths, own)[:, own]
+    means = ratio(others, np.bincount(shelf)[shelf] - np.bincount(own)[own] + 0.0)
+    period, member = np.nonzero(means)
+    return Cells(period * data.products + members[member], means[period, member])
 
 
 def depth_of(discount: Floats | Table) -> Floats:
@@ -131,7 +166,13 @@ def _combine(operation: np.ufunc, at: Ints, values: Floats) -> Cells:
 
 
 def prior_response(data: ShopData) -> Response:
-    return Response(np.full(data.products, PRIOR_ELASTICITY), np.zeros(data.products, np.bool_), {}, {})
+    return Response(
+        np.full(data.products, PRIOR_ELASTICITY),
+        np.zeros(data.products, np.bool_),
+        np.zeros(data.products),
+        {},
+        {},
+    )
 
 
 def fit_response(
@@ -149,7 +190,7 @@ def fit_response(
     """
     products, groups = data.products, data.groups
     is_promoted = np.zeros(sales.size, np.bool_)
-    covariates = {NONE: planned.depth, **planned.events}
+    covariates = {_OWN_PRICE: planned.depth, _RIVAL_PRICE: planned.rivals, **planned.events}
     for covariate_cells in covariates.values():
         is_promoted[covariate_cells.at] = True
     is_promoted &= exposure.ravel() > 0
@@ -158,7 +199,7 @@ def fit_response(
     if not len(at):
         return prior_response(data)
 
-    # Each term is the cells' indices into `at`, and their covariate. The price is the term `NONE`.
+    # Each term is the cells' indices into `at`, and their covariate.
     terms = {
         name: Cells(np.searchsorted(at, cells.at[kept]), cells.value[kept])
         for name, cells in covariates.items()
@@ -168,44 +209,56 @@ def fit_response(
     regular_sales, regular_exposure = (block_sums(table * is_regular, edges) for table in (sales, exposure))
     product, units, offset = at % products, sales.ravel()[at], exposure.ravel()[at]
     slot = (np.searchsorted(edges, at // products, "right") - 1) * products + product
-    nearby = gaussian_kernel(len(edges) - 1, 1.0) + 1e-3
+    nearby = gaussian_kernel(len(edges) - 1, _LEVEL_BLOCKS) + 1e-3
 
     def around(regular: Floats, promoted: AnyFloats) -> Floats:
         return np.asarray(nearby @ (regular + totals(slot, promoted, regular.size).reshape(regular.shape)))
 
     hierarchy = (np.zeros(products, np.int64), groups.category, groups.style, np.arange(products))
     coefficients, log_lift = {name: np.zeros(products) for name in terms}, np.zeros(len(at))
-    for sweep in range(_SWEEPS):
+    for sweep in range(min(max(_SWEPT_CELLS // len(at), _LEAST_SWEEPS), _MOST_SWEEPS)):
+        earlier = log_lift.copy()
         share = _PROMOTED_SHARE if sweep else 1e-6
         level = ratio(
             around(regular_sales, share * units * np.exp(-log_lift)), around(regular_exposure, share * offset)
         )
         unpromoted = level.ravel()[slot] * offset
+        # Promotions differ more than ordinary weeks do. Pearson's statistic says by how much, for each style.
+        fitted, style = unpromoted * np.exp(log_lift), groups.style[product]
+        squares = totals(style, (units - fitted) ** 2 * _trust(log_lift), products)
+        pearson = ratio(squares, totals(style, np.maximum(fitted, units), products))[groups.style]
+        noise = np.maximum(dispersion, pearson * (sweep > 0))
         for name, (cells, covariate) in terms.items():
             owner, before = product[cells], coefficients[name]
             expected = unpromoted[cells] * np.exp(log_lift[cells])
+            trust = _trust(log_lift[cells])
+            expected, actual = trust * expected, trust * units[cells]
             information = totals(owner, covariate**2 * expected, products)
-            step = ratio(totals(owner, covariate * (units[cells] - expected), products), information)
+            step = ratio(totals(owner, covariate * (actual - expected), products), information)
             prior, deviations = (
-                (PRIOR_ELASTICITY, _ELASTICITY_DEVIATIONS) if name == NONE else (0.0, _EVENT_DEVIATIONS)
+                (PRIOR_ELASTICITY, _ELASTICITY_DEVIATIONS) if name == _OWN_PRICE else (0.0, _EVENT_DEVIATIONS)
             )
             after = pooled(
-                before + step, information / dispersion, prior, [*zip(hierarchy, deviations, strict=True)]
+                before + step, information / noise, prior, [*zip(hierarchy, deviations, strict=False)]
             )
             # From below, Newton's step overshoots an exponential. Its logarithm is exact for one covariate.
             size = ratio(information, totals(owner, np.abs(covariate) * expected, products), 0.3)
             change = (after - before) * size
             after = before + np.where(change > 0, np.log1p(np.abs(change)), np.maximum(change, -2)) / size
-            if name == NONE:
+            if name == _OWN_PRICE:
                 after = np.clip(after, 0, _MAX_ELASTICITY)
-                is_measured = totals(groups.category, information / dispersion)[groups.category] > 1
+                is_measured = totals(groups.category, information / noise)[groups.category] > 1
             log_lift[cells] = np.minimum(log_lift[cells] + (after - before)[owner] * covariate, _MAX_LOG_LIFT)
             coefficients[name] = after
+        if sweep and np.abs(log_lift - earlier).max() < _SETTLED:
+            break
 
     depths = np.zeros(len(at))
-    if NONE in terms:
-        cells, covariate = terms.pop(NONE)
-        depths[cells], elasticity = covariate, coefficients.pop(NONE)
+    if _OWN_PRICE in terms:
+        cells, covariate = terms.pop(_OWN_PRICE)
+        depths[cells], elasticity = covariate, coefficients.pop(_OWN_PRICE)
+    terms.pop(_RIVAL_PRICE, None)
+    cross_elasticity = coefficients.pop(_RIVAL_PRICE, np.zeros(products))
     usual_depths = {
         name: ratio(
             totals(product[cells], depths[cells], products),
@@ -214,7 +267,12 @@ def fit_response(
         )
         for name, (cells, share) in terms.items()
     }
-    return Response(elasticity, is_measured, coefficients, usual_depths)
+    return Response(elasticity, is_measured, cross_elasticity, coefficients, usual_depths)
+
+
+def _trust(log_lift: Floats) -> Floats:
+    """A large lift varies more than a Poisson count would, so it counts for less than its units."""
+    return np.exp(-0.5 * np.maximum(log_lift, 0))
 
 
 def learned_lift(response: Response, planned: Planned, periods: int) -> Table:
@@ -228,4 +286,7 @@ def learned_lift(response: Response, planned: Planned, periods: int) -> Table:
             response.effects[name][at % products] + response.elasticity[at % products] * unstated
         )
     log_lift[planned.depth.at] += response.elasticity[planned.depth.at % products] * planned.depth.value
+    log_lift[planned.rivals.at] += (
+        response.cross_elasticity[planned.rivals.at % products] * planned.rivals.value
+    )
     return np.exp(np.minimum(log_lift, _MAX_LOG_LIFT, out=log_lift), out=log_lift).reshape(periods, products)

@@ -34,6 +34,8 @@ class Prices(NamedTuple):
     """(blocks, products). The last row is the regular price from now on."""
     least_discount: Floats
     """The least that counts as a promotion. A shop that is always discounting has that in its baseline."""
+    has_price_list: Flags
+    """Where the plans gave the price of most periods with a sale, and not only of promotions."""
     clearance_from: Ints
     """The first period of the clearance that a product was in at its last sale, or `NONE`."""
 
@@ -44,13 +46,20 @@ def read_prices(data: ShopData, last_sale: Ints, planned: Flags | None) -> tuple
     Also returns the share off the regular price in each period of an unplanned promotion.
     """
     edges = block_edges(data.periods, data.periods_in(_BLOCK_DAYS))
+    has_price_list = np.zeros(data.products, np.bool_)
     if data.prices is None or not data.periods:
         regular = np.tile(data.list_price, (max(len(edges) - 1, 1), 1))
         none = np.broadcast_to(np.float32(0), data.sales.shape)
-        return Prices(edges, regular, np.ones(data.products), np.full(data.products, NONE)), none
+        return Prices(
+            edges, regular, np.ones(data.products), has_price_list, np.full(data.products, NONE)
+        ), none
     paid = data.prices.astype(np.float32)
     paid[data.sales <= 0] = np.nan
     regular = _regular_prices(paid, edges, data.list_price)
+    if planned is not None:
+        has_price_list = planned.sum(axis=0, where=data.sales > 0) > 0.5 * (data.sales > 0).sum(axis=0)
+        # Against one fixed price, a lasting change moves demand as any other does.
+        regular[:, has_price_list] = _quantile(paid[:, has_price_list], 0.5)
     if data.is_current:
         _accept_permanent_cuts(data, paid, regular, edges, last_sale[-1])
     discount = paid  # in place, to save memory
@@ -66,7 +75,7 @@ def read_prices(data: ShopData, last_sale: Ints, planned: Flags | None) -> tuple
     discount[
         np.arange(data.periods, dtype=np.int32)[:, None] - last_sale > data.periods_in(_CARRIED_DAYS)
     ] = 0
-    return Prices(edges, regular, least, clearance_from), discount
+    return Prices(edges, regular, least, has_price_list, clearance_from), discount
 
 
 def _regular_prices(paid: Table, edges: Ints, list_price: Floats) -> Floats:

@@ -24,7 +24,7 @@ _WEEKDAY_DEVIATIONS = (0.4, 0.1, 0.06)
 _MOST_YEARS = 4
 _WIDTHS = (3.5, 1.2, 0.01)
 """In weeks. A season's broad shape is fitted first, and then its detail down to a single week."""
-_SIGNIFICANCE, _SLOT_SIGNIFICANCE = 1.5, 8.0
+_SIGNIFICANCE, _SLOT_SIGNIFICANCE = 2.5, 10.0
 """The standard errors that a season must clear as a whole, and the squared ones that a lone peak must."""
 _AFFINITY_DEVIATION = 0.4
 _LEAST_FACTOR = 0.002
