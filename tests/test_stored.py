@@ -47,9 +47,10 @@ def test_what_format_1_cached_is_worked_out_again(task):
         assert getattr(sim.state, name)[in_use] == pytest.approx(stored.arrays[name][in_use], rel=1e-12)
 
 
-def test_a_historys_snapshot_of_format_2_plays_on_as_it_did():
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_historys_snapshot_plays_on_as_it_did(version):
     sim = fashionsim.make_batch(STORED / "history.format1", 2)
-    sim.restore(fashionsim.Snapshot.load(STORED / "history.format2.npz"))
+    sim.restore(fashionsim.Snapshot.load(STORED / f"history.format{version}.npz"))
     assert sim.steps_taken.tolist() == [2, 2]
     assert sim.rollout("cover:10")["profit"] == pytest.approx([-29.961547945, -5.951794521], rel=1e-9)
 

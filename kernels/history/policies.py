@@ -44,7 +44,7 @@ from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum, sqrt, where
 from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_record, store_rows, vector_at, with_lane
 
 _ORDER_CHANCE = 0.25
-_YEAR_DAYS = 365.0
+_YEAR_DAYS, _HIGH_DEVIATIONS = 365.0, 2.5
 _NEGLIGIBLE = 0.25
 """Of a unit. Orders are rounded up, so without it the least chance of a sale would order a pack."""
 _FALLING = 0.3
@@ -191,12 +191,18 @@ def demand_rate(settings: Record, terms: Terms, demand: Forecast) -> Lanes:
 
 
 @stage
-def _late_arrivals_left(params: Params, state: State, today: Today, at: int, demand: Forecast) -> Lanes:
-    """The most that open orders leave of themselves if they find the shelf empty, or -inf without any.
+def _late_arrivals(
+    params: Params, state: State, today: Today, at: int, demand: Forecast
+) -> tuple[Lanes, Leftover]:
+    """What open orders leave of themselves even if they find the shelf empty.
 
     An order that comes late cannot serve the demand before it, so more is left than the position suggests.
+    Returns the most that the orders from any one on would leave on average, or -inf without any. The second
+    result is for those that would leave most if demand ran high, which is stock that can be counted on.
     """
-    settings, lead, left, most = params.settings, load_terms(params, at).lead_time, full(0.0), full(-np.inf)
+    settings, lead, zero = params.settings, load_terms(params, at).lead_time, full(0.0)
+    left, since, most, surest, sure_left, sure_since = zero, zero, full(-np.inf), zero, zero, zero
+    excess = _HIGH_DEVIATIONS * sqrt(demand.doubt)
     for ahead in range(settings.longest_lead - 1, 0, -1):
         slot = slot_before(state.orders, today.order_slot, len(state.orders) - ahead) + at
         due = load_each(state.orders, params.due_slots, slot, settings.alike)
@@ -206,8 +212,12 @@ def _late_arrivals_left(params: Params, state: State, today: Today, at: int, dem
         if rarely(settings.has_external):
             sold = demand.means.lead / maximum(lead, 1.0)
         left = where(lead > ahead, left + _trusted(settings) * due - sold, 0.0)
+        since = where(lead > ahead, since + sold, 0.0)
         most = where((lead > ahead) & (due > 0.0), maximum(most, left), most)
-    return most
+        is_surer = left - excess * since > surest
+        surest = where(is_surer, left - excess * since, surest)
+        sure_left, sure_since = where(is_surer, left, sure_left), where(is_surer, since, sure_since)
+    return most, Leftover(sure_left, demand_variance(sure_since, demand.lumpiness, demand.doubt), sure_since)
 
 
 @stage
@@ -224,8 +234,13 @@ def _counted_too_late(params: Params, today: Today, at: int) -> Lanes:
 
 
 @stage
-def leftover(params: Params, state: State, today: Today, products: Products, demand: Forecast) -> Leftover:
-    """The position less the lead time's demand, cut off at 0 unless customers wait, by a normal curve."""
+def leftover(
+    params: Params, state: State, today: Today, products: Products, demand: Forecast
+) -> tuple[Leftover, Leftover]:
+    """The position less the lead time's demand, cut off at 0 unless customers wait, by a normal curve.
+
+    The second result is the least that can be left, which `_late_arrivals` describes.
+    """
     settings, terms, at = params.settings, load_terms(params, products.at), products.at
     rate, lead_demand = demand_rate(settings, terms, demand), demand.means.lead
     spare = position(settings, products.inventory) - lead_demand
@@ -234,7 +249,8 @@ def leftover(params: Params, state: State, today: Today, products: Products, dem
     if rarely(today.step + settings.order_every <= settings.last_due):
         spare -= _trusted(settings) * _counted_too_late(params, today, at)
     waits = terms.waits > 0.0
-    spare = where(waits, spare, maximum(spare, _late_arrivals_left(params, state, today, at, demand)))
+    late, least = _late_arrivals(params, state, today, at, demand)
+    spare = where(waits, spare, maximum(spare, late))
 
     variance = demand_variance(lead_demand, demand.lumpiness, demand.doubt)
     if not settings.sees_lost_orders:
@@ -242,7 +258,9 @@ def leftover(params: Params, state: State, today: Today, products: Products, dem
     root = sqrt(spare * spare + _SOFTNESS * variance) + TINY
     mean = 0.5 * (spare + root)
     lasts = where(waits, 1.0, mean / root)
-    return Leftover(where(waits, spare, mean), variance * lasts * (0.36 + 0.64 * lasts), lasts * lead_demand)
+    return Leftover(
+        where(waits, spare, mean), variance * lasts * (0.36 + 0.64 * lasts), lasts * lead_demand
+    ), least
 
 
 @stage
@@ -286,13 +304,12 @@ def newsvendor_order(
     Each is raised by `extra_safety` standard deviations.
     """
     settings, terms, means = params.settings, load_terms(params, products.at), demand.means
-    costs, cycle, zero = load_newsvendor_terms(params, products.at), settings.order_every, full(0.0)
-    left = leftover(params, state, today, products, demand)
+    costs, cycle = load_newsvendor_terms(params, products.at), settings.order_every
+    left, least = leftover(params, state, today, products, demand)
 
     # A spare unit is held until the next order, which erratic sales or a season's end put off.
-    spare = tuning.caution * (demand.lumpiness - 1.0) + _FALLING * maximum(
-        means.cycle - cycle * means.after, 0.0
-    )
+    fall = maximum(means.cycle, cycle * demand_rate(settings, terms, demand)) - cycle * means.after
+    spare = tuning.caution * (demand.lumpiness - 1.0) + _FALLING * maximum(fall, 0.0)
     held_for = cycle + minimum(spare / (means.after + TINY), _YEAR_DAYS * settings.periods_a_day)
     # Ordering a cycle early holds a whole pack for that cycle, to avoid a shortage of about one deviation.
     held_for += (
@@ -315,15 +332,9 @@ def newsvendor_order(
         safety = safety_factor(costs.underage_cost, overage_cost + write_down) + extra_safety
         ending = minimum(most, _needed(settings, demand, means.cycle, left, safety))
         units = where(means.rest < ENDLESS, ending, units)
-    # However unsure the leftover is, no more can be needed than if the shelf were empty.
-    from_empty = _needed(
-        settings,
-        demand,
-        means.cycle,
-        Leftover(zero, zero, zero),
-        costs.cycle_safety + extra_safety,
-    )
-    units = where(terms.waits > 0.0, units, minimum(units, from_empty))
+    # However unsure the leftover is, no more is needed than if the last open orders met an empty shelf.
+    most = _needed(settings, demand, means.cycle, least, costs.cycle_safety + extra_safety)
+    units = where(terms.waits > 0.0, units, minimum(units, most))
 
     if settings.salvage_fraction < 1.0:
         periods = settings.horizon - today.step - terms.lead_time
@@ -362,7 +373,7 @@ def _write_outlook(
         for at in range(0, params.tile.count, WIDTH):
             products = load_products(state, at)
             demand = forecast(params, today, at, products.baseline)
-            left = leftover(params, state, today, products, demand)
+            left = leftover(params, state, today, products, demand)[0]
             net = net_demand(params.settings, demand, demand.means.cycle, left)
             outlook = (demand.means.lead, demand.means.cycle, left.mean, net.mean, net.deviation, net.skew)
             store_rows(rows, 0, params.tile.first + at, outlook)

@@ -40,7 +40,16 @@ def test_an_open_order_that_comes_late_leaves_more_and_one_after_the_cycle_is_no
     early, late, too_late = (
         first_order(steady_shop(tmp_path, stock=f"{on(140)},a,100,{on(due)}\n")) for due in (141, 159, 175)
     )
-    assert late == 0 and 45 < early <= too_late < 80
+    assert late == 0 and 50 < early < 80 and 50 < too_late < 80
+
+
+def test_an_order_that_is_on_its_way_is_not_placed_again(tmp_path):
+    """Erratic sales make the leftover unsure, but not that of an order which comes at the last moment."""
+    units = np.random.default_rng(0).negative_binomial(0.5, 0.1, DAYS)
+    stock = f"{on(140)},a,90,\n"
+    first = first_order(steady_shop(tmp_path, units, stock=stock))
+    again = first_order(steady_shop(tmp_path, units, stock=f"{stock}{on(140)},a,{first},{on(159)}\n"))
+    assert again < 0.25 * first
 
 
 def test_nothing_is_ordered_that_cannot_sell_before_the_end(tmp_path):
