@@ -29,7 +29,7 @@ from fashionsim.core.tasks import DataSplits
 from fashionsim.history.scenario import Settings
 from fashionsim.kernels.history.rules import NEVER
 
-GENERATIONS = {"vn2": 600, "inventorybench": 400}
+GENERATIONS = {"vn2": 200, "inventorybench": 150}
 
 VN2_WEEKS_PLAYED = 8
 VN2_UNSCORED_WEEKS = 2
@@ -48,7 +48,7 @@ PROMISE_ORDERS = 2
 """The supplier's promise counts as so many orders that came on time."""
 COLUMNS = [(kind, lead) for kind in ("real", "synthetic") for lead in PROMISED]
 BEST_PUBLISHED = (0.772, 0.308, 0.353, 0.860, 0.558, 0.411, 0.538)
-GENERATED_SHOPS, SERIES_A_SHOP = 180, 128
+GENERATED_SHOPS, SERIES_A_SHOP = 90, 128
 
 
 def read(path):
@@ -267,14 +267,15 @@ def play(sim, instances, lead, policy):
     promise as it is while every order keeps it.
     """
     sim.begin(0)
-    leads, settings = np.array([instance.leads for instance in instances]).T, sim.kernel_params.settings
+    leads = np.array([instance.leads for instance in instances]).T
     act, orders = sim.policy(policy)(sim), np.zeros(leads.shape)
     for period in range(len(leads)):
         reliability, spread = supplier_estimate(orders[:period], leads[:period], PROMISED[lead])
-        settings["reliability"], settings["lead_spread"] = reliability, spread
+        overwrite_settings(sim, reliability=reliability, lead_spread=spread)
         action = sim.empty_action()
         act(None, action)
-        orders[period], settings["lead_spread"] = sim.ordered(action)[:, 0], np.maximum(spread, 1)
+        orders[period] = sim.ordered(action)[:, 0]
+        overwrite_settings(sim, lead_spread=np.maximum(spread, 1))
         sim.step(action)
         if lead == "stochastic":  # the order just placed cannot have come, so its lead time can still be set
             row = period % sim.state.leads.shape[1]
@@ -283,6 +284,15 @@ def play(sim, instances, lead, policy):
     scored = [instance_profit(instance, own) for instance, own in zip(instances, orders, strict=True)]
     np.testing.assert_allclose(sim.totals()["profit"], scored)
     return orders
+
+
+def overwrite_settings(sim, **columns):
+    """Change each instance's settings within an episode, which the engine otherwise never allows."""
+    settings = sim.kernel_params.settings
+    settings.setflags(write=True)
+    for name, values in columns.items():
+        settings[name] = values
+    settings.setflags(write=False)
 
 
 def supplier_estimate(orders, leads, promised):

@@ -19,7 +19,7 @@ OPTIMA = {(4, 1): 4.04, (4, 2): 4.40, (4, 3): 4.60, (4, 4): 4.73}
 OPTIMA |= {(9, 1): 5.44, (9, 2): 6.09, (9, 3): 6.53, (9, 4): 6.84}
 """The least cost of a day, by the penalty for a lost sale and the lead time."""
 MEAN, FIRST_DATE, PAST_DAYS, TEST_DAYS = 5, datetime.date(2001, 1, 1), 500, 500
-WARM_UP, EPISODES, SEARCH_EPISODES, GENERATIONS = 50, 1_000, 100, 400
+WARM_UP, EPISODES, SEARCH_EPISODES, GENERATIONS = 50, 400, 40, 150
 RULES = {
     "base stock": [f"basestock:{level}" for level in range(10, 31)],
     "capped": [f"capped:{level}:{cap}" for level, cap in itertools.product(range(11, 34), range(4, 8))],

@@ -77,6 +77,7 @@ _AT_SALES, _AT_NOISE, _AT_TERMS, _AT_MODEL, _AT_GROWTH = (
 _FEW, _FEW_IN_A_GROUP = 0.1, 2.0
 """Units added to both sides of a comparison, so that a sale or two makes no trend."""
 _MOST_DEVIATIONS = 3.0
+_LEAST_REACH = 0.5
 _STEADIEST = 0.9
 """So that a full enough shelf always stops an order."""
 _DEAR_CYCLES = 200.0
@@ -356,16 +357,18 @@ def _order(params: Params, state: State, today: Today, products: Products, outpu
     usual, cycle = forecast(params, today, products.at, products.baseline), params.settings.order_every
     power, window = _power_to_raise(params, products, usual), _window(params, products.at)
     near = minimum(_NEAR_DAYS * params.settings.periods_a_day / window, 1.0)
+    dearness = share(_DEAR_CYCLES * cycle * terms.holding_cost, costs.underage_cost)
+    # Where stock is cheap, an episode hardly pays for too much of it, so training says little there.
+    reach = near * maximum(dearness, _LEAST_REACH)
     reversion = near * outputs.reversion * _long_run_gap(_long_run(params, today, products.at), usual.level)
     demand = scaled(
-        usual, scaling(near * _damped(outputs.forecast, power)) * (1.0 + _damped(reversion, power))
+        usual, scaling(reach * _damped(outputs.forecast, power)) * (1.0 + _damped(reversion, power))
     )
-    extra_safety = _MOST_DEVIATIONS * near * _damped(outputs.safety, power)
+    extra_safety = _MOST_DEVIATIONS * reach * _damped(outputs.safety, power)
     wanted = newsvendor_order(params, state, today, products, TUNING, demand, extra_safety)
 
     # Where stock is dear and lost sales are not made up, even orders beat ones that chase the stock.
     # They never pass the rule's limit against a write-down.
-    dearness = share(_DEAR_CYCLES * cycle * terms.holding_cost, costs.underage_cost)
     evening = near * dearness * minimum(outputs.steadiness, _STEADIEST) * (demand.means.cycle - wanted)
     is_open_ended = where(demand.means.rest < ENDLESS, 0.0, full(params.settings.salvage_fraction >= 1.0))
     wanted = wanted + _damped(evening, power * is_open_ended)
