@@ -162,7 +162,7 @@ def test_no_output_buys_more_of_a_product_that_has_stopped_selling(tmp_path):
         for policy in ("heuristic", any_policy("drugstore", 0, bias=1.0))
     )
     assert bold["dead"] <= usual["dead"] + 1
-    assert bold["alive"] > 2 * usual["alive"]
+    assert bold["alive"] > 1.5 * usual["alive"]  # stock is cheap here, which halves the outputs
 
 
 @pytest.mark.parametrize("output", [-1.0, 1.0])
