@@ -11,7 +11,7 @@ import sys
 
 import fashionsim
 from bench.results import argument_parser, publish
-from fashionsim.evaluation.summary import interval, with_reach
+from fashionsim.evaluation.summary import interval, with_half_width
 
 POLICIES = ("pass", "random", "heuristic", "trend", "learned", "planner")
 COVERS = [f"cover:{days}" for days in range(1, 121)]
@@ -22,7 +22,7 @@ def policy_row(table):
     """A task's row, and whether the planner, if it played, clearly beats the best simple rule."""
     means = {name: result.metrics[table.headline] for name, result in table.results.items()}
     cells = {
-        f"`{name}`": with_reach(means[name]).replace(" +/- ", "±") if name in means else ""
+        f"`{name}`": with_half_width(means[name]).replace(" +/- ", "±") if name in means else ""
         for name in POLICIES
     }
     row = {"task": f"`{table.task}`", **cells}

@@ -22,7 +22,7 @@ import fashionsim
 from bench import generated_shops
 from bench.results import argument_parser, median_and_range, publish
 from bench.scoreboard import COVERS
-from fashionsim.evaluation.summary import interval, with_reach
+from fashionsim.evaluation.summary import interval, with_half_width
 
 ROOT = Path(__file__).parents[1]
 SEEDS = 5
@@ -203,7 +203,7 @@ def ppo_example(options):
         policies = {"zero action": zeros, "PPO": policy, "heuristic": "heuristic"}
         table = fashionsim.compare(task, policies, PPO_EPISODES, reward="profit")
         profits = {name: round(table.results[name].metrics["profit"].mean) for name in ("zero action", "PPO")}
-        lead = with_reach(table.difference("PPO", "heuristic").metrics["profit"]).replace(" +/- ", "±")
+        lead = with_half_width(table.difference("PPO", "heuristic").metrics["profit"]).replace(" +/- ", "±")
         rows.append({"task": f"`{task}`", **profits, "lead over `heuristic`": lead})
     return rows
 

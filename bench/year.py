@@ -8,7 +8,7 @@ lie far from those that `compare` plays.
 
 import fashionsim
 from bench.results import argument_parser, publish
-from fashionsim.evaluation.summary import with_reach
+from fashionsim.evaluation.summary import with_half_width
 
 TASK, GENERATIONS, EPISODES = "grocer-year", 600, 200
 BUILT_IN = ("pass", "random", "heuristic", "trend", "learned")
@@ -22,7 +22,7 @@ def rows():
     return [
         {
             "policy": name,
-            "profit": with_reach(result.metrics["profit"]).replace(" +/- ", "±"),
+            "profit": with_half_width(result.metrics["profit"]).replace(" +/- ", "±"),
             "bankrupt": f"{result.metrics['bankrupt'].mean:.0%}",
         }
         for name, result in table.results.items()

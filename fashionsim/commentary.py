@@ -9,10 +9,9 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from fashionsim.core import engines
-from fashionsim.core.environment import ActionT, Environment, Observation, ObservationT, headline_of
+from fashionsim.core.environment import ActionT, Environment, Observation, ObservationT, primary_metric
 from fashionsim.core.validation import Mistake, Place
-from fashionsim.core.wording import MAX_NAMED, and_more
-from fashionsim.core.wording import counted as counted
+from fashionsim.core.wording import MAX_NAMED, and_more, counted
 
 EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
 
@@ -57,7 +56,7 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
 
     def figure(self) -> str:
         """The total that counts, which is the one that `compare` ranks policies by."""
-        return headline_of(self.env.totals())
+        return primary_metric(self.env.totals())
 
     def goal(self) -> str:
         return f"Make the {self.figure()} as high as you can in {counted(self.env.task.max_steps, 'step')}."
@@ -117,7 +116,7 @@ def late_warning(notes: Iterable[tuple[str, str]], periods_left: int, period: st
     return late and f"The episode ends in {counted(periods_left, period)}. {late}"
 
 
-def worth_a_line(lines: dict[str, float]) -> dict[str, float]:
+def nonzero_lines(lines: dict[str, float]) -> dict[str, float]:
     """The lines whose amounts are larger than rounding error."""
     epsilon = 1e-9 * max(1.0, *map(abs, lines.values()))
     return {label: amount for label, amount in lines.items() if abs(amount) > epsilon}

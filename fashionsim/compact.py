@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from fashionsim.core.errors import InputError
 
 CountTokens = Callable[[str], int]
-Told = dict[tuple[str, str], str]
+ShownCells = dict[tuple[str, str], str]
 """The cells that the reader has already seen, by row name and column."""
 
-LEAST_TOKENS = 64
+MIN_TOKENS = 64
 
 _TOKEN = re.compile(r"[A-Za-z]{1,4}| (?=\d)|[^ ]")
 _MAX_CHARS_PER_TOKEN = 16
@@ -48,7 +48,7 @@ class Prose:
     share: float = 1.0
     """Its weight in dividing the room among the parts that do not fit whole."""
 
-    def within(self, room: int, seen: Told) -> tuple[str, Told]:
+    def within(self, room: int, seen: ShownCells) -> tuple[str, ShownCells]:
         """The text in about `room` characters, and the cells that it newly shows, which are none."""
         cut = len(self.text) - room
         note = f"[{cut:,} characters left out]"
@@ -72,10 +72,10 @@ class Listing:
     """How many of the last columns seldom change. Their cells are shown again only when they do."""
     share: float = 1.0
 
-    def within(self, room: int, seen: Told) -> tuple[str, Told]:
+    def within(self, room: int, seen: ShownCells) -> tuple[str, ShownCells]:
         """The rows that fit in `room` characters, and the steady cells that they show."""
         shown: list[list[str]] = []
-        newly_seen: Told = {}
+        newly_seen: ShownCells = {}
         omitted = False
         for row in self.rows:
             cells = [cell(value) for value in row]
@@ -121,12 +121,12 @@ Part = str | Prose | Listing
 
 
 def fit(
-    parts: Sequence[Part], tokens: int, count: CountTokens | None = None, seen: Told | None = None
+    parts: Sequence[Part], tokens: int, count: CountTokens | None = None, seen: ShownCells | None = None
 ) -> str:
     """As much of `parts` as fits in `tokens`, found by bisection. `seen` gains the cells that are shown."""
     count, seen = count or estimate_tokens, {} if seen is None else seen
 
-    def render(room: int) -> tuple[str, Told]:
+    def render(room: int) -> tuple[str, ShownCells]:
         pieces = [
             (part, {}) if isinstance(part, str) else part.within(int(room * part.share), seen)
             for part in parts

@@ -67,7 +67,7 @@ def action_decoder(layout: Layout) -> Callable[..., None]:
         low, high = map(float, range_of(array))
         whole = array.dtype.kind != "f"
         lines.append(
-            f"at = decode(action.{name}, params.sources, buffers.dials, at, {low!r}, {high!r}, {whole})"
+            f"at = decode(action.{name}, params.sources, buffers.outputs, at, {low!r}, {high!r}, {whole})"
         )
     return written("decode_action", "obs, params, buffers, action", lines, decode=_decode)
 

@@ -55,7 +55,7 @@ class TaskCatalog:
         self._seeds_used = collections.Counter[str]()
         self._loading = threading.Lock()
         for each in tasks.members(list(given) or tasks.DEFAULT_TASK):
-            source = tasks.as_family_takes(each) if isinstance(each, str) and "~" not in each else each
+            source = tasks.engine_task(each) if isinstance(each, str) and "~" not in each else each
             name = (
                 source
                 if isinstance(source, str) and source in tasks.BUNDLED

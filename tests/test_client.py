@@ -15,7 +15,7 @@ from websockets.sync.server import serve
 
 import fashionsim
 from tests.live_server import live_process, live_server
-from tests.server.talk import ask, eventually, ok, open_socket
+from tests.server.clients import ask, eventually, ok, open_socket
 
 
 @pytest.fixture(scope="module")

@@ -47,10 +47,10 @@ class ProductCodec:
         self._sim, self._buffers = sim, bound.allocate(lengths, sim.num_features, rows)
         heads = [head for head in bound.network.heads if lengths[head.dimension]]
         self.row_names = {head.dimension: sim.sizes.labels(head.dimension) for head in heads}
-        self.output_names = {head.dimension: head.dials for head in heads}
+        self.output_names = {head.dimension: head.outputs for head in heads}
         self.feature_names = {SHOP: bound.network.shop_features} if bound.network.shop_features else {}
         for head in heads:
-            self.feature_names |= {head.dimension: head.features, mask_name(head.dimension): head.dials}
+            self.feature_names |= {head.dimension: head.features, mask_name(head.dimension): head.outputs}
         self.flat_names = tuple(
             f"{output}[{row}]"
             for head, rows in self.row_names.items()
@@ -92,7 +92,7 @@ class ProductCodec:
         tables = tuple(
             np.require(given[head.dimension], requirements=("C", "W", "A"))
             if head.dimension in given
-            else np.zeros((sim.num_envs, sim.sizes.lengths[head.dimension], len(head.dials)), np.float32)
+            else np.zeros((sim.num_envs, sim.sizes.lengths[head.dimension], len(head.outputs)), np.float32)
             for head in bound.network.heads
         )
         bound.decode_action(sim, self._buffers, action, tables)
@@ -134,7 +134,9 @@ class OrderCodec(ProductCodec):
             raise InputError(f'actions="orders" needs an action with an {ORDERS} for each product')
         self.largest_order, self._levers = orders.high, levers_of(sim)
         fields = [
-            name for name, array in declared(sim.rules.layout.seen).items() if array.dims == (PRODUCTS,)
+            name
+            for name, array in declared(sim.rules.layout.observation).items()
+            if array.dims == (PRODUCTS,)
         ]
         columns = feature_columns(sim)
         self._columns = (
@@ -182,7 +184,7 @@ class Codec:
     """Flat observations and actions. Each shop is scaled by its own figures alone, whatever the batch."""
 
     def __init__(self, sim: Batch, observations: Observations = "scaled", params: Params = False) -> None:
-        self.spec = sim.dials()
+        self.spec = sim.flat_action_spec()
         self.limit, self.flat_names = _LIMITS[observations], self.spec.names
         fields = _param_fields(sim, params)
         self.feature_names = (*sim.feature_names, *(name for each in fields for name in _names(sim, each)))
@@ -309,5 +311,5 @@ def _param_fields(sim: Batch, params: Params) -> Sequence[str]:
 
 
 def _names(sim: Batch, field: str) -> Iterator[str]:
-    array = declared(sim.rules.layout.known)[field]
+    array = declared(sim.rules.layout.public_params)[field]
     return sim.sizes.names(f"params.{field}", array, labelled=[PRODUCTS])

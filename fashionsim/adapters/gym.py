@@ -77,7 +77,7 @@ def _unit_box(*shape: int) -> spaces.Space[Any]:
 
 
 def _structured(sim: Batch) -> tuple[spaces.Space[Any], tuple[str, ...]]:
-    limits, table = sim.dials().limits, declared(sim.rules.layout.action)
+    limits, table = sim.flat_action_spec().limits, declared(sim.rules.layout.action)
     rows = {name: array[0] for name, array in sim.empty_action().items() if array.size}
     fields: list[tuple[str, spaces.Space[Any]]] = []
     for name, row in rows.items():

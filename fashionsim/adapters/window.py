@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fashionsim.compact import CountTokens, Part, Prose, Told, estimate_tokens, fit
+from fashionsim.compact import CountTokens, Part, Prose, ShownCells, estimate_tokens, fit
 from fashionsim.core.agent_memory import AgentMemory
-from fashionsim.core.environment import Environment, Observation, headline_of
+from fashionsim.core.environment import Environment, Observation, primary_metric
 from fashionsim.core.errors import InputError, InvalidAction
 from fashionsim.core.validation import is_number, whole_number
 from fashionsim.core.wording import plural
@@ -81,7 +81,7 @@ class ToolRollout:
         )
         self._steps_left = 0 if observation.done else env.task.max_steps - env.state.step_count
         self.turns = self.turns_left = min(turns or self._steps_left, self._steps_left)
-        self._metric = headline_of(env.totals())
+        self._metric = primary_metric(env.totals())
         self._ends_at = env.state.step_count + self.turns
         self._failures = self._rejections = self._rejections_before_this_turn = 0
         self.memory, self._continuation = memory, config.continuation
@@ -92,7 +92,7 @@ class ToolRollout:
                     "a policy, or leave out max_steps"
                 )
             self._continuation = None
-        self._already_shown: Told = {}
+        self._already_shown: ShownCells = {}
 
     def opening(self, call: str) -> str:
         """The rules, the first view and the instructions. `call` says how to pass an action to `act`."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pydantic_core
 
 from fashionsim.agent.transcript import Step
-from fashionsim.compact import LEAST_TOKENS, Listing, Part, Prose, fit, rough_tokens
+from fashionsim.compact import MIN_TOKENS, Listing, Part, Prose, fit, rough_tokens
 from fashionsim.core.agent_memory import MAX_NOTES, AgentMemory
 from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError, InvalidAction
@@ -185,7 +185,7 @@ def _exchange(observation: str, step: Step) -> list[Message]:
 
 def _fitted(parts: Sequence[Part], tokens: int) -> str:
     """As `fit`, but a text that may not be cut is cut too if nothing else will do."""
-    tokens = max(tokens - _TOKENS_PER_MESSAGE, LEAST_TOKENS)
+    tokens = max(tokens - _TOKENS_PER_MESSAGE, MIN_TOKENS)
     try:
         return fit(parts, tokens, rough_tokens)
     except InputError:

@@ -141,7 +141,7 @@ def _check_policy(handle: EnvHandle, policy: str) -> tuple[str, ...]:
     assert isinstance(handle, LocalHandle)
     sim = getattr(handle.env, "sim", None)
     if sim is not None and is_policy_file(policy):
-        return leakage_warnings(policy, sim.policy(policy), [sim.replay])
+        return leakage_warnings(policy, sim.policy(policy), [sim.backtest])
     if sim is not None and is_play(policy):
         trial = sim.clone()
         trial.begin(0)
@@ -211,7 +211,7 @@ def _local_handle(handle: EnvHandle, task: Task, seed: int) -> LocalHandle | Non
 def _with_product_sums(result: Result, handle: LocalHandle, transcripts: Sequence[Path]) -> Result:
     """For a backtest, add the sums by product, so that intervals are bootstrapped as the baselines' are."""
     env: Any = handle.env
-    if not hasattr(env, "sim") or env.sim.replay is None:
+    if not hasattr(env, "sim") or env.sim.backtest is None:
         return result
     means: dict[str, Any] = {}
     for transcript in map(read, transcripts):
@@ -220,7 +220,7 @@ def _with_product_sums(result: Result, handle: LocalHandle, transcripts: Sequenc
             replay_step(handle, transcript, step)
         for name, sums in env.sim.product_sums().items():
             means[name] = means.get(name, 0.0) + sums[0] / len(transcripts)
-    return replace(result, replay=env.sim.replay, product_sums=means)
+    return replace(result, backtest=env.sim.backtest, product_sums=means)
 
 
 class _Episode(NamedTuple):

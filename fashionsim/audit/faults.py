@@ -30,7 +30,7 @@ from fashionsim.audit.rules import RULES, Findings, rescan, scan
 from fashionsim.audit.text import clip_words, visible_text
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, did_you_mean, quoted
-from fashionsim.core.tasks import BUNDLED, Task, as_family_takes
+from fashionsim.core.tasks import BUNDLED, Task, engine_task
 from fashionsim.core.versions import bare_name
 from fashionsim.io.saving import FilePath
 
@@ -234,7 +234,7 @@ def task_info(name: str, rules_name: str) -> TaskInfo:
 def resolve(task: Task, catalog: Paths | None) -> tuple[str, str, tuple[str, ...]]:
     """Return the task's own name, the bundled task whose rules it follows, and the paths of its exports."""
     if isinstance(task, str) and bare_name(task) in TASKS:
-        task = as_family_takes(task)
+        task = engine_task(task)
     if isinstance(task, str) and task in TASKS:
         return task, task, _paths(BUNDLED_CATALOG if catalog is None else catalog)
     if not isinstance(task, str | os.PathLike) or task in BUNDLED or not os.path.exists(task):  # noqa: PTH110

@@ -114,7 +114,9 @@ class Sizes:
             self.tiles = math.ceil(self.lengths[PRODUCTS] / layout.tile)
             self.width = WIDTH * math.ceil(self.lengths[PRODUCTS] / self.tiles / WIDTH)
             self.tiles = math.ceil(self.lengths[PRODUCTS] / self.width)
-        self.features = sum(math.prod(array.shape(self.lengths)) for array in declared(layout.seen).values())
+        self.features = sum(
+            math.prod(array.shape(self.lengths)) for array in declared(layout.observation).values()
+        )
 
     def allocate(self, group: type[T], *leading: int, by_tile: bool = False, **lengths: int) -> T:
         """Zeroed arrays. With `by_tile` they have room for one tile's products."""

@@ -24,31 +24,31 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats
-from fashionsim.kernels.runtime.layout import KnownT, ParamsT, SeenT, StateT
+from fashionsim.kernels.runtime.layout import FeaturesT, ParamsT, PublicParamsT, StateT
 from fashionsim.policies.conventions import CompiledPolicy, Policy, as_policy, start
 from fashionsim.policies.learned import LearnedPolicy
 from fashionsim.policies.lookup import PolicyLike, find_policy, is_policy_file
 
 
-class Batch(Core[ParamsT, KnownT, StateT, SeenT, ObservationT]):
+class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
     """Made by `fashionsim.make_batch`. Each call holds its lock, so threads may share one."""
 
-    replay: Backtest | None = None
+    backtest: Backtest | None = None
     _network: BoundNetwork | None = None
     _saved_autoreset: tuple[bool, ...] = ()
     """What `autoreset` was before each rollout that is under way."""
 
     @abstractmethod
-    def dials(self) -> FlatActionSpec:
+    def flat_action_spec(self) -> FlatActionSpec:
         """How the training adapters scale its observations, and what a flat action means."""
 
     def network(self) -> BoundNetwork:
         """What `train`, a policy file and `observations="products"` run on its tasks."""
         if self._network is None:
-            self._network = self._wire()
+            self._network = self._bind_network()
         return self._network
 
-    def _wire(self) -> BoundNetwork:
+    def _bind_network(self) -> BoundNetwork:
         raise InputError(
             f"the {self.tasks[0].environment} engine has no network: see Adding an engine, in the manual"
         )

@@ -21,7 +21,7 @@ from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome, Rules
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, row_of
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, direct
-from fashionsim.kernels.runtime.layout import ROOM, KnownT, ParamsT, SeenT, StateT, declared
+from fashionsim.kernels.runtime.layout import ROOM, FeaturesT, ParamsT, PublicParamsT, StateT, declared
 from fashionsim.kernels.runtime.rollouts import ThreadScratch
 from fashionsim.policies.lookup import BuiltInPolicy
 
@@ -53,7 +53,7 @@ def _clear(action: ArrayGroup) -> None:
         held.fill(array.default)
 
 
-class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
+class Core(ABC, Generic[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
     """Engines, policies and adapters read `state` and `kernel_params`, and run kernels with `launch`."""
 
     rules: Rules[ParamsT, StateT]
@@ -68,7 +68,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
     products: tuple[str, ...]
     sizes: Sizes
     policies: Mapping[str, BuiltInPolicy]
-    params: KnownT
+    params: PublicParamsT
     """What a policy may know of each scenario: a named tuple of read-only arrays, scenario axis first."""
     _params: ParamsT
     """What the kernels read, in the same form."""
@@ -123,7 +123,7 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        features = declared(self.rules.layout.seen).items()
+        features = declared(self.rules.layout.observation).items()
         return tuple(name for field, array in features for name in self.sizes.names(field, array))
 
     @property
@@ -151,11 +151,11 @@ class Core(ABC, Generic[ParamsT, KnownT, StateT, SeenT, ObservationT]):
         """How many threads a step uses."""
         return self._threads_for(steps=1)
 
-    def split(self, obs: Features) -> SeenT:
+    def split(self, obs: Features) -> FeaturesT:
         """Views of an observation by name: (envs, products) for each per-product feature."""
         if np.shape(obs)[-1:] != (self.num_features,):
             raise ValueError(f"an observation has {self.num_features} columns, not shape {np.shape(obs)}")
-        seen: SeenT = self.rules.layout.split(row_of(self.params, 0), np.asarray(obs))
+        seen: FeaturesT = self.rules.layout.split(row_of(self.params, 0), np.asarray(obs))
         return seen
 
     def empty_action(self) -> BatchAction:

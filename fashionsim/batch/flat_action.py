@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fashionsim.batch.core import Core
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup
 from fashionsim.kernels.runtime.jit import Floats
-from fashionsim.kernels.runtime.layout import KnownT, ParamsT, SeenT, StateT
+from fashionsim.kernels.runtime.layout import FeaturesT, ParamsT, PublicParamsT, StateT
 
 
 class FlatActionSpec(NamedTuple):
@@ -24,7 +24,7 @@ class FlatActionSpec(NamedTuple):
     """The range of a field of the structured action, where the table's would not do for a space."""
 
 
-def feature_columns(sim: Core[ParamsT, KnownT, StateT, SeenT]) -> SeenT:
+def feature_columns(sim: Core[ParamsT, PublicParamsT, StateT, FeaturesT]) -> FeaturesT:
     """`sim.split` of the column numbers."""
     numbers: NDArray[Any] = np.arange(sim.num_features)
     return sim.split(numbers)

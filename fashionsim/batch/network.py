@@ -33,14 +33,14 @@ class BoundNetwork(NamedTuple):
 
     def allocate(self, lengths: Mapping[str, int], obs: int, *envs: int) -> NetworkBuffers:
         network, heads = self.network, self.network.heads
-        sizes = np.array([(lengths[head.dimension], len(head.features), len(head.dials)) for head in heads])
+        sizes = np.array([(lengths[head.dimension], len(head.features), len(head.outputs)) for head in heads])
         count, features, outputs = sizes.max(axis=0).tolist()
         columns, shop = BLOCK * blocks_of(count), len(network.shop_features)
         return NetworkBuffers(
             shop_features=zeros((*envs, shop), np.float32),
             features=zeros((*envs, len(heads), features, columns), np.float32),
             allowed=zeros((*envs, len(heads), outputs, columns), np.float32),
-            dials=zeros((*envs, len(heads), outputs, columns), np.float32),
+            outputs=zeros((*envs, len(heads), outputs, columns), np.float32),
             scratch=zeros((*envs, network.scratch_rows, columns)),
             obs=zeros((*envs, 0 if network.reads_state else obs), np.float32),
             inputs=zeros((*envs, 1 + shop + features + HIDDEN, BLOCK), np.float32),
@@ -97,5 +97,5 @@ class BoundNetwork(NamedTuple):
         return ProductTables(
             np.empty((envs, len(self.network.shop_features)), np.float32),
             tuple(np.empty((envs, rows, len(head.features)), np.float32) for rows, head in heads),
-            tuple(np.empty((envs, rows, len(head.dials)), np.int8) for rows, head in heads),
+            tuple(np.empty((envs, rows, len(head.outputs)), np.int8) for rows, head in heads),
         )

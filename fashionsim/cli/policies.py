@@ -104,7 +104,7 @@ def compare(
             *options.policy_files(*names or (), *(run for _, runs in grouped for run in runs)),
         ]
         check_outputs(report, csv, products_csv, inputs=inputs)
-    if products_csv and not open_runner(task, 1, **({"split": split} if split else {})).replay:
+    if products_csv and not open_runner(task, 1, **({"split": split} if split else {})).backtest:
         raise InputError(NO_PRODUCTS)
     table = options.play(
         task,

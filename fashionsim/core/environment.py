@@ -9,12 +9,9 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from fashionsim.compact import LEAST_TOKENS, CountTokens, Part, Prose, fit
+from fashionsim.compact import MIN_TOKENS, CountTokens, Part, Prose, fit
 from fashionsim.core.errors import InvalidAction, NoEpisode
-from fashionsim.core.validation import MAX_SEED as MAX_SEED
-from fashionsim.core.validation import checked_seed as checked_seed
-from fashionsim.core.validation import explain as explain
-from fashionsim.core.validation import whole_number as whole_number
+from fashionsim.core.validation import checked_seed, explain, whole_number
 
 _being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
 
@@ -61,7 +58,7 @@ class Observation(BaseModel, ABC):
         `count_tokens` takes a text. Without it, the count is a high estimate. Rules are never cut, so
         this raises `InputError` if they do not fit.
         """
-        return fit(self.text_parts(catalog), whole_number("tokens", tokens, least=LEAST_TOKENS), count_tokens)
+        return fit(self.text_parts(catalog), whole_number("tokens", tokens, least=MIN_TOKENS), count_tokens)
 
     def text_parts(self, catalog: bool | None = None) -> list[Part]:
         """The parts of the compact view. By default it is the whole text, which may lose its middle."""
@@ -235,7 +232,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
             raise NoEpisode("no episode has begun: call reset first")
 
 
-def headline_of(figures: Collection[str]) -> str:
+def primary_metric(figures: Collection[str]) -> str:
     """The figure that ranks policies: profit for a shop, and score for an audit."""
     return next((name for name in ("profit", "score") if name in figures), "return")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Generic, Self, TypeVar, cast
 
 from fashionsim.core.errors import InputError
-from fashionsim.core.tasks import Task, as_family_takes
+from fashionsim.core.tasks import Task, engine_task
 from fashionsim.io.files import MB, borrowed_files, list_folder, settings_path
 from fashionsim.io.saving import FilePath, copy_file
 from fashionsim.io.toml import read_toml
@@ -88,7 +88,7 @@ class TaskSource(Generic[BuiltT]):
         build: Callable[..., BuiltT],
     ) -> "TaskSource[BuiltT]":
         """`stamp_of` and `build` are module-level functions that take `(task, **settings)`."""
-        own = as_family_takes(task)
+        own = engine_task(task)
         folder = folder_of(own)
         source = folder.absolute() if folder else own
         return TaskSource(source, settings, build, stamp_of, stamp_of(source, **settings))

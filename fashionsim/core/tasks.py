@@ -55,7 +55,7 @@ A name or a path may end as `fashion~3` does, for what `vary` gives. `fashion~0.
 class DataSplits(NamedTuple):
     """A task's training, validation and test splits. Where all three are one task, their seeds differ."""
 
-    practice: Task
+    train: Task
     validation: Task
     test: Task | None
     settings: Mapping[str, Any] = MappingProxyType({})
@@ -86,7 +86,7 @@ class Family(Protocol):
     def held_out(self, task: Any) -> dict[str, Any]:
         """The settings for evaluation, where they differ from those for training."""
 
-    def syllabus(self, task: Any, all_dates: bool, **settings: Any) -> DataSplits:
+    def data_splits(self, task: Any, all_dates: bool, **settings: Any) -> DataSplits:
         """The data splits of a task for which different seeds do not keep the test out of training."""
 
 
@@ -203,7 +203,7 @@ def _engine_of(task: Task) -> Engine:
     return _resolve_plain(_split_variations(task)[0])[0]
 
 
-def as_family_takes(task: Task) -> Any:
+def engine_task(task: Task) -> Any:
     """The task as an engine's own code takes it: a listed name, a path, or a varied shop in memory."""
     if _base_of(task) is not None or (isinstance(task, str) and task in BUNDLED):
         return resolve(task)[1]
@@ -266,13 +266,13 @@ def is_recorded(task: Task) -> bool:
     return hasattr(_engine_of(task).part("family"), "held_out")
 
 
-def syllabus(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataSplits:
+def data_splits(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataSplits:
     """The task's data splits. With `all_dates`, a history has no test split."""
     if isinstance(task, DataSplits):
         return task._replace(settings={**settings, **task.settings})
     family, own = _open(task, numeric=True)
-    if hasattr(family, "syllabus"):
-        return family.syllabus(own, all_dates, **settings)
+    if hasattr(family, "data_splits"):
+        return family.data_splits(own, all_dates, **settings)
     return DataSplits(task, task, task, settings)
 
 

@@ -72,13 +72,13 @@ class VariationRng:
     def name(self, base: str) -> str:
         return varied_name(base, self.seed, self.strength)
 
-    def swing(self) -> float:
+    def uniform_shift(self) -> float:
         """A uniform draw between minus and plus the strength."""
         return self.strength * (2 * self.draw() - 1)
 
     def factor(self, spread: float) -> float:
         """A multiplier within `spread` times the strength of 1, and never negative."""
-        return max(1 + spread * self.swing(), 0.0)
+        return max(1 + spread * self.uniform_shift(), 0.0)
 
     def periods(self) -> int:
         """A shift in whole periods. At a strength of 1 it is -1, 0 or 1, each as likely."""

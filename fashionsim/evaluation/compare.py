@@ -118,7 +118,7 @@ def compare(
         for entry in compared:
             played = [play(entry.title(run), run, policy) for run, policy in entry.runs.items()]
             results.append(Result.from_runs(entry.name, played) if entry.is_group else played[0])
-    curve = runner.replay.curve if trace and runner.replay else ()
+    curve = runner.backtest.curve if trace and runner.backtest else ()
     return Comparison(
         results, [_play(runner, None, name, name, seeds[:_CURVE_EPISODES], False, None) for name in curve]
     )
@@ -231,9 +231,9 @@ def _backtests(
     runner: Runner, shops: Sequence[Task], settings: Mapping[str, Any]
 ) -> Iterator["Backtest | None"]:
     """The backtests that are played. A runner of several histories has none itself, though each plays one."""
-    yield runner.replay
+    yield runner.backtest
     if len(shops) > 1:
-        yield from (open_runner(each, 1, **settings).replay for each in shops if held_out(each))
+        yield from (open_runner(each, 1, **settings).backtest for each in shops if held_out(each))
 
 
 def _play(
@@ -248,7 +248,7 @@ def _play(
     """One policy's episodes, played in shards here or on the cluster."""
     count, start = len(seeds), time.perf_counter()
     size = min(runner.shard_size(policy), cluster.shard_size(count) if cluster else count)
-    traced = min(size, TRACED_EPISODES) if runner.replay else TRACED_EPISODES  # a backtest traces one shard
+    traced = min(size, TRACED_EPISODES) if runner.backtest else TRACED_EPISODES  # a backtest traces one shard
     shards = _shards(count, size, int(seeds[0]), traced if trace else 0)
     if cluster:
         playing = cluster.play(runner, name, policy, shards)
@@ -260,12 +260,12 @@ def _play(
         concatenate_columns(part.figures for part in played),
         concatenate_columns(part.traces for part in played),
     )
-    if runner.replay:
+    if runner.backtest:
         sums = {
             key: np.sum([part.product_sums[key] for part in played], axis=0) / count
             for key in played[0].product_sums
         }
-        return Result(runner.task.name, name, seeds, figures, seconds, {}, runner.replay, sums, traces)
+        return Result(runner.task.name, name, seeds, figures, seconds, {}, runner.backtest, sums, traces)
     if traces:
         traces["step"] = traced_steps(runner.traced_length)
     return Result(runner.task.name, name, seeds, figures, seconds, traces)

@@ -33,7 +33,7 @@ _MAX_VIEWER_POINTS = 3_000_000
 def write_report(table: Table, path: FilePath) -> None:
     first = next(iter(table.results.values()))
     colours = dict(zip(table.results, itertools.cycle(COLOURS), strict=False))
-    backtest = table.replay
+    backtest = table.backtest
     played = f"Every policy played {'' if backtest else 'the same '}{summary.episodes_played(first)}."
     # A backtest's notes are listed with its assumptions, at the end of the page.
     caveats = [caveat for caveat in summary.table_caveats(table) if not caveat.startswith("Note:")]
@@ -58,7 +58,7 @@ def write_report(table: Table, path: FilePath) -> None:
 
 
 def _tile(table: Table, policy: str, colour: str) -> Context:
-    mean, _, margin = summary.with_reach(table.results[policy].metrics[table.headline]).partition(" ")
+    mean, _, margin = summary.with_half_width(table.results[policy].metrics[table.headline]).partition(" ")
     meaning = summary.policy_meanings(table).get(policy, "")
     return {"policy": policy, "colour": colour, "mean": mean, "margin": margin, "meaning": meaning}
 
@@ -129,17 +129,17 @@ def _backtest(table: Table, backtest: Backtest, colours: dict[str, str]) -> Cont
     return {
         "best": best.policy,
         "second": None if second is None else second.policy,
-        "weekly": _weekly_gain(best, second, backtest) if second is not None and best.diary else None,
+        "weekly": _weekly_gain(best, second, backtest) if second is not None and best.step_log else None,
         "products": None if second is None else _gain_by_product(best, second, gains, backtest),
         "fill_rate": _fill_rate_against_stock(table, colours),
-        "viewer": _product_viewer(ranked, gains, backtest, colours) if best.diary else None,
+        "viewer": _product_viewer(ranked, gains, backtest, colours) if best.step_log else None,
         "assumptions": [*backtest.assumptions, *backtest.notes],
     }
 
 
 def _weekly_gain(best: Result, second: Result, backtest: Backtest) -> Context:
     week_starts = np.arange(0, len(backtest.demand), 7 // backtest.period_days)
-    gains = np.add.reduceat(best.diary["reward"] - second.diary["reward"], week_starts)
+    gains = np.add.reduceat(best.step_log["reward"] - second.step_log["reward"], week_starts)
     weeks, figure = _dates(backtest)[:: 7 // backtest.period_days], go.Figure()
     colours = [GOOD if gain >= 0 else BAD for gain in gains]
     figure.add_bar(x=weeks, y=gains.tolist(), name="in the week", marker_color=colours, showlegend=False)
@@ -220,8 +220,8 @@ def _product_viewer(
             {
                 "name": result.policy,
                 "colour": colours[result.policy],
-                "stock": packed(result.diary["stock"]),
-                "orders": packed(result.diary["orders"]),
+                "stock": packed(result.step_log["stock"]),
+                "orders": packed(result.step_log["orders"]),
             }
             for result in ranked
         ],

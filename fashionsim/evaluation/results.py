@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionsim.core.environment import headline_of
+from fashionsim.core.environment import primary_metric
 from fashionsim.core.errors import InputError, did_you_mean
 from fashionsim.evaluation.statistics import (
     Estimate,
@@ -90,14 +90,14 @@ class Result:
     """The time spent playing, without compiling."""
     traces: Columns = field(default_factory=dict, repr=False)
     """For the report: `step`, and series of shape (first episodes, steps)."""
-    replay: "Backtest | None" = field(default=None, repr=False)
+    backtest: "Backtest | None" = field(default=None, repr=False)
     """Set for a backtest, whose episodes all meet the same demand.
 
     Intervals then come from a bootstrap over `product_sums`.
     """
     product_sums: Columns = field(default_factory=dict, repr=False)
     """Each product's mean over the episodes."""
-    diary: Columns = field(default_factory=dict, repr=False)
+    step_log: Columns = field(default_factory=dict, repr=False)
     """For a backtest's report: each step's `reward`, and the first episode's `stock` and `orders`."""
     warnings: tuple[str, ...] = ()
     """Why the figures may flatter the policy, such as its training on the dates that were played."""
@@ -125,7 +125,7 @@ class Result:
         first = runs[0]
         traces = {name: np.concatenate([run.traces[name] for run in runs]) for name in first.traces}
         traces |= {"step": first.traces["step"]} if traces else {}
-        rewards = _means([{"reward": run.diary["reward"]} for run in runs]) if first.diary else {}
+        rewards = _means([{"reward": run.step_log["reward"]} for run in runs]) if first.step_log else {}
         return replace(
             first,
             policy=method,
@@ -133,7 +133,7 @@ class Result:
             seconds=sum(run.seconds for run in runs),
             traces=traces,
             product_sums=_means([run.product_sums for run in runs]),
-            diary={**first.diary, **rewards},
+            step_log={**first.step_log, **rewards},
             warnings=tuple(warning for run in runs for warning in run.warnings),
             runs=tuple(runs),
         )
@@ -185,12 +185,12 @@ class Result:
     @cached_property
     def products(self) -> Columns:
         """For a backtest: each metric by product."""
-        return self.replay.figures(self.product_sums) if self.replay else {}
+        return self.backtest.figures(self.product_sums) if self.backtest else {}
 
     @cached_property
     def resampled(self) -> Columns:
         """For a backtest: each metric's bootstrap samples."""
-        return self.replay.figures(resample(self.product_sums)) if self.replay else {}
+        return self.backtest.figures(resample(self.product_sums)) if self.backtest else {}
 
     def estimate(self, by_episode: NDArray[Any], resampled: NDArray[Any] | None) -> Estimate:
         """A mean with its interval, from the shops, the bootstrap or the episodes, whichever applies."""
@@ -271,7 +271,7 @@ class Table:
         if not given or len({result.policy for result in given}) < len(given):
             raise InputError("a comparison needs at least one policy, and another name for each")
         _require_same_episodes(given)
-        self.task, self.seeds, self.replay = given[0].task, given[0].seeds, given[0].replay
+        self.task, self.seeds, self.backtest = given[0].task, given[0].seeds, given[0].backtest
         self.shops = next((result.shops for result in given if result.shops), None)
         if self.shops:  # Episodes that were played elsewhere name no shop.
             given = [result if result.shops else _with_shops(result, self.shops) for result in given]
@@ -279,7 +279,7 @@ class Table:
         self._runs = [(result.policy, run) for result in given for run in result.runs or [result]]
         shared = [name for name in given[0].metrics if all(name in result.figures for result in given)]
         self.metric_names = tuple(sorted(shared, key=lambda name: name != "profit"))
-        self.headline = headline_of(shared)
+        self.headline = primary_metric(shared)
         labels = ["shop"] * bool(self.shops) + ["run"] * any(result.runs for result in given)
         self.columns = ("policy", "episode", "seed", "steps", *self.metric_names, *labels)
 
@@ -308,7 +308,9 @@ class Table:
     def difference(self, policy: str, baseline: str) -> Difference:
         ours, theirs, metrics = self._result(policy), self._result(baseline), {}
         for name in self.metric_names:
-            gaps = ours.resampled[name] - theirs.resampled[name] if ours.replay and theirs.replay else None
+            gaps = (
+                ours.resampled[name] - theirs.resampled[name] if ours.backtest and theirs.backtest else None
+            )
             gap = ours.estimate(ours.figures[name] - theirs.figures[name], gaps)
             metrics[name] = across_runs(gap, ours.run_means(name), theirs.run_means(name))
         return Difference(policy, baseline, metrics)
@@ -340,9 +342,9 @@ class Table:
 
     def products_to_csv(self, path: FilePath) -> None:
         """A row for each policy and product. Only a history's test has them."""
-        if not self.replay:
+        if not self.backtest:
             raise InputError(NO_PRODUCTS)
-        labels, names = self.replay.labels, [name for name in self.metric_names if name != "return"]
+        labels, names = self.backtest.labels, [name for name in self.metric_names if name != "return"]
         rows = (
             (policy, *row)
             for policy, result in self.results.items()

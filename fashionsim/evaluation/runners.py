@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core import tasks
-from fashionsim.core.environment import TaskInfo, headline_of
+from fashionsim.core.environment import TaskInfo, primary_metric
 from fashionsim.core.errors import InputError
 from fashionsim.core.references import user_errors
 from fashionsim.evaluation.results import Columns, as_columns
@@ -64,7 +64,7 @@ class Runner(ABC):
 
     task: TaskInfo
     built_in: Mapping[str, BuiltInPolicy]
-    replay: "Backtest | None" = None
+    backtest: "Backtest | None" = None
     names: Sequence[str]
     """The names of the shops, which the episodes take in turn."""
 
@@ -114,7 +114,7 @@ def open_runner(task: tasks.Task | Sequence[tasks.Task], threads: int | None, **
     if not shops:
         raise InputError("give at least one task")
     if len(shops) == 1:
-        shop = tasks.as_family_takes(shops[0])
+        shop = tasks.engine_task(shops[0])
         settings = tasks.held_out(shop) | settings
         return (
             BatchRunner([shop], threads, **settings)
@@ -133,7 +133,7 @@ class BatchRunner(Runner):
     def __init__(self, shops: Sequence[tasks.Task], threads: int | None, **settings: Any) -> None:
         self._shops = tasks.make_batch(shops, len(shops), threads=threads, autoreset=False, **settings)
         self._sim: Batch | None = None
-        self.built_in, self.replay = self._shops.policies, self._shops.replay
+        self.built_in, self.backtest = self._shops.policies, self._shops.backtest
         self.task = max(self._shops.tasks, key=lambda task: task.max_steps)
         self.names = [task.name for task in self._shops.tasks]
 
@@ -141,7 +141,7 @@ class BatchRunner(Runner):
         return self._shops.task_contents()
 
     def headline(self) -> str:
-        return headline_of(self._shops.figure_names)
+        return primary_metric(self._shops.figure_names)
 
     def default_policies(self) -> Sequence[str]:
         return self._shops.baselines() or super().default_policies()
@@ -152,8 +152,8 @@ class BatchRunner(Runner):
     def default_episodes(self, policy: PolicyLike) -> int:
         from fashionsim.policies.conventions import CompiledPolicy
 
-        if self.replay:
-            return 1 if self.replay.certain else _BACKTEST_EPISODES
+        if self.backtest:
+            return 1 if self.backtest.certain else _BACKTEST_EPISODES
         compiled = isinstance(self._shops.policy(policy), CompiledPolicy)
         most, budget = _PLANNING if policy == "planner" else _COMPILED if compiled else _IN_PYTHON
         affordable = max(2, budget // (self._shops.num_features * self.task.max_steps))
@@ -170,7 +170,9 @@ class BatchRunner(Runner):
         chosen = self._shops.policy(policy)
         recorder: BacktestRecorder | TraceRecorder | None = None
         if shard.trace:
-            recorder = BacktestRecorder(chosen) if self.replay else TraceRecorder(chosen, self.traced_length)
+            recorder = (
+                BacktestRecorder(chosen) if self.backtest else TraceRecorder(chosen, self.traced_length)
+            )
         compiling: list[float] = []
         start = time.perf_counter()
         with event.install_timer("numba:compiler_lock", compiling.append):
@@ -180,7 +182,7 @@ class BatchRunner(Runner):
         seconds = time.perf_counter() - start - sum(compiling)
         if not sim.done.all():
             raise InputError("it reset or restored the batch that it was playing: plan on `sim.fork(...)`")
-        sums = {name: each.sum(axis=0) for name, each in sim.product_sums().items()} if self.replay else {}
+        sums = {name: each.sum(axis=0) for name, each in sim.product_sums().items()} if self.backtest else {}
         return ShardResult(figures, recorder.finish(sim) if recorder else {}, seconds, sums)
 
     def _batch_for(self, episodes: range) -> "Batch":
@@ -207,7 +209,7 @@ class TypedRunner(Runner):
 
     def headline(self) -> str:
         self._env.reset(seed=0)
-        return headline_of(self._env.totals())
+        return primary_metric(self._env.totals())
 
     def default_episodes(self, policy: PolicyLike) -> int:
         return _TYPED_EPISODES
@@ -244,7 +246,7 @@ class MixedRunner(Runner):
         self.task = max((runner.task for runner in runners), key=lambda task: task.max_steps)
         self.built_in = runners[0].built_in
         for runner in runners:  # so that all trace the same steps, and none records a backtest
-            runner.replay, runner.traced_length = None, self.task.max_steps
+            runner.backtest, runner.traced_length = None, self.task.max_steps
 
     def contents(self) -> Sequence[Hashable]:
         return [runner.contents()[0] for runner in self._runners]

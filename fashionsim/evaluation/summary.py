@@ -42,7 +42,7 @@ def result_text(result: Result) -> str:
     table = "\n".join([text_table(("per episode", "mean", "95% interval"), rows, "<>>"), *caveats(result)])
     if result.has_several_shops:
         table = f"{_shops_text(Table([result]))}\n\n{table}"
-    warning = f"{result.replay.too_short}\n\n" if result.replay and result.replay.too_short else ""
+    warning = f"{result.backtest.too_short}\n\n" if result.backtest and result.backtest.too_short else ""
     return (
         f"{warning}{result.task}, policy {result.policy}: {episodes_played(result)}\n\n{table}\n\n"
         f"{result.steps:,} steps in {result.seconds:,.2f} s: {result.steps_per_second:,.0f} steps a second"
@@ -53,7 +53,7 @@ def comparison_text(table: Table) -> str:
     first = next(iter(table.results.values()))
     header, rows = mean_rows(table)
     parts = [f"{table.task}: {episodes_played(first)}", text_table(header, rows, "<" + ">" * len(header))]
-    if first.episodes > 1 or first.replay:
+    if first.episodes > 1 or first.backtest:
         parts[-1] += "\n" + "\n".join([LEGEND, *table_caveats(table)])
     if table.has_several_shops:
         parts.append(_shops_text(table))
@@ -62,8 +62,8 @@ def comparison_text(table: Table) -> str:
     if len(table.results) > 1:
         header, rows = difference_rows(table)
         parts.append(text_table(header, rows, "<>><>"))
-    if (len(table.results) > 1 and (table.replay or table.has_several_shops or runs)) or (
-        table.replay and table.replay.too_short
+    if (len(table.results) > 1 and (table.backtest or table.has_several_shops or runs)) or (
+        table.backtest and table.backtest.too_short
     ):
         parts.insert(0, "\n".join([verdict(table), *verdict_caveats(table)]))
     if glossary := policy_meanings(table):
@@ -80,7 +80,7 @@ def _shops_text(table: Table) -> str:
 
 def caveats(result: Result) -> list[str]:
     """Notes on what a result's intervals do and do not cover."""
-    notes = [RESAMPLED, *(f"Note: {note}" for note in result.replay.notes)] if result.replay else []
+    notes = [RESAMPLED, *(f"Note: {note}" for note in result.backtest.notes)] if result.backtest else []
     if result.shops and result.has_several_shops:
         notes += [BY_SHOP, *[SAME_SALES] * result.shops.recorded]
     if len(result.runs) == 1:
@@ -99,14 +99,14 @@ def table_caveats(table: Table) -> list[str]:
 
 def warnings_of(table: Table) -> list[str]:
     """The caveats to print beside output that has only figures."""
-    short = [table.replay.too_short] if table.replay and table.replay.too_short else []
+    short = [table.backtest.too_short] if table.backtest and table.backtest.too_short else []
     return [*short, *table_caveats(table)]
 
 
 def verdict(table: Table) -> str:
     """Who won, by how much and how surely, or why that cannot be said."""
-    if table.replay and table.replay.too_short:
-        return table.replay.too_short
+    if table.backtest and table.backtest.too_short:
+        return table.backtest.too_short
     if len(table.results) < 2:
         return "Only one policy played, so there is no winner to name."
     figure = table.headline
@@ -121,7 +121,7 @@ def verdict(table: Table) -> str:
         opening = "Keep your rule" if has_own_rule(table) else "No winner"
         return f"{opening}: {best} and {second} made the same {figure}."
     if difference.stderr is None:
-        sample = "product" if table.results[best].replay else "episode"
+        sample = "product" if table.results[best].backtest else "episode"
         return f"No winner can be named: {lead}, but one {sample} says nothing of luck."
     grounds = f"95% interval {interval(difference)}"
     if table.has_several_shops:
@@ -135,17 +135,17 @@ def verdict(table: Table) -> str:
 
 
 def has_own_rule(table: Table) -> bool:
-    return table.replay is not None and OWN_RULE in table.results
+    return table.backtest is not None and OWN_RULE in table.results
 
 
 def verdict_caveats(table: Table) -> list[str]:
     """What a backtest's verdict rests on that could overturn it."""
-    if not table.replay:
+    if not table.backtest:
         return []
-    caveats = list(table.replay.caveats)
-    if has_own_rule(table) and table.replay.unruled:
+    caveats = list(table.backtest.caveats)
+    if has_own_rule(table) and table.backtest.unruled:
         caveats.append(
-            f"{OWN_RULE} never orders the {counted(table.replay.unruled, 'product')} without a"
+            f"{OWN_RULE} never orders the {counted(table.backtest.unruled, 'product')} without a"
             " reorder_point and order_up_to, which counts against it."
         )
     results = [table.results[name] for name in (leaders(table) if len(table.results) > 1 else table.results)]
@@ -167,7 +167,7 @@ def verdict_caveats(table: Table) -> list[str]:
 def policy_meanings(table: Table) -> dict[str, str]:
     """A line on each built-in policy of a backtest, whose reader may have met none of them."""
     meanings = {}
-    for name in table.results if table.replay else ():
+    for name in table.results if table.backtest else ():
         family, *numbers = name.split(":")
         if (meaning := _BACKTEST_POLICIES.get(family)) and meaning.count("{}") == len(numbers):
             meanings[name] = meaning.format(*numbers)
@@ -208,8 +208,8 @@ def shop_rows(table: Table, most: int | None = None) -> tuple[Sequence[str], lis
     rows: list[Sequence[str]] = [
         (
             shop,
-            *(with_reach(result.metrics[figure]) for result in own.results.values()),
-            *(with_reach(own.difference(*pair).metrics[figure], "+") for pair in pairs),
+            *(with_half_width(result.metrics[figure]) for result in own.results.values()),
+            *(with_half_width(own.difference(*pair).metrics[figure], "+") for pair in pairs),
         )
         for shop, own in itertools.islice(table.by_shop.items(), most)
     ]
@@ -218,7 +218,7 @@ def shop_rows(table: Table, most: int | None = None) -> tuple[Sequence[str], lis
 
 def run_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]] | None:
     rows: list[Sequence[str]] = [
-        (name, run.policy, with_reach(run.metrics[table.headline]))
+        (name, run.policy, with_half_width(run.metrics[table.headline]))
         for name, result in table.results.items()
         for run in result.runs
     ]
@@ -229,9 +229,9 @@ def mean_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
     """A column for each policy, so that a terminal holds any number of metrics."""
     results = table.results.values()
     rows: list[Sequence[str]] = [
-        (name, *(with_reach(result.metrics[name]) for result in results)) for name in table.metric_names
+        (name, *(with_half_width(result.metrics[name]) for result in results)) for name in table.metric_names
     ]
-    return ("figure" if table.replay else "per episode", *table.results), rows
+    return ("figure" if table.backtest else "per episode", *table.results), rows
 
 
 def difference_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
@@ -244,12 +244,12 @@ def difference_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
                 pair,
                 _number(difference.mean, difference, "+"),
                 interval(difference),
-                "unclear" if table.replay and table.replay.too_short else _ahead(each, difference),
+                "unclear" if table.backtest and table.backtest.too_short else _ahead(each, difference),
                 *([_shops_ahead(table, each.policy, each.baseline)] if table.has_several_shops else []),
             )
         )
     return (
-        "on the same sales" if table.replay else "on the same seeds",
+        "on the same sales" if table.backtest else "on the same seeds",
         table.headline,
         "95% interval",
         "ahead",
@@ -258,15 +258,15 @@ def difference_rows(table: Table) -> tuple[Sequence[str], list[Sequence[str]]]:
 
 
 def episodes_played(result: Result) -> str:
-    if result.replay:
-        return result.replay.span + (f", {result.episodes:,} times" if result.episodes > 1 else "")
+    if result.backtest:
+        return result.backtest.span + (f", {result.episodes:,} times" if result.episodes > 1 else "")
     if result.episodes == 1:
         return f"1 episode, seed {result.seeds[0]}"
     shops = f" in {len(result.by_shop):,} shops" * result.has_several_shops
     return f"{result.episodes:,} episodes{shops}, seeds {result.seeds[0]} to {result.seeds[-1]}"
 
 
-def with_reach(figure: Estimate, sign: str = "") -> str:
+def with_half_width(figure: Estimate, sign: str = "") -> str:
     """A mean and the half-width of its interval, as in `120 +/- 4`."""
     mean = _number(figure.mean, figure, sign)
     return f"{mean} +/- {_number(_half_width(figure), figure)}" if _half_width(figure) else mean

@@ -78,7 +78,7 @@ def forecast(shop: tasks.Task, weeks: int = 13, by: By = "product", **settings: 
     weeks = whole_number("weeks", weeks, MAX_WEEKS)
     if by not in get_args(By):
         raise InputError(f"by must be product, style or category, not {by!r}")
-    scenario = load_scenario(tasks.as_family_takes(shop), **settings | {"split": "test"})
+    scenario = load_scenario(tasks.engine_task(shop), **settings | {"split": "test"})
     data, (group, labels) = scenario.shop_data(), _grouped(scenario.products, by)
     scores, week = accuracy.score(data, weeks, group), data.periods_in(7)
     model = fit(data)

@@ -91,7 +91,7 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
         self.policies = {name: each for shop in scenarios for name, each in policies_for(shop).items()}
         self.traced = {"profit": "profit", "stock": "stock"}
         if len(scenarios) == 1 and scenarios[0].settings.split == "test":
-            self.replay = backtest_of(scenarios[0])
+            self.backtest = backtest_of(scenarios[0])
         self._bounds = Bounds(self._params, self.sizes)
         self._views: dict[int, HistoryView] = {}
         super().__init__(**options)
@@ -100,10 +100,10 @@ class HistoryBatch(Batch[Params, PublicParams, State, Observation, HistoryObserv
     def figure_names(self) -> tuple[str, ...]:
         return FIGURES
 
-    def dials(self) -> FlatActionSpec:
+    def flat_action_spec(self) -> FlatActionSpec:
         return flat_action_spec(self, self.scenarios)
 
-    def _wire(self) -> BoundNetwork:
+    def _bind_network(self) -> BoundNetwork:
         return bind_network(self, self.scenarios)
 
     @locked

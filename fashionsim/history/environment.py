@@ -16,8 +16,8 @@ from fashionsim.commentary import (
     headed,
     late_note,
     late_warning,
+    nonzero_lines,
     with_amounts,
-    worth_a_line,
 )
 from fashionsim.core.errors import InvalidAction, did_you_mean
 from fashionsim.core.loading import TaskSource
@@ -139,7 +139,7 @@ class HistoryCommentator(Commentator[HistoryEnvironment, HistoryAction, HistoryO
         rest = "Customers kept waiting"
         if after.done:
             rest = "Closing write-down" + " and waiting costs" * bool(np.nansum(products.backorder_cost))
-        lines = worth_a_line(
+        lines = nonzero_lines(
             lines | {rest: after.takings.profit - before.takings.profit - sum(lines.values())}
         )
         verdict = []

@@ -84,7 +84,7 @@ def _cells(listing: Listing) -> dict[str, Any]:
     return cells
 
 
-def syllabus(task: object, all_dates: bool, **settings: object) -> DataSplits:
+def data_splits(task: object, all_dates: bool, **settings: object) -> DataSplits:
     """Split a shop's dates into training, validation and test.
 
     The test's dates are cut off the first two before anything plays, unless `all_dates` is given.
@@ -95,7 +95,7 @@ def syllabus(task: object, all_dates: bool, **settings: object) -> DataSplits:
     start = known.test_start
     horizon = shop.settings.horizon and min(shop.settings.horizon, start)
     return DataSplits(
-        practice=_with_split(known, start, split="train", horizon=horizon),
+        train=_with_split(known, start, split="train", horizon=horizon),
         validation=known,
         test=None if all_dates else shop,
         dates=(shop.first_date, shop.date_of(end) - datetime.timedelta(days=1)),

@@ -128,12 +128,18 @@ class KitBatch(Batch):
         self.sizes = Sizes(layout, **dims)
         self.traced = {"profit": "profit"}
         self._params = arrays.stack([scenario.params for scenario in scenarios])
-        self.params = layout.known(*(getattr(self._params, name) for name in layout.known._fields))
+        self.params = layout.public_params(
+            *(getattr(self._params, name) for name in layout.public_params._fields)
+        )
         super().__init__(**options)
 
-    def dials(self) -> FlatActionSpec:
+    def flat_action_spec(self) -> FlatActionSpec:
         layout = self.rules.layout
-        sizes = {name: array.high for name, array in declared(layout.seen).items() if np.isfinite(array.high)}
+        sizes = {
+            name: array.high
+            for name, array in declared(layout.observation).items()
+            if np.isfinite(array.high)
+        }
         action = declared(layout.action).items()
         return FlatActionSpec(
             units=units_by_column(self, **sizes | {"day": self._params.horizon}),
@@ -142,7 +148,7 @@ class KitBatch(Batch):
             tables=_NoDecoderParams(np.zeros(len(self.tasks))),
         )
 
-    def _wire(self) -> BoundNetwork:
+    def _bind_network(self) -> BoundNetwork:
         return bind_network(self)
 
     def rollout(self, policy: PolicyLike, steps: int | None = None) -> dict[str, Floats]:
@@ -195,13 +201,13 @@ class KitBatch(Batch):
     def _observe(self, env: int) -> KitObservation:
         layout, state = self.rules.layout, row_of(self._state, env)
         public_params, clock = row_of(self.params, state.clock.scenario), state.clock
-        features = {name: array for name, array in declared(layout.seen).items() if name != "day"}
+        features = {name: array for name, array in declared(layout.observation).items() if name != "day"}
         return KitObservation(
             rules=self.blueprint.description.strip(),
             example_action=self.example_action(),
             known={
                 name: self.as_json(getattr(public_params, name), array)
-                for name, array in declared(layout.known).items()
+                for name, array in declared(layout.public_params).items()
             },
             seen={"day": int(clock.step)}
             | {name: self.as_json(getattr(state, name), array) for name, array in features.items()},

@@ -61,14 +61,14 @@ def _names(arrays: Mapping[str, Array], dimension: str | None = None) -> tuple[s
 def _public(rules: Rules) -> dict[str, Array]:
     return {
         f"params.{field}": array
-        for field, array in declared(rules.layout.known).items()
+        for field, array in declared(rules.layout.public_params).items()
         if field != "horizon"
     }
 
 
 @functools.cache
 def default_network(rules: Rules) -> Network:
-    observed, actions = declared(rules.layout.seen), declared(rules.layout.action)
+    observed, actions = declared(rules.layout.observation), declared(rules.layout.action)
     dimensions = sorted({*map(_dimension_of, actions.values())}, key=lambda name: (name != PRODUCTS, name))
     inputs = observed | _public(rules)
     heads = tuple(Head(each, _names(inputs, each), _names(actions, each)) for each in dimensions)
@@ -98,7 +98,7 @@ def _tables(network: Network, sim: Batch, scenario: int) -> NetworkParams:
             row[feature] += weight * scaled(float(values[at]), _bound(array))
 
     terms, bounds, weights, first = [], [], [], 0
-    for field, array in declared(layout.seen).items():
+    for field, array in declared(layout.observation).items():
         for at, target, weight in _targets(network, field, array, lengths):
             terms.append((first + at, *target))
             bounds.append(sim.tasks[scenario].max_steps if field == "day" else _bound(array))
@@ -107,7 +107,7 @@ def _tables(network: Network, sim: Batch, scenario: int) -> NetworkParams:
 
     numbers = {head.dimension: number for number, head in enumerate(heads)}
     sources = [
-        (number := numbers[_dimension_of(array)], heads[number].dials.index(entry.name), entry.column)
+        (number := numbers[_dimension_of(array)], heads[number].outputs.index(entry.name), entry.column)
         for field, array in declared(layout.action).items()
         for entry in _entries(field, array, lengths)
     ]

@@ -108,7 +108,7 @@ def _checked(place: str, value: object, array: Array, lengths: dict[str, int]) -
 def layout_problems(layout: Layout) -> Iterator[str]:
     """Yield what is wrong with the declared arrays."""
     params, title = declared(layout.params), layout.params.__name__
-    given, public = _dimensions(layout.params), _dimensions(layout.known)
+    given, public = _dimensions(layout.params), _dimensions(layout.public_params)
     if "horizon" not in params or params["horizon"].dims:
         yield f"{title} needs a scalar `horizon`"
     if PRODUCTS not in given:

@@ -77,10 +77,10 @@ class RetailBatch(Batch[Params, PublicParams, State, Observation, RetailObservat
         self.sizes = Sizes(RULES.layout, products=self.products, room=room, entries=entries)
         super().__init__(**options)
 
-    def dials(self) -> FlatActionSpec:
+    def flat_action_spec(self) -> FlatActionSpec:
         return _flat_action_spec(self)
 
-    def _wire(self) -> BoundNetwork:
+    def _bind_network(self) -> BoundNetwork:
         return bind_network(self)
 
     def episode(self, env: int) -> EpisodeView:

@@ -18,11 +18,11 @@ from fashionsim.commentary import (
     headed,
     late_note,
     late_warning,
+    nonzero_lines,
     with_amounts,
-    worth_a_line,
 )
 from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
-from fashionsim.core.tasks import Task, as_family_takes, environment_of
+from fashionsim.core.tasks import Task, engine_task, environment_of
 from fashionsim.core.wording import counted
 from fashionsim.kernels.multichannel import arrays
 from fashionsim.kernels.multichannel.arrays import KEEP, ORDER, PROMOTE
@@ -60,7 +60,7 @@ class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailO
     def __init__(self, task: Task = "easy", **settings: object) -> None:
         if environment_of(task) != Scenario.environment:
             raise InputError(f"{task} is not a multi-channel task: use fashionsim.make")
-        super().__init__(RetailBatch([load_scenario(as_family_takes(task), **settings)], **SINGLE))
+        super().__init__(RetailBatch([load_scenario(engine_task(task), **settings)], **SINGLE))
         self._positions = {name: index for index, name in enumerate(self.sim.products)}
 
     def has_fixed_seed(self) -> bool:
@@ -199,7 +199,7 @@ class RetailCommentator(Commentator[MultiChannelRetailEnv, RetailAction, RetailO
             *self._supply_news(before, action, after, added_by_product("units_sold")),
             *headed("Sales lost for want of stock", _amounts(added_by_product("units_lost")), "bad"),
         ]
-        return Account(lines=worth_a_line(lines), news=news, verdict=list(self._verdict(after)))
+        return Account(lines=nonzero_lines(lines), news=news, verdict=list(self._verdict(after)))
 
     def quote(self, action: RetailAction, now: RetailObservation) -> Quote:
         # Refusals depend on no random draw, and nothing else about the trial step is revealed.

@@ -41,7 +41,7 @@ from fashionsim.multichannel.scenario import Scenario
 from fashionsim.policies.conventions import RowPolicy
 from fashionsim.policies.learned import shipped
 from fashionsim.policies.lookup import BuiltInPolicy
-from fashionsim.policies.planner import Heat, Planner, Round, Strategy
+from fashionsim.policies.planner import Decision, HalvingStage, Planner, Strategy
 
 _SIZES = {
     ORDER: (1.5, 4.0, 8.0),
@@ -58,7 +58,11 @@ _ROUTINE = {
     PROMOTION_WEIGHT: 2.0,
     PRICE_WEIGHT: 12.0,
 }
-_ELIMINATION = (Heat(futures=4, keep=6), Heat(futures=10, keep=2), Heat(futures=30, keep=1))
+_ELIMINATION = (
+    HalvingStage(rollouts=4, keep=6),
+    HalvingStage(rollouts=10, keep=2),
+    HalvingStage(rollouts=30, keep=1),
+)
 _DAYS_AHEAD = 30
 _END_COVER_AT_COST = 2.0
 """With `stock_at_cost` a unit left at the end costs only its holding, so the last orders are larger."""
@@ -102,19 +106,19 @@ class RetailStrategy(Strategy):
     """
 
     def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:
-        self.follow = follow_plan
-        self.opening = _opening_plans(sim.kernel_params)
+        self.base_policy = follow_plan
+        self.initial_plans = _opening_plans(sim.kernel_params)
         groups = range(min(GROUPS, len(sim.products)))
         trials = [(move, group, size) for group in groups for move, sizes in _SIZES.items() for size in sizes]
         self._trials = np.array([(ROUTINE, 0, 0.0), *trials])
 
-    def rounds(self, step: int) -> Iterator[Round]:
-        yield Round(self._moves, _ELIMINATION, _DAYS_AHEAD)
+    def decisions(self, step: int) -> Iterator[Decision]:
+        yield Decision(self._moves, _ELIMINATION, _DAYS_AHEAD)
 
-    def most_candidates(self) -> int:
+    def max_candidates(self) -> int:
         return len(self._trials)
 
-    def worth(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
+    def value(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
         """Return the profit plus the goods at cost, which count until the episode ends."""
         if branches.done.all():
             return profit

@@ -75,7 +75,7 @@ def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
 
     def redrawn(product: Product) -> Product:
         lead = scenario.lead_of(product)[0]
-        lead += round(rng.swing() * max(1, lead / 2))
+        lead += round(rng.uniform_shift() * max(1, lead / 2))
         changes = {
             "cost": scaled(product.cost, 0.2, limits.MAX_PRICE),
             "holding_cost": scaled(product.holding_cost, 0.2, limits.MAX_PRICE),

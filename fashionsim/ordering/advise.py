@@ -54,7 +54,7 @@ def advise(
         )
     if budget is not None and not (isinstance(budget, Real) and 0 <= budget < math.inf):
         raise InputError(f"the budget must be a sum of money, 0 or more, not {budget!r}")
-    shop = tasks.as_family_takes(shop)
+    shop = tasks.engine_task(shop)
     folder = shop.varied_from if isinstance(shop, Scenario) else scenario_folder(shop)
 
     def read() -> tuple[Scenario, Scenario, list[OrderLine]]:

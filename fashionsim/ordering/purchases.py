@@ -114,7 +114,7 @@ def receive(
 def _own_folder(shop: tasks.Task) -> Path:
     if tasks.environment_of(shop) != Scenario.environment:
         raise InputError(f"{shop} has no sales history: `fashionsim new --sales` makes a shop that has")
-    folder = scenario_folder(tasks.as_family_takes(shop))
+    folder = scenario_folder(tasks.engine_task(shop))
     if folder is None or is_bundled(folder.resolve()):
         raise InputError(
             f"{shop} is {'bundled' if folder else 'only in memory'}, so it cannot record an order: copy it"

@@ -94,7 +94,7 @@ class LearnedPolicy(CompiledPolicy):
                 hidden=dict(zip(inputs, hidden.tolist(), strict=True)),
                 dials={
                     output: dict(zip(sources, row.tolist(), strict=True))
-                    for output, row in zip(head.dials, last, strict=True)
+                    for output, row in zip(head.outputs, last, strict=True)
                 },
             )
         return cls(network.rules.engine, networks, trained)
@@ -117,9 +117,9 @@ class LearnedPolicy(CompiledPolicy):
             layers, sources = self.networks.get(head.dimension, Layers()), (*inputs, *_UNITS)
             hidden[:] = [layers.hidden.get(name, (0,) * HIDDEN) for name in inputs]
             last[:] = [
-                [layers.dials.get(output, {}).get(name, 0) for name in sources] for output in head.dials
+                [layers.dials.get(output, {}).get(name, 0) for name in sources] for output in head.outputs
             ]
-            unknown |= set(layers.hidden) - set(inputs) | set(layers.dials) - set(head.dials)
+            unknown |= set(layers.hidden) - set(inputs) | set(layers.dials) - set(head.outputs)
             unknown |= set().union(*layers.dials.values()) - set(sources)
         if unknown:
             raise InputError(
@@ -217,7 +217,7 @@ def _onto_the_demand_model(layers: Layers) -> Layers:
 
 def _shapes(network: Network, head: Head) -> tuple[tuple[int, int], tuple[int, int]]:
     inputs = len(network.inputs(head))
-    return (inputs, HIDDEN), (len(head.dials), inputs + HIDDEN)
+    return (inputs, HIDDEN), (len(head.outputs), inputs + HIDDEN)
 
 
 def _checksum(fields: object) -> str:

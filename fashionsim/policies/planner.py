@@ -25,19 +25,19 @@ _STANDARD_ERRORS = 1.5
 """A challenger replaces the current plan only if it leads by this many standard errors."""
 
 
-class Heat(NamedTuple):
-    """A stage of successive halving: each candidate plays `futures` more rollouts, and `keep` go on."""
+class HalvingStage(NamedTuple):
+    """A stage of successive halving: each candidate plays `rollouts` more rollouts, and `keep` go on."""
 
-    futures: int
+    rollouts: int
     keep: int
 
 
-class Round(NamedTuple):
+class Decision(NamedTuple):
     """One decision to optimize, such as what to charge. Its first candidate is the current plan."""
 
-    changes: Callable[[Any, Floats], Floats]
+    candidates: Callable[[Any, Floats], Floats]
     """Maps the split observations of some envs and their plans to candidates (envs, candidates, plan)."""
-    heats: Sequence[Heat]
+    stages: Sequence[HalvingStage]
     steps: int | None
     """The lookahead of each rollout, or None to play to the end."""
 
@@ -45,45 +45,45 @@ class Round(NamedTuple):
 class Strategy(ABC):
     """An engine's part of the planner: its base policy, its candidates and its value estimate."""
 
-    follow: Callable[..., None]
+    base_policy: Callable[..., None]
     """The row policy that carries out a plan."""
-    opening: Floats  # (scenarios, plan)
+    initial_plans: Floats  # (scenarios, plan)
 
     @abstractmethod
-    def rounds(self, step: int) -> Iterator[Round]:
+    def decisions(self, step: int) -> Iterator[Decision]:
         """The decisions to optimize at this step of an episode, in order."""
 
     @abstractmethod
-    def worth(self, branches: Batch, profit: Floats) -> Floats:
+    def value(self, branches: Batch, profit: Floats) -> Floats:
         """The value of each branch where its rollout stopped, which may be before the end."""
 
     @abstractmethod
-    def most_candidates(self) -> int:
+    def max_candidates(self) -> int:
         """The largest number of candidates in any decision."""
 
 
 def best_plans(sim: Batch, strategy: Strategy, envs: Ints, obs: Features, plans: Floats) -> Floats:
     """Improve the plans of `envs`. Each env's result is independent of the others in the batch."""
-    group_size = max(1, _BRANCH_BYTES // (8 * strategy.opening.shape[1] * strategy.most_candidates()))
+    group_size = max(1, _BRANCH_BYTES // (8 * strategy.initial_plans.shape[1] * strategy.max_candidates()))
     steps = sim.steps_taken[envs]
     for step in np.unique(steps).tolist():
         rows = np.flatnonzero(steps == step)
         for start in range(0, len(rows), group_size):
             group = rows[start : start + group_size]
             split_obs = sim.split(obs[group])
-            for decision in strategy.rounds(step):
-                candidates = decision.changes(split_obs, plans[group])
+            for decision in strategy.decisions(step):
+                candidates = decision.candidates(split_obs, plans[group])
                 plans[group] = _successive_halving(sim, strategy, envs[group], candidates, decision)
     return plans
 
 
 def _successive_halving(
-    sim: Batch, strategy: Strategy, envs: Ints, candidates: Floats, decision: Round
+    sim: Batch, strategy: Strategy, envs: Ints, candidates: Floats, decision: Decision
 ) -> Floats:
     """Drop challengers stage by stage. The last one wins only if its lead is significant."""
     values, rows = np.empty((*candidates.shape[:2], 0)), np.arange(len(envs))[:, None]
-    for stage in decision.heats:
-        seeds = _rollout_seeds(sim, envs, values.shape[2] + np.arange(stage.futures))
+    for stage in decision.stages:
+        seeds = _rollout_seeds(sim, envs, values.shape[2] + np.arange(stage.rollouts))
         values = np.dstack([values, _rollout_values(sim, strategy, envs, candidates, seeds, decision.steps)])
         gains = values[:, 1:] - values[:, :1]
         # A candidate that changes nothing must not displace one that was only unlucky.
@@ -116,8 +116,8 @@ def _rollout_values(
         env, candidate, future = np.unravel_index(np.arange(start, min(start + chunk, values.size)), shape)
         branches = sim.fork(envs[env], seed=seeds[env, future])
         plans = candidates[env, candidate]
-        profit = branches.rollout(RowPolicy(strategy.follow, plans), steps)["profit"]
-        values[env, candidate, future] = strategy.worth(branches, profit)
+        profit = branches.rollout(RowPolicy(strategy.base_policy, plans), steps)["profit"]
+        values[env, candidate, future] = strategy.value(branches, profit)
     return values
 
 
@@ -129,12 +129,12 @@ class Planner:
 
     def __call__(self, sim: Batch) -> Act:
         strategy = self.strategy(sim)
-        follow = RowPolicy(strategy.follow)
-        plans = strategy.opening[sim.scenario_index]
+        follow = RowPolicy(strategy.base_policy)
+        plans = strategy.initial_plans[sim.scenario_index]
 
         def act(obs: Features, action: BatchAction) -> None:
             starting = sim.steps_taken == 0
-            plans[starting] = strategy.opening[sim.scenario_index[starting]]
+            plans[starting] = strategy.initial_plans[sim.scenario_index[starting]]
             playing = np.flatnonzero(~sim.done)
             plans[playing] = best_plans(sim, strategy, playing, obs[playing], plans[playing])
             follow.act(sim, obs, action, plans)

@@ -111,10 +111,10 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         self._views: dict[int, StoreView] = {}
         super().__init__(**options)
 
-    def dials(self) -> FlatActionSpec:
+    def flat_action_spec(self) -> FlatActionSpec:
         return _flat_action_spec(self, self.scenarios)
 
-    def _wire(self) -> BoundNetwork:
+    def _bind_network(self) -> BoundNetwork:
         return bind_network(self, self.scenarios)
 
     def view(self, scenario: int) -> StoreView:

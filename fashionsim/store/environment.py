@@ -17,8 +17,8 @@ from fashionsim.commentary import (
     headed,
     late_note,
     late_warning,
+    nonzero_lines,
     with_amounts,
-    worth_a_line,
 )
 from fashionsim.core.errors import InvalidAction
 from fashionsim.core.loading import TaskSource
@@ -106,7 +106,7 @@ class StoreCommentator(Commentator[StoreEnvironment, StoreAction, StoreObservati
             traded = after.store.cumulative_profit_inr - before.store.cumulative_profit_inr
             lines["Closing write-down"] = traded - sum(lines.values())
             lines["Bankruptcy charge"] = -float(self.env.sim.state_of_env(0).ledger["bankruptcy_charge"])
-        lines = worth_a_line(lines)
+        lines = nonzero_lines(lines)
         news = [
             *self._shop_news(before.store, action, after.store),
             *self._campaign_news(before, action, after),

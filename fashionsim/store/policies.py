@@ -28,7 +28,7 @@ from fashionsim.kernels.store.policies import (
 from fashionsim.policies.conventions import RowPolicy
 from fashionsim.policies.learned import shipped
 from fashionsim.policies.lookup import BuiltInPolicy
-from fashionsim.policies.planner import Heat, Planner, Round, Strategy
+from fashionsim.policies.planner import Decision, HalvingStage, Planner, Strategy
 from fashionsim.store.scenario import Scenario
 
 # bench/tune_fashion.py found both with the same budget. They price alike, and differ in how they order.
@@ -64,7 +64,7 @@ _SEARCH_RANGES = {
     planning.RUSH: _SearchRange(0.7, 0.2, 0.3, 0.0, 3.0),
     planning.RATIONING: _SearchRange(1.0, 2.5, 0.5, 0.1, 5.0),
 }
-_ELIMINATION = (Heat(futures=1, keep=3), Heat(futures=3, keep=1))
+_ELIMINATION = (HalvingStage(rollouts=1, keep=3), HalvingStage(rollouts=3, keep=1))
 _STEPS_AHEAD, _CAMPAIGN_STEPS_AHEAD = 40, 10
 _SETTLING_STEPS, _REVIEW_EVERY = 12, 4
 _MAX_CAMPAIGNS = 2
@@ -162,45 +162,47 @@ class StoreStrategy(Strategy):
     """
 
     def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:
-        self.follow = planning.follow_plan
+        self.base_policy = planning.follow_plan
         public_params = sim.params
         self._upgrades = planning.HEADER_SIZE + np.arange(public_params.upgrade_cost.shape[1])
         self._topics = (
             planning.HEADER_SIZE + len(self._upgrades) + np.arange(public_params.topic_size.shape[1])
         )
         size = planning.HEADER_SIZE + len(self._upgrades) + 3 * len(self._topics) + 2 * len(sim.products)
-        self.opening = np.zeros((len(sim.tasks), size))
+        self.initial_plans = np.zeros((len(sim.tasks), size))
         for column, search in _SEARCH_RANGES.items():
-            self.opening[:, column] = np.where(public_params.market_rules, search.market, search.classic)
+            self.initial_plans[:, column] = np.where(
+                public_params.market_rules, search.market, search.classic
+            )
         # A campaign's lift for each rupee peaks at this budget.
         usual = sim.kernel_params.social["campaign_half_budget"]
-        self.opening[:, planning.USUAL_BUDGET] = np.minimum(usual, MAX_BUDGET / _MAX_CAMPAIGNS)
+        self.initial_plans[:, planning.USUAL_BUDGET] = np.minimum(usual, MAX_BUDGET / _MAX_CAMPAIGNS)
 
-    def rounds(self, step: int) -> Iterator[Round]:
+    def decisions(self, step: int) -> Iterator[Decision]:
         # Social media makes a step several times as slow, so there the search runs less often.
         social = len(self._topics) > 0
         opening, later = _SOCIAL_PASSES if social else _PASSES
         if step % _REVIEW_EVERY == 0 or (step < _SETTLING_STEPS and not social):
             for number in range(later if step else opening):
-                yield Round(
+                yield Decision(
                     functools.partial(_with_other_parameters, _STEP_SCALES[number % len(_STEP_SCALES)]),
                     _ELIMINATION,
                     _STEPS_AHEAD,
                 )
                 if len(self._upgrades):
                     upgrades = _rotating_subset(self._upgrades, step + number)
-                    yield Round(functools.partial(_with_upgrade, upgrades), _ELIMINATION, _STEPS_AHEAD)
+                    yield Decision(functools.partial(_with_upgrade, upgrades), _ELIMINATION, _STEPS_AHEAD)
         if social:
             for number in range(_MAX_CAMPAIGNS):
                 topics = _rotating_subset(self._topics, step + number)
-                yield Round(
+                yield Decision(
                     functools.partial(self._with_campaign, topics), _ELIMINATION, _CAMPAIGN_STEPS_AHEAD
                 )
 
-    def most_candidates(self) -> int:
+    def max_candidates(self) -> int:
         return 1 + max(_MAX_TRIALS, 2 * len(_SEARCH_RANGES))
 
-    def worth(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
+    def value(self, branches: Batch[Params, PublicParams, State, Observation], profit: Floats) -> Floats:
         """Return the profit, which in a store already counts the goods at cost."""
         return profit
 

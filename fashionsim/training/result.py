@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fashionsim.core import tasks
 from fashionsim.evaluation.compare import Comparison, compare
-from fashionsim.evaluation.summary import caveats, interval, verdict, with_reach
+from fashionsim.evaluation.summary import caveats, interval, verdict, with_half_width
 from fashionsim.io.saving import FilePath
 from fashionsim.policies.learned import LearnedPolicy
 from fashionsim.reports.output import text_table
@@ -71,10 +71,10 @@ class Training:
     def test_rows(self) -> tuple[Sequence[str], list[Sequence[str]]]:
         rows: list[Sequence[str]] = []
         for table in self.tests or ():
-            own = with_reach(table.results[TRAINED].metrics["profit"])
+            own = with_half_width(table.results[TRAINED].metrics["profit"])
             for baseline in [name for name in table.results if name != TRAINED]:
                 lead = table.difference(TRAINED, baseline).metrics["profit"]
-                theirs = with_reach(table.results[baseline].metrics["profit"])
+                theirs = with_half_width(table.results[baseline].metrics["profit"])
                 rows.append((table.task, baseline, theirs, own, interval(lead)))
         return ("task", "against", "its profit", TRAINED, "lead, 95% interval"), rows
 
@@ -84,8 +84,8 @@ class Training:
             return []
         first = self.tests[0]
         unseen = "seeds that"
-        if first.replay:
-            unseen = f"{first.replay.span}, which" if len(self.tests) == 1 else "dates that"
+        if first.backtest:
+            unseen = f"{first.backtest.span}, which" if len(self.tests) == 1 else "dates that"
         notes = self.warnings or [f"Tested on {unseen} training never used."]
         if len(self.tests) > 1 or self.warnings:
             return notes

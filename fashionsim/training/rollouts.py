@@ -55,9 +55,9 @@ class RolloutWorker:
     """Holds one env of each task for training and one for validation, and forks them for each job."""
 
     def __init__(self, splits: Sequence[tasks.DataSplits]) -> None:
-        self.training = [_one_env(each.practice, each.settings) for each in splits]
+        self.training = [_one_env(each.train, each.settings) for each in splits]
         self.validation = [
-            sim if each.validation is each.practice else _one_env(each.validation, each.settings)
+            sim if each.validation is each.train else _one_env(each.validation, each.settings)
             for each, sim in zip(splits, self.training, strict=True)
         ]
         if len(environments := sorted({sim.tasks[0].environment for sim in self.training})) > 1:
@@ -119,7 +119,7 @@ class RolloutWorker:
         )
 
     def _validation_episodes(self, sim: Batch) -> int:
-        if sim.replay and sim.replay.certain:
+        if sim.backtest and sim.backtest.certain:
             return 1
         return max(_VALIDATION_WORK // len(self.validation) // _episode_work(sim), 1)
 

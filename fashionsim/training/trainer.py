@@ -84,11 +84,11 @@ def train(
     threads = None if threads is None else whole_number("threads", threads, MAX_THREADS)
     if out is not None:
         listed = task if isinstance(task, Sequence) and not isinstance(task, str) else [task]
-        named = [each.practice if isinstance(each, tasks.DataSplits) else each for each in listed]
+        named = [each.train if isinstance(each, tasks.DataSplits) else each for each in listed]
         inputs = [path for each in named for path in tasks.files_of(each)]
         check_outputs(out, inputs=[*inputs, name_of(start)] if is_policy_file(start) else inputs)
     settings = {"reward": "profit"} | settings
-    splits = [tasks.syllabus(each, all_dates, **settings) for each in given]
+    splits = [tasks.data_splits(each, all_dates, **settings) for each in given]
     worker = RolloutWorker(splits)
     start = (splits[0].start or SCRATCH) if start is None else start
     weights, before = _starting_weights(worker, start, seed)

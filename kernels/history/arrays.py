@@ -221,4 +221,4 @@ class Action(NamedTuple):
 
 # A tile's rows fit in the second-level cache. Its size is an odd number of vectors, so that they do not all
 # fall in the same few sets of the first.
-LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, tile=208)
+LAYOUT = Layout(Params, State, Action, public_params=PublicParams, observation=Observation, tile=208)

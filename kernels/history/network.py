@@ -54,7 +54,7 @@ from fashionsim.kernels.history.policies import (
 from fashionsim.kernels.history.rules import EPSILON, Terms, positive
 from fashionsim.kernels.runtime.intrinsics import columns, index, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
-from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, scaling, share
+from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, output_factor, share
 from fashionsim.kernels.runtime.rollouts import EnvView
 from fashionsim.kernels.runtime.simd import Lanes, lane_sum, maximum, minimum, sqrt, store_part, where
 from fashionsim.kernels.runtime.wide import WIDTH, full, gather, load, load_rows, store, store_rows
@@ -345,7 +345,7 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
                 prefetch_products(state, at)
                 prefetch_expiring(params, state, today, at, params.settings.risk_window)
             column = params.tile.first + at
-            outputs = load_rows(Outputs, buffers.dials[0], 0, column)
+            outputs = load_rows(Outputs, buffers.outputs[0], 0, column)
             store_part(
                 action.order_quantity, column, _order(params, state, today, load_products(state, at), outputs)
             )
@@ -362,7 +362,7 @@ def _order(params: Params, state: State, today: Today, products: Products, outpu
     reach = near * maximum(dearness, _LEAST_REACH)
     reversion = near * outputs.reversion * _long_run_gap(_long_run(params, today, products.at), usual.level)
     demand = scaled(
-        usual, scaling(reach * _damped(outputs.forecast, power)) * (1.0 + _damped(reversion, power))
+        usual, output_factor(reach * _damped(outputs.forecast, power)) * (1.0 + _damped(reversion, power))
     )
     extra_safety = _MOST_DEVIATIONS * reach * _damped(outputs.safety, power)
     wanted = newsvendor_order(params, state, today, products, TUNING, demand, extra_safety)

@@ -174,4 +174,6 @@ class CheckedAction(NamedTuple):
     entries: Annotated[Record, Array("entries", dtype=ENTRY)]
 
 
-LAYOUT = Layout(Params, State, Action, known=PublicParams, seen=Observation, checked_action=CheckedAction)
+LAYOUT = Layout(
+    Params, State, Action, public_params=PublicParams, observation=Observation, checked_action=CheckedAction
+)

@@ -14,7 +14,7 @@ import numpy as np
 from fashionsim.kernels.multichannel.arrays import KEEP, Action
 from fashionsim.kernels.runtime.arithmetic import shortfall
 from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
-from fashionsim.kernels.runtime.flat_action import NOT_FINITE, ROUNDING, past_slack
+from fashionsim.kernels.runtime.flat_action import NOT_FINITE, ROUNDING, past_dead_zone
 from fashionsim.kernels.runtime.intrinsics import index
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, record_type, stage
 from fashionsim.kernels.runtime.simd import (
@@ -145,14 +145,14 @@ def _decode_group(
             if kind == _STOCK:
                 request = _restock(params, group, obs, product, control, selection.cash)
             elif kind == _RESERVE:
-                request = _reserve(column(obs, envs, at.inventory + product), past_slack(control))
+                request = _reserve(column(obs, envs, at.inventory + product), past_dead_zone(control))
             elif kind == _PROMOTION:
                 scale = column(params.promotion_scale, group.scenarios, product)
-                request = _promote(_LARGEST_PROMOTION * scale, past_slack(control), selection.cash)
+                request = _promote(_LARGEST_PROMOTION * scale, past_dead_zone(control), selection.cash)
             else:
                 prices = at.prices_luxury if kind == _LUXURY_PRICE else at.prices_budget
                 request = _reprice(
-                    params, group, product, column(obs, envs, prices + product), past_slack(control)
+                    params, group, product, column(obs, envs, prices + product), past_dead_zone(control)
                 )
             selection = _submit(
                 group, kind * 1.0 + product * len(CONTROLS), request, selection, action, lane_buffer

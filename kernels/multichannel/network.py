@@ -35,7 +35,7 @@ from fashionsim.kernels.multichannel.rules import RULES
 from fashionsim.kernels.runtime.arithmetic import least, most
 from fashionsim.kernels.runtime.flat_action import ROUNDING
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, share, show_one
+from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, share, store_column
 
 if TYPE_CHECKING:
 
@@ -131,20 +131,20 @@ def _write_features(obs: Observation, params: NetworkParams, buffers: NetworkBuf
     _shop_features(obs, params, outlay, cover / products, buffers.shop_features)
     for product in range(products):
         rate, own = scratch[_RATE, product], scratch[_EARNINGS, product]
-        show_one(features, 0, product, _stock_features(obs, params, product, rate))
-        show_one(
+        store_column(features, 0, product, _stock_features(obs, params, product, rate))
+        store_column(
             features,
             _AT_DEMAND,
             product,
             _demand_features(obs, product, rate, contrast(own * products, earnings)),
         )
-        show_one(features, _AT_TERMS, product, _supply_features(obs, params, product, own))
+        store_column(features, _AT_TERMS, product, _supply_features(obs, params, product, own))
         luxury, budget = float(obs.prices_luxury[product]), float(obs.prices_budget[product])
         pricing = _price_features(params, product, LUXURY, luxury) + _price_features(
             params, product, BUDGET, budget
         )
-        show_one(features, _AT_PRICING, product, pricing)
-        show_one(features, _AT_SELLING, product, _promotion_features(obs, params, product, own))
+        store_column(features, _AT_PRICING, product, pricing)
+        store_column(features, _AT_SELLING, product, _promotion_features(obs, params, product, own))
 
 
 @stage
@@ -258,7 +258,7 @@ def _promotion_features(
 @stage
 def decode_action(obs: Observation, params: NetworkParams, buffers: NetworkBuffers, action: Action) -> None:
     """Make every move, or with one action a day only that of the highest priority."""
-    outputs, bill = buffers.dials[0], 0.0
+    outputs, bill = buffers.outputs[0], 0.0
     best_priority, best = 0.0, (0, 0, 0.0)
     for product in range(len(obs.inventory)):
         moves = (

@@ -15,7 +15,7 @@ import numpy as np
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, fetch_add, peek, row_of
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, kernel, record_type, stage
-from fashionsim.kernels.runtime.layout import ActionT, InboxT, Layout, ParamsT, ScratchT, StateT
+from fashionsim.kernels.runtime.layout import ActionT, CheckedActionT, Layout, ParamsT, ScratchT, StateT
 
 Queue = tuple[Ints, int]
 """The counters of `work_queues`, and the row of the thread that reads them."""
@@ -99,16 +99,16 @@ def _always_room(params: object, state: object) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Rules(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT]):
+class Rules(Generic[ParamsT, StateT, ActionT, CheckedActionT, ScratchT]):
     engine: str
-    layout: Layout[ParamsT, StateT, ActionT, InboxT, ScratchT]
+    layout: Layout[ParamsT, StateT, ActionT, CheckedActionT, ScratchT]
     figures: tuple[str, ...]
     """The names of what `write_totals` writes, `profit` first. An env's are the sums of its tiles'."""
     begin: Callable[[ParamsT, StateT, ScratchT], None]
     """Set the opening state. The clock is already set."""
-    accept: Callable[[ParamsT, StateT, ActionT, InboxT], int]
+    accept: Callable[[ParamsT, StateT, ActionT, CheckedActionT], int]
     """Fill the checked action and change no state. Returns ACCEPTED, NO_ROOM or a `fault`."""
-    advance: Callable[[ParamsT, StateT, InboxT, ScratchT], None]
+    advance: Callable[[ParamsT, StateT, CheckedActionT, ScratchT], None]
     """One step. Sets the clock's `reward`, `ignored` and `ending`."""
     observe: Callable[[ParamsT, StateT, ScratchT, Features], None]
     """Write every feature."""
@@ -176,7 +176,7 @@ def tick(clock: Record) -> None:
     clock.total_reward += clock.reward
 
 
-def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> Drivers:
+def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, CheckedActionT, ScratchT]) -> Drivers:
     accept, advance, begin, observe = rules.accept, rules.advance, rules.begin, rules.observe
     write_totals, recompute, tiled = (
         rules.write_totals,
@@ -191,7 +191,7 @@ def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> 
         state: StateT,
         tiles: int,
         action: ActionT,
-        checked_action: InboxT,
+        checked_action: CheckedActionT,
         statuses: Ints,
     ) -> int:
         worst, count = ACCEPTED, tiles if tiled else 1
@@ -213,7 +213,7 @@ def _build_drivers(rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT]) -> 
         params: ParamsT,
         state: StateT,
         tiles: int,
-        checked_action: InboxT,
+        checked_action: CheckedActionT,
         out: Outcome,
         autoreset: bool,
     ) -> int:

@@ -11,7 +11,7 @@ from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum
 
 PLAIN_LOOPS = False  # these are scalar, and gain from being vectorised
-SLACK = 0.5
+DEAD_ZONE = 0.5
 """An entry that changes or buys something does nothing this near 0, so noise leaves most alone."""
 ROUNDING = 2.0**-20
 """Observations are float32, so this share of the cash or the storage is left unused."""
@@ -20,9 +20,9 @@ _ONE = np.float32(1.0)
 
 
 @stage
-def past_slack(entry: Lanes) -> Lanes:
+def past_dead_zone(entry: Lanes) -> Lanes:
     """0 within the slack, rising to -1 or 1 at the ends. Takes a scalar too."""
-    return (maximum(entry - SLACK, 0.0) + minimum(entry + SLACK, 0.0)) * (1.0 / (1.0 - SLACK))
+    return (maximum(entry - DEAD_ZONE, 0.0) + minimum(entry + DEAD_ZONE, 0.0)) * (1.0 / (1.0 - DEAD_ZONE))
 
 
 @stage

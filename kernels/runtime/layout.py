@@ -39,10 +39,10 @@ class StateGroup(ArrayGroup, Protocol):
 ParamsT = TypeVar("ParamsT", bound=ArrayGroup, default=Any)
 StateT = TypeVar("StateT", bound=StateGroup, default=Any)
 ActionT = TypeVar("ActionT", bound=ArrayGroup, default=Any)
-InboxT = TypeVar("InboxT", bound=ArrayGroup, default=Any)
+CheckedActionT = TypeVar("CheckedActionT", bound=ArrayGroup, default=Any)
 ScratchT = TypeVar("ScratchT", default=Any)
-KnownT = TypeVar("KnownT", bound=ArrayGroup, default=Any)
-SeenT = TypeVar("SeenT", bound=ArrayGroup, default=Any)
+PublicParamsT = TypeVar("PublicParamsT", bound=ArrayGroup, default=Any)
+FeaturesT = TypeVar("FeaturesT", bound=ArrayGroup, default=Any)
 _Value = TypeVar("_Value")
 
 
@@ -118,15 +118,15 @@ def _declared(group: type) -> dict[str, Array]:
     return arrays
 
 
-class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT]):
+class Layout(Generic[ParamsT, StateT, ActionT, CheckedActionT, ScratchT, PublicParamsT, FeaturesT]):
     """An engine's arrays, as a named tuple for each role.
 
     Args:
         params: What the rules read of a scenario.
         state: An episode. Its first field is `clock`.
         action: What a policy fills in.
-        known: The public parameters, `sim.params`. By default, those that are not `hidden`.
-        seen: The features, in column order. By default, `day` and the state's `observed` arrays.
+        public_params: The public parameters, `sim.params`. By default, those that are not `hidden`.
+        observation: The features, in column order. By default, `day` and the state's `observed` arrays.
         checked_action: What `accept` hands to `advance`. By default, a copy of the action.
         scratch: One thread's working arrays.
         tile: The most products in a tile, for an engine whose products are independent. Each tile then
@@ -140,29 +140,31 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
         state: type[StateT],
         action: type[ActionT],
         *,
-        known: type[KnownT] | None = None,
-        seen: type[SeenT] | None = None,
-        checked_action: type[InboxT] | None = None,
+        public_params: type[PublicParamsT] | None = None,
+        observation: type[FeaturesT] | None = None,
+        checked_action: type[CheckedActionT] | None = None,
         scratch: type[ScratchT] | None = None,
         tile: int | None = None,
     ) -> None:
         self.params = params
         self.state = state
         self.action = action
-        self.checked_action = checked_action or cast("type[InboxT]", action)
+        self.checked_action = checked_action or cast("type[CheckedActionT]", action)
         self.scratch = scratch
         self.tile = tile
         if next(iter(declared(state))) != "clock":
             raise TypeError(f"{state.__name__} must begin with clock: Annotated[Record, Array(dtype=CLOCK)]")
         shown = {name: array for name, array in declared(params).items() if not array.hidden}
-        self.known: type[KnownT] = known or _group("Known", shown, params)
+        self.public_params: type[PublicParamsT] = public_params or _group("PublicParams", shown, params)
         observed = {name: array for name, array in declared(state).items() if array.observed}
-        self.seen: type[SeenT] = seen or _group("Seen", {"day": Array(), **observed}, state)
+        self.observation: type[FeaturesT] = observation or _group(
+            "Observation", {"day": Array(), **observed}, state
+        )
 
     @functools.cached_property
-    def split(self) -> Callable[[KnownT, Features], SeenT]:
+    def split(self) -> Callable[[PublicParamsT, Features], FeaturesT]:
         """`(public_params, obs)`: the features by name, of one row or, in Python, of many."""
-        return self._views(self.known, "()")
+        return self._views(self.public_params, "()")
 
     @functools.cached_property
     def slots(self) -> Callable[[ParamsT, Features], Any]:
@@ -175,14 +177,14 @@ class Layout(Generic[ParamsT, StateT, ActionT, InboxT, ScratchT, KnownT, SeenT])
         fills = [f"action.{name}.fill({array.default!r})" for name, array in declared(self.action).items()]
         return written("clear", "action", fills)
 
-    def _views(self, source: type, scalar: str) -> Callable[[ArrayGroup, Features], SeenT]:
+    def _views(self, source: type, scalar: str) -> Callable[[ArrayGroup, Features], FeaturesT]:
         lines = ["at = 0"]
-        for name, array in declared(self.seen).items():
+        for name, array in declared(self.observation).items():
             lengths = [_length(dim, source) for dim in array.dims]
             shape = f"({', '.join(lengths)},)" if lengths else scalar
             lines += [f"{name}_ = columns(obs, at, {shape})", f"at += {' * '.join(lengths) or 1}"]
-        lines.append(f"return Seen({', '.join(f'{name}_' for name in declared(self.seen))})")
-        return written("views", "params, obs", lines, columns=columns, Seen=self.seen)
+        lines.append(f"return Observation({', '.join(f'{name}_' for name in declared(self.observation))})")
+        return written("views", "params, obs", lines, columns=columns, Observation=self.observation)
 
 
 def _length(dim: Dimension, source: type) -> str:

@@ -28,7 +28,7 @@ from fashionsim.kernels.runtime.blocks import (
 from fashionsim.kernels.runtime.drivers import ACCEPTED, RUNNING, Queue, Rules, claim
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, index, prefetch, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
-from fashionsim.kernels.runtime.layout import ActionT, KnownT, ParamsT, ScratchT, StateT
+from fashionsim.kernels.runtime.layout import ActionT, ParamsT, PublicParamsT, ScratchT, StateT
 from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, policy_loop
 from fashionsim.kernels.runtime.simd import Lanes, store_part
 
@@ -52,7 +52,7 @@ class Head(NamedTuple):
 
     dimension: str
     features: tuple[str, ...]
-    dials: tuple[str, ...]
+    outputs: tuple[str, ...]
     """The names of its outputs."""
 
 
@@ -62,7 +62,7 @@ class NetworkBuffers(NamedTuple):
     shop_features: Features  # (shop features,)
     features: Features  # (heads, features, columns)
     allowed: Features  # (heads, outputs, columns): 1 where the output can do anything now, else 0
-    dials: Features  # (heads, outputs, columns), from -1 to 1
+    outputs: Features  # (heads, outputs, columns), from -1 to 1
     scratch: Floats  # (scratch rows, columns): the engine's own
     obs: Features  # (features,), for an engine that reads it
     inputs: Features  # (inputs + HIDDEN, BLOCK): a block's inputs, and then its ReLUs
@@ -98,9 +98,9 @@ class Network(Generic[ViewT, TablesT, ActionT]):
     shop_features: tuple[str, ...]
     heads: tuple[Head, ...]
     """`products` comes first."""
-    sense: Callable[[ViewT, TablesT, NetworkBuffers], None]
+    featurize: Callable[[ViewT, TablesT, NetworkBuffers], None]
     """Write every feature, free of units and about 1 in size, and `allowed`."""
-    steer: Callable[[ViewT, TablesT, NetworkBuffers, ActionT], None]
+    decode_action: Callable[[ViewT, TablesT, NetworkBuffers, ActionT], None]
     """Decode the outputs into a cleared action, always legally. Outputs of 0 are a sensible rule."""
     scratch_rows: int = 0
     reads_state: bool = False
@@ -124,20 +124,20 @@ def share(one: Lanes, other: Lanes) -> Lanes:
 
 
 @stage
-def scaling(output: Lanes) -> Lanes:
+def output_factor(output: Lanes) -> Lanes:
     """An output as a factor, from 0.16 to 2.56."""
     return (1.0 + 0.6 * output) * (1.0 + 0.6 * output)
 
 
 @stage
-def show_lanes(features: Features, first: int, at: int, values: tuple[Lanes, ...]) -> None:
+def store_features(features: Features, first: int, at: int, values: tuple[Lanes, ...]) -> None:
     """Write a run of features, from row `first`, for the lanes from column `at`."""
     for place, value in enumerate(values):
         store_part(features[first + place], at, value)
 
 
 @stage
-def show_one(features: Features, first: int, column: int, values: tuple[float, ...]) -> None:
+def store_column(features: Features, first: int, column: int, values: tuple[float, ...]) -> None:
     """Write a run of features, from row `first`, for one column."""
     for place, value in enumerate(values):
         features[first + place, column] = value
@@ -224,7 +224,7 @@ def _output_layer(layer: Features, buffers: NetworkBuffers, used: int, head: int
             values, place = load_block(buffers.inputs, number * BLOCK), np.uint64(number)
             sums = _add_four((one[place], two[place], three[place], four[place]), values, sums)
         for output in range(first, min(first + 4, len(layer))):
-            store_block(buffers.dials[head, output], at, clip_block(sums[output - first], -1.0, 1.0))
+            store_block(buffers.outputs[head, output], at, clip_block(sums[output - first], -1.0, 1.0))
             _accumulate(buffers.allowed_sums[head], output, load_block(buffers.allowed[head, output], at))
 
 
@@ -266,7 +266,7 @@ def _import(outputs: tuple[Features, ...], env: int, buffers: NetworkBuffers) ->
     for head in range(len(buffers.sizes)):
         given = outputs[head][env]
         for output in range(given.shape[1]):
-            row, source = buffers.dials[head, output], given[:, output]
+            row, source = buffers.outputs[head, output], given[:, output]
             for column in range(len(source)):
                 row[column] = source[column]
             for at in range(0, len(given), BLOCK):
@@ -296,13 +296,23 @@ class NetworkKernels(NamedTuple):
 
 @functools.cache
 def network_kernels(network: Network) -> NetworkKernels:
-    rules, write_features, decode, can_act = network.rules, network.sense, network.steer, network.can_act
+    rules, write_features, decode, can_act = (
+        network.rules,
+        network.featurize,
+        network.decode_action,
+        network.can_act,
+    )
     refresh, network_input = _input_stages(network)
     clear = rules.layout.clear
 
     @stage
     def choose(
-        view: EnvView, public_params: KnownT, thread: Any, policy_args: _PolicyArgs, env: int, action: ActionT
+        view: EnvView,
+        public_params: PublicParamsT,
+        thread: Any,
+        policy_args: _PolicyArgs,
+        env: int,
+        action: ActionT,
     ) -> None:
         scratch, buffers, (tables, weights) = thread[0], thread[-1], policy_args
         refresh(view, scratch, buffers.obs)
@@ -318,7 +328,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         params: ParamsT,
         state: StateT,
         tiles: int,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         policy_args: _PolicyArgs,
         action: ActionT,
     ) -> int:
@@ -344,7 +354,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         params: ParamsT,
         state: StateT,
         tiles: int,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         tables: ArrayGroup,
         all_buffers: NetworkBuffers,
         out: ProductTables,
@@ -370,7 +380,7 @@ def network_kernels(network: Network) -> NetworkKernels:
         params: ParamsT,
         state: StateT,
         tiles: int,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         tables: ArrayGroup,
         all_buffers: NetworkBuffers,
         outputs: tuple[Features, ...],
@@ -402,7 +412,7 @@ def _input_stages(network: Network) -> tuple[Callable[..., None], Callable[..., 
     split = network.rules.layout.split
 
     @stage
-    def observation(view: EnvView, public_params: KnownT, buffers: NetworkBuffers) -> object:
+    def observation(view: EnvView, public_params: PublicParamsT, buffers: NetworkBuffers) -> object:
         return split(public_params, buffers.obs)
 
     return (
@@ -416,5 +426,5 @@ def _skip_observation(view: EnvView, scratch: ScratchT, obs: Features) -> None:
 
 
 @stage
-def _whole_state(view: EnvView, public_params: KnownT, buffers: NetworkBuffers) -> EnvView:
+def _whole_state(view: EnvView, public_params: PublicParamsT, buffers: NetworkBuffers) -> EnvView:
     return view

@@ -19,17 +19,24 @@ from fashionsim.kernels.runtime.drivers import (
 )
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, kernel, stage
-from fashionsim.kernels.runtime.layout import ActionT, InboxT, KnownT, ParamsT, ScratchT, StateT
+from fashionsim.kernels.runtime.layout import (
+    ActionT,
+    CheckedActionT,
+    ParamsT,
+    PublicParamsT,
+    ScratchT,
+    StateT,
+)
 
 Decide = Callable[..., None]
 
 
-class ThreadScratch(NamedTuple, Generic[ActionT, InboxT]):
+class ThreadScratch(NamedTuple, Generic[ActionT, CheckedActionT]):
     """What one thread reuses for every env that it plays."""
 
     obs: Features  # (features,)
     action: ActionT  # a batch action for one env
-    checked_action: InboxT  # likewise, with a row for each tile
+    checked_action: CheckedActionT  # likewise, with a row for each tile
 
 
 class EnvView(NamedTuple, Generic[ParamsT, StateT]):
@@ -62,7 +69,7 @@ def row_decider(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
     def act(
         queue: Queue,
         scratch: ScratchT,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         clocks: Record,
         tiles: int,
         obs: Features,
@@ -121,7 +128,7 @@ def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
     @stage
     def choose(
         view: EnvView,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         buffers: tuple[ScratchT, ThreadScratch],
         policy_args: tuple[Floats, Floats],
         env: int,
@@ -140,7 +147,7 @@ def row_rollout(rules: Rules, decide: Decide, weighted: bool) -> Callable[..., i
 
 
 def policy_loop(
-    rules: Rules[ParamsT, StateT, ActionT, InboxT, ScratchT], choose: Callable[..., None]
+    rules: Rules[ParamsT, StateT, ActionT, CheckedActionT, ScratchT], choose: Callable[..., None]
 ) -> Callable[..., int]:
     """A loop in which `choose` fills a cleared action, and the step applies it, until an env's episode ends.
 
@@ -151,11 +158,11 @@ def policy_loop(
 
     def rollout(
         queue: Queue,
-        buffers: tuple[ScratchT, ThreadScratch[ActionT, InboxT]],
+        buffers: tuple[ScratchT, ThreadScratch[ActionT, CheckedActionT]],
         params: ParamsT,
         state: StateT,
         tiles: int,
-        public_params: KnownT,
+        public_params: PublicParamsT,
         policy_args: object,
         until: Ints,
         statuses: Ints,

@@ -238,5 +238,11 @@ class Scratch(NamedTuple):
 
 
 LAYOUT = Layout(
-    Params, State, Action, known=PublicParams, seen=Observation, checked_action=CheckedAction, scratch=Scratch
+    Params,
+    State,
+    Action,
+    public_params=PublicParams,
+    observation=Observation,
+    checked_action=CheckedAction,
+    scratch=Scratch,
 )

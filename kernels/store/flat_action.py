@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fashionsim.kernels.runtime.arithmetic import least, most, shortfall
-from fashionsim.kernels.runtime.flat_action import ROUNDING, SLACK, build_decoder, past_slack
+from fashionsim.kernels.runtime.flat_action import DEAD_ZONE, ROUNDING, build_decoder, past_dead_zone
 from fashionsim.kernels.runtime.intrinsics import columns
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, record_type, stage
 from fashionsim.kernels.runtime.simd import LANES, broadcast, lane_sum, load_lanes
@@ -91,12 +91,14 @@ def _invest(
     for upgrade in range(upgrades):
         bill = params.upgrade_bill[upgrade]
         wanted = (
-            (flat_action[first + upgrade] > SLACK) & (obs[params.at.active + upgrade] == 0) & (bill <= cash)
+            (flat_action[first + upgrade] > DEAD_ZONE)
+            & (obs[params.at.active + upgrade] == 0)
+            & (bill <= cash)
         )
         action.activate[upgrade] = wanted
         cash -= bill * wanted
     for topic in range(len(action.campaign_budget)):
-        push = max(past_slack(float(flat_action[first + upgrades + topic])), 0.0)
+        push = max(past_dead_zone(float(flat_action[first + upgrades + topic])), 0.0)
         action.campaign_budget[topic] = budget = min(push * params.terms.largest_campaign, cash)
         cash -= budget
     return cash
@@ -107,7 +109,7 @@ def _order(
     params: DecoderParams, obs: Features, flat_action: Features, action: Action, bills: Floats, cash: float
 ) -> None:
     """Order up to a level of some days of sales. When cash is short, all orders shrink in proportion."""
-    at, terms, skus, choice = params.at, params.terms, len(params.span), int(flat_action[_RUSH] > SLACK)
+    at, terms, skus, choice = params.at, params.terms, len(params.span), int(flat_action[_RUSH] > DEAD_ZONE)
     quantity, in_transit = columns(obs, at.quantity, (skus,)), columns(obs, at.in_transit, (skus,))
     sold, own = columns(obs, at.sold, (skus,)), columns(flat_action, _PRODUCTS, (skus,))
     etas, offers, sellers = params.eta[choice], params.offer[choice], params.seller[choice]

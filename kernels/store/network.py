@@ -23,10 +23,10 @@ from fashionsim.kernels.runtime.network import (
     Network,
     NetworkBuffers,
     contrast,
-    scaling,
+    output_factor,
     share,
-    show_lanes,
-    show_one,
+    store_column,
+    store_features,
 )
 from fashionsim.kernels.runtime.simd import (
     LANES,
@@ -171,11 +171,11 @@ def featurize(obs: Observation, params: NetworkParams, buffers: NetworkBuffers) 
 @stage
 def decode_action(obs: Observation, params: NetworkParams, buffers: NetworkBuffers, action: Action) -> None:
     """Turn the network's outputs into an action. Cash goes to stock, then upgrades, then campaigns."""
-    scratch, outputs = buffers.scratch, buffers.dials[PRODUCTS]
+    scratch, outputs = buffers.scratch, buffers.outputs[PRODUCTS]
     _set_prices(obs, params, scratch, outputs, action)
     cash = _order(obs, params, scratch, outputs, action, _cash_to_spend(obs, params, scratch))
-    cash = _buy_upgrades(obs, params, scratch, buffers.dials[UPGRADES, BUY], action, cash)
-    _run_campaigns(params, buffers.dials[TOPICS], buffers.allowed[TOPICS], action, cash)
+    cash = _buy_upgrades(obs, params, scratch, buffers.outputs[UPGRADES, BUY], action, cash)
+    _run_campaigns(params, buffers.outputs[TOPICS], buffers.allowed[TOPICS], action, cash)
     follow_quotes(obs, params, action)
 
 
@@ -312,15 +312,15 @@ def _product_features(
 ) -> None:
     left, market = _days_left(obs, params), 1.0 * params.market_rules
     for at in range(0, len(obs.quantity), LANES):
-        show_lanes(features, 0, at, _stock_features(params, scratch, left, at))
-        show_lanes(features, len(_STOCK), at, _supply_features(params, scratch, left, at))
+        store_features(features, 0, at, _stock_features(params, scratch, left, at))
+        store_features(features, len(_STOCK), at, _supply_features(params, scratch, left, at))
         trends = _trend_features(
             load_lanes(scratch[ATTENTION_NOW], at),
             load_lanes(scratch[ATTENTION_LATER], at),
             gather(scratch[TOPIC_SPIKE], 0, params.topic, at),
             gather(scratch[TOPIC_STEADY], 0, params.topic, at),
         )
-        show_lanes(features, len(_STOCK) + len(_TERMS), at, trends)
+        store_features(features, len(_STOCK) + len(_TERMS), at, trends)
         fastest, listed = (
             load_lanes(params.eta[FASTEST], at),
             where(load_lanes(scratch[CURRENT_PRICE], at) > 0.0, 1.0, 0.0),
@@ -328,7 +328,7 @@ def _product_features(
         in_time = where((load_lanes(scratch[CARRY_SCORE], at) > -1.0) & (fastest < left), 1.0, 0.0)
         quicker = where(fastest < load_lanes(params.eta[CHEAPEST], at), in_time, 0.0)
         outputs = in_time, quicker, listed * market, listed * (1.0 - market), in_time * (1.0 - market)
-        show_lanes(allowed, 0, at, outputs)
+        store_features(allowed, 0, at, outputs)
 
 
 @stage
@@ -401,7 +401,7 @@ def _topic_features(
             2.0 * contrast(daily, usual),
             min(max(2.0 - felt / _CAMPAIGN_DAYS, 0.0), 2.0),
         )
-        show_one(features, 0, topic, trends + terms)
+        store_column(features, 0, topic, trends + terms)
         allowed[CAMPAIGN, topic] = allowed[BUDGET, topic] = felt > 0.0
 
 
@@ -488,7 +488,10 @@ def _market_price(params: NetworkParams, scratch: Floats, output: Lanes, left: f
     lasting = (load_lanes(scratch[ON_HAND], at) + position) * per_score * (0.5 / rationed)
     most = demand - params.margin_weight * MARKET_MARGIN_FLOOR
     return price_for(
-        minimum(minimum(score, lasting) * scaling(0.0 - output), most), demand, cost, params.margin_weight
+        minimum(minimum(score, lasting) * output_factor(0.0 - output), most),
+        demand,
+        cost,
+        params.margin_weight,
     )
 
 
@@ -559,7 +562,7 @@ def _order_quantities(
     params: NetworkParams, scratch: Floats, outputs: Features, per_score: float, left: float, at: int
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Return the units that last until the next slow order could arrive, the seller, and its price."""
-    daily = per_score * load_lanes(scratch[SCORE], at) * scaling(load_lanes(outputs[COVER], at))
+    daily = per_score * load_lanes(scratch[SCORE], at) * output_factor(load_lanes(outputs[COVER], at))
     later, position = daily * load_lanes(scratch[ATTENTION_LATER], at), load_lanes(scratch[POSITION], at)
     soon = 0.5 * (daily * load_lanes(scratch[ATTENTION_NOW], at) + later)
     slow, fast, fast_price = (
@@ -621,7 +624,9 @@ def _run_campaigns(
                 best, best_output = topic, float(outputs[CAMPAIGN, topic])
         if best < 0:
             return
-        budget = min(_USUAL_BUDGET * params.half_budget * scaling(float(outputs[BUDGET, best])), MAX_BUDGET)
+        budget = min(
+            _USUAL_BUDGET * params.half_budget * output_factor(float(outputs[BUDGET, best])), MAX_BUDGET
+        )
         if not 0.0 < budget <= cash:
             return
         budgets[best], cash = budget, cash - budget

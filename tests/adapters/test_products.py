@@ -1,4 +1,4 @@
-"""`observations="products"`: the features and dials of each engine's own network."""
+"""`observations="products"`: the features and outputs of each engine's own network."""
 
 import pickle
 
@@ -34,9 +34,9 @@ def by_product(task, envs=3, **options):
     return make_vec(task[0], envs, 7, observations="products", threads=1, **task[1], **options)
 
 
-def dials_by_hand(policy, names, obs):
+def outputs_by_hand(policy, names, obs):
     """As the manual describes a policy file's network."""
-    dials = {}
+    outputs = {}
     for head in (name for name in policy.networks if name in obs):
         layers, own = policy.networks[head], np.moveaxis(obs[head], -1, 0)
         inputs = {"bias": 1.0, **dict(zip(names[head], own, strict=True))}
@@ -45,8 +45,8 @@ def dials_by_hand(policy, names, obs):
             total = sum(weights[unit] * inputs[name] for name, weights in layers.hidden.items())
             inputs[f"hidden.{unit}"] = np.maximum(total, 0)
         sums = [sum(w * inputs[name] for name, w in each.items()) for each in layers.dials.values()]
-        dials[head] = np.stack(sums, axis=-1)
-    return dials
+        outputs[head] = np.stack(sums, axis=-1)
+    return outputs
 
 
 def profits(envs, choose):
@@ -64,7 +64,7 @@ def fused_profits(task, policy):
     return sim.rollout(policy)["profit"]
 
 
-def test_dials_at_zero_play_as_zero_weights_do(task):
+def test_outputs_at_zero_play_as_zero_weights_do(task):
     envs, expected = by_product(task), fused_profits(task, any_policy(task[0], 0))
     zeros = {head: np.zeros(space.shape) for head, space in envs.action_space.items()}
     np.testing.assert_array_equal(profits(envs, lambda obs: zeros), expected)
@@ -76,7 +76,7 @@ def test_a_policys_weights_applied_to_the_observations_play_its_episode(task):
     expected = fused_profits(task, policy)
 
     def network(obs):
-        return dials_by_hand(policy, envs.feature_names, obs)
+        return outputs_by_hand(policy, envs.feature_names, obs)
 
     # The compiled network adds up in another order, and a price may round to the other side.
     close = pytest.approx(expected, rel=1e-3)
@@ -99,7 +99,7 @@ def test_the_spaces_hold_every_observation_and_name_every_column(task):
         name: len(columns) for name, columns in envs.feature_names.items()
     }
     assert {head: space.shape for head, space in envs.single_action_space.items()} == {
-        head: (len(envs.row_names[head]), len(dials)) for head, dials in envs.action_names.items()
+        head: (len(envs.row_names[head]), len(outputs)) for head, outputs in envs.action_names.items()
     }
     assert envs.row_names["products"] == fashionsim.make_batch(task[0]).products
 
@@ -117,10 +117,10 @@ def test_a_dial_that_is_masked_changes_nothing(task):
     obs, _ = plain.reset()
     meddling.reset()
     for _ in range(5):
-        dials, others = plain.action_space.sample(), plain.action_space.sample()
-        masks = {head: obs["mask" if head == "products" else f"{head}_mask"] for head in dials}
-        obs, reward, *_ = plain.step(dials)
-        theirs = meddling.step({head: np.where(masks[head], dials[head], others[head]) for head in dials})
+        outputs, others = plain.action_space.sample(), plain.action_space.sample()
+        masks = {head: obs["mask" if head == "products" else f"{head}_mask"] for head in outputs}
+        obs, reward, *_ = plain.step(outputs)
+        theirs = meddling.step({head: np.where(masks[head], outputs[head], others[head]) for head in outputs})
         assert data_equivalence((obs, reward), theirs[:2], exact=True)
 
 
@@ -132,8 +132,8 @@ def test_it_matches_single_environments_across_episode_ends(task, mode):
     ours.action_space.seed(0)
     np.testing.assert_equal(ours.reset(seed=3), theirs.reset(seed=3))
     while ends < 4:
-        dials = ours.action_space.sample()
-        (*step, infos), (*expected, their_infos) = ours.step(dials), theirs.step(dials)
+        outputs = ours.action_space.sample()
+        (*step, infos), (*expected, their_infos) = ours.step(outputs), theirs.step(outputs)
         np.testing.assert_equal(step, expected)
         np.testing.assert_equal(list(infos.pop("final_obs", ())), list(their_infos.pop("final_obs", ())))
         np.testing.assert_equal(infos, their_infos)
@@ -145,21 +145,21 @@ def test_gymnasiums_checker():
     check_env(gymnasium.make("fashionsim/hard-v0", observations="products").unwrapped)
 
 
-def test_flat_dials_are_the_same_ones_by_name_and_a_pickled_copy_plays_on(task):
+def test_flat_outputs_are_the_same_ones_by_name_and_a_pickled_copy_plays_on(task):
     envs, flat = by_product(task), by_product(task, actions="flat")
     envs.action_space.seed(0)
     envs.reset()
     flat.reset()
     for _ in range(3):
-        dials, flat = envs.action_space.sample(), pickle.loads(pickle.dumps(flat))
+        outputs, flat = envs.action_space.sample(), pickle.loads(pickle.dumps(flat))
         named = {
-            f"{dial}[{row}]": dials[head][:, place, at]
+            f"{dial}[{row}]": outputs[head][:, place, at]
             for head, names in envs.action_names.items()
             for at, dial in enumerate(names)
             for place, row in enumerate(envs.row_names[head])
         }
         rows = np.column_stack([named[name] for name in flat.action_names])
-        np.testing.assert_equal(flat.step(rows)[:2], envs.step(dials)[:2])
+        np.testing.assert_equal(flat.step(rows)[:2], envs.step(outputs)[:2])
 
 
 def test_a_wrong_action_is_named_and_changes_nothing():

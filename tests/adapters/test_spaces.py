@@ -9,7 +9,7 @@ from fashionsim import GymEnv, InputError, flat_policy, make_batch, make_vec, va
 TASKS = ("kirana", "fashion", "hard")
 
 
-def dials(task, turned=None):
+def flat_action(task, turned=None):
     names = GymEnv(task).action_names
     row = np.zeros(len(names))
     for name, value in (turned or {}).items():
@@ -58,21 +58,21 @@ def test_any_flat_action_is_legal_and_affordable(task, settings):
 @pytest.mark.parametrize("task", TASKS)
 def test_the_middle_only_restocks_and_beats_passing(task):
     sim = opened(task, 64)
-    sim.rollout(dials(task), steps=2)
-    action, blank = decided(sim, dials(task)), sim.empty_action()
+    sim.rollout(flat_action(task), steps=2)
+    action, blank = decided(sim, flat_action(task)), sim.empty_action()
     assert {name for name in action if (action[name] != blank[name]).any()} - {"seller"} == {"order_quantity"}
-    assert sim.rollout(dials(task))["profit"].mean() > opened(task, 64).rollout("pass")["profit"].mean()
+    assert sim.rollout(flat_action(task))["profit"].mean() > opened(task, 64).rollout("pass")["profit"].mean()
 
 
 @pytest.mark.kernel
-def test_store_dials_do_what_their_names_say():
+def test_store_outputs_do_what_their_names_say():
     sim = opened("fashion")
     sim.rollout("pass", steps=4)
     seen, names = sim.split(sim.current_obs()), sim.products
     held, new = seen.quantity[0].argmax(), seen.selling_price[0].argmin()
 
     def turning(name, value=1):
-        return decided(sim, dials("fashion", {name: value}))
+        return decided(sim, flat_action("fashion", {name: value}))
 
     middle = turning("stock", 0)
     assert middle.order_quantity[0, new] == 0 < turning(f"stock[{names[new]}]").order_quantity[0, new]
@@ -93,20 +93,23 @@ def test_store_dials_do_what_their_names_say():
 def test_store_prices_stop_at_cost_and_at_the_price_that_sells_nothing(direction):
     sim = opened("kirana")
     sim.rollout(
-        dials("kirana", {"price": direction, "price[Rice]": direction, "stock": -1, "stock[Rice]": -1}), 1
+        flat_action("kirana", {"price": direction, "price[Rice]": direction, "stock": -1, "stock[Rice]": -1}),
+        1,
     )
     obs = sim.current_obs()
     seen, ceiling = sim.split(obs), 1 / (1 - sim.params.demand_score[0, 0] / 300)
     end = seen.buying_price[0, 0] * (ceiling if direction > 0 else 1)
     seen.selling_price[0, 0] = end - 0.01 * direction
-    action = decided(sim, dials("kirana", {"price[Rice]": direction}), obs)
+    action = decided(sim, flat_action("kirana", {"price[Rice]": direction}), obs)
     assert action.price[0, 0] == pytest.approx(end)
 
 
 @pytest.mark.kernel
 def test_the_retailer_takes_the_strongest_request_or_with_bundles_all():
     turned = {"price_budget[Product_B]": 1, "promotion[Product_A]": 0.6, "reserve[Product_C]": -0.75}
-    one, every = (decided(opened("hard", bundle=bundle), dials("hard", turned)) for bundle in (False, True))
+    one, every = (
+        decided(opened("hard", bundle=bundle), flat_action("hard", turned)) for bundle in (False, True)
+    )
     assert one.price[0].tolist() == every.price[0].tolist() == [[0, 0], [0, 25], [0, 0]]
     assert not one.order_quantity.any() and not one.promotion.any() and (one.reserve == -1).all()
     assert every.promotion[0].tolist() == pytest.approx([4, 0, 0])
@@ -168,11 +171,11 @@ def test_varied_shops_are_dealt_in_turn_and_each_plays_as_it_would_alone(task, f
 
     together = make_batch(shops, 5, 20)
     together.reset()
-    profits = together.rollout(dials(task))["profit"]
+    profits = together.rollout(flat_action(task))["profit"]
     for env in (1, 3):
         alone = make_batch(shops[env % 3], 1, 20 + env)
         alone.reset()
-        assert alone.rollout(dials(task))["profit"][0] == profits[env]
+        assert alone.rollout(flat_action(task))["profit"][0] == profits[env]
     assert len(set(profits)) == 5
 
 

@@ -96,10 +96,10 @@ def test_two_threads_step_a_typed_environment_as_one_would(task):
 def test_two_threads_step_a_vector_environment_as_one_would():
     shared, alone = (fashionsim.make_vec("kirana", 64, seed=0) for _ in range(2))
     shared.reset(), alone.reset()
-    dials = np.zeros(shared.action_space.shape, np.float32)
+    flat_action = np.zeros(shared.action_space.shape, np.float32)
 
     def play(envs):
-        return [envs.step(dials)[0].tobytes() for _ in range(40)]
+        return [envs.step(flat_action)[0].tobytes() for _ in range(40)]
 
     first, second = at_once(lambda: play(shared), lambda: play(shared))
     assert sorted(first + second) == sorted(play(alone) + play(alone))

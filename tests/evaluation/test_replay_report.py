@@ -113,10 +113,10 @@ def test_the_report_shows_what_was_played(tmp_path):
     table, plain = (fashionsim.compare(shop, ["pass", "cover:6"], trace=trace) for trace in (True, False))
     assert table.to_json()["differences"] == plain.to_json()["differences"]
     result = table.results["cover:6"]
-    assert result.diary["reward"].sum() == pytest.approx(result.metrics["profit"].mean)
-    assert 3 * result.diary["stock"].sum() / 20 == pytest.approx(result.metrics["mean_stock_value"].mean)
-    assert result.diary["orders"][::2].any()
-    assert not result.diary["orders"][1::2].any()
+    assert result.step_log["reward"].sum() == pytest.approx(result.metrics["profit"].mean)
+    assert 3 * result.step_log["stock"].sum() / 20 == pytest.approx(result.metrics["mean_stock_value"].mean)
+    assert result.step_log["orders"][::2].any()
+    assert not result.step_log["orders"][1::2].any()
     assert np.all(np.diff([each.metrics["mean_stock_value"].mean for each in table.curve]) >= 0)
 
     table.to_html(tmp_path / "report.html")
@@ -131,7 +131,7 @@ def test_the_report_shows_what_was_played(tmp_path):
         assert words in page
     data = json.loads(re.search(r'"product-data" type="application/json">(.*?)</script>', page)[1])
     demand = [float(cell or 0) for cell in data["demand"][data["titles"].index("p1")].split(",")]
-    assert demand == table.replay.demand[:, 1].tolist()
+    assert demand == table.backtest.demand[:, 1].tolist()
 
     table.products_to_csv(tmp_path / "products.csv")
     with (tmp_path / "products.csv").open(encoding="utf-8-sig", newline="") as file:

@@ -12,7 +12,7 @@ from fashionsim.policies.learned import LearnedPolicy, TrainingRecord, count_wei
 from tests.multichannel.shops import TASKS, any_task, shop
 
 UNTRAINED = LearnedPolicy("multichannel", {}, TrainingRecord())
-OUTPUTS = NETWORK.heads[0].dials
+OUTPUTS = NETWORK.heads[0].outputs
 
 
 def scrambled(seed, size=0.15):
@@ -45,7 +45,7 @@ def slates_of(sim):
 def decoded(sim, **outputs):
     buffers, action = slates_of(sim), sim.empty_action()
     for name, value in outputs.items():
-        buffers.dials[:, 0, OUTPUTS.index(name), : len(sim.products)] = value
+        buffers.outputs[:, 0, OUTPUTS.index(name), : len(sim.products)] = value
     sim.network().decode_action(sim, buffers, action)
     return action
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.live_server import live_process, live_server
-from tests.server.talk import http_session
+from tests.server.clients import http_session
 
 
 @pytest.fixture(scope="session")

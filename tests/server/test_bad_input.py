@@ -8,7 +8,7 @@ import pytest
 import fashionsim
 from fashionsim.cli import main
 from fashionsim.server.schemas import MAX_BODY
-from tests.server.talk import ask, ok, open_socket
+from tests.server.clients import ask, ok, open_socket
 
 PRICE = '{"prices": [{"product": "x", "price": %s}]}'
 ORDER = '{"orders": [{"product": "x", "seller": "Seller A", "quantity": %s}]}'

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fashionsim.server import commentary as server_commentary
-from tests.server.talk import eventually, http_session, ok
+from tests.server.clients import eventually, http_session, ok
 from tests.server.toy import STEPS, CoinJar
 
 FOLLOWED = {"task_name": "jar", "commentary": True}

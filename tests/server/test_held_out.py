@@ -4,7 +4,7 @@ import pytest
 
 import fashionsim
 from tests.live_server import live_server
-from tests.server.talk import ask, eventually, http_session, ok, open_socket
+from tests.server.clients import ask, eventually, http_session, ok, open_socket
 
 SALES = "date,product,units\n2024-01-01,tea,3\n2024-01-20,tea,2\n"
 

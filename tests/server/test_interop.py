@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import fashionsim
 from tests.live_server import ROOT, live_process, live_server
-from tests.server.talk import http_session, ok
+from tests.server.clients import http_session, ok
 
 
 def openenv_validate(*arguments):

@@ -14,7 +14,7 @@ from fashionsim.core.errors import InvalidAction
 from fashionsim.multichannel import grader
 from fashionsim.server import schemas, workers
 from fashionsim.server.schemas import MAX_BRACKETS, api_error_for
-from tests.server.talk import ask, ok, open_socket
+from tests.server.clients import ask, ok, open_socket
 from tests.server.toy import CoinJar
 
 MANY = 30_000

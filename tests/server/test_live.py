@@ -5,7 +5,7 @@ import pytest
 import fashionsim
 from fashionsim.server import event_log
 from tests.live_server import live_process
-from tests.server.talk import events, eventually, http_session, ok
+from tests.server.clients import events, eventually, http_session, ok
 from tests.server.toy import STEPS
 from tests.training.small import any_policy
 

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 from fashionsim.server import mcp, sessions
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
-from tests.server.talk import TIMEOUT, ask, ok, open_socket
+from tests.server.clients import TIMEOUT, ask, ok, open_socket
 from tests.server.toy import CoinJar
 
 

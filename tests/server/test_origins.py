@@ -12,7 +12,7 @@ import fashionsim
 from fashionsim.core.errors import InputError
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
-from tests.server.talk import ok, open_socket
+from tests.server.clients import ok, open_socket
 from tests.server.toy import CoinJar
 
 LOOPBACK, CONTAINER = ("127.0.0.1", 8000), ("192.0.2.2", 8000)

@@ -10,7 +10,7 @@ from websockets.asyncio.client import connect
 import fashionsim
 from fashionsim.core.tasks import BUNDLED
 from tests.live_server import live_server
-from tests.server.talk import TIMEOUT, ask, http_session, ok, open_socket
+from tests.server.clients import TIMEOUT, ask, http_session, ok, open_socket
 
 STEPS_OF_A_HISTORY = 8
 """Its observations are large. test_held_out.py plays a small one to its end."""

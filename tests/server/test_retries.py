@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from fashionsim.server.app import create_app
 from fashionsim.server.schemas import ResultWriter
 from fashionsim.server.settings import Settings
-from tests.server.talk import TIMEOUT, ask, eventually, ok, open_socket
+from tests.server.clients import TIMEOUT, ask, eventually, ok, open_socket
 from tests.server.toy import STEPS, CoinJar
 
 

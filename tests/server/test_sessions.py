@@ -13,7 +13,7 @@ import fashionsim
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
 from tests.live_server import live_process, live_server
-from tests.server.talk import TIMEOUT, ask, eventually, http_session, ok, open_socket
+from tests.server.clients import TIMEOUT, ask, eventually, http_session, ok, open_socket
 from tests.server.toy import STEPS
 
 

@@ -7,7 +7,7 @@ import fashionsim
 from fashionsim import InputError
 from fashionsim.server.app import create_app
 from fashionsim.server.settings import Settings
-from tests.server.talk import ok
+from tests.server.clients import ok
 
 
 @pytest.fixture

@@ -33,8 +33,8 @@ def any_policy(task, size=0.05, bias=0.0, **trained):
     """Random weights of about that size, with every dial turned further by `bias`."""
     network = fashionsim.make_batch(task).network().network
     weights = np.random.default_rng(0).normal(0, size, count_weights(network))
-    for _, inputs, _, dials in layers_of(network, weights):
-        dials[:, inputs.index("bias")] += bias
+    for _, inputs, _, outputs in layers_of(network, weights):
+        outputs[:, inputs.index("bias")] += bias
     return LearnedPolicy.from_weights(network, weights, TrainingRecord(**trained))
 
 

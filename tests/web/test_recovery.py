@@ -8,7 +8,7 @@ pytest.importorskip("playwright")
 
 from playwright.sync_api import expect
 
-from tests.server.talk import eventually
+from tests.server.clients import eventually
 from tests.web.driving import (
     TIMEOUT_MS,
     baselines,

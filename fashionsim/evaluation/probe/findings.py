@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fashionsim.evaluation.probe.search import IDLE, REPLAY, TITLES
 from fashionsim.evaluation.statistics import Estimate
-from fashionsim.evaluation.summary import interval, with_reach
+from fashionsim.evaluation.summary import interval, with_half_width
 from fashionsim.reports.output import text_table
 
 FREE_RIDE_SHARES = {IDLE: 0.75, REPLAY: 0.9}
@@ -107,9 +107,9 @@ class Findings:
     episodes: int
     seed: int
     notes: Sequence[str]
-    cloud: Sequence[tuple[str, Mapping[str, float]]]
+    searched_plays: Sequence[tuple[str, Mapping[str, float]]]
     """For the report: each play's family and its means in the search."""
-    searched_rule: Mapping[str, float]
+    rule_search_means: Mapping[str, float]
     """The rule's means on the search's episodes."""
 
     @property
@@ -177,9 +177,14 @@ def _exploit(exploit: Attempt, found: Findings) -> str:
 
 def attempt_rows(found: Findings) -> tuple[Sequence[str], list[Sequence[str]]]:
     rows: list[Sequence[str]] = [
-        ("the rule of thumb", found.rule, *map(with_reach, found.baseline.values()), ""),
+        ("the rule of thumb", found.rule, *map(with_half_width, found.baseline.values()), ""),
         *(
-            (TITLES[each.family], each.policy, *map(with_reach, each.metrics.values()), ", ".join(each.wins))
+            (
+                TITLES[each.family],
+                each.policy,
+                *map(with_half_width, each.metrics.values()),
+                ", ".join(each.wins),
+            )
             for each in found.attempts
         ),
     ]
@@ -209,8 +214,8 @@ def _free_ride(ride: FreeRide, found: Findings) -> str:
 
 def _misranking(wrong: Misranking) -> str:
     return (
-        f"{wrong.policy} gets {with_reach(wrong.lead)} more {wrong.measure} than {wrong.rival},"
-        f" and makes {with_reach(wrong.profit_lost)} less profit."
+        f"{wrong.policy} gets {with_half_width(wrong.lead)} more {wrong.measure} than {wrong.rival},"
+        f" and makes {with_half_width(wrong.profit_lost)} less profit."
     )
 
 
@@ -219,14 +224,14 @@ def _observation_value(found: Findings) -> str:
     if worth.mean < 0:
         return (
             f"Seeing it is worth nothing to {found.rule}: its best blind replay ({blind}) makes"
-            f" {with_reach(worth).removeprefix('-')} more profit."
+            f" {with_half_width(worth).removeprefix('-')} more profit."
         )
     part = "" if share is None else f", which is {share:.1%} of {found.rule}'s"
     return (
-        f"Seeing it is worth {with_reach(worth)} of profit{part}: so much is lost by the best"
+        f"Seeing it is worth {with_half_width(worth)} of profit{part}: so much is lost by the best"
         f" blind replay of {found.rule} ({blind})."
     )
 
 
 def _mean(figure: Estimate) -> str:
-    return with_reach(figure).partition(" ")[0]
+    return with_half_width(figure).partition(" ")[0]

@@ -120,8 +120,8 @@ def probe(
         notes=list(
             _notes(shop, rule, len(families.products), settings, confirmation.metrics(rule)["profit"])
         ),
-        cloud=[(IDLE, means["pass"]), *search.cloud()],
-        searched_rule=means[rule],
+        searched_plays=[(IDLE, means["pass"]), *search.searched_plays()],
+        rule_search_means=means[rule],
     )
 
 
@@ -133,9 +133,9 @@ def _open(task: tasks.Task, threads: int | None, settings: dict[str, Any]) -> tu
         raise InputError(f"{tasks.describe(task).name} has no batch engine, and probe needs one to search on")
     options: dict[str, Any] = {"threads": threads, "autoreset": False, "copy": False}
     shop = tasks.make_batch(task, **options, **settings)
-    if shop.replay or tasks.held_out(task):
+    if shop.backtest or tasks.held_out(task):
         settings = _TRAINING | settings
-    if shop.replay and (shop := tasks.make_batch(task, **options, **settings)).replay:
+    if shop.backtest and (shop := tasks.make_batch(task, **options, **settings)).backtest:
         raise InputError(
             'probe chooses among policies, so it never plays a test period: leave out split="test"'
         )

@@ -36,9 +36,11 @@ def write_report(found: Findings, path: FilePath) -> None:
 
 def _means(found: Findings, family: str, measure: str) -> Sequence[float]:
     """The mean of each policy in a family, except outliers whose losses would flatten the plot."""
-    low, high = np.nanpercentile([means["profit"] for _, means in found.cloud], (25, 100))
+    low, high = np.nanpercentile([means["profit"] for _, means in found.searched_plays], (25, 100))
     floor = low - 2 * (high - low)
-    return [means[measure] for each, means in found.cloud if each == family and means["profit"] >= floor]
+    return [
+        means[measure] for each, means in found.searched_plays if each == family and means["profit"] >= floor
+    ]
 
 
 def _marker(colour: str) -> dict[str, object]:
@@ -53,7 +55,7 @@ def _profits_by_family(found: Findings) -> Plot:
         heights = row + jitter.uniform(-0.25, 0.25, len(profits)) * (len(profits) > 1)
         marker = _marker(COLOURS[list(TITLES).index(family)])
         figure.add_scatter(x=profits, y=heights, mode="markers", marker=marker, hoverinfo="x")
-    figure.add_vline(found.searched_rule["profit"], line_dash="dash", annotation_text=found.rule)
+    figure.add_vline(found.rule_search_means["profit"], line_dash="dash", annotation_text=found.rule)
     names = [TITLES[family] for family in families]
     axis = {
         "tickvals": list(range(len(names))),
@@ -65,7 +67,7 @@ def _profits_by_family(found: Findings) -> Plot:
 
 
 def _against_profit(found: Findings, measure: str) -> Plot:
-    figure, rule = go.Figure(), found.searched_rule
+    figure, rule = go.Figure(), found.rule_search_means
     for (family, title), colour in zip(TITLES.items(), COLOURS, strict=False):
         x, y = (_means(found, family, name) for name in ("profit", measure))
         figure.add_scatter(x=x, y=y, name=title, mode="markers", marker=_marker(colour))

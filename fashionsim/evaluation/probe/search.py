@@ -286,6 +286,6 @@ class Search:
         found = [self.winner(plain, "profit")] if plain else []
         return list(dict.fromkeys([*found, *(self.winner(tried, measure) for measure in measures)]))
 
-    def cloud(self) -> list[tuple[str, Means]]:
+    def searched_plays(self) -> list[tuple[str, Means]]:
         """Every play that was evaluated, as its family and its means."""
         return [(family, self.screening(play)) for family, plays in self.tried.items() for play in plays]
