@@ -302,8 +302,8 @@ def weekday_factors(params: Params, today: Today, at: int) -> tuple[Lanes, Lanes
     """The product's and its category's factors for the day on which today's order would come."""
     week, slots = weekday_row(params.settings, today.start, 0), params.weekday_slots[today.step % WEEK]
     return (
-        load_each(params.weekdays[PRODUCT, week], slots, at, params.settings.alike),
-        load_each(params.weekdays[CATEGORY, week], slots, at, params.settings.alike),
+        load_each(params.weekdays[PRODUCT, week:], slots, at, params.settings.alike),
+        load_each(params.weekdays[CATEGORY, week:], slots, at, params.settings.alike),
     )
 
 
