@@ -248,7 +248,7 @@ class TestSnapshots:
         with np.load(path, allow_pickle=False) as archive:
             members = dict(archive)
         header = json.loads(str(members["header"]))
-        assert header["version"] == 2
+        assert header["version"] == 3
 
         np.savez(path, **members | {"header": np.array(json.dumps(header | {"version": 3}))})
         with pytest.raises(InputError, match="format 3"):
