@@ -250,8 +250,8 @@ class TestSnapshots:
         header = json.loads(str(members["header"]))
         assert header["version"] == 3
 
-        np.savez(path, **members | {"header": np.array(json.dumps(header | {"version": 3}))})
-        with pytest.raises(InputError, match="format 3"):
+        np.savez(path, **members | {"header": np.array(json.dumps(header | {"version": 4}))})
+        with pytest.raises(InputError, match="format 4"):
             Snapshot.load(path)
         np.savez(path, **members | {"clock": np.array([{"pickled": True}])})
         with pytest.raises(InputError, match="not a fashionsim snapshot"):
