@@ -39,6 +39,9 @@ def decision(sim, policy):
 def bill(sim, action):
     known = sim.params
     offers = known.offer_price[0][np.arange(len(sim.products)), action.seller]
+    if known.price_drift.size:
+        factors = sim.split(sim.current_obs()).price_factor
+        offers = offers * np.take_along_axis(factors, action.seller.astype(int), axis=1)
     upgrades = known.upgrade_cost[0] + known.commit_days[0] * known.upgrade_recurring_cost[0]
     return (
         (action.order_quantity * offers).sum(axis=1)
