@@ -1,6 +1,5 @@
 """Many episodes of a store, stepped at once, and the arrays that its kernels read, built from scenarios."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from fashionsim.batch.batch import Batch
 from fashionsim.batch.flat_action import FlatActionSpec, first_columns, units_by_column
 from fashionsim.batch.levers import Levers, fixed
 from fashionsim.batch.network import BoundNetwork
-from fashionsim.batch.snapshot import Snapshot
+from fashionsim.batch.snapshot import Stored
 from fashionsim.batch.threads import locked
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
@@ -167,11 +166,9 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
             self._state_view = env, row_of(self._state, env)
         return self._state_view[1]
 
-    def restore(self, snapshot: Snapshot) -> Features:
-        if isinstance(snapshot, Snapshot) and "drift" not in snapshot.arrays:  # older than drifting sellers
-            stored = snapshot.arrays | {"drift": np.zeros((snapshot.num_envs, 2, 0))}
-            snapshot = dataclasses.replace(snapshot, arrays=stored)
-        return super().restore(snapshot)
+    def _upgraded(self, stored: Stored, version: int) -> Stored:
+        """Before format 3, a snapshot may have no levels for drifting sellers."""
+        return stored if version >= 3 else {"drift": np.zeros((self.num_envs, 2, 0)), **stored}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_state_view": None}  # a pickled view would be a copy
