@@ -90,7 +90,7 @@ def exports():
 
 @pytest.fixture
 def my_shop(exports):
-    assert main(commands(DOCS / "your-shop.md")[0]) == 0
+    assert main(next(words for words in commands(DOCS / "your-shop.md") if words[0] == "new")) == 0
 
 
 @pytest.fixture

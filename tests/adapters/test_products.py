@@ -124,6 +124,11 @@ def test_a_dial_that_is_masked_changes_nothing(task):
         assert data_equivalence((obs, reward), theirs[:2], exact=True)
 
 
+def pop_product_reward(infos):
+    infos.pop("_product_reward", None)
+    return infos.pop("product_reward", 0.0)
+
+
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 def test_it_matches_single_environments_across_episode_ends(task, mode):
     ours = by_product(task, 2, autoreset_mode=mode, copy=False)
@@ -136,6 +141,9 @@ def test_it_matches_single_environments_across_episode_ends(task, mode):
         (*step, infos), (*expected, their_infos) = ours.step(outputs), theirs.step(outputs)
         np.testing.assert_equal(step, expected)
         np.testing.assert_equal(list(infos.pop("final_obs", ())), list(their_infos.pop("final_obs", ())))
+        # Ours keeps a last step's product rewards beside `reward`, and Gymnasium moves them to `final_info`.
+        by_product = pop_product_reward(their_infos) + pop_product_reward(their_infos.get("final_info", {}))
+        np.testing.assert_array_equal(pop_product_reward(infos), by_product)
         np.testing.assert_equal(infos, their_infos)
         ends += step[2].sum()
 

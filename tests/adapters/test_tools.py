@@ -58,7 +58,7 @@ def test_the_heuristic_earns_its_gain_over_passing(task):
             if BUNDLED[task] == "history"
             else opening.cash[0] + opening.inventory[0] @ passing.params.unit_cost[0]
         )
-        expected = (env.totals()["profit"] - passing.rollout("pass")["profit"][0]) / worth
+        expected = (env.totals()["profit"] - passing.rollout("pass")["profit"][0]) / (worth or 1)
     assert tools.get_reward() == pytest.approx(expected)
 
 

@@ -70,7 +70,8 @@ def test_the_stored_folder_loads_to_what_it_says():
         "like": [-1, 0, -1],
         "reorder_point": [4, NAN, NAN],
         "order_up_to": [18, NAN, NAN],
-        "cost_assumed": [False] * 3,
+        "style_minimum": [0] * 3,
+        **dict.fromkeys(("cost_assumed", "price_assumed"), (False,) * 3),
     }
     np.testing.assert_equal(scenario.products._asdict(), expected)
     sales, prices = np.zeros((23, 3)), np.tile([2.5, 3, 20], (23, 1))

@@ -38,7 +38,9 @@ def test_an_invalid_action_only_costs_its_penalty_and_the_day(action, reason, re
     assert refused.reward == approx(passed.reward - penalty)
     assert refused.metadata["valid_action"] is False and reason in refused.metadata["reason"]
     assert reason in refused.to_text()
-    assert env.step(NOOP).metadata == {"task_name": "shop", "step": 2, "valid_action": True}
+    metadata = env.step(NOOP).metadata
+    assert metadata.pop("units_sold_so_far").keys() == {"A"}
+    assert metadata == {"task_name": "shop", "step": 2, "valid_action": True}
 
 
 @pytest.mark.parametrize(
