@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import math
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
@@ -169,7 +170,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
 
     def grade(self) -> dict[str, Any]:
         """The episode so far, as `{"task_name", "score", ...}`. Without a grader the score is the profit."""
-        totals = self.totals()
+        totals = {name: None if math.isnan(value) else value for name, value in self.totals().items()}
         return {"task_name": self.task.name, "score": totals.get("score", totals.get("profit")), **totals}
 
     @abstractmethod

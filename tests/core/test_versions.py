@@ -1,6 +1,5 @@
 """`NAME-vN` is version N everywhere, and a bare name is the newest."""
 
-import shutil
 from pathlib import Path
 
 import gymnasium
@@ -141,9 +140,17 @@ def test_a_stored_transcript_replays_on_its_renamed_task(file, profit):
 
 
 @pytest.mark.filterwarnings("ignore:horizon is the length")
-def test_a_transcript_of_a_retired_name_is_resumed_where_it_lies(tmp_path):
-    begun = tmp_path / "supermarket-v1-heuristic-1000000000.jsonl"
-    shutil.copyfile(STORED / "supermarket-v1.format1.jsonl", begun)
-    report = play("supermarket-unreliable", "heuristic", transcripts=tmp_path, baselines=(), horizon=1)
+def test_a_transcript_of_a_retired_name_replays_as_far_as_it_goes():
+    with pytest.raises(InputError, match="is unfinished, at step 2"):
+        replay(STORED / "supermarket-v1.format1.jsonl")
+
+
+@pytest.mark.parametrize(("former", "task"), [("fashion", "fashion-v0"), ("fashion-v1", "fashion")])
+def test_a_transcript_of_a_former_name_is_resumed_where_it_lies(former, task, tmp_path):
+    begun = tmp_path / f"{former}-heuristic-1000000000.jsonl"
+    first_step = b"".join((STORED / f"{former}.format1.jsonl").read_bytes().splitlines(keepends=True)[:2])
+    begun.write_bytes(first_step)
+    report = play(task, "heuristic", transcripts=tmp_path, baselines=(), horizon_days=3)
     assert report.transcripts == list(tmp_path.iterdir()) == [begun]
-    assert begun.read_bytes().startswith((STORED / "supermarket-v1.format1.jsonl").read_bytes())
+    assert begun.read_bytes().startswith(first_step)
+    assert replay(begun) == replay(STORED / f"{former}.format1.jsonl")

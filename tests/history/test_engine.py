@@ -175,7 +175,7 @@ class TestCompare:
         text = repr(fashionsim.compare(write_shop(tmp_path, days=34, settings=""), ["pass", "heuristic"]))
         assert text.startswith("The history is too short to name a winner")
         assert "40 days of sales would do" in text
-        assert text.endswith("unclear")
+        assert " unclear\n" in text
 
     def test_one_file_of_the_folder_points_to_the_folder(self, tmp_path):
         with pytest.raises(InputError, match="give its folder"):
