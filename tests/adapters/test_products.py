@@ -142,8 +142,8 @@ def test_it_matches_single_environments_across_episode_ends(task, mode):
         np.testing.assert_equal(step, expected)
         np.testing.assert_equal(list(infos.pop("final_obs", ())), list(their_infos.pop("final_obs", ())))
         # Ours keeps a last step's product rewards beside `reward`, and Gymnasium moves them to `final_info`.
-        by_product = pop_product_reward(their_infos) + pop_product_reward(their_infos.get("final_info", {}))
-        np.testing.assert_array_equal(pop_product_reward(infos), by_product)
+        rewards = pop_product_reward(their_infos) + pop_product_reward(their_infos.get("final_info", {}))
+        np.testing.assert_array_equal(pop_product_reward(infos), rewards)
         np.testing.assert_equal(infos, their_infos)
         ends += step[2].sum()
 
