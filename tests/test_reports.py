@@ -4,8 +4,8 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from fashionsim import InputError
+from fashionsim.reports import pages
 from fashionsim.reports.output import check_outputs, text_table, write_csv
-from fashionsim.reports.pages import render_page
 
 
 def read(path, **options):
@@ -15,14 +15,16 @@ def read(path, **options):
 
 def test_every_value_of_a_page_stays_text():
     name = '"><b>Tea & co'
-    table = (["product", name], [[name, name]])
-    order = {"supplier": name, "totals": name, "below_minimum": False, "table": table}
-    texts = dict.fromkeys(("shop", "date", "policy", "headline"), name)
-    tables = dict.fromkeys(("cut", "low", "uncounted"), table)
-    page = LexborHTMLParser(render_page("order.html", orders=[order], assumptions=[name], **texts, **tables))
+    template = pages._ENVIRONMENT.from_string(
+        '{% extends "base.html" %}{% import "macros.html" as parts %}'
+        "{% block title %}{{ name }}{% endblock %}{% block content %}"
+        "{% call parts.section(name, name) %}{{ parts.opening(name, [name], [name]) }}"
+        '{{ parts.table((["product", name], [[name, name]]), [1]) }}{{ parts.bullets([name]) }}'
+        "{% endcall %}{% endblock %}"
+    )
+    page = LexborHTMLParser(template.render(name=name))
     assert page.css("b") == []
-    assert page.css_first("h1").text() == page.css_first("title").text() == f"Order for {name}, {name}"
-    assert [cell.text() for cell in page.css("td, li")] == [name] * 9
+    assert [each.text() for each in page.css("title, h1, h2, p, td, li")] == [name] * 10
     assert page.css_first("td.num").attributes["data-name"] == name
 
 
