@@ -52,7 +52,7 @@ from fashionsim.kernels.history.policies import (
     position,
 )
 from fashionsim.kernels.history.rules import EPSILON, Terms, positive
-from fashionsim.kernels.runtime.intrinsics import columns, index, row_of
+from fashionsim.kernels.runtime.intrinsics import index, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
 from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, output_factor, share
 from fashionsim.kernels.runtime.rollouts import EnvView
@@ -299,12 +299,12 @@ def _add_up(tables: NetworkParams, work: Floats, count: int, pool: int) -> None:
         return
     for group in range(0, tables.groups[pool], WIDTH):
         store_rows(work, _SUMS, group, (full(0.0), full(0.0), full(0.0)))
-    group_of, values = tables.group_of[pool], columns(work[_LEVELS], 0, (3, work.shape[1]))
+    group_of = tables.group_of[pool]
     for product in range(count):
         group, own = index(group_of[index(product)]), index(product)
-        work[_SUMS, group] += values[0, own]
-        work[_SUMS + 1, group] += values[1, own]
-        work[_SUMS + 2, group] += values[2, own]
+        work[_SUMS, group] += work[_LEVELS, own]
+        work[_SUMS + 1, group] += work[_LEVELS + 1, own]
+        work[_SUMS + 2, group] += work[_LEVELS + 2, own]
 
 
 @stage

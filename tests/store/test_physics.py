@@ -61,10 +61,9 @@ def test_units_are_conserved_and_sales_never_pass_stock_or_footfall(scenario, rn
 
 @given(scenario=any_shop, rng=dice())
 def test_money_is_conserved(scenario, rng):
-    offers = {row.product_name: row.offers for row in scenario.market}
     costs = {row.action_id: row.cost_inr for row in scenario.upgrades}
     for before, bundle, after in episode(scenario, rng):
-        store = after.store
+        store, offers = after.store, {row.product_name: row.offers for row in before.market}
         spent = (
             sum(each["quantity"] * offers[each["product"]][each["seller"]][0] for each in bundle["orders"])
             + sum(costs[number] for number in bundle["action_ids"])
