@@ -132,7 +132,7 @@ def test_a_function_with_an_overload_elsewhere_is_compiled_afresh(toy):
     "change",
     [
         "from numba.core import compiler; del compiler.CompileResult._reduce",
-        "import numba, sys; sys.modules['fashionsim.kernels.runtime.jit'] = None",
+        "import numba, sys; sys.modules['fashionsim.kernels.runtime.pipeline'] = None",
     ],
 )
 def test_kernels_run_where_numbas_private_parts_have_changed(toy, change):

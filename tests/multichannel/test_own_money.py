@@ -84,7 +84,7 @@ def test_tasks_of_both_kinds_share_a_batch():
 
 def test_only_a_task_that_sets_the_keys_speaks_of_them():
     plain = started(shop()).step(NOOP)
-    assert plain.metadata.keys() == {"task_name", "step", "valid_action"}
+    assert plain.metadata.keys() == {"task_name", "step", "valid_action", "units_sold_so_far"}
     assert "worth nothing" in plain.to_text(catalog=True)
     text = fashionsim.make(shop({"promotion_scale": 75}, stock_at_cost=True)).reset().to_text()
     assert "at cost" in text and "Stock value 100.00" in text and "|75\n" in text
