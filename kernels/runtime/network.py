@@ -195,7 +195,7 @@ def _hidden_layer(layer: Features, buffers: NetworkBuffers, used: int) -> None:
         low = high = (none, none, none, none)
         for number in buffers.input_numbers[:used]:
             values = load_block(buffers.inputs, number * BLOCK)
-            weights = columns(layer[0], number * HIDDEN + unit, (8,))
+            weights = columns(layer[index(number)], unit, (8,))
             low = _add_four((weights[0], weights[1], weights[2], weights[3]), values, low)
             high = _add_four((weights[4], weights[5], weights[6], weights[7]), values, high)
         _store_relus(buffers.inputs, len(layer) + unit, low)
