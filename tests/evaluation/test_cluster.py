@@ -30,9 +30,15 @@ for file in (__file__, amounts.__file__, "shop.toml"):
 
 
 def mortal(sim):
+    import time
+
     import ray
 
     (NOTES / f"node-{ray.get_runtime_context().get_node_id()}").touch()
+    for _ in range(600):  # on a busy machine one node could otherwise finish before the other has started
+        if len(list(NOTES.glob("node-*"))) == 2:
+            break
+        time.sleep(0.1)
 
     def act(obs, action):
         if sim.steps_taken[0] == 4:
