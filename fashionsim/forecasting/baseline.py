@@ -49,11 +49,6 @@ class Horizons(NamedTuple):
         return np.interp(days, known, self.recent_share), np.interp(days, known, self.drift)
 
 
-def period_weights(lift: Table) -> Table:
-    """How much a period counts: no more than a regular one, however much its promotion sold."""
-    return np.asarray(1 / np.maximum(lift, 1))
-
-
 def prior_baseline(
     data: ShopData, sales: Table, exposure: Table, is_new: Flags, like_level: Floats, like_dispersion: Floats
 ) -> Baseline:

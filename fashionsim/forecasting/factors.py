@@ -184,6 +184,8 @@ def _fit_regular_factors(
     weekdays = seasonality.fit_weekdays(data, sales, exposure)
     for weekday, factor in enumerate(weekdays):
         exposure[weekday :: seasonality.WEEK] *= factor.astype(np.float32)
+    if history.prices.has_price_list.any():
+        _divide_out_price_lists(data, history, weekdays, sales, exposure)
 
     usual_life = life_cycle.usual_lives(data, lives)
     cycles = life_cycle.category_cycles(data, sales, exposure, lives, usual_life)
@@ -204,6 +206,25 @@ def _fit_regular_factors(
         last_period=life_cycle.last_periods(data, lives, usual_life),
     )
     return factors, like_level, weekly_dispersion(block_sums(sales, weeks), block_sums(exposure, weeks))
+
+
+def _divide_out_price_lists(
+    data: ShopData, history: History, weekdays: Floats, sales: Table, exposure: Table
+) -> None:
+    """Put every period of a product with a price list into `sales` and `exposure`, less its prices' effect.
+
+    Such a product has few periods at one price, and its rivals' prices would pass for a season.
+    """
+    listed, planned = history.prices.has_price_list, history.planned
+    whole = weekdays.astype(np.float32)[np.arange(data.periods) % seasonality.WEEK] * history.is_demand
+    whole.ravel()[planned.lift.at] *= planned.lift.value
+    response = plans.fit_response(
+        data, history.sales, whole * listed, planned, np.ones(data.products), history.prices
+    )
+    lift = plans.learned_lift(response, planned, data.periods)
+    weight = plans.period_weights(lift)
+    np.copyto(sales, history.sales * history.is_demand * weight, where=listed)
+    np.copyto(exposure, whole * lift * weight, where=listed)
 
 
 def _judge_endings(data: ShopData, history: History, factors: Factors) -> tuple[Factors, Findings]:

@@ -18,15 +18,11 @@ from fashionsim.forecasting.baseline import (
     Horizons,
     fit_baseline,
     fit_long_run,
-    period_weights,
     prior_baseline,
 )
 from fashionsim.forecasting.data import NONE, Flags, Floats, Ints, ShopData, Table
 from fashionsim.forecasting.factors import Factors, Findings, fit_regular
-from fashionsim.forecasting.pooling import (
-    block_sums,
-    group_sums,
-)
+from fashionsim.forecasting.pooling import block_sums, group_sums
 from fashionsim.forecasting.prices import read_prices
 from fashionsim.kernels import forecast as kernels
 from fashionsim.kernels.forecast import Baseline, LongRun, Memory
@@ -130,11 +126,11 @@ def fit(data: ShopData) -> DemandModel:
     factor = factors.regular(0, data.periods)
     factor.ravel()[planned.lift.at] *= planned.lift.value
     response = plans.fit_response(
-        data, sales, factor * history.is_demand, planned, dispersion, history.prices.edges
+        data, sales, factor * history.is_demand, planned, dispersion, history.prices
     )
     weight = plans.learned_lift(response, planned, data.periods)
     factor *= weight
-    weight = period_weights(weight)
+    weight = plans.period_weights(weight)
     weight *= history.is_listed & ~history.is_unplanned & ~history.closed[:, None] & (factor > 0)
 
     is_new = (gaps.last_sale < 0) & (gaps.first_period > 0)

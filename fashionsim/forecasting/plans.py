@@ -30,7 +30,7 @@ _OWN_PRICE, _RIVAL_PRICE = -1, -2
 """The terms of the regression that are not events."""
 _LEAST_SWEEPS, _MOST_SWEEPS, _SWEPT_CELLS, _SETTLED = 6, 30, 10_000_000, 0.005
 """Sweeps go on until no log lift moves by more than the last of these, but a large shop gets fewer."""
-_LEVEL_BLOCKS = 2.0
+_LEVEL_BLOCKS, _FEW_UNITS = 2.0, 10.0
 _PROMOTED_SHARE = 0.25
 """How much a promoted period counts in the level against which its own lift is measured."""
 _ELASTICITY_DEVIATIONS = (1.5, 0.7, 0.7)
@@ -54,7 +54,7 @@ class Planned(NamedTuple):
     events: dict[int, Cells]
     """For each event, the share of the period for which it is on."""
     rivals: Cells
-    """For a product with a price list, the mean `depth` of the other styles on its shelf."""
+    """For a product with a price list, the mean `depth` of the other styles on its shelf, by sales."""
     lift: Cells
     """The buyer's own multipliers."""
 
@@ -126,8 +126,9 @@ def _rival_depths(data: ShopData, depth: Cells, periods: int, competes: Flags) -
     table[depth.at] = depth.value
     depths, shelf = table.reshape(periods, -1)[:, members], data.groups.shelf[members]
     own = np.unique(shelf * data.products + data.groups.style[members], return_inverse=True)[1]
-    others = group_sums(depths, shelf)[:, shelf] - group_sums(depths, own)[:, own]
-    means = ratio(others, np.bincount(shelf)[shelf] - np.bincount(own)[own] + 0.0)
+    sold = data.sales.sum(axis=0)[members]
+    others = group_sums(depths * sold, shelf)[:, shelf] - group_sums(depths * sold, own)[:, own]
+    means = ratio(others, totals(shelf, sold)[shelf] - totals(own, sold)[own])
     period, member = np.nonzero(means)
     return Cells(period * data.products + members[member], means[period, member])
 
@@ -181,14 +182,17 @@ def fit_response(
     exposure: Table,
     planned: Planned,
     dispersion: Floats,
-    edges: Ints,
+    prices: Prices,
 ) -> Response:
     """Poisson regression of the promoted periods' sales, against each product's level in the weeks around.
 
     `exposure` is the product of the other factors, and 0 where sales say nothing of demand. Each sweep
     estimates the levels, and then takes one pooled Newton step on each coefficient in turn.
+
+    A product with a price list is fitted on a log scale, so that a few huge weeks do not decide. That
+    would understate other products' lifts, since their level comes from the plain mean of regular periods.
     """
-    products, groups = data.products, data.groups
+    products, groups, edges = data.products, data.groups, prices.edges
     is_promoted = np.zeros(sales.size, np.bool_)
     covariates = {_OWN_PRICE: planned.depth, _RIVAL_PRICE: planned.rivals, **planned.events}
     for covariate_cells in covariates.values():
@@ -210,6 +214,8 @@ def fit_response(
     product, units, offset = at % products, sales.ravel()[at], exposure.ravel()[at]
     slot = (np.searchsorted(edges, at // products, "right") - 1) * products + product
     nearby = gaussian_kernel(len(edges) - 1, _LEVEL_BLOCKS) + 1e-3
+    listed = np.flatnonzero(prices.has_price_list[product])
+    listed_units = units[listed]
 
     def around(regular: Floats, promoted: AnyFloats) -> Floats:
         return np.asarray(nearby @ (regular + totals(slot, promoted, regular.size).reshape(regular.shape)))
@@ -219,8 +225,10 @@ def fit_response(
     for sweep in range(min(max(_SWEPT_CELLS // len(at), _LEAST_SWEEPS), _MOST_SWEEPS)):
         earlier = log_lift.copy()
         share = _PROMOTED_SHARE if sweep else 1e-6
+        counted = share * np.exp(-np.maximum(log_lift, 0))
         level = ratio(
-            around(regular_sales, share * units * np.exp(-log_lift)), around(regular_exposure, share * offset)
+            np.maximum(around(regular_sales, counted * units), 0),
+            around(regular_exposure, counted * offset * np.exp(log_lift)),
         )
         unpromoted = level.ravel()[slot] * offset
         # Promotions differ more than ordinary weeks do. Pearson's statistic says by how much, for each style.
@@ -252,6 +260,7 @@ def fit_response(
             coefficients[name] = after
         if sweep and np.abs(log_lift - earlier).max() < _SETTLED:
             break
+        units[listed] = _on_log_scale(listed_units, unpromoted[listed] * np.exp(log_lift[listed]))
 
     depths = np.zeros(len(at))
     if _OWN_PRICE in terms:
@@ -270,9 +279,19 @@ def fit_response(
     return Response(elasticity, is_measured, cross_elasticity, coefficients, usual_depths)
 
 
+def _on_log_scale(units: Table, fitted: Floats) -> Floats:
+    """The working response that makes a Poisson step fit log(units + a few). Small counts hardly change."""
+    return fitted + (fitted + _FEW_UNITS) * np.log((units + _FEW_UNITS) / (fitted + _FEW_UNITS))
+
+
 def _trust(log_lift: Floats) -> Floats:
     """A large lift varies more than a Poisson count would, so it counts for less than its units."""
     return np.exp(-0.5 * np.maximum(log_lift, 0))
+
+
+def period_weights(lift: Table) -> Table:
+    """How much a period counts: no more than a regular one, however much its promotion sold."""
+    return np.asarray(1 / np.maximum(lift, 1))
 
 
 def learned_lift(response: Response, planned: Planned, periods: int) -> Table:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fashionsim.forecasting.baseline import Evidence, period_weights, smoothed
+from fashionsim.forecasting.baseline import Evidence, smoothed
 from fashionsim.forecasting.data import NONE, Ints, ShopData, Table
 from fashionsim.forecasting.model import DemandModel, external_forecasts, fit
+from fashionsim.forecasting.plans import period_weights
 from fashionsim.history.scenario import Scenario
 from fashionsim.kernels.forecast import ENDLESS, Calibration, PeriodFactors, Windows
 from fashionsim.kernels.history.arrays import OPENING, RECENT
