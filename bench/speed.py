@@ -14,7 +14,7 @@ from bench.history import resized
 from bench.timing import interleave, ratio, timed
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.threads import usable_cores
-from fashionsim.training.rollouts import RolloutWorker
+from fashionsim.training.evolution import RolloutWorker
 
 CORES = usable_cores()
 DENSITIES = {"sparse": 0.1, "dense": 1.0}

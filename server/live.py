@@ -19,8 +19,8 @@ from fashionsim.server import schemas
 from fashionsim.server.commentary import NOOP, player_for
 from fashionsim.server.event_log import EventLog, LiveStatus, Tick
 from fashionsim.server.schemas import CLIENT_ERRORS, api_error_for
-from fashionsim.server.session import Session
 from fashionsim.server.sessions import (
+    Session,
     SessionDep,
     SessionId,
     SessionPool,

@@ -1,4 +1,4 @@
-"""The Model Context Protocol's methods, with an episode's steps as tools. `mcp_routes` carries them.
+"""The Model Context Protocol's methods and HTTP routes, with an episode's steps as tools.
 
 The official SDK would bring some fifteen packages, cryptography among them, and has neither OpenEnv's methods
 nor its sockets.
@@ -10,8 +10,9 @@ import json
 import logging
 import uuid
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+from fastapi import Header, Request, Response
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
 import fashionsim
@@ -19,7 +20,15 @@ from fashionsim.core import agent_memory
 from fashionsim.core.validation import explain
 from fashionsim.server import schemas
 from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, api_error_for
-from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool
+from fashionsim.server.sessions import (
+    MAX_SESSION_ID,
+    Caller,
+    SessionId,
+    SessionPool,
+    SessionPoolDep,
+    new_router,
+    reply,
+)
 
 SESSION_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 STATELESS_VERSION = "2026-07-28"
@@ -305,3 +314,52 @@ async def answer_action(caller: Caller, action: dict[str, Any]) -> dict[str, Any
     played: dict[str, Any] = {"reward": None, "done": False} | (result["data"] if result else {})
     played.pop("text", None)
     return played | {"observation": {"tool_name": name, "result": result, "error": error}}
+
+
+router = new_router("mcp")
+
+_EXAMPLE = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+_BODY = {"content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}}
+
+McpSessionId = Annotated[str, Header(max_length=MAX_SESSION_ID)]
+
+
+@router.post(
+    "/mcp",
+    name="mcp",
+    openapi_extra={"requestBody": _BODY},
+    responses={
+        202: {"description": "A notification gets no answer."},
+        400: {"description": "A JSON-RPC error about the protocol's version or headers."},
+        404: {"description": "A JSON-RPC error: the session has ended, or a stateless method is unknown."},
+    },
+)
+async def call(
+    request: Request, pool: SessionPoolDep, session_id: SessionId, mcp_session_id: McpSessionId = ""
+) -> Response:
+    """JSON-RPC 2.0: `initialize`, `server/discover`, `ping`, `tools/list` and `tools/call`."""
+    version = pool.resume_mcp(mcp_session_id)
+    if mcp_session_id and version is None:
+        return _response(SESSION_NOT_FOUND)
+    caller = Caller(pool, session_id or mcp_session_id or None)
+    answered = await answer_text(caller, await request.body(), request.headers, version)
+    response = _response(answered)
+    if answered.negotiated:
+        # MCP clients send this back, and so each has an episode of its own.
+        response.headers["Mcp-Session-Id"] = pool.open_mcp(answered.negotiated)
+    return response
+
+
+@router.delete("/mcp", status_code=204, responses={404: {"description": "The session has ended already."}})
+async def end_session(pool: SessionPoolDep, mcp_session_id: McpSessionId) -> Response:
+    """An MCP client sends this as it leaves, which frees its slot."""
+    if pool.resume_mcp(mcp_session_id) is None:
+        return _response(SESSION_NOT_FOUND)
+    pool.close(mcp_session_id)
+    return Response(status_code=204)
+
+
+def _response(answer: Answer) -> Response:
+    response = reply(schemas.dump(answer.message)) if answer.message else Response()
+    response.status_code = answer.status
+    return response

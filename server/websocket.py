@@ -1,4 +1,4 @@
-"""Playing over a WebSocket: one reply to each message."""
+"""The WebSocket routes, `/ws` and `/mcp`, which send one reply to each message."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from fashionsim.server import mcp, schemas
 from fashionsim.server.schemas import CLIENT_ERRORS, ApiError, ErrorCode, api_error_for
-from fashionsim.server.session import Session
-from fashionsim.server.sessions import MAX_SESSION_ID, Caller, SessionPool, SessionPoolDep
+from fashionsim.server.sessions import MAX_SESSION_ID, Caller, Session, SessionPool, SessionPoolDep
 
 router = APIRouter()
 _log = logging.getLogger(__name__)
@@ -25,16 +24,17 @@ _QUERIES: dict[str, Callable[[SessionPool, Session], Awaitable[Any]]] = {
     "schema": lambda pool, session: pool.catalog.schema(session.task_name),
 }
 _TYPES = ("reset", "step", *_QUERIES, "tasks", "mcp", "close")
+_MCP_SUBPROTOCOL = "mcp"
 
 
 @router.websocket("/ws")
 async def play(socket: WebSocket, pool: SessionPoolDep) -> None:
     await socket.accept()
     omitter = schemas.TableOmitter() if socket.query_params.get("unchanged") == "omit" else None
-    await serve_socket(socket, pool, functools.partial(_handle, omitter), _error)
+    await _serve_socket(socket, pool, functools.partial(_handle, omitter), _error)
 
 
-async def serve_socket(
+async def _serve_socket(
     socket: WebSocket,
     pool: SessionPool,
     handle: Callable[[Caller, str | bytes], Awaitable[str | None]],
@@ -153,3 +153,20 @@ def _options(message: dict[str, Any]) -> dict[str, Any]:
 def _error(refusal: ApiError) -> str:
     data = {"message": refusal.detail, "code": refusal.code, "status": refusal.status_code}
     return schemas.dump({"type": "error", "data": data})
+
+
+@router.websocket("/mcp")
+async def mcp_socket(socket: WebSocket, pool: SessionPoolDep) -> None:
+    await socket.accept(_MCP_SUBPROTOCOL if _MCP_SUBPROTOCOL in socket.scope["subprotocols"] else None)
+    await _serve_socket(socket, pool, _handle_mcp, _mcp_error)
+
+
+async def _handle_mcp(caller: Caller, text: str | bytes) -> str:
+    message = (await mcp.answer_text(caller, text)).message
+    return schemas.dump(message) if message else ""
+
+
+def _mcp_error(refusal: ApiError) -> str:
+    return schemas.dump(
+        {"jsonrpc": "2.0", "id": None, "error": {"code": mcp.SERVER_ERROR, "message": refusal.detail}}
+    )

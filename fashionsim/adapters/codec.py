@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch.arrays import BatchAction, zeros
-from fashionsim.batch.batch import Batch
-from fashionsim.batch.flat_action import feature_columns
+from fashionsim.batch.batch import Batch, feature_columns
 from fashionsim.batch.levers import levers_of
 from fashionsim.batch.threads import parallel_for
 from fashionsim.core.errors import InputError, InvalidAction, did_you_mean

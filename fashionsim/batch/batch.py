@@ -1,18 +1,18 @@
-"""The batch as its users see it: many episodes in env-first arrays."""
+"""`Batch`: many episodes that step together, and what it tells the adapters and `compare` about its tasks."""
 
+import datetime
 import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, Self, SupportsIndex, cast
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import arrays
 from fashionsim.batch.arrays import BatchAction
-from fashionsim.batch.backtest import Backtest
 from fashionsim.batch.core import NO_OBS, Core, ObservationT, Seeds, seeds_for_envs
-from fashionsim.batch.flat_action import FlatActionSpec
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.snapshot import Snapshot, Stored, from_format_1, pack, require_valid_state, unpack
 from fashionsim.batch.threads import locked
@@ -23,11 +23,53 @@ from fashionsim.io.saving import FilePath
 from fashionsim.kernels import luck
 from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome
+from fashionsim.kernels.runtime.intrinsics import ArrayGroup
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats
 from fashionsim.kernels.runtime.layout import FeaturesT, ParamsT, PublicParamsT, StateT
 from fashionsim.policies.conventions import CompiledPolicy, Policy, as_policy, start
 from fashionsim.policies.learned import LearnedPolicy
 from fashionsim.policies.lookup import PolicyLike, find_policy, is_policy_file
+
+
+class FlatActionSpec(NamedTuple):
+    units: Floats
+    """(scenarios, features): a typical size for each feature."""
+    names: tuple[str, ...]
+    decode: Callable[..., int]
+    tables: ArrayGroup
+    """What `decode` knows of each scenario: C-ordered arrays, of the same types for every task."""
+    limits: Mapping[str, tuple[float, float]] = MappingProxyType({})
+    """The range of a field of the structured action, where the table's would not do for a space."""
+
+
+class Backtest(NamedTuple):
+    """Seeds do not vary its demand, so intervals come from resampling the batch's `product_sums`."""
+
+    span: str
+    """What is replayed, in words."""
+    certain: bool
+    """Whether nothing at all is left to chance, so that one episode is enough."""
+    too_short: str | None
+    """Why it cannot name a winner, if so."""
+    notes: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    figures: Callable[[Mapping[str, Any]], Mapping[str, Any]]
+    """Gives the totals from `product_sums`, added up over any products."""
+    labels: Mapping[str, Sequence[str]]
+    """Columns that describe the products: `product`, `name` and any others."""
+    first_date: datetime.date
+    period_days: int
+    demand: Floats  # (steps, products)
+    curve: tuple[str, ...]
+    """Simple policies, from the least stock to the most, that a report draws as a curve."""
+    caveats: tuple[str, ...] = ()
+    """What makes the sums of money doubtful, to be said beside the verdict."""
+    unruled: int = 0
+    """How many products the shop's own rule, `current`, says nothing about."""
+
+    @property
+    def last_date(self) -> datetime.date:
+        return self.first_date + datetime.timedelta(len(self.demand) * self.period_days - 1)
 
 
 class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
@@ -301,3 +343,30 @@ class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
             steps, totals = totals[::tiles, 1], totals.reshape(self.num_envs, tiles, -1).sum(axis=1)
             totals[:, 1] = steps
         return dict(zip(("return", "steps", *self.rules.figures), totals.T, strict=True))
+
+
+def feature_columns(sim: Core[ParamsT, PublicParamsT, StateT, FeaturesT]) -> FeaturesT:
+    """`sim.split` of the column numbers."""
+    numbers: NDArray[Any] = np.arange(sim.num_features)
+    return sim.split(numbers)
+
+
+def first_columns(sim: Core, record: np.dtype[Any]) -> NDArray[Any]:
+    """For each scenario, a `record` of where each of its named features begins."""
+    numbers, firsts = feature_columns(sim), np.zeros(len(sim.tasks), record)
+    for name in record.names or ():
+        columns = np.ravel(getattr(numbers, name))
+        firsts[name] = columns[0] if columns.size else 0
+    return firsts
+
+
+def units_by_column(sim: Core, **units: ArrayLike) -> Floats:
+    """Lay out units given by feature name, each a number or an array with the scenario axis first.
+
+    A feature that is left out, or whose unit is not positive, has the unit 1.
+    """
+    numbers, table = feature_columns(sim), np.ones((len(sim.tasks), sim.num_features))
+    for name, unit in units.items():
+        columns = np.asarray(getattr(numbers, name))
+        table[:, columns] = np.reshape(unit, np.shape(unit) + (1,) * (1 + columns.ndim - np.ndim(unit)))
+    return np.where(table > 0, table, 1.0)

@@ -15,8 +15,7 @@ from fashionsim.batch.snapshot import LARGEST
 from fashionsim.batch.threads import MAX_THREADS, Lock, add_lock, parallel_for, usable_cores
 from fashionsim.core.environment import Observation, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
-from fashionsim.core.memory import require_memory
-from fashionsim.core.validation import MAX_SEED, Flag, checked_seed, whole_number
+from fashionsim.core.validation import MAX_SEED, Flag, checked_seed, require_memory, whole_number
 from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome, Rules
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, row_of

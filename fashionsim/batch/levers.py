@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch.arrays import BatchAction
-from fashionsim.batch.batch import Batch
-from fashionsim.batch.flat_action import feature_columns
+from fashionsim.batch.batch import Batch, feature_columns
 from fashionsim.core import engines
 from fashionsim.kernels.runtime.jit import Features, Floats
 from fashionsim.kernels.runtime.kit import range_of

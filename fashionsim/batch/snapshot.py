@@ -16,8 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from fashionsim.batch import arrays
 from fashionsim.batch.arrays import Sizes
 from fashionsim.core.errors import InputError
-from fashionsim.core.memory import require_memory
-from fashionsim.core.validation import explain
+from fashionsim.core.validation import explain, require_memory
 from fashionsim.core.versions import current_name
 from fashionsim.io.saving import replacing
 from fashionsim.kernels import luck

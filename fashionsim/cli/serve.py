@@ -1,4 +1,4 @@
-"""`fashionsim serve`."""
+"""The `serve` command."""
 
 from typing import Annotated
 
@@ -41,8 +41,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve every task over HTTP and WebSocket, under the OpenEnv contract."""
-    from fashionsim.server import launch
-    from fashionsim.server.app import create_app
+    from fashionsim.server.app import create_app, listen, run
 
     if not 0 < idle_timeout < float("inf"):
         raise InputError(f"--idle-timeout must be a number of seconds above 0, not {idle_timeout:g}")
@@ -50,4 +49,4 @@ def serve(
         task or (), hide_state, max_sessions, idle_timeout, fresh_episodes, allow_origin or ()
     )
     app = create_app(settings)
-    launch.run(app, launch.listen(host, port), access_log)
+    run(app, listen(host, port), access_log)

@@ -5,9 +5,12 @@ to the fields of an action, and `validate` lists them for a settings file.
 """
 
 import contextlib
+import functools
 import numbers
 import operator
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, cast, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -56,6 +59,26 @@ def checked_flag(name: str, value: Any, default: bool = False) -> bool:
     if isinstance(plain, numbers.Real) and plain in (0, 1):
         return bool(plain)
     raise InputError(f"{name} must be True or False, not {value!r:.60}")
+
+
+@functools.cache
+def memory_limit() -> float:
+    """The machine's memory in bytes, or its container's if that is less; infinite if neither is known."""
+    limit = float("inf")
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with contextlib.suppress(ValueError, OSError):
+        limit = min(limit, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return limit
+
+
+def require_memory(size: float, what: str) -> None:
+    """Refuse work that would not fit in memory, before any of it is allocated."""
+    if size > memory_limit():
+        raise InputError(
+            f"{what} would need {size / 2**30:,.1f} GiB of memory, "
+            f"and this machine has {memory_limit() / 2**30:,.1f} GiB"
+        )
 
 
 class Flag:

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.core.errors import InputError
-from fashionsim.core.memory import require_memory
 from fashionsim.core.tasks import DEFAULT_TASK, Task, held_out, is_recorded, is_several, members
-from fashionsim.core.validation import MAX_SEED, checked_flag, checked_seed, whole_number
+from fashionsim.core.validation import MAX_SEED, checked_flag, checked_seed, require_memory, whole_number
 from fashionsim.evaluation.results import Result, Shops, Table, unique_names
 from fashionsim.evaluation.runners import (
     TRACED_EPISODES,
@@ -30,7 +29,7 @@ from fashionsim.io.saving import FilePath
 from fashionsim.policies.lookup import PolicyLike, name_of
 
 if TYPE_CHECKING:
-    from fashionsim.batch.backtest import Backtest
+    from fashionsim.batch.batch import Backtest
     from fashionsim.evaluation.cluster import Cluster
 
 

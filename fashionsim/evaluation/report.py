@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from fashionsim.batch.backtest import Backtest
+from fashionsim.batch.batch import Backtest
 from fashionsim.evaluation import summary
 from fashionsim.evaluation.results import Result, Table
 from fashionsim.io.saving import FilePath

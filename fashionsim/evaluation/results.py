@@ -25,7 +25,7 @@ from fashionsim.io.saving import FilePath
 from fashionsim.reports.output import write_csv
 
 if TYPE_CHECKING:
-    from fashionsim.batch.backtest import Backtest
+    from fashionsim.batch.batch import Backtest
 
 
 Columns = Mapping[str, NDArray[Any]]

@@ -26,8 +26,7 @@ from fashionsim.policies.lookup import (
 
 if TYPE_CHECKING:
     from fashionsim.batch.arrays import BatchAction
-    from fashionsim.batch.backtest import Backtest
-    from fashionsim.batch.batch import Batch
+    from fashionsim.batch.batch import Backtest, Batch
     from fashionsim.policies.conventions import Act, Policy
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from fashionsim.batch.arrays import Sizes
-from fashionsim.batch.backtest import Backtest
+from fashionsim.batch.batch import Backtest
 from fashionsim.batch.threads import parallel_for
 from fashionsim.core.wording import counted
 from fashionsim.history.models import shortness

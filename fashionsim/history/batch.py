@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch.arrays import BatchAction
-from fashionsim.batch.batch import Batch
-from fashionsim.batch.flat_action import FlatActionSpec
+from fashionsim.batch.batch import Batch, FlatActionSpec
 from fashionsim.batch.levers import Levers
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.snapshot import Stored

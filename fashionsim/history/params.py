@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fashionsim.batch.arrays import Sizes, record, stack, zeros
 from fashionsim.core.errors import InputError
-from fashionsim.core.memory import require_memory
+from fashionsim.core.validation import require_memory
 from fashionsim.forecasting import seasons
 from fashionsim.forecasting.baseline import MEMORIES
 from fashionsim.forecasting.data import NEVER

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fashionsim.batch.arrays import BatchAction
+from fashionsim.batch.batch import FlatActionSpec, units_by_column
 from fashionsim.batch.core import Core
-from fashionsim.batch.flat_action import FlatActionSpec, units_by_column
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.core.errors import InputError
 from fashionsim.history.params import terms_of

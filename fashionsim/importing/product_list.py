@@ -21,7 +21,16 @@ from fashionsim.importing.product_columns import (
 from fashionsim.importing.product_files import ProductFile, ProductRow, describe_rows, read_product_file
 from fashionsim.importing.request import Findings, Request
 from fashionsim.io.tables import fold
-from fashionsim.multichannel import limits
+from fashionsim.multichannel.scenario import (
+    MAX_DAILY_DEMAND,
+    MAX_ELASTICITY,
+    MAX_FILE_BYTES,
+    MAX_LEAD,
+    MAX_NAME,
+    MAX_PRICE,
+    MAX_PRODUCTS,
+    MAX_UNITS,
+)
 
 _REQUIRED = {
     "name": "each product's name",
@@ -53,7 +62,7 @@ def read_product_list(source: Path, request: Request) -> tuple[list[ListedProduc
     if _is_sales(export, columns):
         raise export.refusal(f"looks like sales by date, not a list of products: use {_USE_SALES}")
     _require_columns(export, columns)
-    file = read_product_file(export, columns, request, limits.MAX_PRODUCTS, findings)
+    file = read_product_file(export, columns, request, MAX_PRODUCTS, findings)
     parents = [each for each in file.rows if each.is_parent]
     bare = [each for each in file.rows if not each.is_parent and not each.has_figures]
     rows = [each for each in file.rows if not each.is_parent and each.has_figures]
@@ -87,12 +96,12 @@ def read_product_list(source: Path, request: Request) -> tuple[list[ListedProduc
 
 
 def _open(source: Path, request: Request) -> Export:
-    if source.is_file() and source.stat().st_size > limits.MAX_FILE_BYTES:
+    if source.is_file() and source.stat().st_size > MAX_FILE_BYTES:
         raise InputError(
-            f"{source}: is larger than the limit of {limits.MAX_FILE_BYTES / 1e6:,g} MB; for an export of"
+            f"{source}: is larger than the limit of {MAX_FILE_BYTES / 1e6:,g} MB; for an export of"
             f" sales, use {_USE_SALES}"
         )
-    export = open_export(source, PRODUCTS, request, limits.MAX_FILE_BYTES)
+    export = open_export(source, PRODUCTS, request, MAX_FILE_BYTES)
     apply_columns(request, [], [export])
     return export
 
@@ -194,8 +203,8 @@ def _product(
     row, name_key, price_key = product.row, _name_key(product.columns), product.price_key()
     if not name:
         row.complain(name_key, "is blank")
-    elif len(name) > limits.MAX_NAME:
-        row.complain(name_key, f"is longer than {limits.MAX_NAME} characters")
+    elif len(name) > MAX_NAME:
+        row.complain(name_key, f"is longer than {MAX_NAME} characters")
     elif first_rows.setdefault(name, row.line) != row.line:
         row.complain(name_key, f"{quoted(name)} is also in row {first_rows[name]}: give each its own name")
     for role in ("cost", "lead_time"):
@@ -204,14 +213,14 @@ def _product(
     if price_key != "price":
         first, other = (quoted(row.table.headings[key]) for key in ("price", price_key))
         decided[f"price: from {other} where {first} is blank"].append(name)
-    cost = product.holder("cost").number("cost", 0, limits.MAX_PRICE)
-    price, days = row.number(price_key, 0, limits.MAX_PRICE), product.columns.days["daily_sales"]
-    sales = product.count("daily_sales", 0, limits.MAX_DAILY_DEMAND * days)
+    cost = product.holder("cost").number("cost", 0, MAX_PRICE)
+    price, days = row.number(price_key, 0, MAX_PRICE), product.columns.days["daily_sales"]
+    sales = product.count("daily_sales", 0, MAX_DAILY_DEMAND * days)
     sales = row.number("daily_sales") if sales is None else sales
-    counts = [product.count(key, -math.inf, limits.MAX_UNITS) for key in product.columns.stocks]
+    counts = [product.count(key, -math.inf, MAX_UNITS) for key in product.columns.stocks]
     stock = sum(filter(None, counts)) if any(count is not None for count in counts) else None
-    elasticity = row.optional_number("elasticity", -limits.MAX_ELASTICITY, limits.MAX_ELASTICITY)
-    lead = product.days("lead_time", limits.MAX_LEAD)
+    elasticity = row.optional_number("elasticity", -MAX_ELASTICITY, MAX_ELASTICITY)
+    lead = product.days("lead_time", MAX_LEAD)
     return ListedProduct(name, cost, price, sales / days, stock, lead, elasticity and abs(elasticity))
 
 

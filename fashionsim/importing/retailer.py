@@ -11,8 +11,14 @@ from fashionsim.importing.product_list import ListedProduct, read_product_list
 from fashionsim.importing.request import Request
 from fashionsim.io.saving import making, write_bytes
 from fashionsim.kernels.multichannel.formulas import ELASTIC_POWER
-from fashionsim.multichannel import limits
-from fashionsim.multichannel.scenario import Scenario
+from fashionsim.multichannel.scenario import (
+    MAX_FILE_BYTES,
+    MAX_MONEY,
+    MAX_PRICE,
+    MAX_UNITS,
+    MIN_PROMOTION_SCALE,
+    Scenario,
+)
 from fashionsim.multichannel.tasks import as_toml, require_toml_name
 
 _HORIZON = 90
@@ -40,7 +46,7 @@ def task_from_spreadsheet(source: Path, destination: Path, request: Request | No
         product.cost * product.sales * (_lead_of(product, usual_lead) + _CASH_DAYS) for product in products
     )
     holding = sum(_stock_of(product) * product.cost for product in products) * _YEARLY_HOLDING * horizon / 365
-    cash = min(math.ceil(stocking + holding + max(product.cost for product in products)), limits.MAX_MONEY)
+    cash = min(math.ceil(stocking + holding + max(product.cost for product in products)), MAX_MONEY)
     assumed += [
         *_describe_losses(products),
         *_describe_gaps(products, usual_lead),
@@ -120,7 +126,7 @@ def _describe_elasticities(products: list[ListedProduct]) -> list[str]:
 
 
 def _stock_of(product: ListedProduct) -> int:
-    return min(max(math.floor(product.stock or 0), 0), limits.MAX_UNITS)
+    return min(max(math.floor(product.stock or 0), 0), MAX_UNITS)
 
 
 def _lead_of(product: ListedProduct, usual_lead: float) -> float:
@@ -133,16 +139,16 @@ def _product_keys(product: ListedProduct, usual_lead: float) -> dict[str, str | 
     return {
         "name": product.name,
         "stock": stock,
-        "max_inventory": min(max(storage, stock, _LEAST_STORAGE), limits.MAX_UNITS),
+        "max_inventory": min(max(storage, stock, _LEAST_STORAGE), MAX_UNITS),
         "cost": product.cost,
         "holding_cost": _rounded(product.cost * _YEARLY_HOLDING / 365),
         "demand_budget": product.sales,
         "price_budget": product.price,
         "min_price": _rounded(product.price * (1 - _PRICE_RANGE)),
-        "max_price": min(_rounded(product.price * (1 + _PRICE_RANGE)), limits.MAX_PRICE),
+        "max_price": min(_rounded(product.price * (1 + _PRICE_RANGE)), MAX_PRICE),
         "elasticity": 1 if product.elasticity is None else _rounded(product.elasticity / ELASTIC_POWER),
         "promotion_scale": max(
-            _rounded(product.price * product.sales or product.price or 1), limits.MIN_PROMOTION_SCALE
+            _rounded(product.price * product.sales or product.price or 1), MIN_PROMOTION_SCALE
         ),
         "lead_mean": product.lead,
     }
@@ -154,8 +160,8 @@ def _rounded(number: float) -> float:
 
 def _write_new(destination: Path, text: str) -> None:
     content = text.encode()
-    if len(content) > limits.MAX_FILE_BYTES:
-        raise InputError(f"the task would be over {limits.MAX_FILE_BYTES:,} bytes: shorten the product names")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"the task would be over {MAX_FILE_BYTES:,} bytes: shorten the product names")
     try:
         with making(destination.parent):
             write_bytes(destination, content, new=True)

@@ -32,7 +32,6 @@ from fashionsim.kernels.runtime.jit import Flags
 from fashionsim.multichannel import grader
 from fashionsim.multichannel.batch import RetailBatch
 from fashionsim.multichannel.engine import ENGINE
-from fashionsim.multichannel.limits import MAX_UNITS
 from fashionsim.multichannel.models import (
     SEGMENTS,
     AllocateAction,
@@ -47,7 +46,7 @@ from fashionsim.multichannel.models import (
     RetailState,
     SetPriceAction,
 )
-from fashionsim.multichannel.scenario import Scenario, load_scenario
+from fashionsim.multichannel.scenario import MAX_UNITS, Scenario, load_scenario
 
 
 class MultiChannelRetailEnv(SingleEnvironment[RetailBatch, RetailAction, RetailObservation]):

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import explain
 from fashionsim.kernels.multichannel.formulas import score_parts
-from fashionsim.multichannel.limits import MAX_SUMMARIES
+
+MAX_SUMMARIES = 100_000
 
 __all__ = ["DEFAULT_VARIANCE_PENALTY", "Summary", "aggregate", "grade"]
 

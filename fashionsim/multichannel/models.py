@@ -13,8 +13,7 @@ from fashionsim.compact import Listing, Part, Prose, cell
 from fashionsim.core.environment import Observation, State
 from fashionsim.core.validation import NotAFlag, Request, checked_flag
 from fashionsim.core.wording import sold_out
-from fashionsim.multichannel.limits import MAX_BUNDLE, MAX_MONEY, MAX_UNITS
-from fashionsim.multichannel.scenario import RewardKind
+from fashionsim.multichannel.scenario import MAX_BUNDLE, MAX_MONEY, MAX_UNITS, RewardKind
 
 _ACTIONS = """\
 {"action":"order","product":P,"quantity":N} pays now; stock plus pending may not pass max_stock

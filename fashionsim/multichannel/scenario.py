@@ -1,4 +1,4 @@
-"""A retailer's task in memory, under the same keys as its TOML file, and loading it from that file."""
+"""A retailer's task in memory, with the keys and limits of its TOML file, and loading it from that file."""
 
 from collections import Counter
 from pathlib import Path
@@ -11,7 +11,21 @@ from fashionsim.core.environment import TaskInfo
 from fashionsim.core.tasks import BUNDLED, Task
 from fashionsim.core.validation import MAX_SEED, only_format, validate
 from fashionsim.io.toml import read_toml
-from fashionsim.multichannel import limits
+
+# Within these limits, nothing in the kernels overflows.
+MAX_PRODUCTS = 20_000
+MAX_FILE_BYTES = 10_000_000
+MAX_NAME = 200
+MAX_HORIZON = 10_000_000
+MAX_LEAD = 3_650
+MAX_UNITS = 1_000_000_000
+MAX_DAILY_DEMAND = 10_000_000
+MAX_PRICE = 1e9
+MAX_MONEY = 1e18
+MIN_PROMOTION_SCALE = 1e-9
+MAX_PROMOTION_SCALE = MAX_PRICE * MAX_DAILY_DEMAND
+MAX_ELASTICITY = 20.0
+MAX_BUNDLE = 5 * MAX_PRODUCTS
 
 FORMAT_VERSION = 1
 DisruptionKind = Literal["demand_collapse", "demand_spike", "supply_delay", "elasticity_shift"]
@@ -21,11 +35,11 @@ RewardKind = Literal["sales", "profit"]
 POLICIES = ("pass", "random", "heuristic", "planner", "learned")
 USUAL_PROMOTION_SCALE = 10.0
 
-_Price = Annotated[float, Field(ge=0, le=limits.MAX_PRICE)]
-_Money = Annotated[float, Field(ge=0, le=limits.MAX_MONEY)]
-_Units = Annotated[int, Field(ge=0, le=limits.MAX_UNITS)]
-_Rate = Annotated[float, Field(ge=0, le=limits.MAX_DAILY_DEMAND)]
-_Lead = Annotated[float, Field(ge=0, le=limits.MAX_LEAD)]
+_Price = Annotated[float, Field(ge=0, le=MAX_PRICE)]
+_Money = Annotated[float, Field(ge=0, le=MAX_MONEY)]
+_Units = Annotated[int, Field(ge=0, le=MAX_UNITS)]
+_Rate = Annotated[float, Field(ge=0, le=MAX_DAILY_DEMAND)]
+_Lead = Annotated[float, Field(ge=0, le=MAX_LEAD)]
 _Chance = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -41,14 +55,14 @@ class _Keys(BaseModel):
 
 
 class Product(_Keys):
-    name: str = Field(min_length=1, max_length=limits.MAX_NAME)
+    name: str = Field(min_length=1, max_length=MAX_NAME)
     stock: _Units
     max_inventory: _Units
     cost: _Price
     holding_cost: _Price = 0.0
     demand_luxury: _Rate = 0.0
     demand_budget: _Rate
-    elasticity: float = Field(default=1.0, ge=0, le=limits.MAX_ELASTICITY)
+    elasticity: float = Field(default=1.0, ge=0, le=MAX_ELASTICITY)
     price_luxury: _Price | None = None
     price_budget: _Price
     min_price: _Price | None = None
@@ -56,7 +70,7 @@ class Product(_Keys):
     lead_mean: _Lead | None = None
     lead_spread: _Lead | None = None
     promotion_scale: float = Field(
-        default=USUAL_PROMOTION_SCALE, ge=limits.MIN_PROMOTION_SCALE, le=limits.MAX_PROMOTION_SCALE
+        default=USUAL_PROMOTION_SCALE, ge=MIN_PROMOTION_SCALE, le=MAX_PROMOTION_SCALE
     )
 
     @property
@@ -100,9 +114,9 @@ class Scenario(_Keys):
     description: str = Field(default="A multi-channel shop.", max_length=2_000)
     version: str = Field(default="v0", max_length=50)
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
-    horizon: int = Field(ge=1, le=limits.MAX_HORIZON)
+    horizon: int = Field(ge=1, le=MAX_HORIZON)
     cash: _Money
-    cash_floor: float = Field(default=-100.0, le=limits.MAX_MONEY, allow_inf_nan=True)
+    cash_floor: float = Field(default=-100.0, le=MAX_MONEY, allow_inf_nan=True)
     reward: RewardKind = "sales"
     stock_at_cost: bool = False
     stockout_penalty: _Price = 2.0
@@ -114,7 +128,7 @@ class Scenario(_Keys):
     disruption_rate: _Chance = 0.0
     disruption_kinds: tuple[DisruptionKind, ...] = DISRUPTION_KINDS[:3]
     baseline_profit: _Money | None = None
-    products: tuple[Product, ...] = Field(max_length=limits.MAX_PRODUCTS)
+    products: tuple[Product, ...] = Field(max_length=MAX_PRODUCTS)
 
     @property
     def info(self) -> TaskInfo:
@@ -159,8 +173,8 @@ class Scenario(_Keys):
     @classmethod
     def _counted_first(cls, products: object) -> object:
         """Check the count first. Pydantic's own limit counts only valid entries, and reports all the rest."""
-        if isinstance(products, list | tuple) and len(products) > limits.MAX_PRODUCTS:
-            raise ValueError(f"has {len(products):,} entries, and the limit is {limits.MAX_PRODUCTS:,}")
+        if isinstance(products, list | tuple) and len(products) > MAX_PRODUCTS:
+            raise ValueError(f"has {len(products):,} entries, and the limit is {MAX_PRODUCTS:,}")
         return products
 
     @field_validator("products")
@@ -194,7 +208,7 @@ def load_scenario(task: Task, **settings: object) -> Scenario:
             return task
         return validate(Scenario, dict(task) | settings, task.name, settings)
     path = scenario_file(task)
-    keys = {"name": path.stem} | read_toml(path, limits.MAX_FILE_BYTES)
+    keys = {"name": path.stem} | read_toml(path, MAX_FILE_BYTES)
     return validate(Scenario, keys | settings, str(path), settings)
 
 

@@ -12,8 +12,15 @@ from fashionsim.core.tasks import Task
 from fashionsim.core.variation import VariationRng
 from fashionsim.core.wording import first_lines
 from fashionsim.io.saving import copy_file, write_text
-from fashionsim.multichannel import limits
-from fashionsim.multichannel.scenario import Product, Scenario, load_scenario, scenario_file
+from fashionsim.multichannel.scenario import (
+    MAX_DAILY_DEMAND,
+    MAX_LEAD,
+    MAX_PRICE,
+    Product,
+    Scenario,
+    load_scenario,
+    scenario_file,
+)
 
 if TYPE_CHECKING:
     from fashionsim.multichannel.batch import RetailBatch
@@ -77,12 +84,12 @@ def vary(task: Task, seed: int, strength: float = 1.0) -> Scenario:
         lead = scenario.lead_of(product)[0]
         lead += round(rng.uniform_shift() * max(1, lead / 2))
         changes = {
-            "cost": scaled(product.cost, 0.2, limits.MAX_PRICE),
-            "holding_cost": scaled(product.holding_cost, 0.2, limits.MAX_PRICE),
-            "demand_luxury": scaled(product.demand_luxury, 0.4, limits.MAX_DAILY_DEMAND),
-            "demand_budget": scaled(product.demand_budget, 0.4, limits.MAX_DAILY_DEMAND),
+            "cost": scaled(product.cost, 0.2, MAX_PRICE),
+            "holding_cost": scaled(product.holding_cost, 0.2, MAX_PRICE),
+            "demand_luxury": scaled(product.demand_luxury, 0.4, MAX_DAILY_DEMAND),
+            "demand_budget": scaled(product.demand_budget, 0.4, MAX_DAILY_DEMAND),
             "stock": round(scaled(product.stock, 0.5, product.max_inventory)),
-            "lead_mean": float(min(max(lead, 0), limits.MAX_LEAD)),
+            "lead_mean": float(min(max(lead, 0), MAX_LEAD)),
         }
         return product.model_copy(update=changes)
 

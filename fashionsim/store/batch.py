@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionsim.batch.arrays import BatchAction, Sizes, record, stack, zeros
-from fashionsim.batch.batch import Batch
-from fashionsim.batch.flat_action import FlatActionSpec, first_columns, units_by_column
+from fashionsim.batch.batch import Batch, FlatActionSpec, first_columns, units_by_column
 from fashionsim.batch.levers import Levers, fixed
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.snapshot import Stored

@@ -1,8 +1,8 @@
-"""The result of `train`: its checkpoints, its final test, and their summary in words."""
+"""The result of `train`: its checkpoints, its final test, and their summary as text, JSON or a page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fashionsim.core import tasks
 from fashionsim.evaluation.compare import Comparison, compare
@@ -10,6 +10,9 @@ from fashionsim.evaluation.summary import caveats, interval, verdict, with_half_
 from fashionsim.io.saving import FilePath
 from fashionsim.policies.learned import LearnedPolicy
 from fashionsim.reports.output import text_table
+
+if TYPE_CHECKING:
+    from fashionsim.reports.plots import Plot
 
 TRAINED = "trained"
 _BASELINES = ("heuristic", "trend")
@@ -104,18 +107,33 @@ class Training:
         }
 
     def to_html(self, path: FilePath) -> None:
-        from fashionsim.training.report import write_report
+        """Write a page with the verdict, the final test and the learning curve."""
+        from fashionsim.reports.pages import write_page
 
-        names = self.policy.trained.tasks
-        write_report(
+        names, test = self.policy.trained.tasks, self.test_rows()
+        opening, *others = *self.test_notes(), *self.summary()
+        write_page(
             path,
-            names[0] if len(names) == 1 else f"{len(names)} tasks",
-            [*self.test_notes(), *self.summary()],
-            self.warnings,
-            self.test_rows(),
-            [(checkpoint.seconds, checkpoint.gain) for checkpoint in self.checkpoints],
-            (self.best.seconds, self.best.gain),
+            "train.html",
+            tasks=names[0] if len(names) == 1 else f"{len(names)} tasks",
+            verdict=opening,
+            warnings=[line for line in others if line in self.warnings],
+            small_print=[f"{line.rstrip('.')}." for line in others if line not in self.warnings],
+            test=test if test[1] else None,
+            curve=self._learning_curve(),
         )
+
+    def _learning_curve(self) -> "Plot":
+        import plotly.graph_objects as go
+
+        from fashionsim.reports.plots import COLOURS, plot
+
+        figure, best = go.Figure(), self.best
+        seconds, gains = zip(*((each.seconds, each.gain) for each in self.checkpoints), strict=True)
+        figure.add_scatter(x=seconds, y=gains, name="validation", mode="lines", line_color=COLOURS[0])
+        marker = {"size": 11, "color": COLOURS[1]}
+        figure.add_scatter(x=[best.seconds], y=[best.gain], name="kept", mode="markers", marker=marker)
+        return plot(figure, "curve", "seconds of training", "gain in profit", yaxis_tickformat=".1%")
 
     def __repr__(self) -> str:
         parts = ["\n".join(self.summary())]

@@ -20,9 +20,8 @@ from fashionsim.kernels.runtime.jit import Features, Floats
 from fashionsim.policies.learned import LearnedPolicy, TrainingRecord
 from fashionsim.policies.lookup import PolicyLike, is_policy_file, name_of
 from fashionsim.reports.output import check_outputs
-from fashionsim.training.evolution import EvolutionStrategy, initial_weights
+from fashionsim.training.evolution import EvolutionStrategy, RolloutWorker, initial_weights
 from fashionsim.training.result import Checkpoint, Training, final_test
-from fashionsim.training.rollouts import RolloutWorker
 
 SECONDS, LESSONS, SCRATCH = 60.0, 8, "scratch"
 _MAX_LESSONS = 100_000

@@ -183,10 +183,9 @@ def test_sockets_are_not_limited_by_the_usual_allowance_of_open_files(tmp_path):
 
 
 def test_a_client_that_answers_no_ping_is_kept():
-    from fashionsim.server import launch
-    from fashionsim.server.app import app
+    from fashionsim.server.app import app, configure
 
-    config = launch.configure(app)
+    config = configure(app)
     assert config.ws_ping_interval and config.ws_ping_timeout is None
 
 

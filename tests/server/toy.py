@@ -106,15 +106,14 @@ class CoinJar(Environment):
 
 
 def serve(gates, max_sessions=1024, idle_timeout=3600):
-    from fashionsim.server import launch
-    from fashionsim.server.app import create_app
+    from fashionsim.server.app import create_app, listen, run
     from fashionsim.server.settings import Settings
 
     names = ("jar", "laboured", "gated_reset", "gated_step")
     tasks = [lambda name=name: CoinJar(name, Path(gates)) for name in names]
     limits = {"max_sessions": int(max_sessions), "idle_timeout": float(idle_timeout)}
     settings = Settings(tasks, **limits)
-    launch.run(create_app(settings), launch.listen("127.0.0.1", 0))
+    run(create_app(settings), listen("127.0.0.1", 0))
 
 
 if __name__ == "__main__":

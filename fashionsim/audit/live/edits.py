@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 from fashionsim.audit.live import connection
 from fashionsim.audit.live.connection import Connection, Credentials, Json, OutcomeUnknown, Refused, ShopError
 from fashionsim.audit.live.journal import EditEntry, Journal, OutcomeEntry, read
-from fashionsim.audit.live.records import ShopCache, fulfillment_of, levels_of, rules_of
 from fashionsim.audit.live.shop import (
     ADJUST_STOCK,
     DELETE_METAFIELD,
@@ -27,8 +26,12 @@ from fashionsim.audit.live.shop import (
     UPDATE_FILE,
     UPDATE_PRODUCT,
     UPDATE_VARIANT,
+    ShopCache,
     ShopClient,
+    fulfillment_of,
     kind_of,
+    levels_of,
+    rules_of,
 )
 from fashionsim.audit.merchant.rules import name_of_variant
 from fashionsim.audit.records import Condition, Order, Product, Record, Slot, Store

@@ -24,13 +24,11 @@ from fashionsim.audit.live.commands import (
 )
 from fashionsim.audit.live.connection import Connection, Credentials, Refused
 from fashionsim.audit.live.edits import Change, Writer, describe_change, entry_for
-from fashionsim.audit.live.records import ShopCache
-from fashionsim.audit.live.scripted_policy import scripted_policy
-from fashionsim.audit.live.shop import ShopClient
+from fashionsim.audit.live.shop import ShopCache, ShopClient
 from fashionsim.audit.merchant.rules import SHOP_RULES, scan_shop
 from fashionsim.audit.merchant.shop_audit import Sales, ShopAudit, audit_of, checked_rules, ranked
 from fashionsim.audit.models import AuditObservation
-from fashionsim.audit.policies import ScriptedAgent
+from fashionsim.audit.policies import ScriptedAgent, live_script
 from fashionsim.audit.records import Changes, Collection, Record, Slot, Store, changes
 from fashionsim.audit.rules import Findings
 from fashionsim.audit.text import split_names
@@ -89,7 +87,7 @@ class LiveEnvironment(AuditEnvironment):
 
     def _built_in(self) -> dict[str, PolicyFactory]:
         """`random` is left out, since the shop would accept some of its meaningless edits."""
-        return {"pass": super()._built_in()["pass"], "heuristic": lambda task: ScriptedAgent(scripted_policy)}
+        return {"pass": super()._built_in()["pass"], "heuristic": lambda task: ScriptedAgent(live_script)}
 
     def _begin(self, seed: int, episode: int) -> AuditObservation:
         shop = ShopClient(self._connection)
