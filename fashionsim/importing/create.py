@@ -95,7 +95,12 @@ def _draft(drafts: Path, request: Request, manifest: Manifest, findings: Finding
     with open_ledger() as ledger:
         demand = Demand(request, sales, ledger, manifest, Context(catalog.names), findings)
         if not demand.trading_days:
-            raise InputError(f"{request.sales[0]}: has no sales that are demand", *findings.left_out)
+            raise InputError(
+                f"{request.sales[0]}: has no sales that are demand. If a column was misread, name it with"
+                " --column ROLE=HEADING",
+                *findings.read,
+                *findings.left_out,
+            )
         settings, days = _settings(request, demand, findings), demand.days
         entries = catalog.join(demand.labels, days[-1], demand.currency)
         stocked = sorted({*demand.sellers, *entries} - demand.kits.keys())

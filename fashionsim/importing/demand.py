@@ -29,6 +29,7 @@ from fashionsim.importing.ledger import (
 from fashionsim.importing.manifest import Manifest
 from fashionsim.importing.request import Findings, Request
 from fashionsim.importing.sales import SalesReader
+from fashionsim.importing.totals import report_totals
 from fashionsim.importing.vocabulary import LineKind
 from fashionsim.io.table_writing import Value
 
@@ -58,6 +59,7 @@ _REASONS = {
     LineKind.REPEATED: "already counted in another of the files",
     LineKind.REVERSED: "reversed by a later line, and those later lines",
     LineKind.RETURNED: "of returns that reverse no earlier line, and so leave demand as it was",
+    LineKind.REPAYMENT: "of refunds with no quantity, which undo the sales of their order that they pay for",
 }
 date_of = cache(datetime.date.fromordinal)
 
@@ -100,6 +102,7 @@ class Demand:
         trading_days: Those with sales.
         weeks: Those whose figures are the totals of seven days.
         sellers: The products that sold, even if every sale was undone.
+        new_layouts: The files whose headings are unlike those of the folder's earlier exports.
         kits: The products that sold as kits, with their names.
         labels: For each product, the labels that it has had, newest first.
     """
@@ -120,6 +123,7 @@ class Demand:
         if not ledger.lines:
             raise InputError(f"{self._files}: has no sales under its header")
         self._drop_strays(context.days, request.keep)
+        self.new_layouts = reader.new_layouts
         self.currency = self._main_currency(context.currency)
         usage, kits = label_usage(ledger), _flattened(manifest.kits)
         sold = {sku_key(label.sku or label.name) for label in reader.labels.numbers} if kits else set()
@@ -143,7 +147,9 @@ class Demand:
         self.kits = {self._ids[at]: products.usual[at].name for at in contents}
         self._tally()
         self._report_left_out()
-        self.tax_share = self._report_totals()
+        self.tax_share = report_totals(
+            ledger, reader.own_totals, reader.names.get(self.currency, 0), findings
+        )
         days = ledger.run("select day, max(units) > 0 from daily group by day order by day")
         self.days: list[int] = [day for day, _ in days]
         self.trading_days: list[int] = [day for day, has_sales in days if has_sales]
@@ -244,7 +250,7 @@ class Demand:
         sure = {*known, *(day for day, _ in found if str(date_of(day)) in keep)}
         days = sorted({*known, *(day for day, _ in found)})
         for day, nearest in _stray_days(days, sure, {day for day, is_lone in found if is_lone}).items():
-            [(lines,)] = self._ledger.run(f"delete from lines where day = {day}")
+            lines = self._ledger.drop_day(day)
             self._findings.left_out.append(
                 f"{self._reader.first_rows.get(day, self._files)}: {counted(lines, 'line')} dated"
                 f" {date_of(day)}, {abs(day - nearest):,} days from the other sales: correct the date or, if"
@@ -342,58 +348,6 @@ class Demand:
                 f"{self._files}: the units or the price of {quoted(self._ids[product])} on {date_of(day)}"
                 f" pass the limit of {limits.MAX_UNITS:,.0f}"
             )
-
-    def _report_totals(self) -> float:
-        """Show each file's totals beside those imported. Returns the share of takings that was tax."""
-        is_counted = f"kind not in ({LineKind.SUMMARY}, {LineKind.NO_PRODUCT}, {LineKind.NO_UNITS})"
-        found = self._ledger.run(
-            f"""select file, sum(units) filter ({IS_DEMAND}), sum(units) filter ({is_counted}),
-                sum(net) filter ({IS_DEMAND}), sum(tax) filter ({IS_DEMAND}),
-                sum(sign(units) * (net + coalesce(tax, 0)))
-                    filter ({is_counted} and not {IS_DEMAND} and kind != {LineKind.DISCOUNT}),
-                sum(net) filter (kind in ({LineKind.TIP}, {LineKind.SHIPPING}))
-            from settled group by file order by file"""
-        )
-        ours = f"(0, {self._reader.names.get(self.currency, 0)})"
-        of_lines = dict(
-            self._ledger.run(
-                f"select file, sum(sign(units) * coalesce(stated, net)) from named where {is_counted} and"
-                f" currency in {ours} group by file"
-            )
-        )
-        of_orders = self._ledger.run(
-            f"""select file, sum(direction * stated), count(*) filter (not adds_up), count(*) from orders
-            where stated is not null and paid_in in {ours} group by file"""
-        )
-        orders, all_takings, all_tax = {file: rest for file, *rest in of_orders}, 0.0, 0.0
-        for file, *sums in found:
-            units, own_units, takings, tax, left_out, charges = (each or 0 for each in sums)
-            name, heading, is_of_orders = self._reader.stated[file]
-            own, wrong, count = (
-                orders[file] if is_of_orders and file in orders else (of_lines.get(file), 0, 0)
-            )
-            imported, stated = counted(round(units, 3), "unit"), counted(round(own_units, 3), "unit")
-            if own is not None:
-                left_out -= charges * bool(count)  # an order's total may have them on top, or not
-                rest = own - takings - tax - left_out
-                parts = {
-                    "on lines left out": left_out,
-                    "of tax in the prices": tax,
-                    "of discounts, or of tax and charges on top": rest,
-                }
-                gaps = [f"{amount:,.2f} {what}" for what, amount in parts.items() if abs(amount) >= 0.005]
-                imported += f" and takings of {takings:,.2f}"
-                stated += f" and {own:,.2f} {f'under {quoted(heading)}' if heading else 'at its prices'}"
-                stated += f"; the difference is {', '.join(gaps)}" if gaps else ""
-            self._findings.read.append(f"{name}: {imported} are imported, of the file's {stated}")
-            if wrong:
-                self._findings.warning.append(
-                    f"{name}: the lines of {wrong:,} of {counted(count, 'order')} do not add up to"
-                    f" {quoted(heading)}, as when an order is edited or has other charges: the lines' own"
-                    " figures are taken"
-                )
-            all_takings, all_tax = all_takings + takings + tax, all_tax + tax
-        return round(all_tax / all_takings, 6) if all_tax else 0.0
 
     def _report_left_out(self) -> None:
         findings = self._findings

@@ -28,6 +28,8 @@ from fashionsim.io.tables import fold, is_nothing
 MAX_BAD_SHARE = 0.05
 """Bad rows are left out and named, up to this share of a file's rows and `MAX_LISTED` faults."""
 _TOP_ROWS, _SAMPLE_ROWS = 300, 2_000
+_ROWS_FOR_A_FORM = 20
+"""So many rows show that a program wrote a column, always in the same form."""
 _ROLE_POINTS, _NEVER_PERFECT = 100, 10**9
 _TABLE_PREFIX = re.compile(r"'?([\w ]+)'?(?:\[([^\]]+)\]|\.(\w[\w ]*))")
 _PRODUCT_TABLE = re.compile(r"products?|items?", re.IGNORECASE)
@@ -67,8 +69,13 @@ class Export:
     @property
     def signature(self) -> str:
         """A digest that is the same for all exports of one kind from one shop."""
-        names = "|".join(fold(heading) for heading in self.header if not is_date(heading))
-        return hashlib.sha256(names.encode()).hexdigest()[:16]
+        return _digest("|".join(fold(heading) for heading in self.header if not is_date(heading)))
+
+    @property
+    def heading_digests(self) -> list[str]:
+        """By these, an export is known again when it has gained or lost a column."""
+        headings = (fold(heading) for heading in self.header[:MAX_COLUMNS] if not is_date(heading))
+        return sorted({_digest(heading)[:6] for heading in headings if heading and self.has_header})
 
     @property
     def has_orders(self) -> bool:
@@ -185,37 +192,27 @@ class Export:
         """Refuse a file that stops inside its last row, as a broken download does.
 
         Such a file has no final line break. Its last row is shorter than all others, or ends in the start of
-        what other rows of its product have in that column. A quantity of 1 after one of 12 proves nothing.
+        what other rows have in that column. A quantity of 1 after one of 12 proves nothing.
         """
         if not stream.unterminated:
             return
-        lines = list(filled(chain(self.top.lines[self.top.best + 1 :], *stream.last_blocks)))
-        number, last = lines[-1] if lines else (0, [])
-        others = [cells for line, cells in lines if line != number and len(cells) > 1]
+        lines = dict(filled(chain(self.top.lines[self.top.best + 1 :], *stream.last_blocks)))
+        number = max(lines, default=0)
+        last, others = lines.pop(number, []), [cells for cells in lines.values() if len(cells) > 1]
         if not others or any(map(vocabulary.is_total, last)):
             return
-        end, places = (
-            len(last) - 1,
-            [stream.positions[role] for role in key_roles if role in stream.positions],
-        )
-        role = next((role for role, at in stream.positions.items() if at == end), "")
-        if len(last) < min(stream.width, *map(len, others)):
-            is_sure = end > 0 and any(at <= end and last[at].strip() for at in places)
-        elif role not in ("", "order") and len(last) == stream.width:
-            keys = [
-                at for key, at in stream.positions.items() if key in ("sku", "name", "units") and at != end
-            ]
-            alike = (row for row in others if len(row) > end and all(row[at] == last[at] for at in keys))
-            usual = {row[end] for row in alike}
-            if last[end] in usual or not any(_is_cut_from(cell, last[end]) for cell in usual):
-                return
-            is_sure = (role != "units" and len(usual) == 1) or not last[end]
-        else:
+        if len(last) == 1 and len(lines[max(lines)]) < stream.width:  # the end of a footer
             return
+        if len(last) < min(stream.width, *map(len, others)):
+            places = [stream.positions[role] for role in key_roles if role in stream.positions]
+            is_cut = (len(last) > 1 and any(at < len(last) and last[at].strip() for at in places)) or None
+        else:
+            is_cut = len(last) == stream.width and _last_cell_is_cut(last, others, stream.positions)
         cause = f"row {number} has no line break at its end, and looks cut short"
-        if is_sure:
+        if is_cut:
             raise self.refusal(f"{cause}: export the file again or, if it is whole, add the line break")
-        findings.warning.append(f"{self.name}: {cause}: if it is, export the file again")
+        if is_cut is None:
+            findings.warning.append(f"{self.name}: {cause}: if it is, export the file again")
 
     def refusal(self, cause: str) -> InputError:
         return InputError(f"{self.source.name}: {cause}")
@@ -245,7 +242,8 @@ class Export:
         first = next(iter(doubtful))
         written, other = (".", ",") if re.search(r"\d\.\d", first) else (",", ".")
         currency = " ".join([first, *self.column(roles["currency"])[:9]] if "currency" in roles else [first])
-        currency += " ".join(["", *(self.header[at] for at in money)])
+        dialect = headings.dialect_of(self.headings)
+        currency += " ".join(["", dialect.currency if dialect else "", *(self.header[at] for at in money)])
         # A file with a fixed three decimals would not write a bare 500 beside 46.000.
         has_zeros = any(re.search(r"0\D*$", cell) for cell in doubtful)
         if _WHOLE_CURRENCIES.search(currency) or (has_hundreds and has_zeros):
@@ -378,6 +376,40 @@ def dates_across(cells: list[str]) -> list[int]:
 
 def _is_dated_row(cells: list[str]) -> bool:
     return any(map(is_written_date, cells)) and not dates_across(cells)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _last_cell_is_cut(last: list[str], others: list[list[str]], positions: Mapping[str, int]) -> bool | None:
+    """Whether a row of full width ends in part of a cell. None if it may, and the other rows cannot tell."""
+    end, cell = len(last) - 1, last[-1]
+    role = next((role for role, at in positions.items() if at == end), "")
+    rows = [row for row in others if len(row) > end]
+    if role in ("", "order") or not rows:
+        return False
+    keys = [at for key, at in positions.items() if key in ("sku", "name", "units") and at != end]
+    usual = {row[end] for row in rows if all(row[at] == last[at] for at in keys)}
+    if cell in usual:
+        return False
+    if any(_is_cut_from(each, cell) for each in usual):
+        return (role != "units" and len(usual) == 1) or not cell or None
+    if role in ("sku", "name"):
+        return False
+    forms, form = {_form(row[end]) for row in rows}, _form(cell)
+    if form in forms or not any(each.startswith(form) for each in forms):
+        return False
+    # Only a program that writes a fixed number of decimals ends a figure in 0.
+    if is_number(cell) and not (len(forms) == 1 and any(row[end].endswith("0") for row in rows)):
+        return False
+    return (len(rows) >= _ROWS_FOR_A_FORM and bool(cell)) or None
+
+
+def _form(cell: str) -> str:
+    """A cell with a 0 for each digit, but one for a number's whole part: `1,250.75` has the form `0.00`."""
+    form = re.sub(r"\d", "0", cell.strip())
+    return re.sub(r"0+(?:[.,' ]000(?!0))*", "0", form.lstrip("-"), count=1) if is_number(cell) else form
 
 
 def _is_cut_from(whole: str, part: str) -> bool:

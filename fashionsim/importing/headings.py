@@ -17,7 +17,7 @@ _SKU = """lineitem sku, variant sku, product variant sku, sku, item sku, product
     merchant sku, sku code, custom sku, custom label, custom label sku, sku reference no, nomor referensi sku,
     stock code, product code, item code, article number, article no, article code, article id, part number,
     artikelnummer, artikelnr, art nr, référence, référence produit, code article, code produit, referencia,
-    número de referência sku, código,
+    número de referência sku, código, sku phân loại hàng, เลขอ้างอิง sku sku reference no, 商品選項貨號,
     codice articolo, codice, артикул, unique id"""
 _SYSTEM_ID = """listing id, variant id, variation id, sku id, item number, item no, product number,
     product id, item id"""
@@ -26,13 +26,12 @@ _NAME = """lineitem name, product name, item name, product title, item title, pr
     article, menu item, product service, artikelname, artikelbezeichnung, artikel, produkt, produktname,
     bezeichnung, produit, nom du produit, désignation, libellé, producto, nombre del producto, artículo,
     prodotto, articolo, produto, nome do produto, artigo, nama produk,
-    товар, наименование, 商品名, 商品, 商品名称,
-    상품명"""
+    tên sản phẩm, ชื่อสินค้า, товар, наименование, 商品名, 商品, 商品名称, 商品名稱, 상품명"""
 _DESCRIPTION = """product description, item description, description, beschreibung, descripción, descrizione,
     descrição, omschrijving"""
 _VARIANT = """lineitem variant, variant title, product variant title, variant name, variation name,
     price point name, variant, variation, variations, variation details, variante, nama variasi,
-    nome da variação"""
+    nome da variação, varianten, tên phân loại hàng, ชื่อตัวเลือก, 商品選項名稱"""
 _SIZE = "size, sizes, größe, taille, talla, taglia, tamanho, maat"
 _COLOUR = "colour, color, colours, colors, farbe, couleur, colore, cor, kleur"
 _CATEGORY = """category, product category, item category, category name, categories, sales category,
@@ -70,7 +69,7 @@ _COUNT_ENDING = re.compile(r"(?:in)?(?:units|pcs|pieces|items|qty)$")
 _COST_ROLES = ("cost", "line_cost")
 MONEY_ROLES = (
     *("price", "gross", "net", "amount", "subtotal", "total", "order_subtotal", "order_total", "tax"),
-    *("shipping", "discount", "order_discount", "compare_at", *_COST_ROLES),
+    *("shipping", "discount", "order_discount", "till_discount", "list_price", "compare_at", *_COST_ROLES),
 )
 _COUNT_ROLES = ("units", "base_units", "stock", "incoming", "daily_sales")
 _MAX_HEADING = 80
@@ -133,13 +132,14 @@ SALES = Headings(
         date created, created date, created, created on, order time, business date, ds, datum, bestelldatum,
         verkaufsdatum, rechnungsdatum, belegdatum, date de commande, date de vente, fecha, fecha de venta,
         data, dato, waktu pesanan dibuat, tanggal, дата, 日付, 日期, 날짜, week starting, week start,
-        data de criação do pedido, day, week, sent date, paid at, paid date, date paid, paid on date""",
+        data de criação do pedido, ngày đặt hàng, วันที่ทำการสั่งซื้อ, 訂單成立日期, create time,
+        day, week, sent date, paid at, paid date, date paid, paid on date""",
     time="time, transaction time, sale time, uhrzeit, zeit, heure, hora, ora, tijd",
     order="""order id, amazon order id, order number, order no, order, order name, order ref, invoice no,
         invoice number, invoice id, invoice, receipt number, receipt no, receipt id, receipt, transaction id,
         transaction number, transaction no, transaction, sale id, ticket number, ticket id, ticket, bill no,
         bestellnummer, rechnungsnummer, belegnummer, bon, bon nr, numéro de commande, commande, pedido,
-        id do pedido, no pesanan, número de recibo""",
+        id do pedido, no pesanan, número de recibo, mã đơn hàng, หมายเลขคำสั่งซื้อ, 訂單編號""",
     sku=f"{_SKU}, {_SYSTEM_ID}, {_OTHER_CODES}",
     listing=_SYSTEM_ID,
     name=f"{_NAME}, {_DESCRIPTION}",
@@ -151,21 +151,24 @@ SALES = Headings(
         product qty, transaction qty, sales quantity, sales qty, sales units, unit sales, sold quantity,
         quantity refund, net quantity, net items sold, items sold, number sold, sold, pieces, pcs, count,
         demand, menge, anzahl, stück, stückzahl, quantité, qté, cantidad, unidades, quantità, quantidade, qtd,
-        aantal, antal, ilość, jumlah, số lượng, количество, 数量, 수량""",
+        aantal, antal, ilość, jumlah, số lượng, จำนวน, количество, 数量, 數量, 수량""",
     unit="uom, unit of measure, unit of measure code, sales uom, unit, einheit, unité, unidad, satuan",
     base_units="stock qty, stock quantity, qty as per stock uom, base quantity, base qty, quantity base",
     unit_size="conversion factor, uom conversion factor, qty per unit of measure, units per uom",
     returned="""returned quantity, quantity returned, returned qty, qty returned, sku quantity of return,
-        refunded quantity, qty refunded""",
+        refunded quantity, quantity refunded, qty refunded, số lượng sản phẩm được hoàn trả, จำนวนที่ส่งคืน,
+        退貨數量""",
     price=f"""lineitem price, deal price, preço acordado, harga setelah diskon, unit price, price per unit,
         price each, item price, selling price, sell price, sales price, product price, price, sold for,
         retail price, sku unit original price, {_FOREIGN_PRICE}, sale price, rate, gross price, net price,
-        retail""",
+        retail, giá ưu đãi, ราคาขาย, 商品活動價格""",
+    list_price="original price, 商品原價",
     gross="gross sales, gross amount, product sales, sku subtotal before discount, ventas brutas",
     net="""net sales, net amount, net revenue, net total, line net, sku subtotal after discount,
         ventas netas, pre tax""",
     amount="""line total, line amount, item total, item subtotal, line subtotal, product subtotal,
         total harga produk, subtotal do produto, extended price, sales amount, sales value, revenue, turnover,
+        tổng giá bán sản phẩm, ราคาขายสุทธิ, artikelsumme,
         amount, sales, umsatz, betrag, montant, importe, importo, valor, bedrag, сумма, 金額, 金额""",
     subtotal="subtotal, zwischensumme, sous total",
     total="""total, total price, total amount, total sales, final price, gesamtpreis, gesamt, summe, totale,
@@ -174,14 +177,18 @@ SALES = Headings(
     order_total="order total, order total amount, order amount, grand total",
     tax="""tax, taxes, tax amount, total tax, sales tax, item tax, line tax, order total tax amount, vat,
         vat amount, ebay collected tax, gst, mwst, steuer, tva, iva, impuestos""",
-    shipping="""shipping, shipping amount, shipping fee, shipping cost, shipping price, order shipping,
+    shipping="""shipping, shipping amount, shipping fee, shipping cost, shipping price, shipping rate,
+        order shipping,
         order shipping amount, shipping and handling, postage and packaging, shipping fee after discount,
         delivery fee, versand, versandkosten""",
     discount="""lineitem discount, line discount, item discount, item promotion discount, discounts, discount,
         discnt, promotional rebates, discount amount, discount percent, discount percentage, discount pct,
-        discount rate, rabatt, remise, descuento, descuentos, sconto, desconto, korting""",
+        discount rate, seller discount total, rabatt, rabattbetrag, remise, montant de la remise,
+        montant de la réduction, descuento, descuentos, sconto, desconto, korting""",
     order_discount="""order discount, order discount amount, cart discount, cart discount amount,
-        seller voucher, voucher ditanggung penjual, cupom do vendedor""",
+        seller voucher, voucher ditanggung penjual, cupom do vendedor, mã giảm giá của shop,
+        โค้ดส่วนลดชำระโดยผู้ขาย, 賣家負擔優惠券""",
+    till_discount="inperson discount",
     cost=f"{_COST}, cost",
     line_cost="""cost of goods, cost of goods sold, cogs, total cost, line cost, cost of sales,
         costo de los bienes""",
@@ -189,9 +196,11 @@ SALES = Headings(
     voided="""void, voided, is void, is voided, cancelled, canceled, is cancelled, is canceled, storno,
         storniert""",
     refunded="""refunded, is refunded, returned, is returned, refund status, return status,
-        return refund status, status pembatalan pengembalian, status da devolução reembolso""",
+        return refund status, status pembatalan pengembalian, status da devolução reembolso,
+        trạng thái trả hàng hoàn tiền, สถานะการคืนเงินหรือคืนสินค้า, 退貨 退款狀態""",
     status="item status, line status, status, sale status, transaction status, statut, estado, stato",
-    order_status="order status, financial status, payment status, bestellstatus, status do pedido",
+    order_status="""order status, financial status, payment status, bestellstatus, status do pedido,
+        trạng thái đơn hàng, สถานะการสั่งซื้อ, 訂單狀態""",
     type="""event type, transaction type, receipt type, sale type, sale kind, movement type, entry type,
         document type, voucher type, tipo de recibo, type, typ, tipo""",
     line_type="line type, line item type, itemization type, item type",
@@ -275,6 +284,8 @@ class Dialect(NamedTuple):
     roles: Mapping[str, str]
     date_order: DateOrder | None = None
     """The order in which it writes dates, whatever the shop's country."""
+    currency: str = ""
+    """The currency that its figures are in, though they do not show it."""
 
 
 # Shopify writes an order's location, like its other fields, on its first line only.
@@ -309,6 +320,13 @@ DIALECTS = (
     ),
     Dialect("Toast items", "menu item, gross price", _TOAST),
     Dialect("Toast items", "menu item, net price, void", _TOAST),
+    Dialect(
+        "Shopee orders",
+        "no pesanan, harga awal, total harga produk",
+        {"order_status": "status pesanan"},
+        currency="IDR",
+    ),
+    Dialect("SumUp sales", "price before discount, price net", {"price": "", "net": "price net"}),
     Dialect("a forecasting table", "ds, y", {"units": "y"}),
     Dialect("a forecasting table", "item id, timestamp, target", {"units": "target"}),
 )

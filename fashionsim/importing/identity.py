@@ -152,12 +152,13 @@ class Labels:
         if roles != self._roles or len(cache) > _CACHE_SIZE:
             self._roles = roles
             cache.clear()
-        keys = list(zip(*map(rows.column, roles), strict=True))
-        numbers = np.fromiter(map(cache.get, keys, repeat(-1)), np.int32, len(keys))
+        columns = [*map(rows.column, roles)]
+        keys = zip(*columns, strict=True)  # left lazy, so that one tuple serves every row
+        numbers = np.fromiter(map(cache.get, keys, repeat(-1)), np.int32, len(rows))
         for index in np.flatnonzero(numbers < 0).tolist():
-            if keys[index] not in cache:
-                cache[keys[index]] = self.number(_label(rows.row(index), "unit" in roles))
-            numbers[index] = cache[keys[index]]
+            if (key := tuple(column[index] for column in columns)) not in cache:
+                cache[key] = self.number(_label(rows.row(index), "unit" in roles))
+            numbers[index] = cache[key]
         return numbers
 
 
@@ -165,7 +166,7 @@ def text_of(row: TableRow, role: str) -> str:
     """A cell that names something. It is blank if it is a placeholder or holds an email address."""
     if not row.raw(role):
         return ""
-    text = " ".join(row.identifier(role).split())
+    text = " ".join(vocabulary.without_entities(row.identifier(role)).split())
     return "" if is_nothing(text) or vocabulary.has_email(text) else text[: limits.MAX_NAME].strip()
 
 
@@ -177,7 +178,7 @@ def sku_of(row: TableRow, role: str = "sku") -> str:
 def sku_key(sku: str) -> str:
     """What a SKU keeps when it is retyped or passes through a spreadsheet."""
     digits = sku.removesuffix(".0")
-    return digits.lstrip("0") or "0" if digits.isdecimal() else sku.casefold()
+    return digits.lstrip("0") or "0" if digits.isdecimal() else vocabulary.without_entities(sku).casefold()
 
 
 def too_many_products() -> InputError:

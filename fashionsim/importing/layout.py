@@ -171,11 +171,13 @@ def _date_column(export: Export, named: int | None) -> int:
 
 
 def _bare_name(export: Export, roles: Mapping[str, int]) -> dict[str, int]:
-    """A bare `Name` is the product's if it goes with the SKU, or if nothing else is about people."""
+    """A bare `Name` is the product's if it goes with a variant or SKU, or if nothing is about people."""
     at = _BARE.find(export.headings).get("name")
     if at is None or at in roles.values():
         return {}
-    if "sku" in roles:
+    if roles.get("variant") == at + 1:
+        return {"name": at}
+    if "sku" in roles and export.values(roles["sku"]):
         skus, names = export.column(roles["sku"]), export.column(at)
         pairs = len(set(zip(skus, names, strict=True)))
         return {"name": at} if 1 < len(set(skus)) == len(set(names)) == pairs <= len(skus) / 2 else {}

@@ -1,7 +1,9 @@
 """Every line of the sales as numbers in a database on disk, and the rules that settle which lines are demand.
 
-The database keeps memory from growing with the lines. It ends with a table and two views:
+The database keeps memory from growing with the lines. It has these views, of which the last three come
+once the lines are settled:
 
+- `lines` has each line as its file gives it.
 - `settled` has each line with its product, its `LineKind` and its takings, after discounts and without tax.
 - `stocked` is the same, with a kit's line replaced by a line for each of its parts.
 - `sold` has those lines of `stocked` that are demand.
@@ -54,11 +56,14 @@ _COLUMNS = {
     "price": "double",  # for one unit, before discounts
     "net": "double",  # for the line, after its own discount
     "stated": "double",  # the file's own total for the line, if that is not `net`
+    "returned": "double",  # the share of the line that came back, and has been taken off its units and `net`
+    "repaid": "double",  # for a refund with no quantity
     "cost": "double",
     "tax": "double",
     "tax_included": "boolean",  # if null, the order's total tells
     **dict.fromkeys(("order_discount", "order_subtotal", "order_total", "order_tax", "shipping"), "double"),
 }
+_SETTLED_FIGURES = ("price", "net", "cost", "stated", "tax", "order_discount", "returned")
 _EMPTY_TABLES = {
     "in_weeks": "file integer, day integer, product integer, is_in_week boolean",
     "repeats": """ticket bigint, day integer, product integer, minute integer, is_return boolean,
@@ -69,6 +74,8 @@ _EMPTY_TABLES = {
 """They stay empty where there is one file, or no figure of whole orders."""
 _OPEN_SALES = 1_000
 """How many equal sales back a return looks for the one that it undoes."""
+_WHOLE_REFUND = 0.8
+"""A refund of this share of the goods' value is for all of them, since fees may have been kept back."""
 _SALE = "ticket, day, product, minute, is_return"
 _ORDER = "file, basket, day"
 
@@ -84,7 +91,8 @@ class Ledger:
         self.files = 0
         self.filled = set[str]()
         """The columns that any file has given."""
-        self.run(f"create table lines ({', '.join(f'{name} {kind}' for name, kind in _COLUMNS.items())})")
+        self._stored = {"line", "file", "day"}
+        self.run("create table entered (line bigint, file integer, day integer)")
         # The rows of the folder's own sales.csv, for `update`.
         self.run("create table history (day integer, product integer, units double, price double)")
 
@@ -100,6 +108,19 @@ class Ledger:
     def end_file(self) -> None:
         self._flush()
         self.files += 1
+        self.widen(
+            "entered", "lines", {name: _COLUMNS[name] for name in _COLUMNS if name not in self._stored}
+        )
+
+    def drop_day(self, day: int) -> int:
+        """Returns the number of its lines."""
+        return int(self.run(f"delete from entered where day = {day}")[0][0])
+
+    def widen(self, table: str, view: str, columns: Mapping[str, str]) -> None:
+        """A view of the table with more columns, at their defaults. Even an empty one is slow to store."""
+        parts = ((name, *kind.partition(" default ")) for name, kind in columns.items())
+        constants = "".join(f", {default or 'null'}::{kind} as {name}" for name, kind, _, default in parts)
+        self.run(f"create or replace view {view} as select *{constants} from {table}")
 
     def run(self, query: str) -> list[Any]:
         return self._database.execute(query).fetchall()
@@ -128,7 +149,10 @@ class Ledger:
                 name: np.concatenate([each[name] for each in self._waiting]) for name in self._waiting[0]
             }
             batch["line"] = np.arange(self._written, self.lines)
-            self._with_batch(f"insert into lines by name select *, {self.files} as file from batch", batch)
+            for name in sorted(batch.keys() - self._stored):
+                self.run(f"alter table entered add column {name} {_COLUMNS[name]}")
+                self._stored.add(name)
+            self._with_batch(f"insert into entered by name select *, {self.files} as file from batch", batch)
         self._waiting, self._written = [], self.lines
 
     def _with_batch(self, query: str, batch: Columns) -> None:
@@ -180,21 +204,28 @@ def settle(ledger: Ledger, products: Products, currency: int, findings: Findings
     ledger.run("; ".join(f"create table {table} ({columns})" for table, columns in _EMPTY_TABLES.items()))
     weekly = _find_repeats(ledger, findings) if ledger.files > 1 else []
     has_figures = ledger.filled & {"order_discount", "order_subtotal", "order_total", "order_tax", "tax"}
-    if has_figures or (LineKind.DISCOUNT in products.kind_of and _has_discount_lines(ledger)):
+    has_orders = bool(has_figures) or (LineKind.DISCOUNT in products.kind_of and _has_discount_lines(ledger))
+    if has_orders:
         _reconcile_orders(ledger)
-    is_ours = f"currency in (0, {currency})"
+    money = {name: f"named.{name}" for name in ("price", "net", "cost", "stated") if name in ledger.filled}
+    if has_orders:
+        money |= {"net": "net * coalesce(kept * untaxed, 1)", "tax": "net * kept * (1 - untaxed)"}
+        money |= {"order_discount": "net * (1 - kept)"}
+    figures = {name: f"if(currency in (0, {currency}), {value}, null)" for name, value in money.items()}
+    figures |= {"returned": "returned"} if "returned" in ledger.filled else {}
     ledger.run(
-        f"""create table settled as
+        f"""create table judged as
         select line, file, day, second, ticket, named.numbered, product, units,
-            if({is_ours}, price, null) as price,
-            if({is_ours}, cost, null) as cost, if({is_ours}, net * coalesce(kept * untaxed, 1), null) as net,
-            if({is_ours}, net * kept * (1 - untaxed), null) as tax,
+            {"".join(f"{value} as {name}, " for name, value in figures.items())}
             if(file != coalesce(counted_in, file) or is_in_week, {LineKind.REPEATED}, kind) as kind
         from named left join repeats using ({_SALE}) left join orders using ({_ORDER})
             left join in_weeks using (file, day, product)"""
     )
+    ledger.widen("judged", "settled", {name: "double" for name in _SETTLED_FIGURES if name not in figures})
     if ledger.run("select 1 from settled where units < 0 limit 1"):
         _match_returns(ledger)
+    if "repaid" in ledger.filled:
+        _match_repayments(ledger)
     return weekly
 
 
@@ -338,6 +369,7 @@ def _reconcile_orders(ledger: Ledger) -> None:
     if the goods and the shipping already make the total. A line with no order is an order of its own.
     """
     others = (LineKind.TIP, LineKind.SHIPPING, LineKind.SUMMARY, LineKind.NO_PRODUCT, LineKind.DISCOUNT)
+    others += (LineKind.REPAYMENT,)
     is_goods = f"kind not in {tuple(map(int, others))}"
     values = ("goods", "net", "gross", "goods + shipping", "goods + tax", "goods + shipping + tax")
     gaps = ", ".join(f"abs({value} - stated), abs({value} + charges - stated)" for value in values)
@@ -380,23 +412,53 @@ def _reconcile_orders(ledger: Ledger) -> None:
     )
 
 
+def _match_repayments(ledger: Ledger) -> None:
+    """A refund with no quantity undoes its order, or its product in that order, if its sum covers them.
+
+    One with no sum is taken as whole.
+    """
+    ledger.run(
+        f"""create table repaid as
+        with repayments as (
+            select settled.ticket, product, coalesce(repaid, 'infinity') as repaid
+            from settled join lines using (line)
+            where settled.kind = {LineKind.REPAYMENT} and settled.numbered
+        ),
+        goods as (select line, ticket, product, net from settled where {IS_DEMAND} and ticket in (
+            select ticket from repayments
+        )),
+        by_order as (select ticket, sum(repaid) as of_order from repayments group by all),
+        by_product as (select ticket, product, sum(repaid) as of_product from repayments group by all)
+        select line, if(
+            of_product >= {_WHOLE_REFUND} * coalesce(sum(net) over (partition by ticket, product), 0)
+                or of_order >= {_WHOLE_REFUND} * coalesce(sum(net) over (partition by ticket), 0)
+                    and (isfinite(of_order) or count(of_product) over (partition by ticket) = 0),
+            {LineKind.REFUNDED}, {LineKind.PARTLY_REFUNDED}
+        ) as kind
+        from goods join by_order using (ticket) left join by_product using (ticket, product);
+        update judged set kind = repaid.kind from repaid where judged.line = repaid.line"""
+    )
+
+
 def _match_returns(ledger: Ledger) -> None:
     """A return undoes an earlier line of the same product, quantity and price: its order's, or the latest."""
     candidates = ledger.stream(
-        f"""with keyed as (
+        f"""with keyed as not materialized (
             select *, abs(units) as size, coalesce(round(price, 2), -1) as each
             from settled where kind <= {LineKind.REFUNDED}
+        ),
+        returned as (
+            select product, size, each, max(day) as until, min(line) as alike
+            from keyed where units < 0 group by all
         )
-        select product, size, each, units < 0, if(numbered, ticket, 0), line
-        from keyed join (
-            select product, size, each, max(day) as until from keyed where units < 0 group by all
-        ) using (product, size, each) where day <= until
-        order by product, size, each, day, second, units < 0, line"""
+        select alike, units < 0, if(numbered, ticket, 0), line
+        from keyed join returned using (product, size, each) where day <= until
+        order by alike, day, second, units < 0, line"""
     )
     pairs = array("q")
-    for _, alike in groupby(candidates, itemgetter(0, 1, 2)):
+    for _, alike in groupby(candidates, itemgetter(0)):
         tickets, lines = deque[int](maxlen=_OPEN_SALES), deque[int](maxlen=_OPEN_SALES)
-        for _, _, _, is_return, ticket, line in alike:
+        for _, is_return, ticket, line in alike:
             if not is_return:
                 tickets.appendleft(ticket)
                 lines.appendleft(line)
@@ -407,6 +469,6 @@ def _match_returns(ledger: Ledger) -> None:
     kinds = np.tile([LineKind.REVERSED, LineKind.REVERSING], len(pairs) // 2)
     ledger.put("undone", line=np.array(pairs, np.int64), kind=kinds)
     ledger.run(
-        f"""update settled set kind = undone.kind from undone where settled.line = undone.line;
-        update settled set kind = {LineKind.RETURNED} where units < 0 and {IS_DEMAND}"""
+        f"""update judged set kind = undone.kind from undone where judged.line = undone.line;
+        update judged set kind = {LineKind.RETURNED} where units < 0 and {IS_DEMAND}"""
     )

@@ -16,6 +16,7 @@ from fashionsim.core.wording import and_more, counted, listed
 from fashionsim.history.scenario import Floats
 from fashionsim.importing import vocabulary
 from fashionsim.importing.exports import Export
+from fashionsim.importing.headings import SALES
 from fashionsim.importing.layout import Layout
 from fashionsim.importing.request import Request
 from fashionsim.importing.vocabulary import LineKind
@@ -26,6 +27,8 @@ _ROLES = ("status", "order_status", "type", "line_type", "cancelled", "voided", 
 _OF_ORDER = ("order_status", "cancelled")
 _MAX_VALUES = 12
 """A column with more distinct values than this is not taken for a status by its cells."""
+_MAX_STATUSES, _USUAL_SHARE = 6, 0.5
+"""If its words are unknown, it must have so few, and one of them on this share of the rows."""
 
 
 class RowKinds(NamedTuple):
@@ -46,7 +49,10 @@ class KindReader:
         if "returned" in layout.roles:  # a quantity also says how much of the line came back
             self.places.pop("refunded", None)
         self._has_status = any(_role(key) in ("status", "order_status") for key in self.places)
-        self.places |= {f"unread {at}": at for at in _suspects(export, layout)}
+        self._tells_returns = _tells_returns(layout)
+        suspects = _suspects(export, layout)
+        self._unknown = [] if self._has_status or suspects else _unknown_words(export, layout)
+        self.places |= {f"unread {at}": at for at in suspects}
         samples = {key: export.values(at) for key, at in self.places.items()}
         self._has_sales = {key: any(map(vocabulary.is_sale_type, cells)) for key, cells in samples.items()}
         self._has_sale_lines = "saleline" in map(fold, samples.get("line_type", ()))
@@ -60,11 +66,13 @@ class KindReader:
     def read(self, rows: Rows, units: Floats) -> RowKinds:
         read = {key: reader.read(rows) for key, reader in self._readers.items()}
         of_line, of_order, units = np.zeros(len(rows)), np.zeros(len(rows)), self._sign * units
+        is_repayment = np.zeros(len(rows), np.bool_)
         for key in (key for key in read if _role(key) == "type"):
             # A status says that a sale was refunded, but a row whose type is a refund is the return itself.
             # So is a void of a negative quantity, which a till books against the line that it undoes.
             is_return = (read[key] == LineKind.REFUNDED) | (read[key] == LineKind.PARTLY_REFUNDED)
             is_return |= (read[key] == LineKind.VOIDED) & (units < 0)
+            is_repayment |= is_return & ~(abs(units) > 0)
             units, read[key] = np.where(is_return, -abs(units), units), np.where(is_return, 0, read[key])
         for key, kinds in read.items():
             of_line = np.maximum(of_line, kinds)
@@ -73,6 +81,8 @@ class KindReader:
         is_sale = (of_line < LineKind.REFUNDED) & (units > 0)
         for key, kinds in read.items():
             self._count_doubts(key, kinds[is_sale])
+        if not self.keeps_refunded:
+            of_line[is_repayment & (of_line <= LineKind.REFUNDED)] = LineKind.REPAYMENT
         of_line[np.isnan(units) & (of_line <= LineKind.REFUNDED)] = LineKind.NO_UNITS
         return RowKinds(of_line, of_order, units)
 
@@ -81,7 +91,13 @@ class KindReader:
 
     def questions(self) -> list[str]:
         """One for each column whose doubtful values are on some of the rows that would be sales."""
-        questions = []
+        # These cells are not shown, since nothing says that they are not people's names.
+        questions = [
+            f"{quoted(self._export.headings[at])} has a few unknown words, as a status would: add"
+            f" {self._export.flag('status', at)} if it says which rows are sales, or"
+            f" {self._export.flag('ignore', at)} if not"
+            for at in self._unknown
+        ]
         for key, at in self.places.items():
             lines = Counter[str]()
             for index, count in self._doubtful_lines.items():
@@ -130,6 +146,8 @@ class KindReader:
             kind = kind or (LineKind.MOVEMENT if self._is_movement(key, text) else LineKind.SOLD)
         elif role == "unread":
             kind = None if self._is_doubtful(key, text) else LineKind.SOLD
+        elif role == "type" and self._has_sales[key] and vocabulary.is_payment_event(text):
+            kind = LineKind.MOVEMENT
         elif role == "type":
             kind = vocabulary.kind_of_type(text, self._has_sales[key])
         else:
@@ -146,6 +164,8 @@ class KindReader:
 
     def _is_doubtful(self, key: str, text: str) -> bool:
         if vocabulary.is_cancellation(text) or self._is_movement(key, text):
+            return True
+        if vocabulary.is_return(text) and not self._tells_returns:
             return True
         is_status = not self._has_status and vocabulary.may_be_status(self._export.headings[self.places[key]])
         return is_status and vocabulary.kind_of_status(text) != LineKind.SOLD
@@ -183,7 +203,40 @@ def _suspects(export: Export, layout: Layout) -> list[int]:
         by_heading = vocabulary.may_be_status(heading) or (vocabulary.may_be_type(heading) and has_sales)
         kinds = {vocabulary.kind_of_type(value, True) for value in values} if has_sales else set()
         by_cells = LineKind.MOVEMENT in kinds or any(map(vocabulary.is_cancellation, values))
+        by_cells = by_cells or (any(map(vocabulary.is_return, values)) and not _tells_returns(layout))
         if by_cells or (by_heading and not layout.is_dialect):
+            found.append(at)
+    return found
+
+
+def _tells_returns(layout: Layout) -> bool:
+    return layout.is_dialect or not {"type", "returned", "refunded"}.isdisjoint(map(_role, layout.roles))
+
+
+def _unknown_words(export: Export, layout: Layout) -> list[int]:
+    """The unread columns that could be a status in a language that is not known.
+
+    Such a column has a few words, of which one is on most rows, and they do not go with the product.
+    """
+    if layout.shape != "lines" or layout.is_dialect or not export.has_header:
+        return []
+    read = [export.headings[at] for at in layout.roles.values()]
+    is_foreign = 2 * sum(not SALES.matches(heading) for heading in read) >= max(len(read), 3)
+    products = export.column(layout.roles.get("name", layout.roles.get("sku", 0)))
+    found = []
+    for at, heading in enumerate(export.headings):
+        if at in layout.roles.values() or vocabulary.is_about_people(heading) or SALES.matches(heading):
+            continue
+        is_unknown = is_foreign or (not heading.isascii() and "".join(read).isascii())
+        if not vocabulary.may_be_stage(heading) and (not is_unknown or vocabulary.is_harmless(heading)):
+            continue
+        cells = export.column(at)
+        words = Counter(cell for cell in cells if not is_nothing(cell))
+        if not 1 < len(words) <= _MAX_STATUSES or max(words.values()) < _USUAL_SHARE * words.total():
+            continue
+        is_of_product = len(set(zip(products, cells, strict=True))) == len(set(products))
+        is_worded = all(len(word) > 2 and not any(map(str.isdigit, word)) for word in words)
+        if is_worded and not is_of_product and None in map(vocabulary.kind_of_status, words):
             found.append(at)
     return found
 

@@ -1,6 +1,7 @@
 """`imported.json`: what the importer read and wrote, so that `update` can tell it from the user's edits."""
 
 import datetime
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,8 @@ from fashionsim.io.saving import write_text
 MANIFEST_FILE = "imported.json"
 _MAX_BYTES = 4 * limits.MAX_FILE_BYTES
 _REPEATABLE_ROLES = ("status", "type", "ignore")
+_ALIKE = 0.7
+"""Exports are of one kind if they share so much of the longer one's headings."""
 
 
 class Remembered(BaseModel):
@@ -29,6 +32,8 @@ class Remembered(BaseModel):
     keep: list[str] = []
     skip: list[str] = []
     unit_sizes: dict[str, float] = {}
+    headings: list[str] = []
+    """Its `Export.heading_digests`."""
 
 
 class Manifest(BaseModel):
@@ -103,7 +108,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 def recall(export: Export, request: Request, remembered: dict[str, Remembered]) -> Remembered:
     """Add the request's flags to those remembered for these headings, and apply them to the export."""
-    flags = remembered.setdefault(export.signature, Remembered())
+    flags = remembered[export.signature] = remembered.get(export.signature) or _inherited(export, remembered)
+    flags.headings = export.heading_digests
     roles = {role for role, _ in export.given if role not in _REPEATABLE_ROLES}
     places = {at for _, at in export.chosen()}
     earlier = [
@@ -118,3 +124,21 @@ def recall(export: Export, request: Request, remembered: dict[str, Remembered]) 
     flags.skip = [*dict.fromkeys([*(each for each in flags.skip if each not in request.keep), *request.skip])]
     flags.unit_sizes |= request.unit_sizes
     return flags
+
+
+def _inherited(export: Export, remembered: Mapping[str, Remembered]) -> Remembered:
+    """A till's new release adds, drops or moves a column. The flags still hold, except those by number."""
+    ours = set(export.heading_digests)
+
+    def likeness(flags: Remembered) -> float:
+        return len(ours.intersection(flags.headings)) / max(len(ours), len(flags.headings), 1)
+
+    nearest = max(reversed([*remembered.values()]), key=likeness, default=Remembered())
+    if likeness(nearest) < _ALIKE:
+        return Remembered()
+    columns = [
+        (role, name)
+        for role, name in nearest.columns
+        if not name.isdecimal() and export.place_of(name) is not None
+    ]
+    return nearest.model_copy(update={"columns": columns}, deep=True)

@@ -50,11 +50,13 @@ class Pricing:
 
     `places` has the columns to read, under these keys:
         price or gross: The value of one unit, or of the line, before discounts.
+        list_price: The price of one unit where `price` is blank, as it is for goods not on offer.
         net: The line's total after its own discount. Without it, `discount` is taken off.
         tax: The tax, which `Pricing.tax` says how to treat.
         cost or line_cost: The cost of one unit, or of the line.
         stated: The line's total that the takings are shown beside.
         order_discount, order_subtotal, order_total, shipping: The order's figures, on any of its rows.
+        till_discount: The order's discount, for a sale in person that has none under `order_discount`.
     """
 
     places: dict[str, int] = field(default_factory=dict)
@@ -222,6 +224,7 @@ class _Reconciler:
         pricing.is_checked_by_order = bool(of_orders) and (
             not stated or not set(agreeing).isdisjoint(of_orders.values())
         )
+        places |= {role: roles[role] for role in ("till_discount", "list_price") if role in roles}
         if places.keys() & _ORDER_TOTALS and "shipping" in roles:
             places["shipping"] = roles["shipping"]
         takings = self._sample.figures[final] if final else net
@@ -336,7 +339,10 @@ class _Reconciler:
             if role == "net":
                 # Beside an item's subtotal, a net amount that nothing explains is a payout after fees.
                 is_explained = self._mostly(self._fits(role, net), known, 0.5)
-                if is_explained or (self._source in ("price", "gross") and "amount" not in self._roles):
+                has_charges = self._mostly(self._fits(role, net) & ~is_exact & (stated > gross), known, 0.5)
+                has_charges = has_charges or self._mostly(stated > gross + 0.011, known)
+                is_alone = self._source in ("price", "gross") and "amount" not in self._roles
+                if (is_explained or is_alone) and not has_charges:
                     return role
             elif self._discount and reading.discount != "none":
                 if reading.discount != "order" and self._mostly(is_exact, known & (net < gross)):

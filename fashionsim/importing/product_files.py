@@ -178,7 +178,8 @@ def _products(rows: list[TableRow], columns: ProductColumns) -> list[ProductRow]
 
 
 def _title(row: TableRow) -> str:
-    return row.identifier("name").replace("\xa0", " ")  # nobody could type a non-breaking space in an action
+    title = vocabulary.without_entities(row.identifier("name"))
+    return title.replace("\xa0", " ")  # nobody could type a non-breaking space in an action
 
 
 def _link_parents(products: list[ProductRow]) -> None:

@@ -81,6 +81,7 @@ class Findings:
     """What an import did. Iterating gives the lines to print."""
 
     read: list[str] = field(default_factory=list)
+    totals: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     warning: list[str] = field(default_factory=list)
@@ -88,7 +89,8 @@ class Findings:
 
     def __iter__(self) -> Iterator[str]:
         for kind, lines in vars(self).items():
-            yield from (f"{kind.replace('_', ' ')}: {line}" for line in dict.fromkeys(lines))
+            for line in dict.fromkeys(lines):
+                yield from f"{kind.replace('_', ' ')}: {line}".split("\n")
 
 
 class RedactedProblems(Problems):

@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
@@ -24,6 +25,7 @@ from fashionsim.importing.line_kinds import KindReader
 from fashionsim.importing.manifest import Remembered, recall
 from fashionsim.importing.money import Pricing, reconcile
 from fashionsim.importing.request import Findings, Request
+from fashionsim.importing.totals import OwnTotal
 from fashionsim.importing.vocabulary import LineKind
 from fashionsim.io.cells import DateReader, UnknownOrder, UnsettledDates, is_date, is_number, split_time
 from fashionsim.io.files import MB
@@ -41,31 +43,13 @@ _TAX_ADDED_IN = ("USD", "CAD", "")
 """Amazon adds tax to the price in these currencies, and includes it in all others."""
 _CHECKED_ONLY = ("stated", "order_subtotal", "order_total", "shipping", "tax", "cost", "line_cost")
 """A wrong cell in one of these columns does not make its row bad."""
-_DESCRIBED = {
-    "sku": "product",
-    "price": "unit price",
-    "gross": "line price",
-    "net": "line total",
-    **{
-        role: role.replace("_", " ")
-        for role in [
-            "date",
-            "order",
-            "name",
-            "variant",
-            "listing",
-            "units",
-            "base_units",
-            "discount",
-            "order_discount",
-            "tax",
-            "cost",
-            "line_cost",
-            "status",
-            "order_status",
-            "type",
-        ]
-    },
+_DESCRIBED = {"sku": "product", "price": "unit price", "gross": "line price", "net": "line total"}
+_DESCRIBED |= {
+    role: role.replace("_", " ")
+    for role in (
+        *("date", "order", "name", "variant", "listing", "units", "base_units", "status", "order_status"),
+        *("type", "discount", "order_discount", "till_discount", "tax", "cost", "line_cost"),
+    )
 }
 
 
@@ -76,7 +60,8 @@ class SalesReader:
         labels: The ways in which the lines name their products.
         first_rows: Where each day is first written, for messages.
         names: A number for each currency and channel, where 0 stands for none.
-        stated: For each file, its name, the heading of its own total, and whether that is of orders.
+        own_totals: For each file, the column that its takings are checked against.
+        new_layouts: The files whose headings are unlike those of the folder's earlier exports.
         symbol: The currency sign that the figures have, if any.
         unit_sizes: The sizes of units of measure that flags have given, now or earlier.
     """
@@ -86,10 +71,12 @@ class SalesReader:
     ) -> None:
         """`remembered` is how each kind of export was read before, and gains how these are."""
         self._request, self._ledger, self._remembered, self._findings = request, ledger, remembered, findings
+        self._earlier = set(remembered)
+        self.new_layouts: list[Export] = []
         self.labels = Labels()
         self.first_rows: dict[int, str] = {}
         self.names = {"": 0}
-        self.stated: list[tuple[str, str, bool]] = []
+        self.own_totals: list[OwnTotal] = []
         self.symbol = ""
         self.unit_sizes: dict[str, float] = {}
 
@@ -103,6 +90,7 @@ class SalesReader:
         problems.raise_any()
 
     def _read(self, export: Export) -> None:
+        self.new_layouts += [export] * bool(self._earlier and export.signature not in self._earlier)
         flags = recall(export, self._request, self._remembered)
         request = replace(self._request, keep=flags.keep, skip=flags.skip)
         self.unit_sizes |= flags.unit_sizes
@@ -135,7 +123,7 @@ class SalesReader:
             ("order_subtotal", "order_total") if pricing.is_checked_by_order else ("stated", "net", "gross")
         )
         heading = next((stream.headings[key] for key in totals if key in positions), "")
-        self.stated.append((export.name, heading, pricing.is_checked_by_order))
+        self.own_totals.append(OwnTotal(export.name, heading, pricing.is_checked_by_order))
         self._describe(export, layout, stream, self._ledger.lines - before)
         self._note(export, layout, reader)
         self._findings.assumed += [f"{export.name}: {assumption}" for assumption in pricing.assumed]
@@ -203,7 +191,9 @@ class _LineReader:
         self.weeks_end = vocabulary.is_week_end(stream.headings.get("date", ""))
         self.locations = set[str]()
         parsers: dict[str, Callable[[TableRow, str], float]] = {
-            **dict.fromkeys(("price", "gross", "net", "order_discount"), _money),
+            **dict.fromkeys(
+                ("price", "list_price", "gross", "net", "order_discount", "till_discount"), _money
+            ),
             **dict.fromkeys(_CHECKED_ONLY, _money_or_nothing),
             **dict.fromkeys(("units", "base_units", "unit_size", "returned"), _signed_units),
             "discount": self._discount,
@@ -222,6 +212,10 @@ class _LineReader:
         if not rows:
             return {}
         read = {role: reader.read(rows) for role, reader in self._readers.items()}
+        if "list_price" in read and "price" in read:
+            read["price"] = np.where(np.isnan(read["price"]), read["list_price"], read["price"])
+        if "till_discount" in read:
+            read["order_discount"] = np.fmax(abs(read["till_discount"]), abs(read.get("order_discount", 0.0)))
         kinds = self._kinds.read(rows, read.get("units", np.ones(len(rows))))
         entries |= {"kind": kinds.of_line, "order_kind": kinds.of_order, "label": self._labels.read(rows)}
         entries |= self._tickets(rows) | self._figures(read, _or_zero(kinds.units))
@@ -230,6 +224,10 @@ class _LineReader:
             _take_off_returns(
                 entries, np.nan_to_num(abs(read["returned"] / np.where(kinds.units, kinds.units, 1)))
             )
+        if any(key.startswith("type") for key in self._kinds.places):
+            entries["repaid"] = np.full(len(rows), math.nan)
+            for index in np.flatnonzero(kinds.of_line == LineKind.REPAYMENT).tolist():
+                entries["repaid"][index] = self._repaid(rows.row(index))
         is_return = entries["units"] < 0
         for key in ("kind", "order_kind"):  # a return that is marked as refunded is still the return
             entries[key] = entries[key].astype(np.int8)
@@ -246,6 +244,14 @@ class _LineReader:
         self.rows += len(rows)
         read = {role: reader.read(rows) for role, reader in self._readers.items()}
         return read | {"label": self._labels.read(rows)} | self._tickets(rows)
+
+    def _repaid(self, row: TableRow) -> float:
+        """A refund's sum, which may stand under any heading: its line's figure, or else its largest debit."""
+        sums = [abs(_money_or_nothing(row, role)) for role in ("net", "gross", "stated")]
+        for cell in filter(is_number, row.cells):
+            with suppress(ValueError):
+                sums.append(-self._stream.numbers.read(cell.strip()))
+        return max((each for each in sums if each > 0), default=math.nan)
 
     def _without_bad_rows(self, rows: Rows, entries: Columns) -> Columns:
         if not self._stream.bad_rows:
@@ -381,8 +387,9 @@ def _take_off_returns(entries: Columns, share: Floats) -> None:
     """`share` is how much of each line a column of returned quantities says came back."""
     is_whole = share >= 1
     entries["kind"] = np.maximum(entries["kind"], is_whole * LineKind.REFUNDED)
+    entries["returned"] = np.where(is_whole, 0, share)
     for name in entries.keys() & {"units", "net", "tax"}:
-        entries[name] = entries[name] * np.where(is_whole, 1, 1 - share)
+        entries[name] = entries[name] * (1 - entries["returned"])
 
 
 def _or_zero(values: Floats) -> Floats:

@@ -47,6 +47,7 @@ from fashionsim.importing.demand import (
 )
 from fashionsim.importing.identity import Known, Label, Usage
 from fashionsim.importing.incoming import Incoming
+from fashionsim.importing.layout import layout_of
 from fashionsim.importing.ledger import Ledger, open_ledger
 from fashionsim.importing.manifest import Manifest, read_manifest
 from fashionsim.importing.products import Row
@@ -60,6 +61,8 @@ from fashionsim.io.table_writing import Cells, amend_table, write_table
 from fashionsim.io.toml import MAX_TOML_BYTES, parse_toml
 from fashionsim.io.transactions import recover
 
+_MIN_STRANGERS = 3
+"""Fewer products than this may well all be new."""
 _HISTORY_BLOCKS = 50
 """The folder's sales go into the ledger so many blocks at a time."""
 
@@ -142,6 +145,7 @@ class _Update:
                 Context(catalog.names, known, self._days, currency),
                 findings,
             )
+            self._require_known_products(demand, known)
             sold, is_newer = self._update_sales(demand)
             sellers = {product: seller for product, seller in demand.sellers.items() if product in sold}
             kits = {product: name for product, name in demand.kits.items() if product not in known}
@@ -246,7 +250,7 @@ class _Update:
         if week is not None:
             date = last if last in manifest.weeks else week + 6
             sums, had = demand.sums(range(week, week + 7)), self._units_between(week, week + 6)
-        elif manifest.last_tickets and demand.tickets(last):
+        elif manifest.last_tickets and self._numbers_orders_alike(demand):
             date, sums, had = last, demand.sums([last], manifest.last_tickets), {}
         else:
             date, sums, had = last, demand.sums([last]), manifest.last_units
@@ -255,6 +259,26 @@ class _Update:
             for product, (units, price) in sums.items()
         )
         return [(date_of(date), product, more, price, None) for product, more, price in rows if more > 0]
+
+    def _numbers_orders_alike(self, demand: Demand) -> bool:
+        """Another kind of export may give the last day's orders other numbers."""
+        tickets = demand.tickets(self._last)
+        is_known = not set(tickets).isdisjoint(self._manifest.last_tickets)
+        return bool(tickets) and (is_known or not demand.new_layouts)
+
+    def _require_known_products(self, demand: Demand, known: Container[str]) -> None:
+        """Another kind of export may name the same goods by other codes, which would double them all."""
+        if len(demand.sellers) < _MIN_STRANGERS or any(each in known for each in demand.sellers):
+            return
+        for export in demand.new_layouts[:1]:
+            roles = layout_of(export).roles
+            at = roles.get("sku", roles.get("name"))
+            if at is not None and {"product", "sku", "name"}.isdisjoint(dict(export.given)):
+                raise export.refusal(
+                    f"the folder has none of its {some_products(list(demand.sellers))}: add --column"
+                    " product=HEADING for the column that names them as products.csv does, or"
+                    f" {export.flag('sku' if 'sku' in roles else 'name', at)} if they are all new"
+                )
 
     def _update_sales(self, demand: Demand) -> tuple[set[str], bool]:
         """Returns the products of the rows that it adds, and whether those extend the folder's end."""

@@ -1,5 +1,6 @@
 """What the words in an export's cells and unknown headings say about whether a line is a sale."""
 
+import html
 import re
 import unicodedata
 from enum import IntEnum
@@ -34,16 +35,25 @@ class LineKind(IntEnum):
     """A return that matches no sale."""
     DISCOUNT = 19
     """A line of its own that takes money off its order."""
+    REPAYMENT = 20
+    """A refund that names its order, but no quantity."""
+
+
+# Indian scripts and Thai write vowels as marks, which `\w` leaves out.
+_WORD = re.compile(r"[\w\u0900-\u0e7f]+")
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_ENTITY = re.compile(r"&(?:amp|quot|apos|lt|gt|nbsp|#\d{2,6}|#x[\da-fA-F]{2,5});")
 
 
 def _any_of(pattern: str) -> re.Pattern[str]:
     """White space separates the alternatives, and `_` stands for a space within one."""
-    return re.compile("|".join(pattern.split()).replace("_", " "), re.IGNORECASE)
+    alternatives = unicodedata.normalize("NFKC", pattern).split()
+    return re.compile("|".join(alternatives).replace("_", " "), re.IGNORECASE)
 
 
 def words_of(text: str) -> list[str]:
-    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("İ", "I")
+    return _WORD.findall(_CAMEL_CASE.sub(" ", text).casefold().replace("_", " "))
 
 
 def _is_whole_match(pattern: re.Pattern[str], text: str) -> bool:
@@ -84,7 +94,8 @@ _CANCELLED = _any_of(
     annul(?:ée?|lat[oa]|e?rad|leret) cancelad[oa] anulad[oa] geannuleerd anulowan[aeoy] zrušen[aoáý]?
     peru(?:ute)?ttu avbruten
     makulerad törölve anulat[aă]? otkazano ακυρ\w+ ملغ\w* מבוטל kansellert iptal (?:di)?batal(?:kan)? hủy huỷ
-    отмен\w+ скасован\w+ \w*キャンセル\w* \w*取消\w* \w*취소\w* ยกเล\w*"""
+    отмен\w+ скасован\w+ \w*キャンセル\w* \w*取消\w* \w*취소\w* ยกเลิก\S* 不成立 रद्द لغو
+    atšauktas? atcelts tühistatud preklicano stornirano sztornó\w* отказан\w* анулиран\w*"""
 )
 _VOID = _any_of(r"void(?:ed)?")
 _REFUND = _any_of(
@@ -94,7 +105,7 @@ _REFUND = _any_of(
 )
 _PARTLY = _any_of(r"partial(?:ly)? partly part teilweise partiellement parcial(?:mente)? parzialmente")
 _NOT_FINAL = _any_of(r"not non no nicht delivery attempt request(?:ed)? denied can may pode puede")
-_APPROVED = _any_of(r"approved accepted completed? disetujui aprovad[oa] aprobad[oa]")
+_APPROVED = _any_of(r"approved accepted completed? disetujui aprovad[oa] aprobad[oa] thuận \S*ยอมรับแล้ว")
 _SALE = _any_of(
     r"""sales? sold sell invoiced? orders? ordered verkauf vente venta venda vendita verkoop penjualan
         продажа"""
@@ -109,7 +120,8 @@ _IN_ORDER = _any_of(
     exchange bezahlt abgeschlossen versendet versandt geliefert offen bearbeitung payée? terminée? livrée?
     expédiée? pagad[oa] completad[oa] entregad[oa] enviad[oa] cerrad[oa] pendiente pago concluído entregue
     completato pagato spedito consegnato betaald voltooid verzonden selesai (?:di)?kirim terkirim diterima tất
-    bayar enviar comprador giao chuyển"""
+    bayar enviar comprador giao chuyển nhận chờ hoàn_thành released deferred 已?完成 運送中 [待已]出貨 已送達
+    尚未付款 สำเร็จ\S* (?:การ|ที่ต้อง)จัดส่ง จัดส่ง(?:สำเร็จ)?แล้ว ผู้ซื้อได้รับ\S* ยังไม่ชำระ"""
 )
 # These match a whole status or type, except that a movement may be part of one.
 _UNFINISHED = _any_of(r"(?:wc_)?(?:trash|deleted|(?:checkout_)?draft|expired|saved|parked|quote|estimate)")
@@ -121,10 +133,23 @@ _MOVEMENT = _any_of(
     (?:goods|stock)_(?:in|received|receipt|count) opening_(?:stock|balance) shipping_label fees? einkauf
     wareneingang umlagerung inventur achat compra traspaso ajuste merma"""
 )
+_PAYMENT_EVENT = _any_of(r"holds? claims? disputes? chargebacks? retrocharge reserves? liquidations?")
 _HAS_MOVEMENT = re.compile(rf"(?<!bank )\b(?:{_MOVEMENT.pattern})\b")
 _STATUS_HEADING = _any_of(
     r"""\w*status\w* statut estado stato situação durum\w* stav állapot\w* статус κατάσταση \w*حالة \w*状态
-    \w*狀態 \w*ステータス \w*상태 thái สถานะ\w*"""
+    \w*狀態 \w*ステータス \w*상태 thái สถานะ\S*
+    tila būsena būklė stāvoklis olek staatus stanje stare staða tilstand
+    toestand zustand état estat situación estatus
+    стан състояние состояние מצב \u05e1\u05d8\u05d8\u05d5\u05e1 وضعیت स्थिति 状況"""
+)
+_STAGE_HEADING = _any_of(r"state stage outcome result stan hali")
+"""These may be a status, or something else such as a part of a country."""
+_HARMLESS_HEADING = _any_of(
+    r"""country city town region province area state payment method paid tender cash card brand group class
+    gender segment source notes? comments? user seller server waiter table terminal register device currency
+    pago pagamento paiement règlement zahl\w+ betal\w+ pembayaran toán ödeme płatnoś\w+ maksu\w+ оплат\w+
+    \w*支[払付]\w* \w*付款\w* 결제\w* país pays land región région ciudad cidade città ville stadt vendeur
+    vendedor verkäufer género catégorie"""
 )
 _TYPE_HEADING = _any_of(r"types? typ tipo kind action activity reason movement operation")
 _OTHER_STATUS = _any_of(
@@ -192,8 +217,8 @@ def kind_of_status(status: str) -> LineKind | None:
         return LineKind.SOLD if is_open else LineKind.PARTLY_REFUNDED if is_partial else LineKind.REFUNDED
     if _is_whole_match(_UNFINISHED, status):
         return LineKind.CANCELLED
-    is_known = not words or any(_SALE.fullmatch(word) or _IN_ORDER.fullmatch(word) for word in words)
-    return LineKind.SOLD if is_known else None
+    is_known = any(_SALE.fullmatch(each) or _IN_ORDER.fullmatch(each) for each in (*words, " ".join(words)))
+    return LineKind.SOLD if is_known or not words else None
 
 
 def kind_of_refund(text: str) -> LineKind:
@@ -212,6 +237,11 @@ def kind_of_type(text: str, has_sales: bool) -> LineKind | None:
     return LineKind.MOVEMENT if _HAS_MOVEMENT.search(_phrase(text)) else kind_of_status(text)
 
 
+def is_payment_event(text: str) -> bool:
+    """Whether a type is like `Hold` or `Claim`, whose row repeats the goods of an order."""
+    return any(map(_PAYMENT_EVENT.fullmatch, words_of(text)))
+
+
 def is_sale_type(text: str) -> bool:
     return any(map(_SALE.fullmatch, words_of(text))) and kind_of_type(text, True) == LineKind.SOLD
 
@@ -225,6 +255,20 @@ def is_transaction_type(text: str) -> bool:
 def is_cancellation(text: str) -> bool:
     """Whether a cell is a word for cancelled or voided, and nothing else."""
     return len(text) < 20 and any(_is_whole_match(pattern, text) for pattern in (_CANCELLED, _VOID))
+
+
+def is_return(text: str) -> bool:
+    """Whether a cell is a word for returned or refunded, and nothing else."""
+    return _is_whole_match(_REFUND, text)
+
+
+def may_be_stage(heading: str) -> bool:
+    return _is_whole_match(_STAGE_HEADING, heading)
+
+
+def is_harmless(heading: str) -> bool:
+    """Whether a heading is known to say nothing of a line's being a sale."""
+    return is_calendar(heading) or any(map(_HARMLESS_HEADING.fullmatch, words_of(heading)))
 
 
 def may_be_status(heading: str) -> bool:
@@ -243,6 +287,11 @@ def kind_of_line_type(text: str, has_sale_lines: bool) -> LineKind:
     if words == ["payment"] or (has_sale_lines and words == ["sale"]):
         return LineKind.SUMMARY
     return kind_of_name(text)
+
+
+def without_entities(text: str) -> str:
+    """Etsy and WooCommerce write some titles as HTML, with `&amp;` and `&#39;`."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
 def without_void_mark(name: str) -> str:

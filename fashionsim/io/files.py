@@ -27,7 +27,7 @@ _ENCODINGS = (
 )
 # chardet reads some French lists as Russian, so cp1251 is offered only after a run of non-ASCII letters.
 _CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{3}")
-_SAMPLE_LINES = 1_000
+_SAMPLE_LINES, _CHUNK = 1_000, 8_192
 
 
 def opener(path: FilePath, max_bytes: int) -> Opener:
@@ -73,9 +73,9 @@ def encoding_of(open_file: Opener, name: str) -> str:
 
     # Encodings agree on plain ASCII, and a long file's only accent may be on its last row.
     with open_file() as file:
-        non_ascii = (line for line in file if not line.isascii() or 0 in line)
-        sample = file.readline() + b"".join(islice(non_ascii, _SAMPLE_LINES))
-        sample += file.read(-len(sample) % 4)  # or UTF-32 would end in part of a letter
+        sample = file.readline() + b"".join(islice(_non_ascii_lines(file), _SAMPLE_LINES))
+        file.seek(len(sample))  # UTF-32 has no line of plain ASCII, and must not end in part of a letter
+        sample += file.read(-len(sample) % 4) if 0 in sample else b""
     offered = (*_ENCODINGS, "cp1251") if _CYRILLIC_WORD.search(sample) else _ENCODINGS
     encoding = chardet.detect(
         sample, max_bytes=len(sample) + 1, include_encodings=offered, compat_names=False
@@ -83,6 +83,13 @@ def encoding_of(open_file: Opener, name: str) -> str:
     if encoding is None:
         raise InputError(f"{name}: is not a text file")
     return encoding
+
+
+def _non_ascii_lines(file: BinaryIO) -> Iterator[bytes]:
+    """Plain ASCII is passed over a chunk at a time, which is quicker than by lines."""
+    while chunk := file.read(_CHUNK) + file.readline():
+        if not chunk.isascii() or 0 in chunk:
+            yield from (line for line in io.BytesIO(chunk) if not line.isascii() or 0 in line)
 
 
 @contextmanager

@@ -27,7 +27,7 @@ Score = Callable[[list[str]], int]
 
 _DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 64_000
-_BLOCK_CHARACTERS = 64_000
+_BLOCK_CHARACTERS = 128_000
 _BLOCK_ROWS = 500
 _SAMPLE_ROWS = 200
 _EXCEL_HINT = re.compile(r'\ufeff*(?:"?sep=(.)"?[,;\t]*\n)?', re.IGNORECASE)

@@ -25,7 +25,7 @@ from fashionsim.io.sheets import HEADER_ROWS, Block, Sheet, Source, filled, open
 from fashionsim.io.tables import Column, Header, Search, TableRow
 from fashionsim.io.typos import holds_stray_numbers
 
-_CACHE_SIZE = 250_000
+_CACHE_SIZE, _FEW_CELLS = 250_000, 100
 _UNSEEN = -np.inf
 
 
@@ -65,10 +65,29 @@ class ColumnReader:
         if len(cache) > _CACHE_SIZE:
             cache.clear()
         values = np.fromiter(map(cache.get, cells, repeat(_UNSEEN)), np.float64, len(cells))
-        for index in np.flatnonzero(values == _UNSEEN).tolist():
+        unseen = np.flatnonzero(values == _UNSEEN)
+        if len(unseen) > _FEW_CELLS:
+            values[unseen] = self._read_new(rows, [*map(cells.__getitem__, unseen.tolist())], unseen)
+            unseen = np.flatnonzero(values == _UNSEEN)
+        for index in unseen.tolist():
             cell = cells[index]
             values[index] = cache[cell] if cell in cache else self._parse_and_cache(cell, rows.row(index))
         return values.astype(self._dtype, copy=False)
+
+    def _read_new(self, rows: Rows, cells: list[str], indices: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Parse each text at its first row, since a time of day is new on every row of an order.
+
+        It stops at a wrong cell, and leaves the rest unseen, so that problems are named in the rows' order.
+        """
+        at, value = 0, 0.0
+        for cell in dict.fromkeys(cells):
+            at = cells.index(cell, at)
+            value = self._parse_and_cache(cell, rows.row(int(indices[at])))
+            if cell not in self._cache:
+                break
+        values = np.fromiter(map(self._cache.get, cells, repeat(_UNSEEN)), np.float64, len(cells))
+        values[at] = value
+        return values
 
     def _parse_and_cache(self, cell: str, row: TableRow) -> float:
         before = len(row.table.problems)

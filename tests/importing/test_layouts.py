@@ -423,6 +423,24 @@ LAYOUTS = {
 }
 
 
+def totals_table(shop):
+    lines = [line for line in shop.said.splitlines() if line.startswith("   ")]
+    ends = [lines[0].index(word) + len(word) for word in ("units", "takings")] if lines else []
+    cells = [(line[: ends[0]], line[ends[0] : ends[1]], line[ends[1] :]) for line in lines[1:]]
+    return [
+        (*(float(each.strip().replace(",", "") or 0) for each in figures), what.strip())
+        for *figures, what in cells
+    ]
+
+
+def assert_totals_add_up(shop):
+    imported = approx([sum(shop.totals.values()), sum(shop.takings.values())], abs=0.1)
+    if table := totals_table(shop):
+        assert [sum(row[at] for row in table[:-1]) for at in (0, 1)] == imported == list(table[-1][:2])
+    else:
+        assert "the same as in the file" in shop.said
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout):
     orders = list(random_orders(random.Random(f"{layout} 1"), has_discounts=layout != "ebay_orders"))
@@ -438,6 +456,7 @@ def test_random_sales_come_back_with_no_flag_and_no_customer(tmp_path, layout):
         takings[product] += line.net
     assert shop.totals == units and shop.takings == approx(takings, abs=0.1)
     assert f"{units.total()} units and takings of" in shop.said and "do not add up" not in shop.said
+    assert_totals_add_up(shop)
     kept = shop.said + "".join(path.read_text("utf-8") for path in shop.folder.iterdir())
     assert "Quill" not in kept and EMAIL not in kept
 
@@ -448,6 +467,60 @@ EXPORTS = {
         "2025-03-14,Order,1,111,Tee,--,2,20\n2025-03-15,Order,2,222,Cap,--,1,5\n"
         "2025-03-16,Other fee,1,111,--,--,--,--\n",
         {"Tee": (2, 20), "Cap": (1, 5)},
+    ),
+    "refunds with no quantity, for an order, for one product and in part, and a hold on the money": (
+        "Date,Type,Order number,Net amount,Item title,Quantity,Item subtotal,Gross transaction amount\n"
+        "2025-03-14,Order,1,30,Mug,3,30,34\n2025-03-14,Order,2,17,Tee,2,20,20\n"
+        "2025-03-14,Order,2,4,Cap,1,5,5\n2025-03-15,Order,3,8,Mug,1,10,10\n2025-03-15,Order,4,4,Cap,1,5,5\n"
+        "2025-03-16,Refund,1,-30,--,--,--,-34\n2025-03-16,Refund,2,-4,Cap,--,--,-5\n"
+        "2025-03-16,Refund,3,-2,Mug,--,--,-2\n2025-03-16,Hold,4,-4,Cap,1,5,-5\n",
+        {"Cap": (1, 5), "Mug": (1, 10), "Tee": (2, 20)},
+    ),
+    "a refund with neither a quantity nor a sum": (
+        "Date,Type,Order,Item,Qty,Price\n2025-03-14,Sale,1,Mug,3,10\n2025-03-14,Sale,1,Tee,2,10\n"
+        "2025-03-15,Sale,2,Mug,1,10\n2025-03-16,Refund,1,Mug,,\n",
+        {"Mug": (1, 10), "Tee": (2, 20)},
+    ),
+    "a title written as HTML, and a discount given in person": (
+        "Sale Date,Item Name,Buyer,Quantity,Price,Discount Amount,Item Total,Order ID,InPerson Discount\n"
+        "03/04/25,Mum&#39;s R&D &amp; tea,b,2,20,4,40,1,\n03/05/25,Mum's R&D & tea,,1,20,0,20,2,5\n",
+        {"Mum's R&D & tea": (3, 51)},
+    ),
+    "an order's net amount with its shipping, and a refunded quantity": (
+        "Order number,Date,Item,Qty,Quantity refunded,Price,Shipping rate,Net amount\n"
+        "1,2025-03-14,Tee,2,0,9,4,22\n2,2025-03-15,Tee,2,1,9,4,13\n",
+        {"Tee": (3, 27)},
+    ),
+    "a bare name beside its variant, and no SKUs": (
+        "Date,Staff,Name,Variant,Quantity,Price,SKU\n2025-03-14,Ann,Tee,M,2,12,\n2025-03-15,Ann,Tee,M,1,12,\n",
+        {"Tee - M": (3, 36)},
+    ),
+    "prices that are the line's, with and without tax": (
+        "Date,Quantity,Description,Price before discount,Discount,Price (Gross),Price (Net),Tax\n"
+        "2025-03-14,2,Tee,30,6,24,20,4\n2025-03-15,1,Tee,12,0,12,10,2\n",
+        {"Tee": (3, 30)},
+    ),
+    "Shopee in Taiwan, where only goods on offer have a deal price": (
+        "訂單編號,訂單狀態,訂單成立日期,商品名稱,商品原價,商品活動價格,數量\n1,已完成,2025-03-14,Tee,100,90,2\n"
+        "2,不成立,2025-03-15,Tee,100,90,5\n3,運送中,2025-03-15,Tee,100,,1\n",
+        {"Tee": (3, 280)},
+    ),
+    "Shopee in Thailand": (
+        "หมายเลขคำสั่งซื้อ,สถานะการสั่งซื้อ,วันที่ทำการสั่งซื้อ,ชื่อสินค้า,ราคาขาย,จำนวน\n1,สำเร็จแล้ว,2025-03-14,Tee,90,2\n"
+        "2,ยกเลิกแล้ว,2025-03-15,Tee,90,5\n3,การจัดส่ง,2025-03-15,Tee,90,1\n",
+        {"Tee": (3, 270)},
+    ),
+    "Shopee in Vietnam": (
+        "Mã đơn hàng,Ngày đặt hàng,Trạng Thái Đơn Hàng,Tên sản phẩm,Giá ưu đãi,Số lượng,"
+        "Mã giảm giá của Shop\n1,2025-03-14,Hoàn thành,Tee,90,2,10\n2,2025-03-15,Đã hủy,Tee,90,5,0\n"
+        "3,2025-03-15,Đang giao,Tee,90,1,0\n",
+        {"Tee": (3, 260)},
+    ),
+    "Shopee in Indonesia": (
+        "No. Pesanan,Status Pesanan,Waktu Pesanan Dibuat,Nama Produk,Harga Awal,Harga Setelah Diskon,Jumlah,"
+        "Total Harga Produk\n1,Selesai,2025-03-14,Tee,50.000,46.000,2,92.000\n"
+        "2,Batal,2025-03-15,Tee,50.000,46.000,5,230.000\n",
+        {"Tee": (2, 92_000)},
     ),
     "a discount on a line of its own": (
         "Date,Receipt Number,Line Type,Quantity,Subtotal,Details,Status,Sku\n"
@@ -485,3 +558,21 @@ def test_rows_that_change_other_rows(tmp_path, case):
     (tmp_path / "export.csv").write_text(text, "utf-8")
     shop = run("new", tmp_path / "shop", "--sales", tmp_path / "export.csv")
     assert {each: (shop.totals[each], round(shop.takings[each], 2)) for each in shop.ids} == expected
+    assert_totals_add_up(shop)
+
+
+def test_the_totals_lead_from_the_files_own_to_those_imported(tmp_path):
+    (tmp_path / "export.csv").write_text(
+        "Date,Order,Item,Qty,Returned quantity,Price,Order discount,Status\n2025-03-14,1,Mug,4,1,10,0,Paid\n"
+        "2025-03-14,1,Postage,1,0,3,0,Paid\n2025-03-15,2,Mug,5,0,10,0,Cancelled\n"
+        "2025-03-15,3,Mug,2,0,10,2,Paid\n2025-03-16,4,Mug,-7,0,10,0,Paid\n"
+    )
+    assert totals_table(run("new", tmp_path / "shop", "--sales", tmp_path / "export.csv")) == [
+        (5, 43, "in the file, as quantity times price"),
+        (-5, -50, "without cancelled lines"),
+        (-1, -3, "without lines of shipping"),
+        (7, 70, "without returns that match no sale, which the file has below 0"),
+        (-1, -10, "less returned quantities"),
+        (0, -2, "less discounts"),
+        (5, 48, "imported"),
+    ]

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,10 @@ def products(text):
         ("Item,Qty,Price,Status", ["a,2,10,Paid", "a,5,10,Maksettu"], "--column ignore", 21, 10),
         ("Item,Qty,Price,Tila", ["a,2,10,OK", "a,5,10,Storniert"], "--column status", 6, 10),
         ("Item,Qty,Price,Move", ["a,2,10,Sale", "a,50,10,Transfer in"], "--column type", 6, 10),
-        ("Item,Qty,Price,訂單狀態", ["a,2,10,完成", "a,5,10,已取消訂單"], "--column status", 6, 10),
+        ("Item,Qty,Price,交易狀態", ["a,2,10,完成", "a,5,10,已取消訂單"], "--column status", 6, 10),
+        ("Item,Qty,Price,Būsena", ["a,2,10,Įvykdytas", "a,5,10,Atšauktas"], "--column status", 6, 10),
+        ("Item,Qty,Price,Durum", ["a,2,10,Teslim Edildi", "a,5,10,İptal Edildi"], "--column status", 6, 10),
+        ("Item,Qty,Price,Kind", ["a,2,10,Sale", "a,5,10,Return"], "--column type", 6, 10),
         ("Item,Qty,Price", ["a,2,46.000"], "--decimal-point", 6, 46),
         ("Item,Amount", ["a,2"], "--column units", 6, 1),
         ("Item,Amount", ["a,2"], "--column amount", 3, 2),
@@ -51,6 +55,29 @@ def test_a_refusals_flag_gives_the_right_import_and_is_remembered(header, rows, 
     shop = run("new", "shop", *sales(header, *rows), *words[: 1 + ("decimal" not in flag)])
     assert shop.totals == {"a": units} and shop.of("price") == {"a": price}
     assert run("update", "shop", *sales(header, *rows, first=3)).takings == {"a": 2 * units * price}
+
+
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [
+        ("Item,Qty,Price,მდგომარეობა", []),
+        ("Eitem,Nifer,Pris,Cyflwr", ["--column", "product=Eitem", "--column", "units=Nifer"]),
+    ],
+)
+def test_a_status_in_an_unknown_language_is_asked_about_without_showing_its_cells(header, flags):
+    export = (*sales(header, "a,1,10,Cwblhawyd", "a,1,10,Cwblhawyd", "a,5,10,Canslwyd"), *flags)
+    said = refused("new", "shop", *export)
+    assert "Canslwyd" not in said
+    export += (*hint(said, "--column status"),)
+    assert "--skip" in refused("new", "shop", *export)
+    assert run("new", "shop", *export, "--skip", "Canslwyd").totals == {"a": 6}
+
+
+@pytest.mark.parametrize("heading", ["Método de pago", "Familia de artículos"])
+def test_a_way_to_pay_or_a_group_of_products_is_no_status(heading):
+    last = "a,1,Tarjeta" if "pago" in heading else "b,1,Bebidas"
+    shop = run("new", "shop", *sales(f"Item,Qty,{heading}", "a,1,Efectivo", "a,1,Efectivo", last))
+    assert sum(shop.totals.values()) == 9
 
 
 def test_several_units_of_measure_need_their_sizes():
@@ -186,6 +213,60 @@ def test_a_file_that_is_cut_anywhere_in_a_row_is_never_misread():
             assert "row 31 has no line break at its end, and looks cut short" in refused(
                 "new", "shop", *export
             )
+
+
+@pytest.mark.parametrize(
+    ("heading", "usual", "last", "is_cut"),
+    [
+        ("Price", "12.50", "1", True),
+        ("Price", "12.50", "14.5", True),
+        ("Price", "12.50", "1,014.75", False),
+        ("Price", "12.99", "15", False),
+        ("Status", "Cancelled", "Canc", True),
+    ],
+)
+def test_a_new_products_last_cell_is_cut_if_it_lacks_the_form_of_its_column(heading, usual, last, is_cut):
+    export = sales(f"SKU,Qty,{heading}", f"a,1,{usual}", days=30)
+    with Path("sales.csv").open("a") as file:
+        file.write(f'2024-03-30,b,2,"{last}"')
+    said = refused("new", "shop", *export) if is_cut else run("new", "shop", *export).said
+    assert ("looks cut short" in said) == is_cut
+
+
+def test_a_footer_with_no_line_break_is_not_a_cut_row():
+    export = sales("Qty,Price,SKU", "1,10,a")
+    with Path("sales.csv").open("a") as file:
+        file.write("\n3,record(s) downloaded\nSeller ID : mugs")
+    assert "cut short" not in run("new", "shop", *export).said
+
+
+def test_flags_are_remembered_when_an_export_gains_a_column():
+    flags = ("--column", "price=Each", "--tax-included", "--skip", "Staff")
+    run("new", "shop", *sales("Item,Qty,Each,VAT,Channel", "a,2,12,4,Shop", "a,9,12,18,Staff"), *flags)
+    later = sales("Till,Item,Qty,Each,VAT,Channel", "x,a,2,6,2,Shop", "x,a,9,6,9,Staff", first=3)
+    assert run("update", "shop", *later).takings == approx({"a": 60 + 30})
+
+
+def test_another_kind_of_export_does_not_repeat_the_last_day_under_other_order_numbers():
+    run("new", "shop", *sales("Order,SKU,Qty", "7,a,2"))
+    assert run("update", "shop", *sales("Receipt,Code,Units", "R-1,a,2", first=2)).totals == {"a": 10}
+
+
+def test_another_kind_of_export_that_names_no_known_product_is_asked_about():
+    run("new", "shop", *sales("SKU,Qty", "a,1", "b,1", "c,1"))
+    later = sales("Barcode,Ours,Units", "51,a,1", "52,b,1", "53,c,1", first=3)
+    said = refused("update", "shop", *later)
+    assert "--column product=HEADING" in said
+    shutil.copytree("shop", "other")
+    assert run("update", "shop", *later, "--column", "product=Ours").totals == dict.fromkeys("abc", 6)
+    assert len(run("update", "other", *later, *hint(said, "--column sku")).ids) == 6
+
+
+def test_a_folders_product_with_html_in_its_name_stays_one():
+    Path("shop").mkdir()
+    Path("shop/products.csv").write_text("product,price,cost\nA &amp; B,10,5\n")
+    Path("shop/sales.csv").write_text("date,product,units\n2024-02-28,A &amp; B,1\n2024-02-29,A &amp; B,1\n")
+    assert run("update", "shop", *sales("Item,Qty,Price", "A &amp; B,1,10")).totals == {"A &amp; B": 5}
 
 
 def test_lines_in_another_currency_keep_only_their_units():
