@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bench import commands, generated_shops, history, load, results, server, speed, timing
+from fashionsim.kernels.runtime.jit import HAS_AVX512
 
 
 def machine():
@@ -18,6 +19,7 @@ def machine():
     return [
         {
             "processor": processor,
+            "SIMD": "AVX-512" if HAS_AVX512 else "no AVX-512",
             "cores": speed.CORES,
             "software": f"Python {platform.python_version()}, {versions}",
         }

@@ -28,7 +28,7 @@ from fashionsim.batch.threads import usable_cores
 from fashionsim.history.loader import load_scenario
 from fashionsim.history.scenario import Products
 from fashionsim.kernels.runtime.network import HIDDEN
-from fashionsim.kernels.runtime.simd import lane_sum, multiply_add, sqrt
+from fashionsim.kernels.runtime.simd import double, lane_sum, multiply_add, single, sqrt
 from fashionsim.kernels.runtime.wide import WIDTH, full
 
 PRODUCTS, DAYS, HORIZON, LEAD, PACK, LIFE, COVER = 200, 730, 91, 3, 6, 7, 5
@@ -44,7 +44,7 @@ PATHS = {
 }
 """Each is a function of bench/timing.py, with its arguments but for the seconds."""
 # Counted in kernels/history, for one product and one day of `supermarket`.
-COVER_OPERATIONS, HEURISTIC_ROOTS, HEURISTIC_DIVISIONS = 45, 8, 4
+COVER_OPERATIONS, HEURISTIC_ROOTS, HEURISTIC_DIVISIONS = 45, 12, 13
 
 
 def even_shop(folder):
@@ -75,7 +75,7 @@ def resized(shop, products, days, **settings):
 
 
 def episodes(sim, policy, seconds):
-    """A lap of whole episodes, in product-days a second."""
+    """A trial of whole episodes, in product-days a second."""
 
     def work():
         sim.begin(0)
@@ -136,16 +136,17 @@ def against_jax(shop, effort):
 
 @numba.njit(nogil=True)
 def _chains(kind, rounds, seed):
-    """Independent chains of one kind of operation, four to a round or, mixed, eight.
+    """Independent chains of one kind of operation, four to a round or, mixed, eight, to keep every unit busy.
 
-    It keeps every unit busy.
+    Roots and divisions are in float32, as the heuristic's are.
     """
     a, b, c, d, x = full(seed), full(seed + 1), full(seed + 2), full(seed + 3), full(seed / 4)
     e, f, g, h = a, b, c, d
+    p, q, r, s, y = single(a), single(b), single(c), single(d), single(x)
     for _ in range(rounds if kind == "root" else 0):
-        a, b, c, d = sqrt(a + x), sqrt(b + x), sqrt(c + x), sqrt(d + x)
+        p, q, r, s = sqrt(p + y), sqrt(q + y), sqrt(r + y), sqrt(s + y)
     for _ in range(rounds if kind == "division" else 0):
-        a, b, c, d = x / a, x / b, x / c, x / d
+        p, q, r, s = y / p, y / q, y / r, y / s
     for _ in range(rounds if kind == "multiply-add" else 0):
         a, b, c, d = (
             multiply_add(a, x, x),
@@ -161,11 +162,11 @@ def _chains(kind, rounds, seed):
             multiply_add(d, x, x),
         )
         e, f, g, h = e + x, f + x, g + x, h + x
-    return lane_sum(a + b + c + d + e + f + g + h)
+    return lane_sum(a + b + c + d + e + f + g + h + double(p + q + r + s))
 
 
 def peak(kind, seconds):
-    """A trial of the most float64 operations a second that all cores can do."""
+    """A trial of the most operations a second that all cores can do."""
     pool, rounds = ThreadPoolExecutor(usable_cores()), 1_000_000
 
     def work():
@@ -195,7 +196,7 @@ def against_limits(effort):
     limits = [
         (f"{COVER_OPERATIONS} operations", speeds["mixed"] / COVER_OPERATIONS),
         (
-            f"{HEURISTIC_ROOTS} roots and {HEURISTIC_DIVISIONS} divisions",
+            f"{HEURISTIC_ROOTS} float32 roots and {HEURISTIC_DIVISIONS} divisions",
             1 / (HEURISTIC_ROOTS / speeds["root"] + HEURISTIC_DIVISIONS / speeds["division"]),
         ),
         (f"{weights} float32 multiply-adds", 2 * speeds["multiply-add"] / weights),
@@ -297,11 +298,11 @@ def one_wide_episode(shop, effort):
 
     rows = []
     for name in (POLICY, "heuristic", "sim.step"):
-        laps = {
+        trials = {
             threads: stepping(sim) if name == "sim.step" else episodes(sim, name, effort.seconds)
             for threads, sim in sims.items()
         }
-        speeds = interleave(laps, effort.rounds)
+        speeds = interleave(trials, effort.rounds)
         one, every = speeds[1], speeds[usable_cores()]
         rows.append(
             {

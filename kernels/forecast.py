@@ -210,9 +210,12 @@ def chance_above(units: Floats, mean: Floats, deviation: Floats, skew: Floats) -
 
 
 @stage
-def normal_score(probability: Lanes) -> Lanes:
-    """The standard normal quantile, by Tukey's lambda curve, which takes only square roots."""
-    return 5.45 * (sqrt(sqrt(sqrt(probability))) - sqrt(sqrt(sqrt(1.0 - probability))))
+def normal_score(below: Lanes, above: Lanes) -> Lanes:
+    """The standard normal quantile with these chances on either side, by Tukey's lambda curve.
+
+    That takes only square roots. Both chances are given, since in float32 a small one is lost beside 1.
+    """
+    return 5.45 * (sqrt(sqrt(sqrt(below))) - sqrt(sqrt(sqrt(above))))
 
 
 @stage

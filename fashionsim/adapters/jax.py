@@ -431,10 +431,10 @@ class _OpeningCounts:
         return self._zeros.at[self._product[rows]].add(jnp.where(wanted, self._units[rows], 0.0))
 
 
-def _by_product(vectors: NDArray[Any], products: int) -> NDArray[Any]:
-    """From (tiles, vectors, rows, columns, lanes) to (rows, columns, products)."""
-    tiles, count, rows, columns, lanes = vectors.shape
-    return vectors.transpose(2, 3, 0, 1, 4).reshape(rows, columns, tiles * count * lanes)[..., :products]
+def _by_product(blocks: NDArray[Any], products: int) -> NDArray[Any]:
+    """From (tiles, blocks, rows, columns, lanes) to (rows, columns, products)."""
+    tiles, count, rows, columns, lanes = blocks.shape
+    return blocks.transpose(2, 3, 0, 1, 4).reshape(rows, columns, tiles * count * lanes)[..., :products]
 
 
 def _pushed(newest: jax.Array, rows: jax.Array) -> jax.Array:

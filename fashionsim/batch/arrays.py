@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fashionsim.core.errors import InvalidAction, did_you_mean
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, ArrayGroup
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Dimension, Layout, declared
 from fashionsim.kernels.runtime.simd import padded
-from fashionsim.kernels.runtime.wide import WIDTH
 
 T = TypeVar("T", bound=ArrayGroup)
 
@@ -112,7 +112,7 @@ class Sizes:
         """How many tiles an env has, and the products that one has room for: 0 without tiles."""
         if layout.tile:
             self.tiles = math.ceil(self.lengths[PRODUCTS] / layout.tile)
-            self.width = WIDTH * math.ceil(self.lengths[PRODUCTS] / self.tiles / WIDTH)
+            self.width = BLOCK * math.ceil(self.lengths[PRODUCTS] / self.tiles / BLOCK)
             self.tiles = math.ceil(self.lengths[PRODUCTS] / self.width)
         self.features = sum(
             math.prod(array.shape(self.lengths)) for array in declared(layout.observation).values()

@@ -51,7 +51,7 @@ class Prediction(NamedTuple):
 
     def quantile(self, probability: float) -> Floats:
         deviation = np.sqrt(self.variance)
-        z = kernels.normal_score(probability)
+        z = kernels.normal_score(probability, 1 - probability)
         return np.asarray(
             np.maximum(kernels.quantile(self.mean, deviation, kernels.skewness(self.mean, deviation), z), 0)
         )

@@ -16,7 +16,6 @@ from fashionsim.forecasting.data import NEVER
 from fashionsim.forecasting.model import DemandModel
 from fashionsim.history.forecast_tables import ForecastTables, forecast_tables
 from fashionsim.history.scenario import Floats, Ints, Scenario, first_records
-from fashionsim.kernels.forecast import ENDLESS
 from fashionsim.kernels.history.arrays import (
     AGE_BANDS,
     CHECKPOINT,
@@ -25,7 +24,6 @@ from fashionsim.kernels.history.arrays import (
     LAYOUT,
     MEANS,
     ON_SHELF,
-    OUTLOOK,
     RECENT,
     SETTINGS,
     WEEK,
@@ -35,9 +33,10 @@ from fashionsim.kernels.history.arrays import (
 )
 from fashionsim.kernels.history.policies import newsvendor_terms
 from fashionsim.kernels.history.rules import Means, Sales, Terms, smooth, smoothing_on
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.jit import Flags, Record
 from fashionsim.kernels.runtime.layout import TILE, declared
-from fashionsim.kernels.runtime.wide import WIDTH, vector_record
+from fashionsim.kernels.runtime.wide import block_record
 
 _SHARES = {"day": (1 / 14, 0.3, 1 / 91), "week": (0.4, 0.8, 1 / 13)}
 """The least share of its error by which a period moves the pace, the quick mean and the slow one."""
@@ -181,10 +180,10 @@ def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, si
     tile["count"] = np.minimum(tile["products"] - tile["first"], sizes.width)
     params = Params(
         tile=tile,
-        terms=_by_vector(terms, sizes),
-        newsvendor=_by_vector(newsvendor_terms(settings[()], terms, public.price), sizes),
-        outlook=_in_vectors(tables.outlook, sizes),
-        external=_in_vectors(tables.external, sizes),
+        terms=_by_block(terms, sizes),
+        newsvendor=_by_block(newsvendor_terms(settings[()], terms, public.price), sizes),
+        outlook=_in_blocks(tables.outlook, sizes),
+        external=_in_blocks(tables.external, sizes),
         due_slots=_slots(sizes.lengths["lead"], public.lead_time, sizes),
         aged_slots=_slots(sizes.lengths["life"], public.shelf_life - 1, sizes),
         weekday_slots=_slots(WEEK, -public.lead_time, sizes),
@@ -199,7 +198,7 @@ def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, si
     np.copyto(
         params.aged_slots, np.arange(sizes.width), where=sizes.to_tiles(public.shelf_life[None])[:, None] == 0
     )
-    _summarize_tiles(params, terms, tables)
+    _summarize_tiles(params, terms)
     return params
 
 
@@ -238,7 +237,7 @@ def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
     )
 
 
-def _summarize_tiles(params: Params, terms: Terms, tables: ForecastTables) -> None:
+def _summarize_tiles(params: Params, terms: Terms) -> None:
     """Fill in the settings that describe each tile's own products."""
 
     def most(values: NDArray[Any]) -> NDArray[Any]:
@@ -253,28 +252,27 @@ def _summarize_tiles(params: Params, terms: Terms, tables: ForecastTables) -> No
     settings["risk_window"] = most(np.minimum(lead + settings["order_every"][0], life - 1) * perishes)
     settings["last_due"] = [counts["due"][counts["units"] > 0].max(initial=-1) for counts in params.counts]
     settings["mature_from"] = most(terms.launched) + np.ceil(1 / settings["slow_share"])
-    rare = most(terms.sees_demand > 0) | settings["unreliable"] | settings["has_gaps"] | ~settings["alike"]
+    rare = most(terms.sees_demand > 0) | settings["unreliable"] | settings["has_gaps"]
     settings["first_end"] = -most(-terms.ends)
-    settings["expects_ends"] = most(tables.outlook[:, OUTLOOK.index("rest")].min(axis=0) < ENDLESS)
     rare |= settings["first_end"] < settings["first_start"] + settings["starts"] + settings["horizon"]
     settings["steady_from"] = np.where(rare, FAR_FUTURE, settings["mature_from"])
 
 
-def _by_vector(group: Terms | NewsvendorTerms, sizes: Sizes) -> Record:
-    """A named tuple of arrays by product, as a record for each vector of each tile."""
-    records = zeros((sizes.tiles, sizes.width // WIDTH), vector_record(group._fields))
+def _by_block(group: Terms | NewsvendorTerms, sizes: Sizes) -> Record:
+    """A named tuple of arrays by product, as a record for each block of each tile."""
+    records = zeros((sizes.tiles, sizes.width // BLOCK), block_record(group._fields))
     for name, values in group._asdict().items():
-        records[name] = sizes.to_tiles(values[None]).reshape(sizes.tiles, -1, WIDTH)
+        records[name] = sizes.to_tiles(values[None]).reshape(sizes.tiles, -1, BLOCK)
     return records
 
 
-def _in_vectors(table: NDArray[np.float32], sizes: Sizes) -> NDArray[np.float32]:
-    """From (rows, columns, products) to (tiles, vectors, rows, columns, lanes), as an episode streams it."""
-    vectors = zeros((sizes.tiles * sizes.width // WIDTH, *table.shape[:2], WIDTH), table.dtype)
-    for vector, first in zip(vectors, range(0, table.shape[2], WIDTH), strict=False):
-        part = table[..., first : first + WIDTH]
-        vector[..., : part.shape[2]] = part
-    return vectors.reshape(sizes.tiles, sizes.width // WIDTH, *vectors.shape[1:])
+def _in_blocks(table: NDArray[np.float32], sizes: Sizes) -> NDArray[np.float32]:
+    """From (rows, columns, products) to (tiles, blocks, rows, columns, lanes), as an episode streams it."""
+    blocks = zeros((sizes.tiles * sizes.width // BLOCK, *table.shape[:2], BLOCK), table.dtype)
+    for block, first in zip(blocks, range(0, table.shape[2], BLOCK), strict=False):
+        part = table[..., first : first + BLOCK]
+        block[..., : part.shape[2]] = part
+    return blocks.reshape(sizes.tiles, sizes.width // BLOCK, *blocks.shape[1:])
 
 
 def _slots(rows: int, ages: Ints, sizes: Sizes) -> Ints:
@@ -341,15 +339,15 @@ def _priors(scenario: Scenario, pace: Floats, on_sale: Flags, categories: Ints) 
 
 
 def _counts_by_tile(opening: OpeningCounts, sizes: Sizes) -> dict[str, NDArray[Any]]:
-    (tile, column), vectors = np.divmod(opening.counts["product"], sizes.width), sizes.width // WIDTH
+    (tile, column), blocks = np.divmod(opening.counts["product"], sizes.width), sizes.width // BLOCK
     order = np.argsort(tile, kind="stable")
     parts = np.split(order, np.searchsorted(tile[order], np.arange(1, sizes.tiles)))
     counts = zeros((sizes.tiles, max(map(len, parts))), COUNT)
     for row, part in zip(counts, parts, strict=True):
         row[: len(part)] = opening.counts[part]
     counts["product"] %= sizes.width
-    places = opening.starts * vectors + column // WIDTH
-    edges = np.arange(len(opening.counted))[:, None] * vectors + np.arange(vectors + 1)
+    places = opening.starts * blocks + column // BLOCK
+    edges = np.arange(len(opening.counted))[:, None] * blocks + np.arange(blocks + 1)
     return {
         "counted": np.tile(opening.counted, (sizes.tiles, 1)),
         "counts": counts,

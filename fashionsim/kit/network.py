@@ -17,9 +17,10 @@ import numpy as np
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.kernels.kit_network import SHOP, NetworkParams, action_decoder, featurize, scaled
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.drivers import Rules
 from fashionsim.kernels.runtime.layout import PRODUCTS, Array, declared
-from fashionsim.kernels.runtime.network import BLOCK, Head, Network, blocks_of
+from fashionsim.kernels.runtime.network import Head, Network, blocks_of
 
 WHOLE_SHOP = "whole shop"
 """A dimension of length 1, for the head of the actions that have no named dimension."""

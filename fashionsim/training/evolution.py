@@ -14,8 +14,9 @@ import numpy as np
 from fashionsim.batch.batch import Batch
 from fashionsim.core import tasks
 from fashionsim.core.errors import InputError
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints
-from fashionsim.kernels.runtime.network import BLOCK, Network, NetworkBuffers, blocks_of
+from fashionsim.kernels.runtime.network import Network, NetworkBuffers, blocks_of
 from fashionsim.policies.learned import count_weights, layers_of
 
 # Both ranges lie far from the seeds that `compare` plays.

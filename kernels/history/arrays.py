@@ -8,11 +8,12 @@ import numpy as np
 from fashionsim.kernels.forecast import Baseline, Calibration, LongRun, PeriodFactors, Windows
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.history.rules import Flows, Means, Terms
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.drivers import CLOCK
 from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Ints, Record, record_type
 from fashionsim.kernels.runtime.layout import PRODUCTS, TILE, Array, Layout
 from fashionsim.kernels.runtime.simd import Lanes
-from fashionsim.kernels.runtime.wide import WIDTH, vector_record
+from fashionsim.kernels.runtime.wide import block_record
 
 START_DRAWS, LEAD_DRAWS, SUPPLIER_DRAWS, LEVEL_DRAWS, DEMAND_DRAWS = 1, 2, 3, 4, 5
 """The purposes of random draws."""
@@ -80,7 +81,6 @@ SETTINGS = record_type(
     # The rest are of one tile's products, and let the kernels skip what none of them needs.
     has_backorders=np.bool_,
     perishes=np.bool_,
-    expects_ends=np.bool_,  # whether the forecast has an end in sight
     first_end=np.int64,  # the earliest that is known ahead
     alike=np.bool_,  # whether all have one lead time and one shelf life
     shortest_lead=np.int64,
@@ -89,7 +89,7 @@ SETTINGS = record_type(
     last_due=np.int64,  # the last step on which an opening order comes, or -1
     last_launch=np.int64,  # of a product that has a prior, or -1
     mature_from=np.int64,  # the date from which every mean moves by its usual share
-    steady_from=np.int64,  # that date if they are alike and need no rare rule, or else FAR_FUTURE
+    steady_from=np.int64,  # that date if they need no rare rule, or else FAR_FUTURE
 )
 COUNT = record_type(units=np.float64, product=np.int32, due=np.int32)
 """Opening stock, ON_SHELF or due at a step."""
@@ -107,8 +107,8 @@ class Params(NamedTuple):
 
     tile: Annotated[Record, Array(dtype=TILE)]
     settings: Annotated[Record, Array(dtype=SETTINGS)]
-    terms: Annotated[Record, Array("vectors", dtype=vector_record(Terms._fields))]
-    newsvendor: Annotated[Record, Array("vectors", dtype=vector_record(NewsvendorTerms._fields))]
+    terms: Annotated[Record, Array("blocks", dtype=block_record(Terms._fields))]
+    newsvendor: Annotated[Record, Array("blocks", dtype=block_record(NewsvendorTerms._fields))]
     # For each row of a ring, the slot of each product's order that is due, and of its arrival that expires.
     due_slots: Annotated[Ints, Array("lead", PRODUCTS, dtype=np.int32)]
     aged_slots: Annotated[Ints, Array("life", PRODUCTS, dtype=np.int32)]
@@ -123,8 +123,8 @@ class Params(NamedTuple):
     checkpoints: Annotated[Floats, Array("checkpoints", MEANS, PRODUCTS)]
     priors: Annotated[Floats, Array("starts", PRODUCTS)]  # the pace of a product that has no record yet
     # These four are the demand model: see `history.forecast_tables`. An episode reads its rows in order.
-    outlook: Annotated[Features, Array("vectors", "outlook_rows", OUTLOOK, WIDTH, dtype=np.float32)]
-    external: Annotated[Features, Array("vectors", "outlook_rows", Windows._fields, WIDTH, dtype=np.float32)]
+    outlook: Annotated[Features, Array("blocks", "outlook_rows", OUTLOOK, BLOCK, dtype=np.float32)]
+    external: Annotated[Features, Array("blocks", "outlook_rows", Windows._fields, BLOCK, dtype=np.float32)]
     outlook_row: Annotated[Ints, Array("starts", dtype=np.int64)]
     opening: Annotated[Features, Array("starts", OPENING, PRODUCTS, dtype=np.float32)]
     weekdays: Annotated[Features, Array(2, "last_weeks", PRODUCTS, dtype=np.float32)]  # PRODUCT, CATEGORY
@@ -133,7 +133,7 @@ class Params(NamedTuple):
     shop_seasons: Annotated[Floats, Array("seasons")]
     counted: Annotated[Flags, Array("starts", dtype=np.bool_)]
     counts: Annotated[Record, Array("counts", dtype=COUNT)]  # by start, then product
-    first_count: Annotated[Ints, Array("starts", "vectors_and_end", dtype=np.int64)]
+    first_count: Annotated[Ints, Array("starts", "blocks_and_end", dtype=np.int64)]
 
 
 class PublicParams(NamedTuple):
@@ -219,6 +219,6 @@ class Action(NamedTuple):
     order_quantity: Annotated[Floats, Array(PRODUCTS, high=MAX_ORDER)]
 
 
-# A tile's rows fit in the second-level cache. Its size is an odd number of vectors, so that they do not all
+# A tile's rows fit in the second-level cache. Its size is an odd number of blocks, so that they do not all
 # fall in the same few sets of the first.
 LAYOUT = Layout(Params, State, Action, public_params=PublicParams, observation=Observation, tile=208)

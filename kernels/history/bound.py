@@ -13,11 +13,11 @@ from fashionsim.kernels.history.arrays import ON_SHELF, Params, State
 from fashionsim.kernels.history.drivers import open_on
 from fashionsim.kernels.history.lookups import opening_counts, until_order_day
 from fashionsim.kernels.history.rules import closing_value
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.drivers import ACCEPTED, Queue, claim
 from fashionsim.kernels.runtime.intrinsics import row_of
 from fashionsim.kernels.runtime.jit import Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import Array
-from fashionsim.kernels.runtime.wide import WIDTH
 
 _NONE = -1
 _ROUNDING = 1e-11
@@ -40,7 +40,7 @@ class Workspace(NamedTuple):
 
 @stage
 def _buy_just_in_time(params: Params, start: int, product: int, work: Workspace) -> float:
-    terms, lane = params.terms[product // WIDTH], product % WIDTH
+    terms, lane = params.terms[product // BLOCK], product % BLOCK
     settings, steps, row = params.settings, params.settings.horizon, start - params.settings.first_row
     lead, waits = int(terms.lead_time[lane]), terms.waits[lane] > 0.0
     soonest, latest = max(lead - settings.lead_spread, 0), lead + settings.lead_spread
@@ -69,7 +69,7 @@ def _add_lot(
     params: Params, start: int, product: int, lot: int, units: float, due: int, work: Workspace
 ) -> float:
     """Returns what the lot would be worth unsold."""
-    terms, lane = params.terms[product // WIDTH], product % WIDTH
+    terms, lane = params.terms[product // BLOCK], product % BLOCK
     steps, life, cost = params.settings.horizon, terms.shelf_life[lane], terms.cost[lane]
     holding, waiting = terms.holding_cost[lane], terms.backorder_cost[lane]
     value, last_sale = closing_value(params.settings, terms.ended[lane], start + steps - 1), due + life - 1.0
@@ -151,7 +151,7 @@ def _share_out_lots(work: Workspace, lots: int, steps: int, least: float) -> flo
 def _bound_tile(params: Params, state: State, work: Workspace, bounds: Floats) -> None:
     steps = params.settings.horizon
     for product in range(params.tile.count):
-        terms, lane = params.terms[product // WIDTH], product % WIDTH
+        terms, lane = params.terms[product // BLOCK], product % BLOCK
         if lane == 0:
             place, last = opening_counts(params, state.diary.start, product)
         total, lots = _buy_just_in_time(params, state.diary.start, product, work), 1

@@ -6,6 +6,7 @@ call. `rollout_kernel` does so around all of an episode's calls, so that the sta
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 from fashionsim.kernels import luck
 from fashionsim.kernels.history import rules
@@ -39,6 +40,7 @@ from fashionsim.kernels.history.lookups import (
     opening_baseline,
     period_factors,
     prefetch_expiring,
+    prefetch_forecast,
     prefetch_products,
     prefetch_rows,
     prefetch_vector,
@@ -89,6 +91,7 @@ from fashionsim.kernels.runtime.wide import (
     load_rows,
     load_tail,
     prefetch_gather,
+    row_sum,
     store,
     store_rows,
 )
@@ -98,22 +101,24 @@ Decide = Callable[[Params, State, Today, Products, Weights], Lanes]
 """A policy: what a vector of products wants on an order day. The last argument is its own settings."""
 
 
+class Mode(NamedTuple):
+    """What a driver promises `_step`. Where these are constants, the compiler leaves out the other code."""
+
+    steady: bool
+    """The date is past `settings.steady_from`: no backorders, launches, endings, gaps or chance."""
+    alike: bool
+    """As in the settings."""
+    learns: bool
+    """Whether to keep the demand model's baseline up to date."""
+
+
 @stage
 def _step(
-    params: Params, state: State, today: Today, products: Products, ordered: Lanes, steady: bool, learns: bool
+    params: Params, state: State, today: Today, products: Products, ordered: Lanes, mode: Mode
 ) -> tuple[Products, Flows]:
-    """Feed the rules from the rings and tables, and record in the rings what they give.
-
-    `steady` is a constant, which promises that the date is past `settings.steady_from`. The compiler then
-    folds away backorders, launches, endings, gaps in the records, sampling and unreliable supply.
-    `learns` is a constant too, which says whether to keep the demand model's baseline up to date.
-    """
-    settings, at, zero = params.settings, products.at, full(0.0)
-    supply, terms, gap = (
-        _supply(params, state, today, products, ordered, steady),
-        load_terms(params, at),
-        zero,
-    )
+    """Feed the rules from the rings and tables, and record in the rings what they give."""
+    settings, at, zero, steady = params.settings, products.at, full(0.0), mode.steady
+    supply, terms, gap = _supply(params, state, today, products, ordered, mode), load_terms(params, at), zero
     shares = Smoothing(full(settings.pace_share), full(settings.quick_share), full(settings.slow_share))
     if steady:
         terms = Terms(zero, zero, *terms[2:])
@@ -131,7 +136,7 @@ def _step(
     if not steady and rarely(today.date >= settings.first_end):
         inventory, flows = rules.write_down(settings, terms, today.date, inventory, flows)
     means, baseline = rules.smooth(terms, products.means, shares, sales, gap), products.baseline
-    if learns:
+    if mode.learns:
         now, calibration = (
             period_factors(params, today.outlook_row, at),
             load_calibration(params, today.start, at),
@@ -154,9 +159,9 @@ def _step(
 
 @stage
 def _supply(
-    params: Params, state: State, today: Today, products: Products, ordered: Lanes, steady: bool
+    params: Params, state: State, today: Today, products: Products, ordered: Lanes, mode: Mode
 ) -> Supply:
-    at, alike = products.at, steady or params.settings.alike
+    at, (steady, alike, _) = products.at, mode
     if not steady and rarely(params.settings.unreliable):
         ordered, arrived = _deliver_unreliably(params, state, today, at, ordered)
     else:
@@ -234,14 +239,12 @@ def _save(params: Params, state: State, products: Products, last: Flows, sums: F
 @stage
 def _finish_step(params: Params, state: State) -> None:
     """Close the books if the step was the last, and leave the clock ready for its `tick`."""
-    reward = total = full(0.0)
-    for at in range(0, params.tile.count, WIDTH):
-        if state.clock.step + 1 >= params.settings.horizon:
-            state.clock.ending = HORIZON
+    if state.clock.step + 1 >= params.settings.horizon:
+        state.clock.ending = HORIZON
+        for at in range(0, params.tile.count, WIDTH):
             _close_books(params, state, at)
-        reward, total = reward + load(state.reward, at), total + load(state.books[PROFIT], at)
-    state.clock.reward = lane_sum(reward)
-    state.clock.total_reward = lane_sum(total) - state.clock.reward
+    state.clock.reward = row_sum(state.reward, params.tile.count)
+    state.clock.total_reward = row_sum(state.books[PROFIT], params.tile.count) - state.clock.reward
 
 
 @stage
@@ -280,12 +283,13 @@ def _prefetch_step(params: Params, state: State, today: Today, checked_action: A
     prefetch_vector(state.arrivals, today.arrival_slot + at)
     prefetch_vector(state.recent_sales, today.recent_slot + at)
     prefetch_expiring(params, state, today, at, 1)
+    prefetch_forecast(params, today, at)
 
 
 @stage
 def advance(params: Params, state: State, checked_action: Action, scratch: object) -> None:
     """Play one period for every product of a tile."""
-    today, ignored = today_of(params, state), full(0.0)
+    today, ignored, mode = today_of(params, state), full(0.0), Mode(False, params.settings.alike, True)
     for byte in range(0, params.tile.count * 8, CACHE_LINE):
         prefetch(params.demand, today.table_slot * 8 + byte)
         prefetch(params.prices, today.table_slot * params.settings.has_prices * 8 + byte)
@@ -295,7 +299,7 @@ def advance(params: Params, state: State, checked_action: Action, scratch: objec
         if today.to_order_day:
             ignored, wanted = ignored + where(wanted > 0.0, 1.0, 0.0), full(0.0)
         ordered = rules.whole_packs(load_terms(params, at), wanted, 0.0)
-        products, flows = _step(params, state, today, load_products(state, at), ordered, False, True)
+        products, flows = _step(params, state, today, load_products(state, at), ordered, mode)
         _save(params, state, products, flows, _added(load_rows(Flows, state.books, REVENUE, at), flows))
     state.clock.ignored = int(lane_sum(ignored))
     _finish_step(params, state)
@@ -317,15 +321,16 @@ def rollout_kernel(decide: Decide, reads_forecast: bool) -> Callable[..., int]:
     """A kernel that plays each env until it has taken so many steps, one vector of products at a time.
 
     Nothing needs the baseline if the policy does not read the forecast and the episode is played to its end.
+    Only then is a period cheap enough for the steady modes to be worth compiling.
     """
 
     @stage
-    def play(params: Params, state: State, weights: Weights, stop: int, steady: bool) -> None:
+    def play(params: Params, state: State, weights: Weights, stop: int, mode: Mode) -> None:
         first = today_of(params, state)
         for at in range(0, params.tile.count, WIDTH):
             _prefetch_state(state, at)
             today, products = first, load_products(state, at)
-            if steady:
+            if mode.steady:
                 stock, on_order, _, young = products.inventory
                 products = Products(at, Inventory(stock, on_order, full(0.0), young), *products[2:])
             sums = load_rows(Flows, state.books, REVENUE, at)
@@ -334,9 +339,7 @@ def rollout_kernel(decide: Decide, reads_forecast: bool) -> Callable[..., int]:
                 if today.to_order_day == 0:
                     wanted = decide(params, state, today, products, weights)
                     ordered = rules.whole_packs(load_terms(params, at), wanted, EPSILON)
-                products, flows = _step(
-                    params, state, today, products, ordered, steady, reads_forecast or not steady
-                )
+                products, flows = _step(params, state, today, products, ordered, mode)
                 sums, today = _added(sums, flows), tomorrow(params, state, today)
                 if today.step == stop:
                     break
@@ -356,12 +359,18 @@ def rollout_kernel(decide: Decide, reads_forecast: bool) -> Callable[..., int]:
                 stop = min(until[row // tiles], settings.horizon)
                 if clock.ending == RUNNING and clock.step < stop:
                     steady_step = max(settings.steady_from - state.diary.start, settings.last_due + 1)
-                    if is_sampled(params, state) or not (reads_forecast or stop == settings.horizon):
+                    learns = reads_forecast or stop < settings.horizon
+                    if is_sampled(params, state) or learns:
                         steady_step = stop
                     if clock.step < steady_step:
-                        play(params, state, weights, min(steady_step, stop), False)
-                    if clock.step < stop:
-                        play(params, state, weights, stop, True)
+                        general = Mode(False, settings.alike, learns)
+                        play(params, state, weights, min(steady_step, stop), general)
+                    # The two calls differ in a constant, by which the compiler drops one kind of load.
+                    if clock.step < stop and not reads_forecast:
+                        if settings.alike:
+                            play(params, state, weights, stop, Mode(True, True, False))
+                        else:
+                            play(params, state, weights, stop, Mode(True, False, False))
                     clock.step, clock.ignored = stop - 1, 0
                     _finish_step(params, state)
                     tick(clock)

@@ -27,6 +27,7 @@ from fashionsim.kernels.history.arrays import (
     FIRST_WINDOW,
     LEVEL_DRAWS,
     MEANS,
+    OUTLOOK,
     PRODUCT,
     RECENT,
     WEEK,
@@ -34,11 +35,13 @@ from fashionsim.kernels.history.arrays import (
     State,
 )
 from fashionsim.kernels.history.rules import Inventory, Means, Terms, memory_of, positive
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.intrinsics import CACHE_LINE, index, prefetch, rarely
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
-from fashionsim.kernels.runtime.simd import Lanes, lane_sum, maximum, minimum, multiply_add, where
+from fashionsim.kernels.runtime.simd import Lanes, lane_sum, maximum, minimum, multiply_add, single, where
 from fashionsim.kernels.runtime.wide import (
     WIDTH,
+    block_of,
     full,
     gather,
     load,
@@ -48,8 +51,8 @@ from fashionsim.kernels.runtime.wide import (
     prefetch_gather,
     store,
     store_rows,
-    vector_at,
     with_lane,
+    within_block,
 )
 
 _THURSDAY = 3  # 1970 began on one
@@ -148,7 +151,7 @@ def slot_before(ring: Floats, slot: int, age: int) -> int:
 
 @stage
 def load_terms(params: Params, at: int) -> Terms:
-    return load_record(Terms, params.terms[vector_at(at)])
+    return load_record(Terms, params.terms[block_of(at)], within_block(at))
 
 
 @stage
@@ -175,7 +178,7 @@ def store_products(state: State, products: Products) -> None:
 
 @stage
 def period_factors(params: Params, row: int, at: int) -> PeriodFactors:
-    return load_rows(PeriodFactors, params.outlook[vector_at(at), index(row)], 0, 0)
+    return load_rows(PeriodFactors, params.outlook[block_of(at), index(row)], 0, within_block(at))
 
 
 @stage
@@ -192,14 +195,20 @@ def opening_baseline(params: Params, start: int, at: int) -> Baseline:
 
 @stage
 def forecast(params: Params, today: Today, at: int, baseline: Baseline) -> Forecast:
-    """The demand model's forecast for an order placed today."""
+    """The demand model's forecast for an order placed today, in float32 as its tables are."""
+    calibration, factors, external = _forecast_tables(params, today, at)
+    memory = memory_of(params.settings)
+    return forecast_over(single(baseline), memory, single(calibration), single(factors), single(external))
+
+
+@stage
+def _forecast_tables(params: Params, today: Today, at: int) -> tuple[Calibration, Windows, Windows]:
     row, zero = index(today.outlook_row), full(0.0)
-    factors = load_rows(Windows, params.outlook[vector_at(at), row], FIRST_WINDOW, 0)
+    factors = load_rows(Windows, params.outlook[block_of(at), row], FIRST_WINDOW, within_block(at))
     external = Windows(zero, zero, zero, zero, zero)
     if rarely(params.settings.has_external):
-        external = load_rows(Windows, params.external[vector_at(at), row], 0, 0)
-    calibration = load_calibration(params, today.start, at)
-    return forecast_over(baseline, memory_of(params.settings), calibration, factors, external)
+        external = load_rows(Windows, params.external[block_of(at), row], 0, within_block(at))
+    return load_calibration(params, today.start, at), factors, external
 
 
 @stage
@@ -212,7 +221,8 @@ def is_sampled(params: Params, state: State) -> bool:
 def sampled_demand(params: Params, state: State, today: Today, at: int) -> Lanes:
     """A draw from the model as it stood when the episode opened. Its level is drawn once for the episode."""
     baseline = opening_baseline(params, today.start, at)
-    opening = forecast(params, today, at, baseline)
+    calibration, factors, external = _forecast_tables(params, today, at)
+    opening = forecast_over(baseline, memory_of(params.settings), calibration, factors, external)
     if params.settings.is_poisson:
         opening = Forecast(opening.means, baseline.long_run, full(1.0), full(0.0))
     mean, demand = opening.level * period_factors(params, today.outlook_row, at).factor, full(0.0)
@@ -239,9 +249,9 @@ def prefetch_rows(array: NDArray[Any], rows: int, at: int) -> None:
     A large batch does not fit in the cache, and the processor cannot foresee reads from so many rows.
     """
     first = (array.size + at * rows) * array.itemsize
-    for byte in range(first, first + rows * WIDTH * array.itemsize, 2 * CACHE_LINE):
-        prefetch(array, byte)
-        prefetch(array, byte + CACHE_LINE)
+    for byte in range(first, first + rows * WIDTH * array.itemsize, WIDTH * 8):
+        for line in range(0, WIDTH * 8, CACHE_LINE):
+            prefetch(array, byte + line)
 
 
 @stage
@@ -258,8 +268,18 @@ def prefetch_products(state: State, at: int) -> None:
 @stage
 def prefetch_vector(ring: Floats, slot: int) -> None:
     """Start loading one vector of the next tile's ring."""
-    prefetch(ring, (ring.size + slot) * ring.itemsize)
-    prefetch(ring, (ring.size + slot) * ring.itemsize + CACHE_LINE)
+    for byte in range(0, WIDTH * ring.itemsize, CACHE_LINE):
+        prefetch(ring, (ring.size + slot) * ring.itemsize + byte)
+
+
+@stage
+def prefetch_forecast(params: Params, today: Today, at: int) -> None:
+    """Start loading the rows of the next block's forecast tables, which differ from one env to the next."""
+    outlook = params.outlook[block_of(at)]
+    for row in range(len(OUTLOOK)):
+        prefetch(
+            outlook, (outlook.size + (today.outlook_row * len(OUTLOOK) + row) * BLOCK) * outlook.itemsize
+        )
 
 
 @stage
@@ -317,9 +337,9 @@ def season_factors(params: Params, season: int, at: int) -> tuple[Lanes, Lanes]:
 
 @stage
 def opening_counts(params: Params, start: int, at: int) -> tuple[int, int]:
-    """The range of `params.counts` that these products open with."""
+    """The range of `params.counts` that these products' block opens with."""
     edges = params.first_count[start - params.settings.first_start]
-    return edges[at // WIDTH], edges[at // WIDTH + 1]
+    return edges[block_of(at)], edges[block_of(at) + 1]
 
 
 @stage

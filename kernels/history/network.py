@@ -38,6 +38,7 @@ from fashionsim.kernels.history.lookups import (
     load_terms,
     period_factors,
     prefetch_expiring,
+    prefetch_forecast,
     prefetch_products,
     prefetch_rows,
     stock_at_risk,
@@ -56,8 +57,8 @@ from fashionsim.kernels.runtime.intrinsics import index, row_of
 from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, stage
 from fashionsim.kernels.runtime.network import Head, Network, NetworkBuffers, contrast, output_factor, share
 from fashionsim.kernels.runtime.rollouts import EnvView
-from fashionsim.kernels.runtime.simd import Lanes, lane_sum, maximum, minimum, sqrt, store_part, where
-from fashionsim.kernels.runtime.wide import WIDTH, full, gather, load, load_rows, store, store_rows
+from fashionsim.kernels.runtime.simd import Lanes, double, maximum, minimum, single, sqrt, store_part, where
+from fashionsim.kernels.runtime.wide import WIDTH, full, gather, load, load_rows, row_sum, store, store_rows
 
 POOLS = ("item", "category", "location", "shop")
 """The ways in which products are grouped with their peers."""
@@ -149,11 +150,12 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
             products, column = load_products(state, at), params.tile.first + at
             if env.streaming:
                 prefetch_products(state, at)
+                prefetch_forecast(params, today, at)
                 prefetch_expiring(params, state, today, at, params.settings.risk_window)
                 prefetch_rows(state.recent_sales, RECENT, at)
                 prefetch_rows(state.recent_sold_out, RECENT, at)
             model = forecast(params, today, at, products.baseline)
-            rate = demand_rate(params.settings, load_terms(params, at), model)
+            rate = demand_rate(params.settings, single(load_terms(params, at)), model)
             demand = PeriodDemand(
                 rate, demand_variance(rate, model.lumpiness, model.doubt * _window(params, at))
             )
@@ -166,10 +168,14 @@ def featurize(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers) -> N
                 store(features[_AT_TERMS + row], column, load(tables.term_features[row], column))
             for row in range(buffers.allowed.shape[1]):
                 store(buffers.allowed[0, row], column, full(today.to_order_day == 0))
-            recent, long_run = products.baseline.recent, products.baseline.long_run
+            recent, long_run = single(products.baseline.recent), single(products.baseline.long_run)
             store_rows(work, _LEVELS, column, (factor * recent, factor * quick, factor * long_run))
     for pool in range(len(POOLS)):
         _write_growth(tables, work, count, pool, features)
+    # What the spare lanes hold depends on the processor, and training would take it for a feature in use.
+    for column in range(count, -(-count // WIDTH) * WIDTH):
+        for row in range(len(_FEATURES)):
+            features[row, column] = 0.0
 
 
 @stage
@@ -183,7 +189,7 @@ def _write_shop(settings: Record, features: Features) -> None:
 @stage
 def _window(params: Params, at: int) -> Lanes:
     """The periods that today's order must cover."""
-    return load_terms(params, at).lead_time + params.settings.order_every
+    return single(load_terms(params, at).lead_time) + params.settings.order_every
 
 
 @stage
@@ -194,11 +200,11 @@ def _stock(
     needed, deviation = demand.rate * window, sqrt(demand.variance * window)
     spare = position(params.settings, inventory) - needed
     return (
-        contrast(inventory.stock, 0.5 * needed),
-        contrast(positive(inventory.on_order), 0.5 * needed),
+        contrast(single(inventory.stock), 0.5 * needed),
+        contrast(positive(single(inventory.on_order)), 0.5 * needed),
         2.0 * spare / (maximum(spare, 0.0 - spare) + 2.0 * deviation + EPSILON),
         2.0 * share(load_newsvendor_terms(params, products.at).least_order, needed) - 1.0,
-        2.0 * share(stock_at_risk(params, state, today, products, demand.rate), needed),
+        2.0 * share(single(stock_at_risk(params, state, today, products, double(demand.rate))), needed),
     )
 
 
@@ -207,27 +213,31 @@ def _sales(
     params: Params, state: State, today: Today, products: Products, level: Lanes
 ) -> tuple[Lanes, Lanes, tuple[Lanes, ...]]:
     """Before the features come the level of the last few periods, and their mean factor."""
-    at, baseline, sees_demand = products.at, products.baseline, load_terms(params, products.at).sees_demand
-    total = exposure = peak = idle = sold_out = last = before_last = was_out = full(0.0)
-    quick_sales = quick_exposure = full(0.0)
+    at, baseline = products.at, single(products.baseline)
+    sees_demand = single(load_terms(params, at).sees_demand)
+    total = exposure = peak = idle = sold_out = quick_sales = quick_exposure = was_out = single(full(0.0))
+    last = before_last = (total, total)
     kept, row = 1.0 - params.settings.quick_share, today.date % RECENT
     for age in range(RECENT, 0, -1):
-        sold, was_out = load(state.recent_sales[row], at), load(state.recent_sold_out[row], at)
-        factor = period_factors(params, today.outlook_row - age, at).factor
+        sold, was_out = (
+            single(load(state.recent_sales[row], at)),
+            single(load(state.recent_sold_out[row], at)),
+        )
+        factor = single(period_factors(params, today.outlook_row - age, at).factor)
         # As in the baseline, sales that the stock cut short are no sign of low demand.
         sold = where(was_out > sees_demand, maximum(sold, level * factor), sold)
         total, exposure, peak = total + sold, exposure + factor, maximum(peak, sold)
         quick_sales, quick_exposure = kept * quick_sales + sold, kept * quick_exposure + factor
         idle, sold_out = where(sold > 0.0, idle, idle + minimum(factor, 1.0)), sold_out + was_out
-        before_last, last = last, contrast(sold + _FEW, level * factor + _FEW)
+        before_last, last = last, (sold, factor)
         row = row + 1 if row + 1 < RECENT else 0
     quick = (quick_sales + _FEW * level) / (quick_exposure + _FEW)
     factor = exposure * (1.0 / RECENT)
     features = (
         2.0 * contrast(quick + _FEW, level + _FEW),
         3.0 * contrast(baseline.recent + _FEW, baseline.long_run + _FEW),
-        last,
-        before_last,
+        contrast(last[0] + _FEW, level * last[1] + _FEW),
+        contrast(before_last[0] + _FEW, level * before_last[1] + _FEW),
         2.0 * contrast(total * (1.0 / RECENT) + _FEW, level * factor + _FEW),
         2.0 * share(peak, total - peak + _FEW) - 0.7,
         idle * (2.0 / RECENT) - 0.5,
@@ -239,7 +249,7 @@ def _sales(
 
 @stage
 def _noise(params: Params, products: Products, demand: PeriodDemand) -> tuple[Lanes, ...]:
-    window, means = _window(params, products.at), products.means
+    window, means = _window(params, products.at), single(products.means)
     needed = demand.rate * window
     return (
         contrast(needed, 30.0),
@@ -247,15 +257,14 @@ def _noise(params: Params, products: Products, demand: PeriodDemand) -> tuple[La
         contrast(demand.variance, 3.0 * demand.rate),
         2.0 * contrast(sqrt(demand.variance * window), 0.5 * needed),
         2.0 * contrast(means.slow_variance + _FEW, means.variance + _FEW),
-        2.0 * share(8.0, products.baseline.evidence),
+        2.0 * share(8.0, single(products.baseline.evidence)),
     )
 
 
 @stage
 def _long_run(params: Params, today: Today, at: int) -> LongRun:
-    return load_rows(
-        LongRun, params.opening[index(today.start - params.settings.first_start)], FIRST_LONG_RUN, at
-    )
+    opening = params.opening[index(today.start - params.settings.first_start)]
+    return single(load_rows(LongRun, opening, FIRST_LONG_RUN, at))
 
 
 @stage
@@ -269,7 +278,7 @@ def _long_run_gap(long_run: LongRun, level: Lanes) -> Lanes:
 def _model(params: Params, today: Today, at: int, demand: Forecast, past_factor: Lanes) -> tuple[Lanes, ...]:
     means, level, long_run = demand.means, demand.level, _long_run(params, today, at)
     cycle_rate = means.cycle * (1.0 / params.settings.order_every) + _FEW
-    rate = demand_rate(params.settings, load_terms(params, at), demand) + _FEW
+    rate = demand_rate(params.settings, single(load_terms(params, at)), demand) + _FEW
     return (
         2.0 * contrast(cycle_rate, level + _FEW),
         2.0 * contrast(rate, level * past_factor + _FEW),
@@ -291,11 +300,8 @@ def _load_three(work: Floats, first: int, column: int) -> Three:
 def _add_up(tables: NetworkParams, work: Floats, count: int, pool: int) -> None:
     """Sum the levels by group."""
     if tables.groups[pool] == 1:
-        one = two = three = full(0.0)
-        for column in range(0, count, WIDTH):
-            values = _load_three(work, _LEVELS, column)
-            one, two, three = one + values[0], two + values[1], three + values[2]
-        work[_SUMS, 0], work[_SUMS + 1, 0], work[_SUMS + 2, 0] = lane_sum(one), lane_sum(two), lane_sum(three)
+        for row in range(3):
+            work[_SUMS + row, 0] = row_sum(work[_LEVELS + row], count)
         return
     for group in range(0, tables.groups[pool], WIDTH):
         store_rows(work, _SUMS, group, (full(0.0), full(0.0), full(0.0)))
@@ -327,11 +333,13 @@ def _write_growth(tables: NetworkParams, work: Floats, count: int, pool: int, fe
     if has_peers:
         _add_up(tables, work, count, pool)
     for column in range(0, count, WIDTH):
-        growth = full(0.0), full(0.0)
+        growth = single(full(0.0)), single(full(0.0))
         if has_peers:
             sums, own = _group_sums(tables, work, pool, column), _load_three(work, _LEVELS, column)
-            recent, quick = sums[0] - own[0] + _FEW_IN_A_GROUP, sums[1] - own[1] + _FEW_IN_A_GROUP
-            growth = 6.0 * contrast(quick, recent), 4.0 * contrast(recent, sums[2] - own[2] + _FEW_IN_A_GROUP)
+            recent = single(sums[0] - own[0]) + _FEW_IN_A_GROUP
+            quick = single(sums[1] - own[1]) + _FEW_IN_A_GROUP
+            long_run = single(sums[2] - own[2]) + _FEW_IN_A_GROUP
+            growth = 6.0 * contrast(quick, recent), 4.0 * contrast(recent, long_run)
         store_rows(features, _AT_GROWTH + 2 * pool, column, growth)
 
 
@@ -343,9 +351,10 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
         for at in range(0, params.tile.count, WIDTH):
             if env.streaming:
                 prefetch_products(state, at)
+                prefetch_forecast(params, today, at)
                 prefetch_expiring(params, state, today, at, params.settings.risk_window)
             column = params.tile.first + at
-            outputs = load_rows(Outputs, buffers.outputs[0], 0, column)
+            outputs = single(load_rows(Outputs, buffers.outputs[0], 0, column))
             store_part(
                 action.order_quantity, column, _order(params, state, today, load_products(state, at), outputs)
             )
@@ -353,7 +362,7 @@ def decode_action(env: EnvView, tables: NetworkParams, buffers: NetworkBuffers, 
 
 @stage
 def _order(params: Params, state: State, today: Today, products: Products, outputs: Outputs) -> Lanes:
-    terms, costs = load_terms(params, products.at), load_newsvendor_terms(params, products.at)
+    terms, costs = single(load_terms(params, products.at)), load_newsvendor_terms(params, products.at)
     usual, cycle = forecast(params, today, products.at, products.baseline), params.settings.order_every
     power, window = _power_to_raise(params, products, usual), _window(params, products.at)
     near = minimum(_NEAR_DAYS * params.settings.periods_a_day / window, 1.0)
@@ -370,7 +379,7 @@ def _order(params: Params, state: State, today: Today, products: Products, outpu
     # Where stock is dear and lost sales are not made up, even orders beat ones that chase the stock.
     # They never pass the rule's limit against a write-down.
     evening = near * dearness * minimum(outputs.steadiness, _STEADIEST) * (demand.means.cycle - wanted)
-    is_open_ended = where(demand.means.rest < ENDLESS, 0.0, full(params.settings.salvage_fraction >= 1.0))
+    is_open_ended = where(demand.means.rest < ENDLESS, 0.0, 1.0 * (params.settings.salvage_fraction >= 1.0))
     wanted = wanted + _damped(evening, power * is_open_ended)
 
     wanted = wanted + maximum(minimum(2.0 * outputs.rounding, 0.0), -1.0) * costs.least_order
@@ -384,7 +393,7 @@ def _power_to_raise(params: Params, products: Products, demand: Forecast) -> Lan
     An episode is too short to show what dead stock costs, so training would buy too much of these.
     """
     settings, level = params.settings, demand.level + EPSILON
-    selling = minimum(2.0 * products.baseline.recent / level, 1.0)
+    selling = minimum(2.0 * single(products.baseline.recent) / level, 1.0)
     in_season = minimum(demand.means.cycle / (level * (_OFF_SEASON * settings.order_every)), 1.0)
     return selling * selling * in_season
 

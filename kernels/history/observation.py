@@ -6,9 +6,10 @@ from fashionsim.kernels.history.arrays import (
     BOOKS,
     DUE_BANDS,
     FAR_FUTURE,
+    HELD,
     LAYOUT,
     RECENT,
-    REVENUE,
+    SOLD,
     WEEK,
     Observation,
     Params,
@@ -34,10 +35,20 @@ from fashionsim.kernels.history.lookups import (
     weekday_factors,
     weekday_row,
 )
-from fashionsim.kernels.history.rules import Flows, positive
+from fashionsim.kernels.history.rules import positive
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.jit import Features, Floats, stage
-from fashionsim.kernels.runtime.simd import Lanes, lane_sum, sqrt, store_part, where
-from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_rows
+from fashionsim.kernels.runtime.simd import (
+    LANES,
+    Lanes,
+    broadcast,
+    lane_sum,
+    load_lanes,
+    sqrt,
+    store_part,
+    where,
+)
+from fashionsim.kernels.runtime.wide import WIDTH, full, load, row_sum
 
 COSTS = ("cost_of_goods", "holding_cost", "stock_value")
 """What follows from the books, so that no period has to add it up."""
@@ -153,14 +164,12 @@ def write_totals(params: Params, state: State, totals: Floats) -> None:
     """Write `FIGURES`. The last three say which episode it was, for its bound, and one tile adds them."""
     books, leading = len(BOOKS), params.tile.first == 0
     for figure in range(books + 1):
-        row, total = state.books[figure] if figure < books else state.waiting, full(0.0)
-        for at in range(0, params.tile.count, WIDTH):
-            total += load(row, at)
-        totals[figure] = lane_sum(total)
-    goods = holding = value = full(0.0)
-    for at in range(0, params.tile.count, WIDTH):
-        terms, sums = load_terms(params, at), load_rows(Flows, state.books, REVENUE, at)
-        costs = costs_of(sums.units_sold, sums.units_held, terms.cost, terms.holding_cost)
+        totals[figure] = row_sum(state.books[figure] if figure < books else state.waiting, params.tile.count)
+    goods = holding = value = broadcast(0.0)
+    for at in range(0, params.tile.count, LANES):
+        terms, lane = params.terms[at // BLOCK], at % BLOCK
+        sold, held = load_lanes(state.books[SOLD], at), load_lanes(state.books[HELD], at)
+        costs = costs_of(sold, held, load_lanes(terms.cost, lane), load_lanes(terms.holding_cost, lane))
         goods, holding, value = goods + costs[0], holding + costs[1], value + costs[2]
     totals[books + 1], totals[books + 2] = lane_sum(goods), lane_sum(holding)
     totals[books + 3] = lane_sum(value)

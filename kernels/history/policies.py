@@ -3,7 +3,7 @@
 The heuristic is a newsvendor on the demand model's forecast. An order covers the demand of its own cycle,
 less the stock that may be left when it comes, up to the quantile at which a unit more gains what it risks.
 Demand that goes unmet before then is lost, so it is not made up for. This is Morton's myopic policy for lost
-sales (1971), and where customers wait it is a base-stock policy.
+sales (1971), and where customers wait it is a base-stock policy. It works in float32, as the forecast does.
 """
 
 from typing import NamedTuple
@@ -40,10 +40,19 @@ from fashionsim.kernels.history.lookups import (
 from fashionsim.kernels.history.rules import EPSILON, Inventory, Terms, whole_packs
 from fashionsim.kernels.runtime.intrinsics import rarely, row_of
 from fashionsim.kernels.runtime.jit import Floats, Record, kernel, stage
-from fashionsim.kernels.runtime.simd import Lanes, maximum, minimum, sqrt, where
-from fashionsim.kernels.runtime.wide import WIDTH, full, load, load_record, store_rows, vector_at, with_lane
+from fashionsim.kernels.runtime.simd import Lanes, any_lane, double, maximum, minimum, single, sqrt, where
+from fashionsim.kernels.runtime.wide import (
+    WIDTH,
+    block_of,
+    full,
+    load,
+    load_record,
+    store_rows,
+    with_lane,
+    within_block,
+)
 
-_ORDER_CHANCE = 0.25
+_ORDER_CHANCE, _NO_COST = 0.25, 1e-30
 _YEAR_DAYS, _HIGH_DEVIATIONS = 365.0, 2.5
 _NEGLIGIBLE = 0.25
 """Of a unit. Orders are rounded up, so without it the least chance of a sale would order a pack."""
@@ -140,13 +149,14 @@ def current(params: Params, state: State, today: Today, products: Products, weig
 def newsvendor(params: Params, state: State, today: Today, products: Products, weights: Weights) -> Lanes:
     tuning = Tuning(weights[0], weights[1], weights[2])
     demand = forecast(params, today, products.at, products.baseline)
-    return newsvendor_order(params, state, today, products, tuning, demand, 0.0)
+    return double(newsvendor_order(params, state, today, products, tuning, demand, 0.0))
 
 
 @stage
 def safety_factor(underage_cost: Lanes, overage_cost: Lanes) -> Lanes:
     """The normal quantile at the costs' critical ratio."""
-    return normal_score(underage_cost / (underage_cost + overage_cost + 1e-30))
+    per_cost = 1.0 / (underage_cost + overage_cost + _NO_COST)
+    return normal_score(underage_cost * per_cost, (overage_cost + _NO_COST) * per_cost)
 
 
 def newsvendor_terms(settings: Record, terms: Terms, price: Floats) -> NewsvendorTerms:
@@ -169,7 +179,7 @@ def newsvendor_terms(settings: Record, terms: Terms, price: Floats) -> Newsvendo
 
 @stage
 def load_newsvendor_terms(params: Params, at: int) -> NewsvendorTerms:
-    return load_record(NewsvendorTerms, params.newsvendor[vector_at(at)])
+    return single(load_record(NewsvendorTerms, params.newsvendor[block_of(at)], within_block(at)))
 
 
 @stage
@@ -181,7 +191,7 @@ def _trusted(settings: Record) -> float:
 @stage
 def position(settings: Record, inventory: Inventory) -> Lanes:
     """Stock and the open orders that can be expected to come, less those who wait."""
-    return inventory.stock + _trusted(settings) * inventory.on_order - inventory.waiting
+    return single(inventory.stock + _trusted(settings) * inventory.on_order - inventory.waiting)
 
 
 @stage
@@ -200,15 +210,15 @@ def _late_arrivals(
     Returns the most that the orders from any one on would leave on average, or -inf without any. The second
     result is for those that would leave most if demand ran high, which is stock that can be counted on.
     """
-    settings, lead, zero = params.settings, load_terms(params, at).lead_time, full(0.0)
-    left, since, most, surest, sure_left, sure_since = zero, zero, full(-np.inf), zero, zero, zero
+    settings, lead, zero = params.settings, single(load_terms(params, at).lead_time), single(full(0.0))
+    left, since, most, surest, sure_left, sure_since = zero, zero, zero - np.inf, zero, zero, zero
     excess = _HIGH_DEVIATIONS * sqrt(demand.doubt)
     for ahead in range(settings.longest_lead - 1, 0, -1):
         slot = slot_before(state.orders, today.order_slot, len(state.orders) - ahead) + at
-        due = load_each(state.orders, params.due_slots, slot, settings.alike)
+        due = single(load_each(state.orders, params.due_slots, slot, settings.alike))
         if rarely(today.step + ahead <= settings.last_due):
-            due += counted_units(params, today.start, at, today.step + ahead, today.step + ahead)
-        sold = demand.level * period_factors(params, today.outlook_row + ahead, at).factor
+            due += single(counted_units(params, today.start, at, today.step + ahead, today.step + ahead))
+        sold = demand.level * single(period_factors(params, today.outlook_row + ahead, at).factor)
         if rarely(settings.has_external):
             sold = demand.means.lead / maximum(lead, 1.0)
         left = where(lead > ahead, left + _trusted(settings) * due - sold, 0.0)
@@ -241,13 +251,13 @@ def leftover(
 
     The second result is the least that can be left, which `_late_arrivals` describes.
     """
-    settings, terms, at = params.settings, load_terms(params, products.at), products.at
+    settings, terms, at = params.settings, single(load_terms(params, products.at)), products.at
     rate, lead_demand = demand_rate(settings, terms, demand), demand.means.lead
     spare = position(settings, products.inventory) - lead_demand
     if settings.perishes:
-        spare -= stock_at_risk(params, state, today, products, rate)
+        spare -= single(stock_at_risk(params, state, today, products, double(rate)))
     if rarely(today.step + settings.order_every <= settings.last_due):
-        spare -= _trusted(settings) * _counted_too_late(params, today, at)
+        spare -= _trusted(settings) * single(_counted_too_late(params, today, at))
     waits = terms.waits > 0.0
     late, least = _late_arrivals(params, state, today, at, demand)
     spare = where(waits, spare, maximum(spare, late))
@@ -303,7 +313,7 @@ def newsvendor_order(
 
     Each is raised by `extra_safety` standard deviations.
     """
-    settings, terms, means = params.settings, load_terms(params, products.at), demand.means
+    settings, terms, means = params.settings, single(load_terms(params, products.at)), demand.means
     costs, cycle = load_newsvendor_terms(params, products.at), settings.order_every
     left, least = leftover(params, state, today, products, demand)
 
@@ -322,7 +332,7 @@ def newsvendor_order(
     units = _needed(
         settings, demand, means.cycle, left, safety_factor(costs.underage_cost, overage_cost) + extra_safety
     )
-    if settings.expects_ends:
+    if any_lane(means.rest < ENDLESS):
         # A spare unit may also be left when the product ends, and is then written down.
         rest = net_demand(settings, demand, means.rest, left)
         most = minimum(

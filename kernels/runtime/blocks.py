@@ -14,9 +14,9 @@ from numba.core.typing.templates import Signature
 
 from fashionsim.kernels.runtime.intrinsics import call_llvm
 from fashionsim.kernels.runtime.jit import Features, primitive
-from fashionsim.kernels.runtime.simd import Vector, store_first, widen, window
+from fashionsim.kernels.runtime.simd import Vector, store_entries, widen, window
 
-BLOCK = 16
+BLOCK, SQUARE = 16, 8
 Block = Features
 
 
@@ -47,19 +47,20 @@ def is_nonzero(values: Block) -> bool:
 
 
 def transpose_square(source: Features, row: int, column: int, limit: float, target: Features) -> None:
-    """Copy the square of BLOCK rows and columns from `source[row, column]` to `target[column, row]`.
+    """Copy the square of SQUARE rows and columns from `source[row, column]` to `target[column, row]`.
 
     Values are clipped to within `limit` of 0, and what lies outside `target` is left out.
     """
-    square = target[column : column + BLOCK, row : row + BLOCK]
+    square = target[column : column + SQUARE, row : row + SQUARE]
     square[...] = clip_block(source[row:, column:].T[: len(square), : square.shape[1]], -limit, limit)
 
 
 _BLOCK, _FLOATS = Vector("Block", ir.FloatType(), BLOCK), ir.VectorType(ir.FloatType(), BLOCK)
+_QUARTET, _SQUARE_ROW = ir.VectorType(ir.FloatType(), 4), ir.VectorType(ir.FloatType(), SQUARE)
 
 
 def _clip(builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
-    values, low, high = (widen(builder, each, BLOCK) for each in operands)
+    values, low, high = (widen(builder, each, operands[0].type.count) for each in operands)
     raised = builder.select(builder.fcmp_ordered(">", values, low), values, low)
     return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
 
@@ -125,20 +126,32 @@ def _emit_transpose_square(
         rows, length = cgutils.unpack_tuple(builder, array.shape)
         wanted, last = builder.add(first, first.type(offset)), builder.sub(rows, rows.type(1))
         start = builder.mul(builder.select(builder.icmp_signed("<", wanted, last), wanted, last), length)
-        return builder.bitcast(builder.gep(array.data, [builder.add(start, at)]), _FLOATS.as_pointer())
+        return builder.bitcast(builder.gep(array.data, [builder.add(start, at)]), _SQUARE_ROW.as_pointer())
 
-    loaded = (builder.load(pointer(source, row, offset, column), align=4) for offset in range(BLOCK))
-    blocks, half = [_clip(builder, each, builder.fneg(limit), limit) for each in loaded], BLOCK // 2
-    # Interleaving the first half of the rows with the second, four times over, transposes them.
-    orders = [
-        ir.VectorType(ir.IntType(32), BLOCK)([start + lane // 2 + lane % 2 * BLOCK for lane in range(BLOCK)])
-        for start in (0, half)
-    ]
-    for _ in range(4):
-        pairs = zip(blocks[:half], blocks[half:], strict=True)
-        blocks = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+    def load_halves(offset: int, at: int) -> ir.Value:
+        """Four entries of one row, and those of the row four below it."""
+        places = (
+            pointer(source, row, offset + down, builder.add(column, column.type(at))) for down in (0, 4)
+        )
+        low, high = (builder.load(builder.bitcast(place, _QUARTET.as_pointer()), align=4) for place in places)
+        return _clip(builder, _mix(builder, low, high, range(SQUARE)), builder.fneg(limit), limit)
+
+    # Each half of a register is transposed by itself, because moves across the halves are slow.
+    rows = []
+    for at in (0, 4):
+        one, two, three, four = (load_halves(offset, at) for offset in range(4))
+        for pairs in ((0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)):
+            upper, lower = _mix(builder, one, two, pairs), _mix(builder, three, four, pairs)
+            rows += [
+                _mix(builder, upper, lower, order)
+                for order in ((0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
+            ]
     left = builder.sub(builder.extract_value(target.shape, 1), row)
     # Backwards, so that the target's last row gets its own values last.
-    for offset in reversed(range(BLOCK)):
-        store_first(builder, blocks[offset], pointer(target, column, offset, row), left)
+    places = [(rows[offset], pointer(target, column, offset, row)) for offset in reversed(range(SQUARE))]
+    store_entries(builder, places, left)
     return context.get_dummy_value()
+
+
+def _mix(builder: ir.IRBuilder, one: ir.Value, other: ir.Value, order: Sequence[int]) -> ir.Value:
+    return builder.shuffle_vector(one, other, ir.VectorType(ir.IntType(32), len(order))(list(order)))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
 from numba.extending import lower_builtin, register_jitable
 from numpy.typing import DTypeLike, NDArray
@@ -20,6 +21,11 @@ Flags = NDArray[np.bool_]
 Features = NDArray[np.float32]
 Record = Any
 """One element of an array made with `record_type`, or in a batch that array. Its fields are attributes."""
+
+HAS_AVX512 = "+avx512f" in (
+    get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+)
+"""Its registers hold four times as much as those of AVX2. No result depends on it."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 

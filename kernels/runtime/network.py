@@ -16,6 +16,7 @@ from typing_extensions import TypeVar
 
 from fashionsim.kernels.runtime.blocks import (
     BLOCK,
+    SQUARE,
     Block,
     add_weighted,
     clip_block,
@@ -27,12 +28,10 @@ from fashionsim.kernels.runtime.blocks import (
 )
 from fashionsim.kernels.runtime.drivers import ACCEPTED, RUNNING, Queue, Rules, claim
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, columns, index, prefetch, row_of
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, kernel, stage
+from fashionsim.kernels.runtime.jit import HAS_AVX512, Features, Floats, Ints, kernel, stage
 from fashionsim.kernels.runtime.layout import ActionT, ParamsT, PublicParamsT, ScratchT, StateT
 from fashionsim.kernels.runtime.rollouts import EnvView, env_view, observer, policy_loop
 from fashionsim.kernels.runtime.simd import Lanes, store_part
-
-__all__ = ["BLOCK"]
 
 HIDDEN = 16
 FEATURE_LIMIT = 4.0
@@ -189,17 +188,19 @@ def _accumulate(sums: Features, row: int, values: Block) -> None:
 
 @stage
 def _hidden_layer(layer: Features, buffers: NetworkBuffers, used: int) -> None:
-    """Append the ReLUs to the inputs, eight at a time so that their sums stay in registers."""
-    none = fill_block(0.0)
-    for unit in range(0, HIDDEN, 8):
+    """Append the ReLUs to the inputs, as many at a time as have room for their sums in registers."""
+    none, at_once = fill_block(0.0), 8 if HAS_AVX512 else 4
+    for unit in range(0, HIDDEN, at_once):
         low = high = (none, none, none, none)
         for number in buffers.input_numbers[:used]:
             values = load_block(buffers.inputs, number * BLOCK)
-            weights = columns(layer[index(number)], unit, (8,))
+            weights = columns(layer[index(number)], unit, (at_once,))
             low = _add_four((weights[0], weights[1], weights[2], weights[3]), values, low)
-            high = _add_four((weights[4], weights[5], weights[6], weights[7]), values, high)
+            if HAS_AVX512:
+                high = _add_four((weights[4], weights[5], weights[6], weights[7]), values, high)
         _store_relus(buffers.inputs, len(layer) + unit, low)
-        _store_relus(buffers.inputs, len(layer) + unit + 4, high)
+        if HAS_AVX512:
+            _store_relus(buffers.inputs, len(layer) + unit + 4, high)
     for unit in range(HIDDEN):
         buffers.input_numbers[index(used + unit)] = len(layer) + unit
 
@@ -247,13 +248,13 @@ def _export(buffers: NetworkBuffers, out: ProductTables, env: int) -> None:
         )
     for head in range(len(buffers.sizes)):
         features, allowed = out.features[head][env], out.allowed[head][env]
-        for column in range(0, len(features), BLOCK):
-            for row in range(features.shape[1]):
-                prefetch(
-                    features, (features.size + column * features.shape[1] + row * BLOCK) * features.itemsize
-                )
-            for row in range(0, features.shape[1], BLOCK):
-                transpose_square(buffers.features[head], row, column, FEATURE_LIMIT, features)
+        # The last square overlaps the one before it, since a whole square is the faster to write.
+        last = max(features.shape[1] - SQUARE, 0)
+        for column in range(0, len(features), SQUARE):
+            for entry in range(column * features.shape[1], (column + SQUARE) * features.shape[1], BLOCK):
+                prefetch(features, (features.size + entry) * features.itemsize)
+            for row in range(0, features.shape[1], SQUARE):
+                transpose_square(buffers.features[head], min(row, last), column, FEATURE_LIMIT, features)
         for output in range(allowed.shape[1]):
             flags, target = buffers.allowed[head, output], allowed[:, output]
             for column in range(len(target)):

@@ -5,13 +5,14 @@ an order that depends on where the loop was inlined. With explicit lanes and no 
 in every kernel. `+ - * / < > >= ==` take lanes and scalars alike, and `&` and `|` combine comparisons.
 
 Each function is defined twice: in Python, where lanes are a NumPy array, and as the LLVM code that a kernel
-runs. The arithmetic also takes the sixteen lanes of `wide.py`, arrays of any shape, and JAX's arrays.
+runs. The arithmetic also takes the lanes of `wide.py`, arrays of any shape, and JAX's arrays. `single` turns
+lanes into float32, for estimates that need no more. The two precisions do not mix in one operation.
 """
 
 import operator
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -30,6 +31,8 @@ SCAN, WORD = 16, 64
 Lanes = Any
 """A SIMD vector in a kernel, and an array or a scalar in Python. No static type covers them all."""
 LANE_NUMBERS = np.arange(float(LANES))
+
+T = TypeVar("T")
 
 
 def padded(count: int) -> int:
@@ -106,6 +109,20 @@ def as_feature(values: Lanes) -> Lanes:
     return values.astype(np.float32).astype(np.float64)
 
 
+def single(values: T) -> T:
+    """Lanes in float32, or each field of a named tuple of them. Unused fields cost nothing.
+
+    They take half the registers, and their divisions and roots a third of the time.
+    """
+    if isinstance(values, tuple):
+        return type(values)(*map(single, values))
+    return cast(T, np.asarray(values, np.float32))
+
+
+def double(values: Lanes) -> Lanes:
+    return np.asarray(values, np.float64)
+
+
 def where(condition: Any, chosen: Lanes, otherwise: Lanes) -> Lanes:
     """Never a branch. Takes scalars too."""
     return _library(condition, chosen, otherwise).where(condition, chosen, otherwise)[()]
@@ -153,19 +170,26 @@ class Vector(types.Type):  # type: ignore[misc]
         self.element, self.width = element, width
 
 
-class Doubles(Vector):
-    def __init__(self, width: int) -> None:
-        super().__init__(f"Lanes{width}", ir.DoubleType(), width)
+class Reals(Vector):
+    def __init__(self, width: int, scalar: types.Float = types.float64) -> None:
+        element = ir.DoubleType() if scalar == types.float64 else ir.FloatType()
+        super().__init__(f"Lanes{width}x{scalar}", element, width)
+        self.scalar = scalar
+
+    def operand(self, kind: types.Type) -> types.Type:
+        """What an operation on these lanes casts one of its arguments to."""
+        return kind if isinstance(kind, Reals) else self.scalar
 
 
 class _Mask(Vector):
-    def __init__(self, width: int) -> None:
-        super().__init__(f"LaneMask{width}", ir.IntType(1), width)
+    def __init__(self, compared: Reals) -> None:
+        super().__init__(f"MaskOf{compared}", ir.IntType(1), compared.width)
+        self.compared = compared
 
 
-LANES_TYPE = Doubles(LANES)
+LANES_TYPE = Reals(LANES)
 _DOUBLES, _INT32 = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
-for _kind in (Vector, Doubles, _Mask):
+for _kind in (Vector, Reals, _Mask):
     register_model(_kind)(
         lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(kind.element, kind.width))
     )
@@ -189,15 +213,13 @@ def to_doubles(builder: ir.IRBuilder, values: ir.Value) -> ir.Value:
     return values if values.type == doubles else builder.fpext(values, doubles)
 
 
-def from_doubles(builder: ir.IRBuilder, values: ir.Value, element: ir.Type) -> ir.Value:
+def to_element(builder: ir.IRBuilder, values: ir.Value, element: ir.Type) -> ir.Value:
     vector = ir.VectorType(element, values.type.count)
     if isinstance(element, ir.IntType):
         return builder.fptosi(values, vector)
+    if element == ir.DoubleType():
+        return to_doubles(builder, values)
     return values if values.type == vector else builder.fptrunc(values, vector)
-
-
-def _operand(kind: types.Type) -> types.Type:
-    return kind if isinstance(kind, Doubles) else types.float64
 
 
 def window(
@@ -223,30 +245,40 @@ def first_lanes(builder: ir.IRBuilder, count: ir.Value, width: int) -> ir.Value:
     return builder.icmp_signed("<", places, widen(builder, builder.trunc(count, _INT32), width))
 
 
-def store_first(builder: ir.IRBuilder, values: ir.Value, pointer: ir.Value, count: ir.Value) -> None:
-    name = f"llvm.masked.store.v{values.type.count}{values.type.element.intrinsic_name}.p0"
-    call_llvm(
-        builder,
-        name,
-        ir.VoidType(),
-        values,
-        pointer,
-        _INT32(1),
-        first_lanes(builder, count, values.type.count),
-    )
+def store_entries(
+    builder: ir.IRBuilder, stores: Sequence[tuple[ir.Value, ir.Value]], count: ir.Value
+) -> None:
+    """Store up to `count` lanes of each vector at its pointer."""
+    kind = stores[0][0].type
+    # Without AVX-512 a masked store is slow, so only the tail takes one.
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(kind.count)), likely=True) as (
+        whole,
+        tail,
+    ):
+        with whole:
+            for values, pointer in stores:
+                builder.store(values, pointer, align=1)
+        with tail:
+            name = f"llvm.masked.store.v{kind.count}{kind.element.intrinsic_name}.p0"
+            mask = first_lanes(builder, count, kind.count)
+            for values, pointer in stores:
+                call_llvm(builder, name, ir.VoidType(), values, pointer, _INT32(1), mask)
 
 
 def _define(
     function: Callable[..., object],
-    result: Callable[[int], types.Type],
+    result: Callable[[Reals], types.Type],
     emit: Callable[..., ir.Value],
     *matches: tuple[object, ...],
 ) -> None:
-    """An operation on vectors of any one width, to which scalars among its operands are broadcast."""
+    """An operation on lanes of any one type, to which scalars among its operands are broadcast."""
 
     def typing(*kinds: types.Type) -> Signature | None:
-        widths = {kind.width for kind in kinds if isinstance(kind, Doubles)}
-        return result(*widths)(*map(_operand, kinds)) if len(widths) == 1 else None
+        vectors = {kind for kind in kinds if isinstance(kind, Reals)}
+        if len(vectors) != 1:
+            return None
+        [vector] = vectors
+        return result(vector)(*map(vector.operand, kinds))
 
     def lower(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
@@ -259,15 +291,22 @@ def _define(
 
 def _intrinsic(name: str) -> Callable[..., ir.Value]:
     return lambda builder, *args: call_llvm(
-        builder, f"llvm.{name}.v{args[0].type.count}f64", args[0].type, *args
+        builder,
+        f"llvm.{name}.v{args[0].type.count}{args[0].type.element.intrinsic_name}",
+        args[0].type,
+        *args,
     )
+
+
+def _same(kind: Reals) -> Reals:
+    return kind
 
 
 def _comparison(relation: str) -> Callable[..., ir.Value]:
     return lambda builder, one, other: builder.fcmp_ordered(relation, one, other)
 
 
-_BINARY = (Doubles, Doubles), (Doubles, types.float64), (types.float64, Doubles)
+_BINARY = (Reals, Reals), (Reals, types.Float), (types.Float, Reals)
 for _function, _instruction in (
     (operator.add, ir.IRBuilder.fadd),
     (operator.iadd, ir.IRBuilder.fadd),
@@ -276,7 +315,7 @@ for _function, _instruction in (
     (operator.mul, ir.IRBuilder.fmul),
     (operator.truediv, ir.IRBuilder.fdiv),
 ):
-    _define(_function, Doubles, _instruction, *_BINARY)
+    _define(_function, _same, _instruction, *_BINARY)
 for _function, _relation in (
     (operator.lt, "<"),
     (operator.gt, ">"),
@@ -284,11 +323,29 @@ for _function, _relation in (
     (operator.eq, "=="),
 ):
     _define(_function, _Mask, _comparison(_relation), *_BINARY)
-_define(operator.neg, Doubles, ir.IRBuilder.fneg, (Doubles,))
-_define(ceil, Doubles, _intrinsic("ceil"))
-_define(floor, Doubles, _intrinsic("floor"))
-_define(sqrt, Doubles, _intrinsic("sqrt"))
-_define(multiply_add, Doubles, _intrinsic("fma"))
+_define(operator.neg, _same, ir.IRBuilder.fneg, (Reals,))
+_define(ceil, _same, _intrinsic("ceil"))
+_define(floor, _same, _intrinsic("floor"))
+_define(sqrt, _same, _intrinsic("sqrt"))
+_define(multiply_add, _same, _intrinsic("fma"))
+_define(double, lambda kind: Reals(kind.width), to_doubles)
+
+
+def _type_single(values: types.Type) -> Signature:
+    if isinstance(values, Reals):
+        return Reals(values.width, types.float32)(values)
+    field = _type_single(values.dtype).return_type
+    return types.NamedUniTuple(field, len(values), values.instance_class)(values)
+
+
+@primitive(single, _type_single)
+def _emit_single(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    if isinstance(signature.return_type, Reals):
+        return to_element(builder, args[0], ir.FloatType())
+    fields = [to_element(builder, field, ir.FloatType()) for field in cgutils.unpack_tuple(builder, args[0])]
+    return context.make_tuple(builder, signature.return_type, fields)
 
 
 @primitive(broadcast, lambda value: LANES_TYPE(types.float64))
@@ -367,7 +424,7 @@ def _define_logic(
         return emit(builder, *args)
 
     def typing(one: types.Type, other: types.Type) -> Signature | None:
-        return one(one, other) if isinstance(one, _Mask) and one == other else None
+        return one(one, other) if isinstance(one, _Mask) and isinstance(other, _Mask) else None
 
     primitive(function, typing, _Mask, _Mask)(lower)
 
@@ -376,7 +433,7 @@ _define_logic(operator.and_, ir.IRBuilder.and_)
 _define_logic(operator.or_, ir.IRBuilder.or_)
 
 
-@primitive(store_lanes, lambda row, at, values: types.none(row, types.intp, _operand(values)))
+@primitive(store_lanes, lambda row, at, values: types.none(row, types.intp, LANES_TYPE.operand(values)))
 def _emit_store(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
@@ -414,15 +471,9 @@ def _emit_load_part(
 def _emit_store_part(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
-    values = from_doubles(builder, args[2], context.get_data_type(signature.args[0].dtype))
-    place, width = window(context, builder, signature, args, values.type), values.type.count
-    left = _entries_left(context, builder, signature, args)
-    # Without AVX-512 a masked store is slow, so only the tail takes one.
-    with builder.if_else(builder.icmp_signed(">=", left, left.type(width)), likely=True) as (whole, tail):
-        with whole:
-            builder.store(values, place, align=1)
-        with tail:
-            store_first(builder, values, place, left)
+    values = to_element(builder, args[2], context.get_data_type(signature.args[0].dtype))
+    place = window(context, builder, signature, args, values.type)
+    store_entries(builder, [(values, place)], _entries_left(context, builder, signature, args))
     return context.get_dummy_value()
 
 
@@ -434,11 +485,14 @@ def _emit_as_feature(
 
 
 def _type_where(condition: types.Type, chosen: types.Type, otherwise: types.Type) -> Signature | None:
-    if not isinstance(condition, _Mask) and chosen == otherwise == types.float32:
-        return chosen(condition, chosen, otherwise)
-    return (Doubles(condition.width) if isinstance(condition, _Mask) else types.float64)(
-        condition, _operand(chosen), _operand(otherwise)
-    )
+    if not isinstance(condition, _Mask):
+        scalar = types.float32 if chosen == otherwise == types.float32 else types.float64
+        return scalar(condition, scalar, scalar)
+    vectors = {kind for kind in (chosen, otherwise) if isinstance(kind, Reals)} or {condition.compared}
+    if len(vectors) != 1:
+        return None
+    [vector] = vectors
+    return vector(condition, vector.operand(chosen), vector.operand(otherwise))
 
 
 @primitive(where, _type_where)

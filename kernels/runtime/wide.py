@@ -1,8 +1,9 @@
-"""Loads and stores of sixteen float64 lanes, from one row or a whole named tuple at a time.
+"""Loads and stores of WIDTH float64 lanes, from one row or a whole named tuple at a time.
 
-Sixteen lanes are two AVX-512 registers. The halves do not wait for each other, which keeps the processor busy
-where each period depends on the last, and they share the cost of loops and addresses. `simd.py` has the
-arithmetic. An index is into the flattened array, and values are cast from and to the array's type.
+Sixteen lanes fill two registers of AVX-512, and eight fill two of AVX2. The halves do not wait for each
+other, which keeps the processor busy where each period depends on the last. More would spill to memory.
+Arrays are laid out by BLOCK, and sums are taken by `row_sum`, so that neither depends on the processor.
+`simd.py` has the arithmetic. An index is into the flattened array, and values are cast from and to its type.
 """
 
 from collections.abc import Sequence
@@ -16,27 +17,32 @@ from numba.core.base import BaseContext
 from numba.core.typing.templates import Signature
 from numpy.typing import NDArray
 
+from fashionsim.kernels.runtime.blocks import BLOCK
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup, data_of, emit_prefetch, index
-from fashionsim.kernels.runtime.jit import Ints, Record, primitive, record_type, stage
+from fashionsim.kernels.runtime.jit import HAS_AVX512, Ints, Record, primitive, record_type, stage
 from fashionsim.kernels.runtime.simd import (
-    Doubles,
+    LANES,
     Lanes,
-    from_doubles,
+    Reals,
+    broadcast,
+    lane_sum,
     load_entries,
+    load_lanes,
     to_doubles,
+    to_element,
     where,
     widen,
 )
 
-WIDTH = 16
+WIDTH = 16 if HAS_AVX512 else 8
 _LANE_NUMBERS = np.arange(float(WIDTH))
 
 T = TypeVar("T", bound=ArrayGroup)
 
 
-def vector_record(fields: Sequence[str]) -> np.dtype[Any]:
-    """A struct with a vector in each field, for `load_record`."""
-    return record_type(**dict.fromkeys(fields, (np.float64, WIDTH)))
+def block_record(fields: Sequence[str]) -> np.dtype[Any]:
+    """A struct with a block of products in each field, for `load_record`."""
+    return record_type(**dict.fromkeys(fields, (np.float64, BLOCK)))
 
 
 def full(value: float) -> Lanes:
@@ -67,9 +73,9 @@ def store_rows(table: NDArray[Any], first: int, at: int, values: tuple[Lanes, ..
         store(table[row], at, each)
 
 
-def load_record(group: type[T], record: Record) -> T:
-    """A named tuple from a `vector_record` that the kernel never changes. Unused fields cost nothing."""
-    return group(*(record[name].copy() for name in record.dtype.names))
+def load_record(group: type[T], record: Record, at: int) -> T:
+    """A named tuple from a `block_record` that the kernel never changes. Unused fields cost nothing."""
+    return group(*(record[name][at : at + WIDTH].copy() for name in record.dtype.names))
 
 
 def gather(array: NDArray[Any], indices: Ints, at: int) -> Lanes:
@@ -87,9 +93,22 @@ def prefetch_gather(array: NDArray[Any], first: int, indices: Ints, at: int) -> 
 
 
 @stage
-def vector_at(at: int) -> int:
-    """The number of the vector that holds a column."""
-    return index(at) // index(WIDTH)
+def block_of(column: int) -> int:
+    return index(column) // index(BLOCK)
+
+
+@stage
+def within_block(column: int) -> int:
+    return 0 if WIDTH == BLOCK else column & (BLOCK - 1)
+
+
+@stage
+def row_sum(row: NDArray[Any], count: int) -> float:
+    """Of the first entries of a row that is padded with zeros, in one order on every processor."""
+    total = broadcast(0.0)
+    for at in range(0, count, LANES):
+        total += load_lanes(row, at)
+    return lane_sum(total)
 
 
 @stage
@@ -97,7 +116,7 @@ def with_lane(values: Lanes, lane: int, value: Lanes) -> Lanes:
     return where(load(_LANE_NUMBERS, 0) == lane, value, values)
 
 
-_VECTOR, _INT32, _FLAG = Doubles(WIDTH), ir.IntType(32), ir.IntType(8)
+_VECTOR, _INT32, _FLAG = Reals(WIDTH), ir.IntType(32), ir.IntType(8)
 
 
 def _pointer(builder: ir.IRBuilder, data: ir.Value, at: ir.Value) -> ir.Value:
@@ -114,7 +133,7 @@ def _store(builder: ir.IRBuilder, data: ir.Value, at: ir.Value, values: ir.Value
             builder.fcmp_unordered("!=", values, values.type(None)), ir.VectorType(_FLAG, WIDTH)
         )
     else:
-        values = from_doubles(builder, values, data.type.pointee)
+        values = to_element(builder, values, data.type.pointee)
     builder.store(values, _pointer(builder, data, at), align=1)
 
 
@@ -151,7 +170,7 @@ def _emit_load(
     return _load(builder, data_of(context, builder, signature.args[0], args[0]), args[1])
 
 
-@primitive(store, lambda array, at, values: types.none(array, types.intp, _VECTOR))
+@primitive(store, lambda array, at, values: types.none(array, types.intp, values))
 def _emit_store(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
@@ -186,12 +205,12 @@ def _emit_store_rows(
     return context.get_dummy_value()
 
 
-@primitive(load_record, lambda group, record: _tuple_of(group)(group, record))
+@primitive(load_record, lambda group, record, at: _tuple_of(group)(group, record, types.intp))
 def _emit_load_record(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
 ) -> ir.Value:
     kind, data = signature.return_type, builder.bitcast(args[1], ir.DoubleType().as_pointer())
-    fields = [_load(builder, data, _INT32(field * WIDTH)) for field in range(len(kind))]
+    fields = [_load(builder, builder.gep(data, [args[2]]), _INT32(row * BLOCK)) for row in range(len(kind))]
     for field in fields:
         field.set_metadata("invariant.load", builder.module.add_metadata([]))
     return context.make_tuple(builder, kind, fields)

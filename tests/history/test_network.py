@@ -1,5 +1,6 @@
 """The history's network: the heuristic at 0, free of units, and with features that plain loops confirm."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -53,10 +54,11 @@ def wild():
 def test_with_no_weights_it_orders_as_the_heuristic_does_whatever_pays(blank, shop):
     sim = opened(shop)
     known = sim.params
+    error = 1e-4 if numba.config.DISABLE_JIT else 1e-12  # NumPy widens some float32 steps and not others
     pays = (known.price + known.shortage_cost > known.cost) | (known.backorder_cost > 0)
     while not sim.done.all():
         usual = orders(sim, "heuristic")
-        assert orders(sim, blank).order_quantity == pytest.approx(usual.order_quantity * pays, rel=1e-12)
+        assert orders(sim, blank).order_quantity == pytest.approx(usual.order_quantity * pays, error, error)
         sim.step(usual)
 
 

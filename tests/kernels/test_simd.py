@@ -1,11 +1,17 @@
 """The compiled forms of the vector primitives, against NumPy."""
 
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
 
 from fashionsim.kernels.runtime import arithmetic, blocks, simd
 from fashionsim.kernels.runtime.intrinsics import bit_count
+from fashionsim.kernels.runtime.jit import stage
+from tests.history.shops import on_disk, random_shop
 
 
 def over_lanes(function):
@@ -72,8 +78,8 @@ def test_a_column_of_chosen_rows(kind):
 def test_transposing_by_squares_clips_and_writes_nothing_outside_the_target():
     @numba.njit
     def transpose(source, target):
-        for column in range(0, len(target), blocks.BLOCK):
-            for row in range(0, target.shape[1], blocks.BLOCK):
+        for column in range(0, len(target), blocks.SQUARE):
+            for row in range(0, target.shape[1], blocks.SQUARE):
                 blocks.transpose_square(source, row, column, 1.5, target)
 
     for rows, columns in (1, 1), (16, 16), (17, 33), (45, 200):
@@ -82,3 +88,41 @@ def test_transposing_by_squares_clips_and_writes_nothing_outside_the_target():
         transpose(source, targets[1])
         assert (targets[1] == source[:, :columns].T.clip(-1.5, 1.5)).all()
         assert (targets[[0, 2]] == 9).all()
+
+
+def test_single_lanes_round_as_float32_does():
+    @stage
+    def curve(values):
+        narrow = simd.single(values)
+        return simd.double(simd.where(narrow > 2.0, simd.sqrt(narrow) / 3.0, 0.1) + narrow * 0.7)
+
+    values = np.random.default_rng(0).uniform(0, 9, 99)
+    found = over_lanes(curve)(values, np.empty(99))
+    narrow = values.astype(np.float32)
+    assert found.tolist() == (np.where(narrow > 2, np.sqrt(narrow) / 3, 0.1) + narrow * 0.7).tolist()
+
+
+PLAY = """
+import sys, fashionsim
+from fashionsim.kernels.runtime.wide import WIDTH
+sim = fashionsim.make_batch(sys.argv[1], split="test")
+sim.reset()
+print(WIDTH, sim.rollout("learned", 2)["profit"].tolist(), sim.current_obs().tolist())
+print([figure.tolist() for figure in sim.rollout("cover:3").values()])
+"""
+
+
+def test_a_history_plays_alike_with_and_without_avx512():
+    """With the JIT off, any machine can follow either processor's loops."""
+
+    def played(features):
+        variables = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CPU_FEATURES": features}
+        command = [sys.executable, "-c", PLAY, folder]
+        return subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout.split(
+            b" ", 1
+        )
+
+    with on_disk(random_shop(2, 37, periods=20, played=4)) as folder:
+        wide, narrow = played("+avx512f"), played("-avx512f")
+    assert (wide[0], narrow[0]) == (b"16", b"8")
+    assert wide[1] == narrow[1]
