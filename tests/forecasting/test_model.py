@@ -222,3 +222,19 @@ def test_the_intervals_cover_lumpy_demand_that_drifts():
     levels = 4 * np.exp(np.cumsum(rng.normal(0, 0.02, (300, 60)), axis=0))
     scores = accuracy.score(shop(levels * rng.gamma(0.7, 1 / 0.7, levels.shape)), 4)
     assert 0.74 < scores.coverage < 0.87 and abs(scores.bias) < 0.06 and scores.wape < scores.naive_wape
+
+
+@seeds
+def test_a_price_list_gives_each_price_its_effect_and_no_season(seed):
+    dice, weeks = np.random.default_rng(seed), 112
+    prices = dice.choice([6.0, 8.0, 10.0, 10.0, 13.0], (weeks, 6)).repeat(7, axis=0)
+    means = 40 * (prices / 10) ** -3
+    plans = [
+        {"days": (day, day + 6), "price": prices[day, product], "products": [product]}
+        for day in range(0, 7 * weeks, 7)
+        for product in range(6)
+    ]
+    noise = dice.lognormal(-0.02, 0.2, (weeks, 6)).repeat(7, axis=0)
+    data = shop(means * noise, seed, plans, prices=prices).before(7 * (weeks - 8))
+    expected = means[-56:].reshape(8, 7, 6).sum(axis=1)
+    assert np.abs(np.log(fit(data).predict(56).mean.reshape(8, 7, 6).sum(axis=1) / expected)).mean() < 0.1
