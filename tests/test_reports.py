@@ -61,3 +61,10 @@ def test_every_unusable_output_is_named_at_once(tmp_path):
 
 def test_a_text_table_lines_up():
     assert text_table(["a", "n"], [["xyz", "10"]], "<>").splitlines() == ["a     n", "---  --", "xyz  10"]
+
+
+def test_a_text_tables_columns_line_up_under_wide_letters():
+    assert text_table(("name", "n"), [("シャツ", "1"), ("tee", "2")]).splitlines()[2:] == [
+        "シャツ  1",
+        "tee     2",
+    ]

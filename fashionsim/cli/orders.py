@@ -71,6 +71,8 @@ def advise(
         show(advice_text(given))
     if given.numbers:
         say(f"Recorded {', '.join(given.numbers.values())}. When one comes, run `fashionsim receive`.")
+    if given.transfer_number:
+        say(f"Recorded the moves between locations as {given.transfer_number}. They count as made today.")
     for path, write in ((csv, write_order_csv), (report, write_order_page)):
         if path is not None:
             write(given, path)

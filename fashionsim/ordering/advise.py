@@ -23,13 +23,14 @@ from fashionsim.history.tables import read_products
 from fashionsim.io.files import list_folder, only_file
 from fashionsim.io.transactions import read_folder
 from fashionsim.kernels.runtime.intrinsics import row_of
-from fashionsim.ordering.adjustments import decide
 from fashionsim.ordering.budget import WantedOrder
 from fashionsim.ordering.lines import write_lines
+from fashionsim.ordering.minimums import decide
 from fashionsim.ordering.orders import Advice, Incoming, Transfer
 from fashionsim.ordering.projection import Projection
 from fashionsim.ordering.stock import Morning, this_morning
-from fashionsim.ordering.surplus import dead_stock, markdowns
+from fashionsim.ordering.surplus import find_surplus
+from fashionsim.ordering.transfers import plan_transfers
 from fashionsim.policies.conventions import start
 from fashionsim.policies.lookup import PolicyLike, is_built_in, name_of
 
@@ -65,28 +66,14 @@ def advise(
     today = max(len(each.sales) * each.period_days for each in (scenario, daily))
     morning = this_morning(daily, today, purchases)
 
-    # An order that was placed today is part of today's decision. So the policy decides without it, and it is
-    # then taken off: asking twice never orders twice, whatever the policy.
-    coming = morning.coming
-    is_todays = (coming.day >= today) & np.array(list(map(bool, morning.numbers)), np.bool_)
-    placed = np.bincount(coming.product, coming.units * is_todays, len(morning.stock)).astype(np.float64)
-    before = morning._replace(coming=Counts._make(column[~is_todays] for column in coming))
-    sim = HistoryBatch([_opening_today(scenario, before, today)], **SINGLE | {"threads": None})
-    chosen, obs, action, name = sim.policy(policy), sim.reset(), sim.empty_action(), name_of(policy)
-    with contextlib.nullcontext() if is_built_in(policy, sim.policies) else user_errors(name):
-        start(chosen, sim)(obs, action)
-        sim.check(action)
-    asked = np.maximum(action.order_quantity[0] - placed, 0)
-
-    def rounded(units: Floats) -> Floats:
-        action.order_quantity[0] = units
-        return np.asarray(sim.ordered(action)[0])
-
-    projection = Projection(scenario, sim.demand_model, morning, today)
-    decision = decide(
-        projection, asked, rounded, None if budget is None else (float(budget), _before_cuts(sim, placed))
-    )
-    ids = scenario.products.ids
+    buyer = _PolicyToday(policy, scenario, morning, today)
+    asked = buyer.ask(morning.stock)
+    projection = Projection(scenario, buyer.sim.demand_model, morning, today)
+    moves, stock, asked = plan_transfers(projection, asked, buyer.ask)
+    budgeted = None if budget is None else (float(budget), buyer.before_cuts())
+    decision = decide(projection, stock, asked, buyer.rounded, budgeted)
+    dead_stock, markdowns = find_surplus(projection, stock)
+    ids, name, coming = scenario.products.ids, name_of(policy), morning.coming
     date = scenario.first_date + datetime.timedelta(today)
     return Advice(
         shop=scenario.name,
@@ -94,7 +81,7 @@ def advise(
         policy=name,
         currency=scenario.settings.currency,
         budget=None if budget is None else float(budget),
-        lines=write_lines(projection, decision, name),
+        lines=write_lines(projection, decision, moves, name),
         minimum_values={name: each.minimum_value for name, each in scenario.settings.suppliers.items()},
         notes=[*morning.notes, *_cycle_note(scenario), *scenario.notes],
         assumptions=[f"Today is an order day: {date}, the day after the last sale.", *buying_terms(scenario)],
@@ -105,10 +92,60 @@ def advise(
                 morning.numbers, coming.product, coming.units, coming.due_day, strict=True
             )
         ],
-        transfers=[Transfer(ids[source], ids[to], units) for source, to, units in decision.moves],
-        dead_stock=dead_stock(projection, decision.stock),
-        markdowns=markdowns(projection, decision.stock),
+        placed_with={line.order: line.supplier for line in purchases if line.open},
+        transfers=[Transfer(ids[source], ids[to], units) for source, to, units in moves],
+        dead_stock=dead_stock,
+        markdowns=markdowns,
     )
+
+
+class _PolicyToday:
+    """A policy in an episode that opens this morning. `sim` is that of the last `ask`.
+
+    An order that was placed today is part of today's decision. So the policy decides without it, and it is
+    then taken off: asking twice never orders twice, whatever the policy.
+    """
+
+    sim: HistoryBatch
+
+    def __init__(self, policy: PolicyLike, scenario: Scenario, morning: Morning, today: int) -> None:
+        self._policy, self._scenario, self._today = policy, scenario, today
+        coming = morning.coming
+        is_todays = (coming.day >= today) & np.array(list(map(bool, morning.numbers)), np.bool_)
+        self._placed = np.bincount(coming.product, coming.units * is_todays, len(morning.stock))
+        self._morning = morning._replace(coming=Counts._make(column[~is_todays] for column in coming))
+
+    def ask(self, stock: Floats) -> Floats:
+        """The units to order with that stock, before packs and minimums."""
+        opening = _opening_today(self._scenario, self._morning._replace(stock=stock), self._today)
+        sim = self.sim = HistoryBatch([opening], **SINGLE | {"threads": None})
+        chosen, obs, action = sim.policy(self._policy), sim.reset(), sim.empty_action()
+        is_ours = is_built_in(self._policy, sim.policies)
+        with contextlib.nullcontext() if is_ours else user_errors(name_of(self._policy)):
+            start(chosen, sim)(obs, action)
+            sim.check(action)
+        asked = np.maximum(action.order_quantity[0] - self._placed, 0) * self._morning.counted
+        return np.asarray(asked * (self.rounded(asked) > 0))
+
+    def rounded(self, units: Floats) -> Floats:
+        """Raised to each product's minimum, and to whole packs."""
+        action = self.sim.empty_action()
+        action.order_quantity[0] = units
+        return np.asarray(self.sim.ordered(action)[0])
+
+    def before_cuts(self) -> WantedOrder:
+        """What the budget weighs each pack by. The numbers of packs are filled in later."""
+        terms, outlook = row_of(self.sim.params, 0), self.sim.outlook(0)
+        return WantedOrder(
+            packs=np.zeros(len(terms.pack)),
+            least_packs=np.round(self.rounded(np.full(len(terms.pack), 1e-9)) / terms.pack),
+            pack=terms.pack,
+            cost=terms.cost,
+            gain=np.maximum(terms.price - terms.cost + terms.shortage_cost + terms.backorder_cost, 0),
+            mean=outlook.net_mean - self._placed,
+            deviation=outlook.net_deviation,
+            skew=outlook.net_skew,
+        )
 
 
 def _load(shop: object, settings: dict[str, object]) -> tuple[Scenario, Scenario]:
@@ -123,9 +160,8 @@ def _load(shop: object, settings: dict[str, object]) -> tuple[Scenario, Scenario
 
 def _purchases(folder: Path, scenario: Scenario) -> list[OrderLine]:
     book, stocked = OrderBook(folder), set(scenario.products.ids)
-    if any(
-        line.open and line.product not in stocked for line in book.lines
-    ):  # it may be listed, and not stocked
+    if any(line.open and line.product not in stocked for line in book.lines):
+        # It may be listed, and not stocked.
         catalog = read_products(only_file(folder, "products", list_folder(folder), TABLES), Problems(), [])
         book.require_products(set(catalog.places))
     return book.lines
@@ -161,23 +197,6 @@ def _opening_today(scenario: Scenario, morning: Morning, today: int) -> Scenario
         test_start=periods,
         starts=range(periods, periods + 1),
         horizon=ahead,
-    )
-
-
-def _before_cuts(sim: HistoryBatch, placed: Floats) -> WantedOrder:
-    """What the budget weighs each pack by. The numbers of packs are filled in later."""
-    terms, outlook = row_of(sim.params, 0), sim.outlook(0)
-    smallest = sim.empty_action()
-    smallest.order_quantity[:] = 1e-9
-    return WantedOrder(
-        packs=np.zeros(len(terms.pack)),
-        least_packs=np.round(sim.ordered(smallest)[0] / terms.pack),
-        pack=terms.pack,
-        cost=terms.cost,
-        gain=np.maximum(terms.price - terms.cost + terms.shortage_cost + terms.backorder_cost, 0),
-        mean=outlook.net_mean - placed,
-        deviation=outlook.net_deviation,
-        skew=outlook.net_skew,
     )
 
 

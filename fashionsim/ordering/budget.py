@@ -9,6 +9,8 @@ from fashionsim.kernels.forecast import chance_above
 
 _POINTS = (np.arange(4) + 0.5) / 4
 """Where within a pack its chance of selling is taken."""
+_ORDER_POINTS = (np.arange(32) + 0.5) / 32
+"""The same for a product's whole order."""
 _BISECTIONS = 60
 
 
@@ -49,6 +51,12 @@ def afford(order: WantedOrder, budget: float, fixed: Floats | float = 0.0) -> Fl
         if (certain == kept).all():  # only rounding said that one fitted
             return kept
         kept = certain
+
+
+def expected_gain(order: WantedOrder, units: Floats) -> Floats:
+    """By product, what so many units earn within the order's cycle."""
+    sells = chance_above(_ORDER_POINTS[:, None] * units, order.mean, order.deviation, order.skew)
+    return np.asarray(order.gain * units * sells.mean(axis=0))
 
 
 def _either_side_of_the_cut(

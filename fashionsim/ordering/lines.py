@@ -9,9 +9,10 @@ import numpy as np
 
 from fashionsim.forecasting.outlook import conclusion
 from fashionsim.history.scenario import Floats
-from fashionsim.ordering.adjustments import Decision
+from fashionsim.ordering.minimums import Decision
 from fashionsim.ordering.orders import Line, Status, day_text, units_text
 from fashionsim.ordering.projection import YEAR_DAYS, Projection
+from fashionsim.ordering.transfers import Move
 
 _DATE = re.compile(r"(ends |end about |)(\d{4}-\d\d-\d\d)")
 _NEGLIGIBLE = 0.5
@@ -20,13 +21,13 @@ _IN_SEASON, _OUT_OF_SEASON = 1.3, 0.5
 """The mean of the season's factor over the dates that an order covers."""
 
 
-def write_lines(projection: Projection, decision: Decision, policy: str) -> list[Line]:
-    writer = _LineWriter(projection, decision, policy)
+def write_lines(projection: Projection, decision: Decision, moves: list[Move], policy: str) -> list[Line]:
+    writer = _LineWriter(projection, decision, moves, policy)
     return [writer.line(at) for at in range(len(decision.quantity))]
 
 
 class _LineWriter:
-    def __init__(self, projection: Projection, decision: Decision, policy: str) -> None:
+    def __init__(self, projection: Projection, decision: Decision, moves: list[Move], policy: str) -> None:
         self._projection, self._decision, self._policy = projection, decision, policy
         self._products, self._today = projection.scenario.products, projection.date(0)
         self._left = projection.left(decision.stock, projection.lands)
@@ -40,7 +41,7 @@ class _LineWriter:
             coming.product, coming.units * (coming.due_day < projection.today), len(self._left)
         )
         self._moves = defaultdict[int, list[str]](list)
-        for source, destination, units in decision.moves:
+        for source, destination, units in moves:
             self._moves[destination].append(
                 f"move {units_text(units)} from {self._products.location[source]}"
             )
@@ -78,28 +79,22 @@ class _LineWriter:
         )
 
     def _explain(self, at: int) -> tuple[Status, list[str]]:
-        decision, remark = self._decision, self._decision.remarks.get(at, "")
-        concluded = self._conclusion(at)
+        decision, concluded = self._decision, self._conclusion(at)
         late = f"counts on {units_text(self._overdue[at])} overdue" if self._overdue[at] else ""
         asides = [*self._moves.get(at, ()), late]
         if decision.quantity[at]:
             lands = f"lands {self._day(self._projection.lands[at])}"
             return "order", [lands, *self._need(at), *self._why_so_many(at), *asides, concluded]
         if decision.held[at]:
-            return "held", [f"held: {remark}", *self._need(at), *asides]
+            return "held", [f"held: {decision.remarks[at]}", *self._need(at), *asides]
         if decision.cut[at]:
-            is_dropped = remark and not remark.startswith("raised")
-            return "cut", [
-                f"dropped: {remark}" if is_dropped else "cut for the budget",
-                *self._need(at),
-                *asides,
-            ]
+            minimum = decision.dropped.get(at)
+            cause = f"dropped: {minimum} is beyond the budget" if minimum else "cut for the budget"
+            return "cut", [cause, *self._need(at), *asides]
         status, clauses = self._why_not(at)
-        return status, [concluded, *clauses, *asides] if status == "finished" else [
-            *clauses,
-            *asides,
-            concluded,
-        ]
+        if status == "finished":
+            return status, [concluded, *clauses, *asides]
+        return status, [*clauses, *asides, concluded]
 
     def _conclusion(self, at: int) -> str:
         """The model's, with its dates written as the others are. An end is its period's last day."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["order", "held", "cut", "low", "enough", "finished", "uncounted"]
-"""`low` will run short and is not ordered, and `finished` has ended or will not sell."""
+Status = Literal["order", "held", "cut", "omitted", "low", "enough", "finished", "uncounted"]
+"""`omitted` was advised and is not in the buyer's file, `low` will run short and is not ordered, and
+`finished` has ended or will not sell."""
 
 
 class Line(NamedTuple):
@@ -101,6 +102,8 @@ class MarkdownOption(NamedTuple):
 
 class Markdown(NamedTuple):
     style: str
+    products: list[str]
+    """Colours that differ in their end or their price have a markdown each."""
     ends: datetime.date
     stock: float
     """With what is on order."""
@@ -109,6 +112,7 @@ class Markdown(NamedTuple):
     discount: float
     """The one that earns most, which may be 0."""
     price: float
+    sold: float
     gain: float
     options: list[MarkdownOption]
     price_response: Literal["measured", "assumed"]
@@ -130,15 +134,26 @@ class Advice:
     count_sheet: str
     """The file in which stock is counted."""
     incoming: list[Incoming]
+    placed_with: dict[str, str]
+    """The supplier of each open purchase order, which may no longer be its products' supplier."""
     transfers: list[Transfer]
     dead_stock: list[DeadStock]
     markdowns: list[Markdown]
     numbers: dict[str, str] = field(default_factory=dict)
     """Each supplier's order number, once the order is placed."""
+    transfer_number: str = ""
+    """That of the transfers, once they are recorded."""
 
     @cached_property
     def by_product(self) -> dict[str, Line]:
         return {line.product: line for line in self.lines}
+
+    @cached_property
+    def by_style(self) -> dict[str, list[Line]]:
+        styles: dict[str, list[Line]] = {}
+        for line in (line for line in self.lines if line.style):
+            styles.setdefault(line.style, []).append(line)
+        return styles
 
     @cached_property
     def purchase_orders(self) -> list[PurchaseOrder]:
@@ -160,7 +175,10 @@ class Advice:
             line = self.by_product[each.product]
             line = line._replace(quantity=each.units, cost=each.units * line.unit_cost, lands=each.due)
             orders.setdefault(each.order, []).append(line)
-        return [PurchaseOrder(lines[0].supplier, lines, 0.0, number) for number, lines in orders.items()]
+        return [
+            PurchaseOrder(self.placed_with[number] or lines[0].supplier, lines, 0.0, number)
+            for number, lines in orders.items()
+        ]
 
     @property
     def overdue(self) -> list[Incoming]:

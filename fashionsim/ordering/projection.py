@@ -5,6 +5,8 @@ Every figure that an advice quotes comes from here. Days are counted from today,
 
 import datetime
 import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -95,6 +97,14 @@ class Projection:
         stop = np.clip(self.last_day[products] + 1 + self._offset, start + 1, self._edges[row + 1])
         share = np.clip((days - start) / (stop - start), 0, 1)
         return np.asarray(before + share * (self._cumulative[row + 1, products] - before))
+
+
+def grouped(keys: Iterable[Hashable]) -> list[Ints]:
+    """The products that share each key, leaving out those whose key is empty."""
+    groups = defaultdict[Hashable, list[int]](list)
+    for at, key in enumerate(keys):
+        groups[key].append(at)
+    return [np.array(members) for key, members in groups.items() if key]
 
 
 def _with_slack(units: Floats) -> Floats:

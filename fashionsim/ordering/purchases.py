@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +15,11 @@ from fashionsim.history.orders import OrderBook, OrderLine
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.tables import NO_DAY, count_cell, label_cell
 from fashionsim.io.files import is_bundled
-from fashionsim.io.tables import Column, read_table
+from fashionsim.io.tables import Column, fold, read_table
 from fashionsim.io.transactions import changing
 from fashionsim.ordering.advise import DEFAULT_POLICY, advise
 from fashionsim.ordering.orders import Advice, units_text
-from fashionsim.ordering.stock import newest_counts
+from fashionsim.ordering.stock import TRANSFER_PREFIX, is_transfer, newest_counts
 from fashionsim.policies.lookup import PolicyLike
 
 _ORDERED, _DELIVERED = ("quantity", "qty", "units"), ("received", "delivered", "quantity", "qty", "units")
@@ -32,7 +32,7 @@ def place(
     budget: float | None = None,
     edited: Path | None = None,
 ) -> Advice:
-    """Advise, and add the order to `orders.csv`. An `edited` file takes the advice's place."""
+    """Advise, and add the order and its transfers to `orders.csv`. An `edited` file gives the units."""
     folder = _own_folder(shop)
     if edited and budget is not None:
         raise InputError("an edited order is placed as it is: leave out --budget")
@@ -40,28 +40,49 @@ def place(
     with changing(folder) as drafts:
         book, advice = OrderBook(folder), advise(folder, policy, budget)
         if edited:
-            advice = _as_edited(
-                advice, _read_units(edited, _ORDERED, advice.by_product, "a stocked product of the shop")
-            )
+            suppliers = {line.product: line.supplier for line in advice.lines}
+            units = _read_units(edited, _ORDERED, suppliers, "a stocked product of the shop")
+            advice = _as_edited(advice, units)
             _refuse_repeats(book, advice, edited)
         numbers = {
             order.supplier: f"PO-{at}" for at, order in enumerate(advice.purchase_orders, book.next_number())
         }
-        placed = advice.date.toordinal()
-        book.lines += [
-            OrderLine(
-                numbers[line.supplier],
-                line.supplier,
-                placed,
-                line.product,
-                line.quantity,
-                line.lands.toordinal(),
-            )
-            for line in sorted(advice.lines, key=lambda line: line.supplier)
-            if line.quantity
-        ]
+        advice = dataclasses.replace(advice, numbers=numbers)
+        book.lines += _purchase_lines(advice)
+        if advice.transfers:
+            advice = dataclasses.replace(advice, transfer_number=_next_transfer_number(book))
+            book.lines += _transfer_lines(advice, _count_days(load_scenario(folder, split="test")))
         book.draft(drafts)
-    return dataclasses.replace(advice, numbers=numbers)
+    return advice
+
+
+def _purchase_lines(advice: Advice) -> list[OrderLine]:
+    return [
+        OrderLine(
+            order=advice.numbers[line.supplier],
+            supplier=line.supplier,
+            placed=advice.date.toordinal(),
+            product=line.product,
+            units=line.quantity,
+            due=line.lands.toordinal(),
+        )
+        for line in sorted(advice.lines, key=lambda line: line.supplier)
+        if line.quantity
+    ]
+
+
+def _transfer_lines(advice: Advice, count_days: Mapping[str, int]) -> list[OrderLine]:
+    """The order counts on their being made at once, so they are received. Later counts have the last word."""
+    today, lines = advice.date.toordinal(), []
+    for source, destination, units in advice.transfers:
+        lines.append(OrderLine(advice.transfer_number, source, today, destination, units, today))
+        lines[-1].receive(units, max(count_days[source], count_days[destination]), is_counted=False)
+    return lines
+
+
+def _next_transfer_number(book: OrderBook) -> str:
+    numbers = (line.order[len(TRANSFER_PREFIX) :] for line in book.lines if is_transfer(line))
+    return f"{TRANSFER_PREFIX}{1 + max(map(int, filter(str.isdecimal, numbers)), default=0)}"
 
 
 class Receipt(NamedTuple):
@@ -96,7 +117,7 @@ def receive(
             waiting[line.product] += line.open
         units = {} if cancel else dict(waiting)
         if delivered:
-            units = _read_units(delivered, _DELIVERED, waiting, f"on {number}")
+            units = _read_units(delivered, _DELIVERED, dict.fromkeys(waiting), f"on {number}")
             _refuse_excess(units, waiting, number, delivered)
         count_days, rest = _count_days(scenario), dict(units)
         for line in sorted(lines, key=lambda line: line.due):
@@ -141,6 +162,11 @@ def _open_lines(book: OrderBook, order: str) -> list[OrderLine]:
     lines = by_number.get(name) or by_number.get(f"po-{name}")
     if lines and any(line.open for line in lines):
         return lines
+    if lines and is_transfer(lines[0]):
+        raise InputError(
+            f"{lines[0].order} is a transfer, which counts as made once it is placed. If it was not, delete"
+            " its rows in orders.csv"
+        )
     if lines:
         raise InputError(
             f"{lines[0].order} has nothing open: it has been received or cancelled, or an export showed"
@@ -155,18 +181,34 @@ def _open_lines(book: OrderBook, order: str) -> list[OrderLine]:
     raise InputError(f"there is no order {quoted(order)}: {known}")
 
 
-def _read_units(path: Path, headings: tuple[str, ...], known: Container[str], where: str) -> dict[str, float]:
-    """The units of each product in a file such as `advise --csv` or the report saves. A blank is none."""
-    columns = [Column("sku", ("product",)), Column(headings[0], headings[1:])]
+def _read_units(
+    path: Path, headings: tuple[str, ...], suppliers: Mapping[str, str | None], where: str
+) -> dict[str, float]:
+    """The units of each product in a file such as `advise --csv` or the report saves. A blank is none.
+
+    `suppliers` has the products that it may list, each with the supplier that it may name, or None for any.
+    """
+    columns = [
+        Column("sku", ("product",)),
+        Column(headings[0], headings[1:]),
+        Column("supplier", required=False),
+    ]
     table = read_table(path, columns, max_bytes=limits.MAX_FILE_BYTES, max_rows=limits.MAX_PRODUCTS)
     units = defaultdict[str, float](float)
     for row in table.rows:
         quantity = count_cell(row, headings[0], blank=0.0)
-        product = label_cell(row, "sku", required=quantity > 0)
-        if quantity > 0 and product in known:
-            units[product] += quantity
-        elif quantity > 0 and product:
+        if not quantity > 0 or not (product := label_cell(row, "sku", required=True)):
+            continue
+        named, supplier = label_cell(row, "supplier"), suppliers.get(product)
+        if product not in suppliers:
             row.complain("sku", f"{quoted(product)} is not {where}")
+        elif named and supplier is not None and fold(named) != fold(supplier):
+            row.complain(
+                "supplier",
+                f"{quoted(named)} is not the supplier of {quoted(product)}: change that in products.csv"
+                " first, since its cost and lead time go with it",
+            )
+        units[product] += quantity
     table.problems.raise_any()
     if not units:
         raise InputError(f"{path}: has no units under {table.headings[headings[0]]}")
@@ -181,7 +223,7 @@ def _as_edited(advice: Advice, units: dict[str, float]) -> Advice:
             line = line._replace(
                 quantity=quantity,
                 cost=round(quantity * line.unit_cost, 9),
-                status="order" if quantity else "enough",
+                status="order" if quantity else "omitted",
                 reason=f"your figure, in place of {units_text(line.quantity or 0)}: {line.reason}",
                 held=0.0,
             )
@@ -193,7 +235,7 @@ def _refuse_repeats(book: OrderBook, advice: Advice, edited: Path) -> None:
     """A command that is run twice must not order twice."""
     today = defaultdict[str, dict[str, float | None]](dict)
     for line in book.lines:
-        if line.placed == advice.date.toordinal() and not line.cancelled:
+        if line.placed == advice.date.toordinal() and not line.cancelled and not is_transfer(line):
             today[line.order][line.product] = line.units
     for order in advice.purchase_orders:
         units = {line.product: line.quantity for line in order.lines}

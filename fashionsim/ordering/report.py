@@ -5,11 +5,22 @@ import datetime
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from fashionsim.core.wording import counted
 from fashionsim.io.saving import FilePath
-from fashionsim.ordering.orders import Advice, Line, Markdown, PurchaseOrder, Status, day_text, units_text
+from fashionsim.ordering.orders import (
+    Advice,
+    DeadStock,
+    Line,
+    Markdown,
+    MarkdownOption,
+    PurchaseOrder,
+    Status,
+    day_text,
+    units_text,
+)
 from fashionsim.reports.output import csv_text, text_table, write_csv
 from fashionsim.reports.pages import write_page
 
@@ -25,7 +36,7 @@ _COLUMNS: dict[str, Callable[[Line], str]] = {
     "stock": lambda line: units_text(line.stock),
     "on order": lambda line: units_text(line.on_order or None),
     "sells a day": lambda line: f"{line.forecast:,.2f}" if line.forecast < 10 else f"{line.forecast:,.0f}",
-    "minimum": lambda line: units_text(line.held),
+    "would take": lambda line: units_text(line.held),
     "would cost": lambda line: f"{line.held * line.unit_cost:,.2f}",
     "why": lambda line: line.reason,
 }
@@ -34,28 +45,28 @@ _NOT_ORDERED: dict[Status, tuple[str, str, tuple[str, ...]]] = {
     "held": (
         "Held for you to decide",
         "To order one, add it to the file for --place.",
-        ("minimum", "would cost", "why"),
+        ("would take", "would cost", "why"),
     ),
     "cut": ("Cut for the budget", "These earn least for their cost.", ("stock", "why")),
+    "omitted": ("Left out of your file", "The advice was to order these.", ("stock", "on order", "why")),
     "low": ("Low, and not ordered", "These are expected to run short.", ("stock", "on order", "why")),
     "uncounted": ("Not counted", "Those that sell most come first.", ("sells a day",)),
 }
 """Each list's title, note and columns."""
+_TEXT_COLUMNS = ("product", "SKU", "location", "from", "to", "order", "why")
+_SMALL_SIZES = ("xxxs", "3xs", "xxs", "2xs", "xs", "x-small", "s", "small")
 _LETTER_SIZES = (
-    "xxxs",
-    "3xs",
-    "xxs",
-    "2xs",
-    "xs",
-    "x-small",
-    "s",
-    "small",
+    *_SMALL_SIZES,
+    "s/m",
     "m",
     "medium",
+    "m/l",
     "l",
     "large",
+    "l/xl",
     "xl",
     "x-large",
+    "xx-large",
 )
 _LARGE_SIZE, _NUMBER = re.compile(r"(x{2,9})l|([2-9])xl?"), re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
 
@@ -93,7 +104,7 @@ def headline(advice: Advice) -> str:
         f"{verb} {lines}{source}, for {_money(advice, advice.total)}." if orders else "Order nothing today."
     )
     if advice.transfers:
-        text += f" Move {counted(sum(move.units for move in advice.transfers), 'unit')} between locations."
+        text += f" Move {_units(move.units for move in advice.transfers)} between locations."
     if advice.budget is not None and (cut := sum(line.cut * line.unit_cost for line in advice.lines)):
         text += f" To fit the budget of {advice.budget:,.2f}, {cut:,.2f} was left out."
     if missing:
@@ -122,11 +133,10 @@ def advice_text(advice: Advice) -> str:
             "\n".join(["On order", *(f"{_supplier(each)}: {_totals(advice, each)}" for each in waiting)])
         )
     if advice.markdowns:
-        parts.append(
-            "\n".join(
-                ["Markdowns", *(f"{each.style}: {_markdown_text(advice, each)}" for each in advice.markdowns)]
-            )
+        texts = (
+            f"{_markdown_title(advice, each)}: {_markdown_text(advice, each)}" for each in advice.markdowns
         )
+        parts.append("\n".join(["Markdowns", *texts]))
     if advice.notes:
         parts.append("\n".join(f"Note: {note}" for note in advice.notes))
     return "\n\n".join(parts)
@@ -159,7 +169,8 @@ def write_order_page(advice: Advice, path: FilePath) -> None:
         topics=_topics(advice, _title),
         figures=_figures,
         markdowns=[
-            (each.style, _markdown_text(advice, each), _option_rows(each)) for each in advice.markdowns
+            (_markdown_title(advice, each), _markdown_text(advice, each), _option_rows(each))
+            for each in advice.markdowns
         ],
         rest=_rows(_in_style_order(rest), ("stock", "on order", "why"), _title),
         max_unfolded=_MAX_UNFOLDED_LINES,
@@ -181,40 +192,35 @@ def _order_context(advice: Advice, order: PurchaseOrder) -> dict[str, object]:
 
 def _sheet(advice: Advice, order: PurchaseOrder) -> dict[str, object]:
     """What the supplier gets, as a table, as text and as CSV. It has no other figure, and no guessed cost."""
-    lines, has_locations = _in_style_order(order.lines), any(line.location for line in order.lines)
-    header = ["product", "sku", *["location"] * has_locations, "quantity", "unit_cost", "cost"]
-    rows, texts = list[list[object]](), list[str]()
+    lines, dates = _in_style_order(order.lines), sorted({line.lands for line in order.lines})
+    has_locations, has_dates = any(line.location for line in lines), len(dates) > 1
+    saved, shown, texts = list[list[object]](), list[list[str]](), list[str]()
     for line in lines:
-        costs = (None, None) if line.cost_assumed else (line.unit_cost, round(line.cost, 2))
-        rows.append([_full_name(line), line.product, *[line.location] * has_locations, line.quantity, *costs])
-        price = "" if line.cost_assumed else f" at {_unit_cost(line.unit_cost)} = {line.cost:,.2f}"
-        texts.append(f"{units_text(line.quantity)} x {_title(line)}{price}")
-    title = " ".join(
-        filter(
-            None, ["Order", order.number, order.supplier and f"to {order.supplier}", f"from {advice.shop}"]
-        )
-    )
-    total = f"Total: {counted(round(sum(line.quantity or 0 for line in lines), 6), 'unit')}"
+        labels = [_full_name(line), line.product, *[line.location] * has_locations]
+        units, due = units_text(line.quantity), [str(line.lands)] * has_dates
+        figures = (None, None) if line.cost_assumed else (line.unit_cost, round(line.cost, 2))
+        each, cost = ("", "") if line.cost_assumed else (_unit_cost(line.unit_cost), f"{line.cost:,.2f}")
+        price = f" at {each} = {cost}" if cost else ""
+        saved.append([*map(_cell, [*labels, line.quantity, *figures])])
+        shown.append([*labels, units, each, cost, *due])
+        texts.append(", by ".join([f"{units} x {_title(line)}{price}", *due]))
+    header = ["product", "sku", *["location"] * has_locations, "quantity", "unit_cost", "cost"]
+    headings = [name.replace("_", " ").replace("sku", "SKU") for name in header] + ["due"] * has_dates
+    names = ["Order", order.number, order.supplier and f"to {order.supplier}", f"from {advice.shop}"]
+    title = " ".join(filter(None, names))
+    delivery = "Delivery by the date on each line" if has_dates else f"Delivery by {dates[0]}"
+    total = f"Total: {_units(line.quantity or 0 for line in lines)}"
     total += "" if any(line.cost_assumed for line in lines) else f", {_money(advice, order.total)}"
-    due = f"Delivery by {max(line.lands for line in lines)}"
-    shown = [
-        [
-            *map(str, labels),
-            units_text(line.quantity),
-            *(("", "") if cost is None else (_unit_cost(line.unit_cost), f"{cost:,.2f}")),
-        ]
-        for line, (*labels, _, _, cost) in zip(lines, rows, strict=True)
-    ]
-    content = csv_text(header, ([*map(_cell, row)] for row in rows)).encode("utf-8-sig")
+    content = base64.b64encode(csv_text(header, saved).encode("utf-8-sig")).decode()
+    file = re.sub(r"\W+", "-", f"order {order.number or advice.date} {order.supplier[:60]}").strip("-")
     return {
         "title": title,
-        "due": due,
+        "due": delivery,
         "total": total,
-        "table": ([name.replace("_", " ").replace("sku", "SKU") for name in header], shown),
-        "text": "\n".join([title, due, "", *texts, "", total]),
-        "csv": f"data:text/csv;charset=utf-8;base64,{base64.b64encode(content).decode()}",
-        "file": re.sub(r"\W+", "-", f"order {order.number or advice.date} {order.supplier[:60]}").strip("-")
-        + ".csv",
+        "table": (headings, shown),
+        "text": "\n".join([title, delivery, "", *texts, "", total]),
+        "csv": f"data:text/csv;charset=utf-8;base64,{content}",
+        "file": f"{file}.csv",
     }
 
 
@@ -224,14 +230,10 @@ def _by_style(advice: Advice, order: PurchaseOrder) -> tuple[list[_Style], list[
     for line in _in_style_order(order.lines):
         styles.setdefault(line.style if line.size else "", []).append(line)
     styles.pop("", None)
-    sizes: dict[str, dict[str, None]] = {name: {} for name in styles}
-    for line in advice.lines if styles else ():
-        if line.size and line.style in sizes:
-            sizes[line.style][line.size] = None
-    grids = [
-        _Style(name, _style_totals(lines), _grid(lines, sorted(sizes[name], key=_size_rank)), lines)
-        for name, lines in styles.items()
-    ]
+    grids = []
+    for name, lines in styles.items():
+        sizes = dict.fromkeys(line.size for line in advice.by_style[name] if line.size)
+        grids.append(_Style(name, _style_totals(lines), _grid(lines, sorted(sizes, key=_size_rank)), lines))
     grids.sort(key=lambda style: -sum(line.cost for line in style.lines))
     return grids, [line for line in order.lines if not (line.style and line.size)]
 
@@ -254,7 +256,7 @@ def _grid(lines: Sequence[Line], sizes: Sequence[str]) -> Rows:
 
 
 def _style_totals(lines: Sequence[Line]) -> str:
-    units = counted(round(sum(line.quantity or 0 for line in lines), 6), "unit")
+    units = _units(line.quantity or 0 for line in lines)
     about = "about " * any(line.cost_assumed for line in lines)
     return f"{units}, {about}{sum(line.cost for line in lines):,.2f}"
 
@@ -289,7 +291,7 @@ def _topics(advice: Advice, title: Callable[[Line], str]) -> list[_Topic]:
         note = (
             "These still count as on order. Chase them, correct their due dates, or use `fashionsim receive`."
         )
-        summary = counted(round(sum(each.units for each in overdue), 6), "unit")
+        summary = _units(each.units for each in overdue)
         topics.append(
             _Topic("overdue", "Overdue", summary, note, (("product", "order", "units", "due"), rows))
         )
@@ -298,13 +300,14 @@ def _topics(advice: Advice, title: Callable[[Line], str]) -> list[_Topic]:
             [_full_name(line_of[to]), line_of[source].location, line_of[to].location, units_text(units)]
             for source, to, units in moves
         ]
-        note = "The order counts on these. The next stock counts will show them."
-        summary = counted(sum(move.units for move in moves), "unit")
+        note = "The order counts on these. --place records them as made today."
+        summary = _units(move.units for move in moves)
         topics.append(
             _Topic("moves", "Move first", summary, note, (("product", "from", "to", "units"), rows))
         )
     for status, (heading, note, columns) in _NOT_ORDERED.items():
         if lines := advice.with_status(status):
+            lines = _in_style_order(lines) if status == "held" else lines
             topics.append(
                 _Topic(status, heading, counted(len(lines), "product"), note, _rows(lines, columns, title))
             )
@@ -315,28 +318,32 @@ def _topics(advice: Advice, title: Callable[[Line], str]) -> list[_Topic]:
                 units_text(each.stock),
                 f"{each.value:,.2f}",
                 day(each.last_sale),
-                "ended"
-                if each.has_ended
-                else "no sales"
-                if each.weeks_of_cover is None
-                else f"{each.weeks_of_cover:,.0f} weeks",
+                _cover(each),
             ]
             for each in dead
         ]
-        summary = (
-            f"{counted(len(dead), 'product')}, {_money(advice, sum(each.value for each in dead))} at cost"
-        )
+        value = _money(advice, sum(each.value for each in dead))
+        summary = f"{counted(len(dead), 'product')}, {value} at cost"
         note = "These have ended, or have more than a year's stock."
-        topics.append(
-            _Topic(
-                "dead",
-                "Dead stock",
-                summary,
-                note,
-                (("product", "stock", "value", "last sale", "cover"), rows),
-            )
-        )
+        header = ("product", "stock", "value", "last sale", "cover")
+        topics.append(_Topic("dead", "Dead stock", summary, note, (header, rows)))
     return topics
+
+
+def _cover(dead: DeadStock) -> str:
+    if dead.has_ended:
+        return "ended"
+    return "no sales" if dead.weeks_of_cover is None else f"{dead.weeks_of_cover:,.0f} weeks"
+
+
+def _markdown_title(advice: Advice, markdown: Markdown) -> str:
+    """The style, with the colours and locations that are meant where it has others."""
+    lines, names = [advice.by_product[product] for product in markdown.products], [markdown.style]
+    for label in (attrgetter("colour"), attrgetter("location")):
+        meant = dict.fromkeys(map(label, lines))
+        if any(label(line) not in meant for line in advice.by_style.get(markdown.style, ())):
+            names += meant
+    return ", ".join(filter(None, names))
 
 
 def _markdown_text(advice: Advice, markdown: Markdown) -> str:
@@ -350,6 +357,11 @@ def _markdown_text(advice: Advice, markdown: Markdown) -> str:
 
 
 def _option_rows(markdown: Markdown) -> Rows:
+    """The usual discounts, and the advised one in its place among them."""
+    best = MarkdownOption(
+        markdown.discount, markdown.price, markdown.sold, markdown.stock - markdown.sold, 0.0, markdown.gain
+    )
+    options = {each.discount: each for each in (best, *markdown.options)}
     return ("off", "price", "sold", "left", "gain"), [
         [
             f"{each.discount:.0%}",
@@ -358,7 +370,7 @@ def _option_rows(markdown: Markdown) -> Rows:
             f"{each.leftover:,.0f}",
             f"{each.gain:z,.0f}",
         ]
-        for each in markdown.options
+        for each in sorted(options.values())
     ]
 
 
@@ -370,7 +382,7 @@ def _rows(lines: Sequence[Line], columns: Sequence[str], title: Callable[[Line],
 
 def _figures(header: Sequence[str]) -> list[int]:
     """The columns that are aligned to the right."""
-    return [at for at, name in enumerate(header) if name not in ("product", "SKU", "location", "why")]
+    return [at for at, name in enumerate(header) if name not in _TEXT_COLUMNS]
 
 
 def _full_name(line: Line) -> str:
@@ -411,6 +423,10 @@ def _totals(advice: Advice, order: PurchaseOrder) -> str:
     due = first if first == last else f"{first} to {last}"
     text = f"{counted(len(order.lines), 'line')}, {order.total:,.2f} in all, due {due}"
     return f"{text}, and {order.shortfall:,.2f} short of its minimum order" if order.shortfall else text
+
+
+def _units(quantities: Iterable[float]) -> str:
+    return counted(round(sum(quantities), 6), "unit")
 
 
 def _money(advice: Advice, amount: float) -> str:

@@ -1,6 +1,6 @@
 """Brings stock counts of any date forward to what is on the shelf and on order this morning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from fashionsim.history.orders import OrderLine
 from fashionsim.history.scenario import Counts, Floats, Ints, Scenario
 from fashionsim.kernels.history.rules import EPSILON
 
+TRANSFER_PREFIX = "MOVE-"
+"""A line of `orders.csv` with such a number is a transfer, and its supplier is the product that sends it."""
 _NEVER = np.iinfo(np.int64).min
 
 
@@ -32,7 +34,11 @@ def newest_counts(scenario: Scenario) -> Ints:
     return _newest(scenario, ~scenario.counts.on_order)
 
 
-def this_morning(scenario: Scenario, today: int, purchases: Sequence[OrderLine] = ()) -> Morning:
+def is_transfer(line: OrderLine) -> bool:
+    return line.order.upper().startswith(TRANSFER_PREFIX)
+
+
+def this_morning(scenario: Scenario, today: int, book: Sequence[OrderLine] = ()) -> Morning:
     """`today` is in days since the first date. A product's rows of one date are all that it had that day.
 
     An order in `stock.csv` is taken to have come once it is due, unless it was already late when it was
@@ -45,7 +51,11 @@ def this_morning(scenario: Scenario, today: int, purchases: Sequence[OrderLine] 
 
     counted_on = newest_counts(scenario)
     is_counted = counted_on > _NEVER
-    purchased, numbers, received = _purchases(scenario, purchases, counted_on)
+    purchases, transfers = [line for line in book if not is_transfer(line)], [*filter(is_transfer, book)]
+    purchased, numbers = _open_lines(scenario, book)
+    received = _beyond_counts(scenario, counted_on, ((line.product, line) for line in purchases))
+    moved = _beyond_counts(scenario, counted_on, ((line.product, line) for line in transfers))
+    moved -= _beyond_counts(scenario, counted_on, ((line.supplier, line) for line in transfers))
     since_count = rows.on_order & is_counted[rows.product] & (rows.day >= counted_on[rows.product])
     listed_on = _newest(scenario, since_count)[rows.product]
     ordered = since_count & _not_listed_again(rows, since_count, listed_on)
@@ -53,7 +63,7 @@ def this_morning(scenario: Scenario, today: int, purchases: Sequence[OrderLine] 
     ordered &= ~repeats
     arrived = ordered & (rows.day <= rows.due_day) & (rows.due_day < today)
     left = total(~rows.on_order & (rows.day == counted_on[rows.product])) + total(arrived) + received
-    left -= _sold_since(scenario, np.where(is_counted, counted_on, today))
+    left += moved - _sold_since(scenario, np.where(is_counted, counted_on, today))
 
     unlisted = rows.on_order & (rows.due_day >= today) & (rows.day < counted_on[rows.product])
     has_purchases = np.isin(scenario.products.ids, [line.product for line in purchases])
@@ -63,6 +73,7 @@ def this_morning(scenario: Scenario, today: int, purchases: Sequence[OrderLine] 
         "Sold more since the count than it found, so taken as 0 in stock. Count again": left < -EPSILON,
         "Orders due since the count are taken to have come": total(arrived) > 0,
         "Deliveries received since the count are added to it": received > 0,
+        "Transfers since the count are added to it or taken off it": moved != 0,
         "An order that both stock.csv and orders.csv have is counted once": total(repeats) > 0,
         "Counted after the last sale, and taken as it is. `fashionsim update` adds sales": counted_on > today,
         "An order listed before the newest count is left out. List it again if it is still open": (
@@ -88,19 +99,23 @@ def _newest(scenario: Scenario, chosen: NDArray[np.bool_]) -> Ints:
     return days
 
 
-def _purchases(
-    scenario: Scenario, lines: Sequence[OrderLine], counted_on: Ints
-) -> tuple[Counts, list[str], Floats]:
-    """The open lines with their orders' numbers, and by product what was received after its count."""
-    places, first = (
-        {product: at for at, product in enumerate(scenario.products.ids)},
-        scenario.first_date.toordinal(),
-    )
-    received, stocked = np.zeros(len(places)), [line for line in lines if line.product in places]
-    for line in stocked:
-        if (day := int(counted_on[places[line.product]])) > _NEVER:
-            received[places[line.product]] += line.beyond_count(first + day)
-    waiting = [line for line in stocked if line.open]
+def _places(scenario: Scenario) -> dict[str, int]:
+    return {product: at for at, product in enumerate(scenario.products.ids)}
+
+
+def _beyond_counts(scenario: Scenario, counted_on: Ints, lines: Iterable[tuple[str, OrderLine]]) -> Floats:
+    """By product, the received units of its lines that its newest count is too early to show."""
+    places, first, units = _places(scenario), scenario.first_date.toordinal(), np.zeros(len(counted_on))
+    for product, line in lines:
+        if product in places and (day := int(counted_on[places[product]])) > _NEVER:
+            units[places[product]] += line.beyond_count(first + day)
+    return units
+
+
+def _open_lines(scenario: Scenario, lines: Sequence[OrderLine]) -> tuple[Counts, list[str]]:
+    """The lines that are still to come, and their orders' numbers."""
+    places, first = _places(scenario), scenario.first_date.toordinal()
+    waiting = [line for line in lines if line.open and line.product in places]
     coming = Counts(
         day=np.array([line.placed - first for line in waiting], np.int64),
         product=np.array([places[line.product] for line in waiting], np.int64),
@@ -108,7 +123,7 @@ def _purchases(
         on_order=np.ones(len(waiting), np.bool_),
         due_day=np.array([line.due - first for line in waiting], np.int64),
     )
-    return coming, [line.order for line in waiting], received
+    return coming, [line.order for line in waiting]
 
 
 def _repeats_a_purchase(

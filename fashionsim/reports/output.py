@@ -4,6 +4,7 @@ import csv
 import errno
 import io
 import os
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
@@ -39,10 +40,22 @@ def _write_rows(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[ob
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str = "") -> str:
     """A table in aligned columns. `align` has `<` or `>` for each column, and `<` is the default."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    formats = [f"{side}{width}" for side, width in zip(align.ljust(len(header), "<"), widths, strict=False)]
+    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
+    sides = align.ljust(len(header), "<")
+
+    def padded(cell: str, side: str, width: int) -> str:
+        return format(cell, f"{side}{width + len(cell) - _width(cell)}")
+
     lines = (header, ["-" * width for width in widths], *rows)
-    return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(padded, line, sides, widths)).rstrip() for line in lines)
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese, Japanese or Korean letter takes two and an accent none."""
+    if text.isascii():
+        return len(text)
+    letters = (letter for letter in text if unicodedata.category(letter) != "Mn")
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
 
 
 def check_outputs(*paths: FilePath | None, inputs: Iterable[FilePath] = ()) -> None:

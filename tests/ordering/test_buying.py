@@ -8,7 +8,7 @@ import pytest
 
 from bench import apparel
 from fashionsim import advise
-from fashionsim.ordering.report import advice_text
+from fashionsim.ordering.report import advice_text, write_order_page
 from tests.ordering.test_advice import day, lines
 
 DAYS = 140
@@ -76,7 +76,9 @@ class TestMinimums:
         products = {"slow": (1, 0, "40,14,400"), "quick": (2, 0, "40,14,400")}
         advice = advise(shop(tmp_path, f"price,cost,{column}", products), "cover:14")
         assert [(line.quantity, line.held) for line in advice.lines] == [(0, 400), (400, 0)]
-        assert re.search(r"minimum is 400, and 36\d would sell in a year", advice.lines[0].reason)
+        assert re.search(
+            r"minimum is 400, and (at most )?36\d (more )?would sell in a year", advice.lines[0].reason
+        )
         assert "Held for you to decide" in advice_text(advice)
 
     def test_under_any_budget_an_order_meets_every_minimum_or_is_dropped(self, tmp_path):
@@ -114,6 +116,42 @@ class TestMinimums:
         )
 
 
+class TestBudgetWithMinimums:
+    COLUMNS = "price,cost,supplier,style,style_minimum"
+
+    def test_a_suppliers_minimum_that_cannot_sell_is_held_and_takes_none_of_the_budget(self, tmp_path):
+        products = {"coat": (1, 7, "300,100,Atelier,,"), "shirt": (2, 14, "40,30,Mill,Shirt,50")}
+        settings = "lead_time = 7\norder_every = 7\n[suppliers.Atelier]\nminimum_value = 50000"
+        coat, shirt = advise(shop(tmp_path, self.COLUMNS, products, settings), "cover:14", 1550).lines
+        assert (coat.status, coat.held, coat.cut, shirt.quantity) == ("held", 500, 0, 50)
+        assert re.search(r"minimum is 50,000.00, and at most 36,\d00 more at cost would sell", coat.reason)
+
+    def test_what_is_called_beyond_the_budget_does_not_fit_in_the_rest_of_it(self, tmp_path):
+        products = {
+            "coat": (1, 7, "300,100,Atelier,,"),
+            "shirt": (2, 14, "40,30,Mill,Shirt,50"),
+            **{size: (rate, 0, "90,10,Mill,Tee,70") for size, rate in zip("SML", (1, 3, 1), strict=True)},
+        }
+        settings = "lead_time = 7\norder_every = 7\n[suppliers.Atelier]\nminimum_value = 5000"
+        folder = shop(tmp_path, self.COLUMNS, products, settings)
+        tees = quantities(advise(folder, "cover:14"))[2:]
+        for budget, shirts in ((2150, 0), (2250, 50), (2700, 50)):
+            advice = advise(folder, "cover:14", budget)
+            assert quantities(advice) == [0, shirts, *tees]
+            assert ("beyond the budget" in advice.lines[1].reason) == (not shirts)
+
+    def test_a_thin_margins_minimum_is_not_met_at_the_expense_of_a_best_seller(self, tmp_path):
+        products = {"tee": (10, 70, "90,10,Mill,,"), "shirt": (4, 28, "40,30,Mill,Shirt,40")}
+        folder = shop(tmp_path, self.COLUMNS, products)
+        assert quantities(advise(folder, "cover:14", 1400)) == [70, 0]
+        assert quantities(advise(folder, "cover:14", 1900)) == [70, 40]
+
+    def test_stock_in_hand_is_taken_off_what_a_held_style_would_sell(self, tmp_path):
+        products = {"S": (1, 0, "40,14,Mill,Tee,500"), "M": (1, 300, "40,14,Mill,Tee,500")}
+        reason = advise(shop(tmp_path, self.COLUMNS, products), "cover:14").lines[0].reason
+        assert re.search(r"minimum is 500, and at most 4[34]\d more would sell", reason)
+
+
 def test_spare_stock_is_moved_before_any_is_bought(tmp_path):
     products = {
         "tee-a": (2, 14, "40,14,Tee,Town"),
@@ -126,6 +164,59 @@ def test_spare_stock_is_moved_before_any_is_bought(tmp_path):
     assert advice.transfers == [("tee-b", "tee-a", 14), ("cap-b", "cap-a", 4)]
     assert quantities(advice) == [0, 0, 10, 0, 0]
     assert "move 14 from Mall" in advice.lines[0].reason and "send 14 to Town" in advice.lines[1].reason
+
+
+@pytest.mark.parametrize("policy", ["heuristic", "learned", "cover:60"])
+def test_nothing_is_bought_for_a_sender_nor_while_there_is_more_to_move(tmp_path, policy):
+    products = {
+        "tee-a": (2, 3, "40,14,Tee,Town"),
+        "tee-b": (1, 900, "40,14,Tee,Mall"),
+        "cap-a": (4, 3, "40,14,Cap,Town"),
+        "cap-b": (1, 70, "40,14,Cap,Mall"),
+    }
+    advice = advise(shop(tmp_path, "price,cost,name,location", products), policy)
+    assert [line.moved > 0 for line in advice.lines] == [True, False, True, False]
+    assert [line.quantity > 0 for line in advice.lines] == [False, False, True, False]
+
+
+def test_an_ending_style_is_moved_to_where_it_has_sold_out(tmp_path):
+    cells = f"40,14,Dress,{day(DAYS + 4)}"
+    products = {"town": (3, 0, f"{cells},Town"), "mall": (1, 60, f"{cells},Mall")}
+    advice = advise(shop(tmp_path, "price,cost,name,ends,location", products), "heuristic")
+    assert (advice.transfers, advice.total) == ([("mall", "town", 15)], 0)
+    assert advice.markdowns[0].leftover == pytest.approx(40, abs=1)
+
+
+def test_an_ending_product_has_a_markdown_or_is_dead_and_a_new_one_is_neither(tmp_path):
+    ends = day(DAYS + 49)
+    products = {
+        "black": (1, 900, f"100,40,Dress,Black,,{ends}"),
+        "red": (1, 200, f"60,40,Dress,Red,,{ends}"),
+        "ivory": (1, 30, "100,40,Dress,Ivory,,"),
+        "unsold": (0, 30, f"100,40,Cape,,,{ends}"),
+        "new": (0, 30, f"100,40,Scarf,,{day(DAYS - 3)},"),
+    }
+    advice = advise(shop(tmp_path, "price,cost,style,colour,launched,ends", products), "heuristic")
+    assert [each.product for each in advice.dead_stock] == ["unsold"]
+    assert [(each.products, each.options[0].price) for each in advice.markdowns] == [
+        (["black"], 100),
+        (["red"], 60),
+    ]
+    assert "Dress, Black: Take" in advice_text(advice)
+    write_order_page(advice, tmp_path / "order.html")
+    assert f'data-name="off">{advice.markdowns[0].discount:.0%}<' in (tmp_path / "order.html").read_text(
+        "utf-8"
+    )
+
+
+def test_a_supplier_is_told_each_lines_date_where_they_differ(tmp_path):
+    products = {"tee": (1, 0, "40,14,Mill,7"), "coat": (1, 0, "40,14,Mill,28")}
+    write_order_page(
+        advise(shop(tmp_path, "price,cost,supplier,lead_time", products), "cover:9"), tmp_path / "o.html"
+    )
+    page = (tmp_path / "o.html").read_text("utf-8")
+    assert f"coat at 14.00 = 126.00, by {day(DAYS + 28)}" in page
+    assert f"tee at 14.00 = 126.00, by {day(DAYS + 7)}" in page
 
 
 def test_dead_stock_has_ended_or_lasts_over_a_year(tmp_path):
@@ -184,4 +275,5 @@ def test_apparel_is_what_its_script_makes_and_shows_a_buyers_week(tmp_path):
     assert {"Wool coat", "Merino crew"} <= styles["order"]
     assert styles["held"] == {"Silk waistcoat"} and "Wrap dress" in styles["finished"]
     assert [(each.style, each.price_response) for each in advice.markdowns] == [("Linen dress", "measured")]
+    assert not any(each.product.startswith("LINEN") for each in advice.dead_stock)
     assert ["XS", "S", "M", "L", "XL", "all"] in [line.split() for line in advice_text(advice).splitlines()]

@@ -13,6 +13,8 @@ from fashionsim import InputError, advise
 from fashionsim.cli import main
 from fashionsim.history import limits
 from tests.ordering.test_advice import DAYS, PRODUCTS, TODAY, day, lines, write_shop
+from tests.ordering.test_buying import DAYS as CHAIN_DAYS
+from tests.ordering.test_buying import shop as write_chain
 
 HEADER = "order,supplier,placed,product,units,due,received\n"
 
@@ -111,6 +113,55 @@ def test_an_edited_order_is_placed_as_it_is_and_only_once(shop, run):
     assert [held(shop, name)[1] for name in ("milk", "tea", "rice")] == [0, 250, 0]
 
 
+def test_a_line_left_out_of_the_file_is_listed_and_an_order_keeps_its_supplier(shop, run):
+    placed = run("advise", shop, "--policy", "cover:8", "--place", write("a.csv", "sku,qty\ntea,9\n"))
+    assert "Left out of your file: 2 products" in placed
+    write("shop/products.csv", PRODUCTS.replace("Grocer", "Importer"))
+    assert [(order.number, order.supplier) for order in advise(shop).open_orders] == [("PO-1", "Grocer")]
+
+
+class TestTransfers:
+    @pytest.fixture
+    def chain(self, run):
+        products = {"town": (4, 3, "40,14,Tee,Town"), "mall": (1, 70, "40,14,Tee,Mall")}
+        return write_chain(Path("shop"), "price,cost,name,location", products)
+
+    def stock(self):
+        return [line.stock for line in advise("shop", "pass").lines]
+
+    @pytest.mark.parametrize("policy", ["heuristic", "learned"])
+    def test_placing_makes_them_once(self, chain, run, policy):
+        advice = advise(chain, policy)
+        [(_, _, moved)] = advice.transfers
+        for _ in range(2):
+            run("advise", chain, "--policy", policy, "--place")
+            assert self.stock() == [3 + moved, 70 - moved]
+            assert [(row["order"], float(row["units"])) for row in rows("shop/orders.csv")] == [
+                ("PO-1", advice.lines[0].quantity),
+                ("MOVE-1", moved),
+            ]
+        assert "is a transfer" in run("receive", chain, "move-1", status=2)
+
+    def test_they_hold_through_next_weeks_sales_until_each_location_is_counted(self, chain, run):
+        run("advise", chain, "--policy", "cover:14", "--place", write("order.csv", "sku,qty\ntown,5\n"))
+        week = (f"{day(CHAIN_DAYS + t)},town,4,40\n{day(CHAIN_DAYS + t)},mall,1,40\n" for t in range(7))
+        run("update", chain, "--sales", write("sales.csv", "date,sku,quantity,price\n" + "".join(week)))
+        assert self.stock() == [3 + 44 - 28, 70 - 44 - 7]
+        for counts, stock in (("town,18", [18, 19]), ("mall,20", [18, 20])):
+            counts = write("counts.csv", f"sku,stock\n{counts}\n")
+            told = run("update", chain, "--products", counts, "--counted", day(CHAIN_DAYS + 7))
+            assert self.stock() == stock and "--already-counted" not in told
+
+    def test_a_recount_of_that_morning_includes_them(self, chain, run):
+        week = (f"{day(CHAIN_DAYS + t)},town,4,40\n{day(CHAIN_DAYS + t)},mall,1,40\n" for t in range(7))
+        sales = write("sales.csv", "date,sku,quantity,price\n" + "".join(week))
+        run("update", chain, "--sales", sales, "--products", write("a.csv", "sku,stock\ntown,3\nmall,70\n"))
+        run("advise", chain, "--policy", "cover:14", "--place")
+        counts = write("b.csv", "sku,stock\ntown,46\nmall,27\n")
+        run("update", chain, "--products", counts, "--counted", day(CHAIN_DAYS + 7))
+        assert self.stock() == [46, 27]
+
+
 def test_mistakes_are_named_and_change_nothing(shop, run):
     write(
         "shop/orders.csv",
@@ -129,6 +180,10 @@ def test_mistakes_are_named_and_change_nothing(shop, run):
         (
             ["advise", shop, "--place", write("d.csv", "product,quantity\ntee,1\n")],
             "'tee' is not a stocked product",
+        ),
+        (
+            ["advise", shop, "--place", write("e.csv", "supplier,product,quantity\nDairy,tea,1\n")],
+            "'Dairy' is not the supplier of 'tea'",
         ),
         (["advise", shop, "--place", "a.csv", "--budget", 9], "leave out --budget"),
         (["advise", shop, "a.csv"], "give --place a.csv"),
