@@ -2,6 +2,7 @@
 
     python -m bench.scoreboard policies [--episodes 200] [--docs]
     python -m bench.scoreboard histories [--episodes 200] [--docs]
+    python -m bench.scoreboard year [--episodes 200] [--docs]
     python -m bench.scoreboard probe [--docs]
 
 `policies` exits with status 1 if, on some task, the planner does not clearly beat the best simple rule.
@@ -16,6 +17,7 @@ from fashionsim.evaluation.summary import interval, with_half_width
 POLICIES = ("pass", "random", "heuristic", "trend", "learned", "planner")
 COVERS = [f"cover:{days}" for days in range(1, 121)]
 HISTORIES = ("supermarket", "drugstore", "supermarket-unreliable", "drugstore-unreliable", "apparel")
+YEAR, YEAR_GENERATIONS = "grocer-year", 600
 
 
 def policy_row(table):
@@ -51,7 +53,7 @@ def history_row(task, split, episodes):
 
 
 def policies(episodes, write):
-    tasks = [task for task in fashionsim.list_tasks() if task.environment != "history"]
+    tasks = [task for task in fashionsim.list_tasks() if task.environment != "history" and task.name != YEAR]
     played = {task.name: policy_row(fashionsim.compare(task.name, task.policies, episodes)) for task in tasks}
     publish("policies", [row for row, _ in played.values()], write)
     if unclear := [name for name, (_, leads) in played.items() if not leads]:
@@ -62,6 +64,23 @@ def histories(episodes, write):
     splits = {"train": episodes, "test": None}
     rows = [history_row(task, *split) for task in HISTORIES for split in splits.items()]
     publish("history_policies", rows, write)
+
+
+def year(episodes, write):
+    """From doing nothing to a policy trained on the task, on seeds far from those that `compare` plays."""
+    trained = fashionsim.train(YEAR, generations=YEAR_GENERATIONS, start="learned", test=False).policy
+    built_in = {f"`{name}`": name for name in POLICIES if name != "planner"}
+    rows = [
+        {
+            "policy": name,
+            "profit": with_half_width(result.metrics["profit"]).replace(" +/- ", "±"),
+            "bankrupt": f"{result.metrics['bankrupt'].mean:.0%}",
+        }
+        for name, result in fashionsim.compare(
+            YEAR, built_in | {"trained": trained}, episodes
+        ).results.items()
+    ]
+    publish("year", rows, write)
 
 
 def probe_row(task):
@@ -87,13 +106,12 @@ def verdicts(write):
 
 def main():
     parser = argument_parser(__doc__)
-    parser.add_argument("table", choices=("policies", "histories", "probe"))
+    played = {"policies": policies, "histories": histories, "year": year}
+    parser.add_argument("table", choices=(*played, "probe"))
     parser.add_argument("--episodes", type=int, default=200, help="of each policy (default %(default)s)")
     options = parser.parse_args()
-    if options.table == "policies":
-        policies(options.episodes, options.docs)
-    elif options.table == "histories":
-        histories(options.episodes, options.docs)
+    if options.table in played:
+        played[options.table](options.episodes, options.docs)
     else:
         verdicts(options.docs)
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from fashionsim.batch.arrays import Sizes, record, stack, zeros
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import require_memory
-from fashionsim.forecasting import seasons
 from fashionsim.forecasting.baseline import MEMORIES
 from fashionsim.forecasting.data import NEVER
 from fashionsim.forecasting.model import DemandModel
+from fashionsim.history import season_tables
 from fashionsim.history.forecast_tables import ForecastTables, forecast_tables
 from fashionsim.history.scenario import Floats, Ints, Scenario, first_records
 from fashionsim.kernels.history.arrays import (
@@ -156,7 +156,8 @@ def _numbered(names: Sequence[str]) -> Ints:
 def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, sizes: Sizes) -> Params:
     """One scenario's parameters, with a row for each tile."""
     products, terms = scenario.products, terms_of(scenario)
-    weekdays, yearly = seasons.weekdays(scenario, public.category), seasons.seasons(scenario, public.category)
+    weekdays = season_tables.weekdays(scenario, public.category)
+    yearly = season_tables.seasons(scenario, public.category)
     settings = _settings(scenario, yearly)
     opening = _opening_means(scenario, settings[()], terms, public.category)
     ruled = ~np.isnan(products.reorder_point + products.order_up_to)
@@ -202,7 +203,7 @@ def _params(scenario: Scenario, public: PublicParams, tables: ForecastTables, si
     return params
 
 
-def _settings(scenario: Scenario, yearly: seasons.Seasons) -> Record:
+def _settings(scenario: Scenario, yearly: season_tables.Seasons) -> Record:
     settings = scenario.settings
     same = {
         "reliability",

@@ -1,4 +1,4 @@
-"""Seasonal signals, as tables that the kernels look up. Each is a ratio, which is 1 where nothing is known.
+"""The seasonal signals of the observation, as tables. Each is a ratio, which is 1 where nothing is known.
 
 A row is made of the periods up to some date alone, and an episode reads only rows from before it began.
 """
