@@ -7,7 +7,7 @@ counts them from the shop's first date.
 import datetime
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from fashionsim.history.tables import (
     Catalog,
     count_cell,
     day_cell,
+    is_stock_total,
     label_cell,
     money_cell,
     unused_columns,
@@ -186,7 +187,7 @@ def read_forecasts(path: Path, catalog: Catalog, problems: Problems, notes: list
         "units": lambda row: max(row.number("units", -limits.MAX_UNITS, limits.MAX_UNITS), 0.0),
         "made": lambda row: day_cell(row, "made") or NEVER,
     }
-    columns = _read_columns(stream, parsers, lambda rows, columns: None)
+    columns = _read_columns(map(_without_totals, stream), parsers, lambda rows, columns: None)
     notes += unused_columns(path, stream.unused)
     kept = np.flatnonzero((columns["product"] != LEFT_OUT) & (columns["date"] != NO_DAY))
     order = kept[np.lexsort([columns[name][kept] for name in ("date", "product", "made")])]
@@ -217,15 +218,21 @@ def _stream(path: Path, columns: list[Column], max_rows: int, problems: Problems
     return stream_table(path, columns, max_bytes=limits.MAX_SALES_BYTES, max_rows=max_rows, problems=problems)
 
 
+def _without_totals(rows: Rows) -> Rows:
+    if all(rows.column("date")) and all(rows.column("product")):
+        return rows
+    return rows.only(index for index in range(len(rows)) if not is_stock_total(rows.row(index)))
+
+
 def _read_columns(
-    stream: Stream,
+    stream: Iterable[Rows],
     parsers: Mapping[str, Callable[[TableRow], float]],
     check: Callable[[Rows, _Columns], None],
 ) -> _Columns:
     """Each column as numbers, and under `line` the number of each row. `check` sees each block of rows."""
     readers = {name: ColumnReader(name, parse, np.float64) for name, parse in parsers.items()}
     blocks = []
-    for rows in stream:
+    for rows in filter(None, stream):
         blocks.append({name: reader.read(rows) for name, reader in readers.items()})
         blocks[-1]["line"] = np.array(rows.block.numbers, np.float64)
         check(rows, blocks[-1])

@@ -88,7 +88,7 @@ class Catalog:
         self._findings, self._files, problems = findings, list[ProductFile](), Problems()
         for export in exports:
             with problems.collect():
-                recall(export, request, manifest.exports)
+                recall(export, request, manifest.exports, is_sales=False)
                 columns = choose_columns(export)
                 if export.has_orders and "due" not in columns.places:
                     raise export.refusal("is an export of orders, not of products: give it to --sales")

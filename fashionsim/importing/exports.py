@@ -219,6 +219,7 @@ class Export:
 
     def _configured(self, reader: NumberReader) -> NumberReader:
         reader.mark, reader.infer_mark = self.decimal_mark, None if self.decimal_mark else self._infer_mark
+        reader.remedy = "add --decimal-comma if the file writes a half as 0,5, or --decimal-point if as 0.5"
         return reader
 
     def _decimal_mark(self, roles: Mapping[str, int]) -> str | None:

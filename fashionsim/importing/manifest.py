@@ -34,6 +34,7 @@ class Remembered(BaseModel):
     unit_sizes: dict[str, float] = {}
     headings: list[str] = []
     """Its `Export.heading_digests`."""
+    is_sales: bool = False
 
 
 class Manifest(BaseModel):
@@ -106,10 +107,12 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"{path}: is damaged, or from a later release: delete it, and try again") from None
 
 
-def recall(export: Export, request: Request, remembered: dict[str, Remembered]) -> Remembered:
+def recall(
+    export: Export, request: Request, remembered: dict[str, Remembered], *, is_sales: bool
+) -> Remembered:
     """Add the request's flags to those remembered for these headings, and apply them to the export."""
-    flags = remembered[export.signature] = remembered.get(export.signature) or _inherited(export, remembered)
-    flags.headings = export.heading_digests
+    flags = remembered[export.signature] = flags_for(export, remembered, is_sales=is_sales) or Remembered()
+    flags.headings, flags.is_sales = export.heading_digests, is_sales
     roles = {role for role, _ in export.given if role not in _REPEATABLE_ROLES}
     places = {at for _, at in export.chosen()}
     earlier = [
@@ -126,16 +129,22 @@ def recall(export: Export, request: Request, remembered: dict[str, Remembered]) 
     return flags
 
 
-def _inherited(export: Export, remembered: Mapping[str, Remembered]) -> Remembered:
-    """A till's new release adds, drops or moves a column. The flags still hold, except those by number."""
+def flags_for(export: Export, remembered: Mapping[str, Remembered], *, is_sales: bool) -> Remembered | None:
+    """The flags of this kind of export, if it has been read before.
+
+    A till's new release may add, drop or move a column. The flags still hold then, except those by number.
+    """
+    if export.signature in remembered:
+        return remembered[export.signature]
     ours = set(export.heading_digests)
 
     def likeness(flags: Remembered) -> float:
         return len(ours.intersection(flags.headings)) / max(len(ours), len(flags.headings), 1)
 
-    nearest = max(reversed([*remembered.values()]), key=likeness, default=Remembered())
+    newest_first = [each for each in remembered.values() if each.is_sales == is_sales][::-1]
+    nearest = max(newest_first, key=likeness, default=Remembered())
     if likeness(nearest) < _ALIKE:
-        return Remembered()
+        return None
     columns = [
         (role, name)
         for role, name in nearest.columns

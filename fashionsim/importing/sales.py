@@ -22,7 +22,7 @@ from fashionsim.importing.identity import Label, Labels, text_of
 from fashionsim.importing.layout import Layout, layout_of, whole_number_columns
 from fashionsim.importing.ledger import Columns, Ledger
 from fashionsim.importing.line_kinds import KindReader
-from fashionsim.importing.manifest import Remembered, recall
+from fashionsim.importing.manifest import Remembered, flags_for, recall
 from fashionsim.importing.money import Pricing, reconcile
 from fashionsim.importing.request import Findings, Request
 from fashionsim.importing.totals import OwnTotal
@@ -71,7 +71,6 @@ class SalesReader:
     ) -> None:
         """`remembered` is how each kind of export was read before, and gains how these are."""
         self._request, self._ledger, self._remembered, self._findings = request, ledger, remembered, findings
-        self._earlier = set(remembered)
         self.new_layouts: list[Export] = []
         self.labels = Labels()
         self.first_rows: dict[int, str] = {}
@@ -83,6 +82,7 @@ class SalesReader:
     def read_all(self, exports: Sequence[Export]) -> None:
         """Raises `InputError` with every file's problems."""
         problems = Problems()
+        self.new_layouts = [each for each in exports if not flags_for(each, self._remembered, is_sales=True)]
         for export in exports:
             with problems.collect():
                 self._read(export)
@@ -90,8 +90,7 @@ class SalesReader:
         problems.raise_any()
 
     def _read(self, export: Export) -> None:
-        self.new_layouts += [export] * bool(self._earlier and export.signature not in self._earlier)
-        flags = recall(export, self._request, self._remembered)
+        flags = recall(export, self._request, self._remembered, is_sales=True)
         request = replace(self._request, keep=flags.keep, skip=flags.skip)
         self.unit_sizes |= flags.unit_sizes
         layout = layout_of(export)
@@ -246,12 +245,13 @@ class _LineReader:
         return read | {"label": self._labels.read(rows)} | self._tickets(rows)
 
     def _repaid(self, row: TableRow) -> float:
-        """A refund's sum, which may stand under any heading: its line's figure, or else its largest debit."""
-        sums = [abs(_money_or_nothing(row, role)) for role in ("net", "gross", "stated")]
-        for cell in filter(is_number, row.cells):
+        """A refund's sum, which may stand under any heading: the largest of its debits and amounts."""
+        sums = [abs(_money_or_nothing(row, role)) for role in ("net", "gross", "price", "stated")]
+        for heading, cell in zip(self._stream.header_cells, row.cells, strict=True):
             with suppress(ValueError):
-                sums.append(-self._stream.numbers.read(cell.strip()))
-        return max((each for each in sums if each > 0), default=math.nan)
+                number = self._stream.numbers.read(cell.strip()) if is_number(cell) else math.nan
+                sums.append(abs(number) if vocabulary.is_about_sums(heading) else -number)
+        return max((each for each in sums if each >= 0), default=math.nan)
 
     def _without_bad_rows(self, rows: Rows, entries: Columns) -> Columns:
         if not self._stream.bad_rows:
@@ -444,7 +444,7 @@ def _column_names(layout: Layout) -> dict[str, int]:
 def _wide_entries(
     export: Export, layout: Layout, stream: Stream, reader: _LineReader, labels: Labels, dates: DateReader
 ) -> Iterator[Columns]:
-    """Each cell of a wide table as a line. `dates` reads the headings, where those are dates."""
+    """Each cell of a wide table as a line, unless it is unreadable. `dates` reads headings that are dates."""
     names = list(_column_names(layout))
     readers = [_column_reader(name, _signed_units) for name in names]
     if layout.shape == "dates across":
@@ -457,7 +457,6 @@ def _wide_entries(
     for rows in stream:
         rows, down = (rows, reader.products(rows)) if "day" in across else reader.dates(rows)
         cells = np.column_stack([each.read(rows) for each in readers])
-        cells[np.isin(rows.block.numbers, list(stream.bad_rows))] = math.nan
         row, column = np.nonzero(np.nan_to_num(cells))
         units = cells[row, column]
         # A 0 for each row and each column shows which dates and products there are.

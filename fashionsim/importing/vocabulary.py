@@ -120,8 +120,9 @@ _IN_ORDER = _any_of(
     exchange bezahlt abgeschlossen versendet versandt geliefert offen bearbeitung payée? terminée? livrée?
     expédiée? pagad[oa] completad[oa] entregad[oa] enviad[oa] cerrad[oa] pendiente pago concluído entregue
     completato pagato spedito consegnato betaald voltooid verzonden selesai (?:di)?kirim terkirim diterima tất
-    bayar enviar comprador giao chuyển nhận chờ hoàn_thành released deferred 已?完成 運送中 [待已]出貨 已送達
-    尚未付款 สำเร็จ\S* (?:การ|ที่ต้อง)จัดส่ง จัดส่ง(?:สำเร็จ)?แล้ว ผู้ซื้อได้รับ\S* ยังไม่ชำระ"""
+    (?:di)?bayar enviar comprador giao chuyển nhận chờ hoàn_thành
+    released deferred 已?完成 運送中 [待已]出貨 已送達 尚未付款
+    สำเร็จ\S* (?:การ|ที่ต้อง)จัดส่ง จัดส่ง(?:สำเร็จ)?แล้ว ผู้ซื้อได้รับ\S* ยังไม่ชำระ"""
 )
 # These match a whole status or type, except that a movement may be part of one.
 _UNFINISHED = _any_of(r"(?:wc_)?(?:trash|deleted|(?:checkout_)?draft|expired|saved|parked|quote|estimate)")
@@ -177,6 +178,7 @@ _OTHER_UNITS = _any_of(
 )
 _DISCOUNT = _any_of(r"discounts? disc rabatt remise descuentos? sconto desconto diskon korting")
 _OTHER_DISCOUNT = _any_of(r"shipping delivery price after before code id name type applied is has flag max")
+_SUM = _any_of(r"amount total refund(?:ed)? value")
 _FLAG = _any_of(r"promo(?:tion)?s? onpromotion flag is has on holiday")
 _MEASURE = _any_of(
     r"temp(?:erature)? rainfall precipitation price revenue takings discounts? footfall average avg"
@@ -337,6 +339,10 @@ def is_about_units(heading: str) -> bool:
 def is_about_discounts(heading: str) -> bool:
     words = words_of(heading)
     return any(map(_DISCOUNT.fullmatch, words)) and not any(map(_OTHER_DISCOUNT.fullmatch, words))
+
+
+def is_about_sums(heading: str) -> bool:
+    return any(map(_SUM.fullmatch, words_of(heading)))
 
 
 def is_calendar(heading: str) -> bool:

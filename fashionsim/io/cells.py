@@ -19,7 +19,8 @@ CURRENCY = re.compile(rf"(?<![a-z]){_CURRENCY}|/-", re.IGNORECASE)
 _FORMATTED_NUMBER = re.compile(
     rf"(?P<sign>[-+]?)\s*{_CURRENCY}?\s*(?P<inner_sign>-?)(?P<open>\(?)\s*{_CURRENCY}?\s*"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?[.]?)(?P<exponent>e[-+]?\d+)?"
-    rf"\s*(?:{_CURRENCY}|/-)?\s*(?P<close>\)?)",
+    # Ledgers write -46 as `46-`, and price lists write 46 as `46,-`.
+    rf"(?:(?<=\d)(?P<last_sign>-)|[.,]-)?\s*(?:{_CURRENCY}|/-)?\s*(?P<close>\)?)",
     re.IGNORECASE,
 )
 # Thousands, or the Indian lakhs and crores, with one separator throughout.
@@ -56,6 +57,7 @@ class NumberReader:
     Attributes:
         mark: The decimal mark, if the caller knows it.
         infer_mark: Asked once for the decimal mark, when a cell such as `46.000` is met. It may answer None.
+        remedy: What a message advises if nothing settles that mark.
     """
 
     def __init__(self, delimiter: str, cells: Callable[[], Iterable[str]]) -> None:
@@ -63,6 +65,7 @@ class NumberReader:
         self._cells = cells
         self.mark: str | None = None
         self.infer_mark: Callable[[], str | None] | None = None
+        self.remedy = "write it without grouping, or with other than three decimals"
 
     def read(self, text: str) -> float:
         """A finite number. Raises `ValueError` with the cause."""
@@ -96,10 +99,7 @@ class NumberReader:
             marks = {","} if marks != {"."} else set()
         if len(marks) != 1:
             small, large = sorted(readings.values(), key=abs)
-            raise ValueError(
-                f"{quoted(text)} could be {small:g} or {large:g}:"
-                " write it without grouping, or with other than three decimals"
-            )
+            raise ValueError(f"{quoted(text)} could be {small:g} or {large:g}: {self.remedy}")
         return readings[next(iter(marks))]
 
     def decimal_mark(self) -> str:
@@ -139,7 +139,7 @@ def number_readings(text: str) -> dict[str, float]:
     )
     if not match:
         return {}
-    signs = match["sign"] + match["inner_sign"] + match["open"]
+    signs = match["sign"] + match["inner_sign"] + match["open"] + (match["last_sign"] or "")
     if len(signs) > 1 or bool(match["open"]) != bool(match["close"]):
         return {}
     readings = {}

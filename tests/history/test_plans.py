@@ -102,6 +102,11 @@ def test_a_forecast_is_for_the_day_week_or_month_between_its_dates(tmp_path, day
     assert (set(external.made_day), set(external.units)) == ({90}, {0})
 
 
+def test_a_row_of_totals_is_no_forecast(tmp_path):
+    forecasts = f"date,product,units\n{on(100)},a,1\n{on(101)},a,2\nTotal,,3\n"
+    assert load_scenario(shop(tmp_path, forecasts=forecasts)).external.units.tolist() == [1, 2]
+
+
 def test_a_forecast_that_is_given_twice_is_refused(tmp_path):
     forecasts = f"date,product,units\n{on(100)},a,1\n{on(100)},a,2\n"
     assert refusal(shop(tmp_path, forecasts=forecasts)) == [

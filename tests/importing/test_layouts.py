@@ -481,6 +481,11 @@ EXPORTS = {
         "2025-03-15,Sale,2,Mug,1,10\n2025-03-16,Refund,1,Mug,,\n",
         {"Mug": (1, 10), "Tee": (2, 20)},
     ),
+    "refunds of nothing and of a little, under a heading of their own": (
+        "Date,Type,Order,Item,Qty,Price,Refund value\n2025-03-14,Sale,1,Mug,3,10,\n"
+        "2025-03-15,Sale,2,Mug,1,10,\n2025-03-16,Refund,1,Mug,,,2\n2025-03-16,Refund,2,Mug,0,0,\n",
+        {"Mug": (4, 40)},
+    ),
     "a title written as HTML, and a discount given in person": (
         "Sale Date,Item Name,Buyer,Quantity,Price,Discount Amount,Item Total,Order ID,InPerson Discount\n"
         "03/04/25,Mum&#39;s R&D &amp; tea,b,2,20,4,40,1,\n03/05/25,Mum's R&D & tea,,1,20,0,20,2,5\n",
@@ -521,6 +526,15 @@ EXPORTS = {
         "Total Harga Produk\n1,Selesai,2025-03-14,Tee,50.000,46.000,2,92.000\n"
         "2,Batal,2025-03-15,Tee,50.000,46.000,5,230.000\n",
         {"Tee": (2, 92_000)},
+    ),
+    "a minus after its figure, and a dash for no cents": (
+        "Date;Item;Qty;Price\n2025-03-14;Mug;2;46,-\n2025-03-15;Mug;1;46,-\n2025-03-16;Mug;1-;46,-\n",
+        {"Mug": (2, 92)},
+    ),
+    "rates of discount and tax": (
+        "ID,Date,Description,Qty,Retail,Subtotal,Discount,Tax,Total\n"
+        "1,2025-03-14,Mug,2,$10.00,$20.00,10%,8%,$19.44\n2,2025-03-15,Mug,1,$10.00,$10.00,0%,8%,$10.80\n",
+        {"Mug": (3, 28)},
     ),
     "a discount on a line of its own": (
         "Date,Receipt Number,Line Type,Quantity,Subtotal,Details,Status,Sku\n"

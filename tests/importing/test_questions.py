@@ -247,6 +247,26 @@ def test_flags_are_remembered_when_an_export_gains_a_column():
     assert run("update", "shop", *later).takings == approx({"a": 60 + 30})
 
 
+def test_a_product_files_flags_do_not_pass_to_sales_with_the_same_headings():
+    counts = products("SKU,Name,Qty,Price\na,Mug,7,10\n")
+    shop = run("new", "shop", *sales("SKU,Name,Qty,Price", "a,Mug,2,10"), *counts, "--column", "stock=Qty")
+    assert shop.totals == {"a": 6} and shop.stock() == {"a": 7}
+
+
+def test_an_unclear_count_names_the_flag_that_settles_it():
+    files = (*sales("SKU,Qty", "a,1"), *products("SKU;Stock\na;1.200\n"))
+    assert "--decimal-comma" in refused("new", "shop", *files)
+    assert run("new", "shop", *files, "--decimal-comma").stock() == {"a": 1200}
+
+
+def test_a_wrong_cell_of_a_wide_table_costs_no_other_product_its_day():
+    export = sales("Tea,Bun", "1,2", days=30)
+    with Path("sales.csv").open("a") as file:
+        file.write("2024-03-31,#REF!,2\n")
+    shop = run("new", "shop", *export)
+    assert shop.totals == {"Bun": 62, "Tea": 30} and "row 32, column Tea" in shop.said
+
+
 def test_another_kind_of_export_does_not_repeat_the_last_day_under_other_order_numbers():
     run("new", "shop", *sales("Order,SKU,Qty", "7,a,2"))
     assert run("update", "shop", *sales("Receipt,Code,Units", "R-1,a,2", first=2)).totals == {"a": 10}
