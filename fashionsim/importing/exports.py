@@ -203,6 +203,7 @@ class Export:
             return
         if len(last) == 1 and len(lines[max(lines)]) < stream.width:  # the end of a footer
             return
+        is_cut: bool | None
         if len(last) < min(stream.width, *map(len, others)):
             places = [stream.positions[role] for role in key_roles if role in stream.positions]
             is_cut = (len(last) > 1 and any(at < len(last) and last[at].strip() for at in places)) or None

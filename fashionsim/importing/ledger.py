@@ -207,6 +207,7 @@ def settle(ledger: Ledger, products: Products, currency: int, findings: Findings
     has_orders = bool(has_figures) or (LineKind.DISCOUNT in products.kind_of and _has_discount_lines(ledger))
     if has_orders:
         _reconcile_orders(ledger)
+    money: dict[str, str]
     money = {name: f"named.{name}" for name in ("price", "net", "cost", "stated") if name in ledger.filled}
     if has_orders:
         money |= {"net": "net * coalesce(kept * untaxed, 1)", "tax": "net * kept * (1 - untaxed)"}
@@ -368,8 +369,8 @@ def _reconcile_orders(ledger: Ledger) -> None:
     its totals say otherwise, and they may show that it was a waived shipping charge. Prices include the tax
     if the goods and the shipping already make the total. A line with no order is an order of its own.
     """
-    others = (LineKind.TIP, LineKind.SHIPPING, LineKind.SUMMARY, LineKind.NO_PRODUCT, LineKind.DISCOUNT)
-    others += (LineKind.REPAYMENT,)
+    others = [LineKind.TIP, LineKind.SHIPPING, LineKind.SUMMARY, LineKind.NO_PRODUCT]
+    others += [LineKind.DISCOUNT, LineKind.REPAYMENT]
     is_goods = f"kind not in {tuple(map(int, others))}"
     values = ("goods", "net", "gross", "goods + shipping", "goods + tax", "goods + shipping + tax")
     gaps = ", ".join(f"abs({value} - stated), abs({value} + charges - stated)" for value in values)

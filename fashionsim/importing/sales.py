@@ -214,7 +214,8 @@ class _LineReader:
         if "list_price" in read and "price" in read:
             read["price"] = np.where(np.isnan(read["price"]), read["list_price"], read["price"])
         if "till_discount" in read:
-            read["order_discount"] = np.fmax(abs(read["till_discount"]), abs(read.get("order_discount", 0.0)))
+            in_person = read["till_discount"]
+            read["order_discount"] = np.fmax(abs(in_person), abs(read.get("order_discount", in_person)))
         kinds = self._kinds.read(rows, read.get("units", np.ones(len(rows))))
         entries |= {"kind": kinds.of_line, "order_kind": kinds.of_order, "label": self._labels.read(rows)}
         entries |= self._tickets(rows) | self._figures(read, _or_zero(kinds.units))

@@ -12,7 +12,7 @@ from fashionsim.importing.request import Findings
 from fashionsim.importing.vocabulary import LineKind
 
 _CENT = 0.005
-_LEFT_OUT = {
+_LEFT_OUT: dict[int, str] = {
     LineKind.REFUNDED: "refunded sales",
     LineKind.CANCELLED: "cancelled lines",
     LineKind.VOIDED: "voided lines",
