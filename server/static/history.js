@@ -23,6 +23,7 @@ function dateOf({ date, step, terms }) {
 }
 
 const amount = (value) => (Math.abs(value) < 1000 ? money(value) : whole(value));
+const isOut = (shelf) => !shelf.stock && !shelf.launches_in && !(shelf.ends_in < 0);
 const orBlank = (value) => (value ? tenths(value) : "");
 
 export default function historyView(episode, page) {
@@ -113,7 +114,7 @@ export default function historyView(episode, page) {
       const dates = terms.split === "test" ? "the held-out sales" : "a training episode";
       if (!episode.step) return `${count(products.length, "product")}, and ${dates} from ${dateOf(now())}.`;
       const { units_sold: sold } = points.at(-1).taken;
-      const empty = now().shelves.filter((shelf) => !shelf.stock && !shelf.launches_in).length;
+      const empty = now().shelves.filter(isOut).length;
       const shelves = `Out of stock: ${whole(empty)} of ${count(products.length, "product")}.`;
       return sold == null ? shelves : `Units sold: ${tenths(sold)}. ${shelves}`;
     },
@@ -143,10 +144,19 @@ const idOf = (row) => row.name !== row.product && `id ${row.product}`;
 
 function shelfColumns(basket, products, { period, order_every: every }, untilOrderDay) {
   const periods = (length) => `${tenths(length)} ${period[0]}`;
-  const coverOf = (row) => (row.pace ? (row.stock + row.on_order - row.waiting) / row.pace : NEVER);
+  /** By the forecast, since the pace knows of no season, launch or end. */
+  function coverOf(row) {
+    const { lead_time: lead, lead_demand: before } = row;
+    const position = Math.max(row.stock + row.on_order - row.waiting, 0);
+    // A shop may be closed for the whole of a short cycle.
+    const rate = row.cycle_demand / every || (row.ends_in == null && before / lead);
+    if (!rate) return NEVER;
+    return position < before ? (lead * position) / before : lead + (position - before) / rate;
+  }
   function stock(row) {
     if (row.stock > 0) return tenths(Math.max(row.stock, 0.1));
-    return row.launches_in ? badge(`New in ${periods(row.launches_in)}`) : badge("Out", "bad");
+    if (row.launches_in) return badge(`New in ${periods(row.launches_in)}`);
+    return isOut(row) ? badge("Out", "bad") : "0";
   }
   function cover(row) {
     const lasts = coverOf(row);
@@ -190,7 +200,7 @@ function shelfNotes({ period }, perishes) {
     ],
     [
       "Cover",
-      "How long stock and open orders last at that pace. Red if they may run out before an order placed on the next order day after today could come.",
+      "How long stock and open orders last by the forecast. Red if they may run out before an order placed on the next order day after today could come.",
     ],
     perishes && ["Expiring", "Thrown away, unless it is sold, before the order after this one could come."],
   ]);

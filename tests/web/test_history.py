@@ -96,14 +96,20 @@ def test_thousands_of_products_are_searched_sorted_and_ordered(page, url):
 
 def test_cover_is_red_for_what_runs_out_before_the_next_order_days_delivery(page, url):
     observation = fashionsim.make("apparel", split="test").reset(0)
-    weeks_to_spare = {
-        terms.product: (shelf.stock + shelf.on_order) / shelf.pace - terms.lead_time
-        for terms, shelf in zip(observation.catalog, observation.shelves, strict=True)
-        if shelf.pace and shelf.stock
-    }
+    shelves = {shelf.product: shelf for shelf in observation.shelves}
+
+    def is_red(shelf):
+        return (
+            shelf.cycle_demand > 0 and shelf.stock + shelf.on_order < shelf.lead_demand + shelf.cycle_demand
+        )
+
+    short = next(
+        each for each in shelves.values() if is_red(each) and each.stock + each.on_order > each.lead_demand
+    )
+    ample = next(each for each in shelves.values() if each.stock and each.cycle_demand and not is_red(each))
     visit(page, url, "apparel")
-    for low, high, red in ((1, 4, 1), (4, 99, 0)):
-        product = next(product for product, weeks in weeks_to_spare.items() if low < weeks < high)
+    # The last has ended, and has no stock.
+    for product, red in ((short.product, 1), (ample.product, 0), ("POPLIN-M", 0)):
         box(page, "Search products").fill(product)
         row = page.get_by_role("row").filter(has_text=f"id {product} ")
         expect(row).to_have_count(1)
