@@ -72,7 +72,7 @@ def advise(
     moves, stock, asked = plan_transfers(projection, asked, buyer.ask)
     budgeted = None if budget is None else (float(budget), buyer.before_cuts())
     decision = decide(projection, stock, asked, buyer.rounded, budgeted)
-    dead_stock, markdowns = find_surplus(projection, stock)
+    dead_stock, markdowns = find_surplus(projection, stock, decision.quantity)
     ids, name, coming = scenario.products.ids, name_of(policy), morning.coming
     date = scenario.first_date + datetime.timedelta(today)
     return Advice(

@@ -106,7 +106,7 @@ class Markdown(NamedTuple):
     """Colours that differ in their end or their price have a markdown each."""
     ends: datetime.date
     stock: float
-    """With what is on order."""
+    """With what is on order, and today's order."""
     leftover: float
     """At today's price."""
     discount: float

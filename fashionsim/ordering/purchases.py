@@ -15,15 +15,28 @@ from fashionsim.history.orders import OrderBook, OrderLine
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.tables import NO_DAY, count_cell, label_cell
 from fashionsim.io.files import is_bundled
-from fashionsim.io.tables import Column, fold, read_table
+from fashionsim.io.tables import Column, TableRow, fold, read_table
 from fashionsim.io.transactions import changing
 from fashionsim.ordering.advise import DEFAULT_POLICY, advise
 from fashionsim.ordering.orders import Advice, units_text
 from fashionsim.ordering.stock import TRANSFER_PREFIX, is_transfer, newest_counts
 from fashionsim.policies.lookup import PolicyLike
 
-_ORDERED, _DELIVERED = ("quantity", "qty", "units"), ("received", "delivered", "quantity", "qty", "units")
-"""The headings of a file's units, best first."""
+_UNITS = ("quantity", "qty", "units")
+_ORDERED = (*_UNITS, "order quantity", "order qty", "quantity ordered", "qty ordered", "ordered")
+_DELIVERED = (
+    *(
+        heading
+        for verb in ("received", "delivered", "shipped")
+        for heading in (
+            verb,
+            *(f"{units} {verb}" for units in _UNITS),
+            *(f"{verb} {units}" for units in _UNITS),
+        )
+    ),
+    *_UNITS,
+)
+"""The headings of a file's units, best first. On a delivery note, `quantity` may be what was ordered."""
 
 
 def place(
@@ -197,7 +210,9 @@ def _read_units(
     units = defaultdict[str, float](float)
     for row in table.rows:
         quantity = count_cell(row, headings[0], blank=0.0)
-        if not quantity > 0 or not (product := label_cell(row, "sku", required=True)):
+        if not quantity > 0 or (label_cell(row, "sku") not in suppliers and _is_total(row)):
+            continue
+        if not (product := label_cell(row, "sku", required=True)):
             continue
         named, supplier = label_cell(row, "supplier"), suppliers.get(product)
         if product not in suppliers:
@@ -213,6 +228,10 @@ def _read_units(
     if not units:
         raise InputError(f"{path}: has no units under {table.headings[headings[0]]}")
     return dict(units)
+
+
+def _is_total(row: TableRow) -> bool:
+    return any(fold(str(cell)) in ("total", "totals", "subtotal", "grandtotal") for cell in row.cells)
 
 
 def _as_edited(advice: Advice, units: dict[str, float]) -> Advice:

@@ -17,13 +17,15 @@ _LEAST_TRIAL_DAYS = 56
 """A product that has been on sale for less than this is too new to be called dead."""
 
 
-def find_surplus(projection: Projection, stock: Floats) -> tuple[list[DeadStock], list[Markdown]]:
+def find_surplus(
+    projection: Projection, stock: Floats, ordered: Floats
+) -> tuple[list[DeadStock], list[Markdown]]:
     """No product is in both lists. One that is ending has a markdown, unless it does not sell at all."""
     dead = _dead_stock(projection, stock)
     is_dead = {each.product for each in dead}
     markdowns = [
         each
-        for each in _markdowns(projection, stock)
+        for each in _markdowns(projection, stock + ordered * (projection.lands <= projection.last_day))
         if each.options[0].sold >= _NEGLIGIBLE or is_dead.isdisjoint(each.products)
     ]
     marked = {product for each in markdowns for product in each.products}

@@ -13,8 +13,8 @@ from fashionsim import InputError, advise
 from fashionsim.cli import main
 from fashionsim.history import limits
 from tests.ordering.test_advice import DAYS, PRODUCTS, TODAY, day, lines, write_shop
-from tests.ordering.test_buying import DAYS as CHAIN_DAYS
-from tests.ordering.test_buying import shop as write_chain
+from tests.ordering.test_buying import DAYS as LONG_DAYS
+from tests.ordering.test_buying import shop as write_long_shop
 
 HEADER = "order,supplier,placed,product,units,due,received\n"
 
@@ -113,6 +113,23 @@ def test_an_edited_order_is_placed_as_it_is_and_only_once(shop, run):
     assert [held(shop, name)[1] for name in ("milk", "tea", "rice")] == [0, 250, 0]
 
 
+@pytest.mark.parametrize("heading", ["Qty Received", "Received quantity", "Shipped"])
+def test_a_delivery_note_is_read_by_what_came_and_its_total_is_no_product(shop, run, heading):
+    run("advise", shop, "--place", write("order.csv", "sku,quantity\ntea,20\nrice,30\nTotal,50\n"))
+    note = f"Item,SKU,Quantity,{heading}\nTea,tea,20,12\nRice,rice,30,\nTotal:,,50,12\n"
+    run("receive", shop, "PO-1", write("note.csv", note))
+    assert (held(shop), held(shop, "rice")) == ((15, 8), (3, 30))
+
+
+def test_a_markdown_counts_on_todays_order_before_it_is_placed(run):
+    cells = f"100,40,Dress,{day(LONG_DAYS + 49)}"
+    shop = write_long_shop(Path("shop"), "price,cost,style,ends", {"S": (1, 200, cells), "M": (2, 14, cells)})
+    placed, after = (
+        json.loads(run("advise", shop, "--policy", "cover:14", "--place", "--json")) for _ in "12"
+    )
+    assert placed["markdowns"] == after["markdowns"] and after["markdowns"][0]["stock"] == 228
+
+
 def test_a_line_left_out_of_the_file_is_listed_and_an_order_keeps_its_supplier(shop, run):
     placed = run("advise", shop, "--policy", "cover:8", "--place", write("a.csv", "sku,qty\ntea,9\n"))
     assert "Left out of your file: 2 products" in placed
@@ -124,7 +141,7 @@ class TestTransfers:
     @pytest.fixture
     def chain(self, run):
         products = {"town": (4, 3, "40,14,Tee,Town"), "mall": (1, 70, "40,14,Tee,Mall")}
-        return write_chain(Path("shop"), "price,cost,name,location", products)
+        return write_long_shop(Path("shop"), "price,cost,name,location", products)
 
     def stock(self):
         return [line.stock for line in advise("shop", "pass").lines]
@@ -144,21 +161,21 @@ class TestTransfers:
 
     def test_they_hold_through_next_weeks_sales_until_each_location_is_counted(self, chain, run):
         run("advise", chain, "--policy", "cover:14", "--place", write("order.csv", "sku,qty\ntown,5\n"))
-        week = (f"{day(CHAIN_DAYS + t)},town,4,40\n{day(CHAIN_DAYS + t)},mall,1,40\n" for t in range(7))
+        week = (f"{day(LONG_DAYS + t)},town,4,40\n{day(LONG_DAYS + t)},mall,1,40\n" for t in range(7))
         run("update", chain, "--sales", write("sales.csv", "date,sku,quantity,price\n" + "".join(week)))
         assert self.stock() == [3 + 44 - 28, 70 - 44 - 7]
         for counts, stock in (("town,18", [18, 19]), ("mall,20", [18, 20])):
             counts = write("counts.csv", f"sku,stock\n{counts}\n")
-            told = run("update", chain, "--products", counts, "--counted", day(CHAIN_DAYS + 7))
+            told = run("update", chain, "--products", counts, "--counted", day(LONG_DAYS + 7))
             assert self.stock() == stock and "--already-counted" not in told
 
     def test_a_recount_of_that_morning_includes_them(self, chain, run):
-        week = (f"{day(CHAIN_DAYS + t)},town,4,40\n{day(CHAIN_DAYS + t)},mall,1,40\n" for t in range(7))
+        week = (f"{day(LONG_DAYS + t)},town,4,40\n{day(LONG_DAYS + t)},mall,1,40\n" for t in range(7))
         sales = write("sales.csv", "date,sku,quantity,price\n" + "".join(week))
         run("update", chain, "--sales", sales, "--products", write("a.csv", "sku,stock\ntown,3\nmall,70\n"))
         run("advise", chain, "--policy", "cover:14", "--place")
         counts = write("b.csv", "sku,stock\ntown,46\nmall,27\n")
-        run("update", chain, "--products", counts, "--counted", day(CHAIN_DAYS + 7))
+        run("update", chain, "--products", counts, "--counted", day(LONG_DAYS + 7))
         assert self.stock() == [46, 27]
 
 
