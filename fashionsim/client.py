@@ -38,6 +38,8 @@ _END_SESSION = '{"type": "close", "end_session": true}'
 
 @dataclass(frozen=True)
 class StepResult(Generic[ObservationT]):
+    """A server's reply to a reset or a step."""
+
     observation: ObservationT
     reward: float | None
     done: bool

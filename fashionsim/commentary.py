@@ -20,6 +20,8 @@ DUE_TOO_LATE, MAY_BE_LATE = "Due too late to sell", "May come too late to sell"
 
 
 class News(BaseModel):
+    """One sentence about what happened in a step."""
+
     text: str
     tone: Tone = "plain"
 
@@ -33,6 +35,8 @@ class Account(BaseModel):
 
 
 class Entry(BaseModel):
+    """The cost of one part of an action, such as an order, and any note on it."""
+
     at: Place
     cost: float = 0.0
     note: str = ""
@@ -49,7 +53,10 @@ class Quote(BaseModel):
 
 
 class Commentator(Generic[EnvT, ActionT, ObservationT]):
-    """Follows one episode from its reset. This one suits any environment; an engine may register its own."""
+    """Explains one episode in words for the web page, from its reset on.
+
+    This base class suits any environment, and an engine may register a subclass.
+    """
 
     def __init__(self, env: EnvT, opening: ObservationT) -> None:
         self.env, self.opening = env, opening

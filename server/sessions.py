@@ -29,10 +29,7 @@ T = TypeVar("T")
 MAX_SESSION_ID = 128
 REMEMBERED_EXPIRIES = 10_000
 MAX_EMPTY_MCP_SESSIONS = 10_000
-"""The limit on MCP sessions with no episode, which take no slot.
-
-Past it, the least recently used one ends.
-"""
+"""The limit on MCP sessions with no episode, which take no slot. Past it, the least recently used ends."""
 
 _BODY_FIELDS = {
     ("/reset", "/live/start"): {"seed", "episode_id", "task_name", "held_out", "mode", "interval_ms"},
@@ -50,6 +47,8 @@ class Outcome(NamedTuple):
 
 
 class Session:
+    """One client's episode. HTTP, WebSocket and MCP all play through this class."""
+
     def __init__(
         self, catalog: TaskCatalog, workers: Workers, task_name: str, server_settings: Settings
     ) -> None:

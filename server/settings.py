@@ -13,6 +13,8 @@ Source: TypeAlias = "Task | Callable[[], Environment[Any, Any]]"
 
 @dataclass(frozen=True)
 class Settings:
+    """The options of `create_app`, which are also the flags of `fashionsim serve`."""
+
     tasks: Sequence[Source] = ()
     """Names, paths, or functions that make an environment. The first is the default task."""
     hide_state: bool = False

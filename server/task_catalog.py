@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class Listing(TaskInfo):
+    """A task as `/tasks` lists it."""
+
     held_out_settings: dict[str, Any] = Field(
         description="What `held_out` changes in this task, if anything."
     )
@@ -47,6 +49,8 @@ class _Entry:
 
 
 class TaskCatalog:
+    """The served tasks by name. It loads each on first use, and makes environments for sessions."""
+
     def __init__(self, given: Sequence[Source], workers: Workers) -> None:
         self._workers = workers
         self._sources: dict[str, Source] = {}
@@ -110,9 +114,7 @@ class TaskCatalog:
         return None
 
     async def held_out_settings(self, name: str) -> dict[str, Any]:
-        """Read the settings of a held-out episode afresh, since a task's files may be edited while it is
-        served.
-        """
+        """Read a held-out episode's settings afresh, since a served task's files may be edited."""
         name = self.base_name(self.check(name))
         entry, source = await self._entry(name), self._sources[name]
         entry.held_out_settings = await self._workers.in_thread(name, lambda: _held_out(source))

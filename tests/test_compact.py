@@ -8,7 +8,7 @@ import fashionsim
 from bench.grpo import rollout, token_counter
 from examples import train_grpo
 from fashionsim import InputError, ToolEnvironment
-from fashionsim.adapters.window import LEAST_VIEW
+from fashionsim.adapters.tool_rollout import LEAST_VIEW
 from fashionsim.compact import Listing, estimate_tokens, fit
 from tests.adapters.test_tools import KIOSK
 from tests.multichannel import shops as retailers

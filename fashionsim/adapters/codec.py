@@ -1,4 +1,4 @@
-"""Between a network's rows of numbers and a batch's observations and actions."""
+"""Codecs, which encode a batch's observations for a learner's network and decode its outputs into actions."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,10 +35,7 @@ def mask_name(head: str) -> str:
 
 
 class ProductCodec:
-    """The features and outputs of an engine's own network, for a learner that brings another.
-
-    It reads the batch and no raw observation, so `decode` is relative to the state that `encode` last saw.
-    """
+    """Gives a user's learner the built-in network's features and outputs, with a row for each product."""
 
     def __init__(self, sim: Batch) -> None:
         bound, lengths = sim.network(), sim.sizes.lengths
@@ -121,10 +118,7 @@ class ProductCodec:
 
 
 class OrderCodec(ProductCodec):
-    """The same features for a learner that gives plain order quantities, and so starts from no rule of ours.
-
-    The features are free of units, so `quantities` adds each product's raw figures, to give orders a scale.
-    """
+    """A `ProductCodec` whose actions are plain order quantities, with no base rule."""
 
     def __init__(self, sim: Batch) -> None:
         super().__init__(sim)
@@ -180,7 +174,10 @@ def _numbers(what: str, values: ArrayLike, shape: tuple[int, ...]) -> Features:
 
 
 class Codec:
-    """Flat observations and actions. Each shop is scaled by its own figures alone, whatever the batch."""
+    """Scales flat observations and decodes flat actions.
+
+    Each shop is scaled by its own figures alone, whatever else the batch holds.
+    """
 
     def __init__(self, sim: Batch, observations: Observations = "scaled", params: Params = False) -> None:
         self.spec = sim.flat_action_spec()

@@ -195,7 +195,7 @@ class TrainingBatch:
 
 
 class Adapter:
-    """What the classes around a `TrainingBatch` share."""
+    """The locking, copying and pickling that the Gymnasium and SB3 classes share."""
 
     _batch: TrainingBatch
 
@@ -255,7 +255,7 @@ class _EnvAttributes:
 
 
 class GymEnv(Adapter, gymnasium.Env[Any, Any]):
-    """What `gymnasium.make` gives. Keywords choose the spaces or override the task, as in `make_vec`."""
+    """One env as a `gymnasium.Env`. Keywords choose the spaces or override the task, as in `make_vec`."""
 
     metadata = RENDERING
 
@@ -344,7 +344,10 @@ def make_vec(
 
 
 class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
-    """Made by `make_vec`. It gives what a `SyncVectorEnv` would, and `product_reward` on last steps too."""
+    """A batch as a Gymnasium `VectorEnv`, which `make_vec` makes.
+
+    It returns what a `SyncVectorEnv` would, and also gives `product_reward` on an episode's last step.
+    """
 
     def __init__(self, batch: TrainingBatch, mode: AutoresetMode) -> None:
         self._batch, self.autoreset_mode, self.num_envs = batch, mode, batch.sim.num_envs

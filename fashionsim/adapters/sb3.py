@@ -20,7 +20,10 @@ except ModuleNotFoundError as error:
 
 
 class SB3VecEnv(Adapter, VecEnv):
-    """Takes the arguments of `make_vec`, but finished episodes always restart within the step."""
+    """A batch as a Stable-Baselines3 `VecEnv`.
+
+    It takes the arguments of `make_vec`, but finished episodes always restart within the step.
+    """
 
     def __init__(
         self,

@@ -1,8 +1,4 @@
-"""From an action's JSON Schema to a tool's signature.
-
-Transformers derives a tool's schema from type hints and a docstring alone, and takes no class as a hint. So
-an action's fields become the arguments, and what is nested in them is spelled out in their descriptions.
-"""
+"""Converting an action's JSON Schema into the signature of a tool that a language model calls."""
 
 import functools
 import json
@@ -21,6 +17,8 @@ _MAX_DEPTH = 5
 
 
 class Argument(NamedTuple):
+    """One argument of a tool."""
+
     hint: Any
     schema: Schema
     """The JSON Schema that Transformers derives from the hint."""
@@ -29,6 +27,8 @@ class Argument(NamedTuple):
 
 
 class Tool(NamedTuple):
+    """A function that a language model may call."""
+
     name: str
     description: str
     arguments: Mapping[str, Argument]

@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter
 
 from fashionsim.adapters.signatures import Argument, Schema, Tool, fields_of, single_argument
-from fashionsim.adapters.window import RolloutConfig, ToolRollout
+from fashionsim.adapters.tool_rollout import RolloutConfig, ToolRollout
 from fashionsim.core import agent_memory, engines
 from fashionsim.core.agent_memory import AgentMemory
 from fashionsim.core.engines import Engine
@@ -64,10 +64,10 @@ class _ToolMethod:
 
 
 class ToolEnvironment:
-    """TRL offers the model every public method but `reset` and `get_reward`.
+    """A task as tools that a language model calls, for TRL's `environment_factory` and other harnesses.
 
-    Those are `act` and `wait`, which take a turn, and `write_notes` and `past_sales`, which do not. What
-    other harnesses need is therefore in properties.
+    The tools are `act` and `wait`, which take a turn, and `write_notes` and `past_sales`, which do not. TRL
+    offers the model every public method but `reset` and `get_reward`, so the other members are properties.
 
     Args:
         task: Serves rows that name none, and gives `act` the fields of its action as arguments. Left out,

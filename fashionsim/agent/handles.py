@@ -17,6 +17,8 @@ _TRAINING = {"split": "train"}
 
 
 class LocalHandle:
+    """An environment in this process, with actions as JSON."""
+
     def __init__(self, task: tasks.Task, settings: Mapping[str, Any], held_out: bool = False) -> None:
         self.settings = {**(tasks.held_out(task) if held_out else {}), **settings}
         self.env = tasks.simulate(task, **self.settings)
@@ -41,6 +43,8 @@ class LocalHandle:
 
 
 class RemoteHandle:
+    """An environment on a server, with the same methods as a `LocalHandle`."""
+
     def __init__(self, task: tasks.Task, settings: Mapping[str, Any], url: str, held_out: bool) -> None:
         """A server offers each task with its default or its held-out settings, and no others."""
         held_out = settings != _TRAINING if settings else held_out

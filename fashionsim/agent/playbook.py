@@ -1,9 +1,4 @@
-"""Retrieval over the user's operating notes: semantic chunking, embedding search and cross-encoder
-reranking.
-
-An observation's `questions` route the search. Each kind of trouble in view is one query, and a step that
-shows none retrieves nothing.
-"""
+"""Retrieving advice from the user's notes, by semantic chunking, embedding search and reranking."""
 
 import bisect
 import contextlib

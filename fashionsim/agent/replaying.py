@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Any
 
 from fashionsim.adapters.signatures import fields_of
+from fashionsim.adapters.tool_rollout import RolloutConfig, ToolRollout
 from fashionsim.adapters.tools import act_tool, how_to_call, open_task, split_config, tool_schemas
-from fashionsim.adapters.window import RolloutConfig, ToolRollout
 from fashionsim.agent import prompts
 from fashionsim.agent.handles import EnvHandle, action_json, open_handle
 from fashionsim.agent.llm import CONTEXT, MAX_TOKENS

@@ -52,7 +52,7 @@ BASELINES = ("pass", "heuristic")
 
 @dataclass(frozen=True)
 class Report:
-    """What `play` returns."""
+    """What `play` returns: the agent's results beside the baselines', its counts and its transcripts."""
 
     result: Result
     """The player's episodes."""

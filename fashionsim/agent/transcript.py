@@ -23,6 +23,8 @@ START_AFRESH = "to start afresh, delete it or choose another --transcripts folde
 
 
 class Header(BaseModel):
+    """A transcript's first line, which says who played which episode."""
+
     type: Literal["episode"] = "episode"
     format_version: int = FORMAT_VERSION
     task: str
@@ -59,6 +61,8 @@ class Header(BaseModel):
 
 
 class Attempt(BaseModel):
+    """One reply of the model within a step."""
+
     reply: str
     error: str | None = None
     blocked: bool = False
@@ -69,6 +73,8 @@ class Attempt(BaseModel):
 
 
 class Step(BaseModel):
+    """One step: what the player saw, its replies, the action that was played and the reward."""
+
     type: Literal["step"] = "step"
     step: int
     observation: str
@@ -88,6 +94,8 @@ class Step(BaseModel):
 
 
 class Ending(BaseModel):
+    """The last line of a finished episode's transcript."""
+
     type: Literal["result"] = "result"
     figures: dict[str, float]
 
@@ -98,6 +106,8 @@ _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator
 
 @dataclass
 class Transcript:
+    """A transcript as it was read from its file, which may be unfinished."""
+
     path: Path
     header: Header
     steps: list[Step] = field(default_factory=list)

@@ -39,6 +39,8 @@ class Command(Params):
 
 
 class Query(Command):
+    """A command that only reads."""
+
     @abstractmethod
     def answer(self, shop: Shop) -> Answer:
         """Answer the query from the shop as it is now."""
@@ -49,6 +51,8 @@ class Query(Command):
 
 
 class Edit(Command):
+    """A command that changes one record."""
+
     @abstractmethod
     def edited(self, shop: Shop) -> Record:
         """Return the record as it would be saved."""

@@ -233,6 +233,8 @@ class AuditAction(BaseModel):
 
 
 class AuditObservation(Observation):
+    """The answer to the last command, and the audit's progress."""
+
     shows_whole_state = False
 
     message: str

@@ -22,6 +22,8 @@ SEVERITIES = ("critical", "high", "medium", "low")
 
 
 class Rule(NamedTuple):
+    """One kind of catalog fault that the audit looks for."""
+
     category: str
     severity: str
     meaning: str
@@ -86,6 +88,8 @@ EXPONENT = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+")
 
 
 class Finding(NamedTuple):
+    """One place where a rule is broken."""
+
     rule: str
     slot: Slot
     value: object

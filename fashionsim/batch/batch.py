@@ -32,6 +32,8 @@ from fashionsim.policies.lookup import PolicyLike, find_policy, is_policy_file
 
 
 class FlatActionSpec(NamedTuple):
+    """How the adapters scale an engine's observation, and decode a vector from -1 to 1 into its action."""
+
     units: Floats
     """(scenarios, features): a typical size for each feature."""
     names: tuple[str, ...]
@@ -43,7 +45,10 @@ class FlatActionSpec(NamedTuple):
 
 
 class Backtest(NamedTuple):
-    """Seeds do not vary its demand, so intervals come from resampling the batch's `product_sums`."""
+    """What `compare` needs to know of a task that replays the same recorded demand in every episode.
+
+    Seeds do not vary that demand, so intervals come from resampling the batch's `product_sums`.
+    """
 
     span: str
     """What is replayed, in words."""
@@ -73,7 +78,11 @@ class Backtest(NamedTuple):
 
 
 class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
-    """Made by `fashionsim.make_batch`. Each call holds its lock, so threads may share one."""
+    """Many independent episodes that step together, in arrays with a row for each env.
+
+    `fashionsim.make_batch` makes one, and each numeric engine has a subclass. Every call holds the batch's
+    lock, so threads may share it.
+    """
 
     backtest: Backtest | None = None
     _network: BoundNetwork | None = None
@@ -85,7 +94,7 @@ class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
         """How the training adapters scale its observations, and what a flat action means."""
 
     def network(self) -> BoundNetwork:
-        """What `train`, a policy file and `observations="products"` run on its tasks."""
+        """The engine's neural network, bound to this batch's tasks. Training and policy files run it."""
         if self._network is None:
             self._network = self._bind_network()
         return self._network
@@ -162,11 +171,11 @@ class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
         return self._name_totals(self._read(NO_OBS))
 
     def product_sums(self) -> dict[str, Floats]:
-        """For a batch with a `replay`: figures that add up over products, each as (envs, products)."""
+        """For a batch with a `backtest`: figures that add up over products, each as (envs, products)."""
         raise NotImplementedError
 
     def ordered(self, action: BatchAction) -> Floats:
-        """For a batch with a `replay`: the units of each product that the action would order now."""
+        """For a batch with a `backtest`: the units of each product that the action would order now."""
         raise NotImplementedError
 
     def baselines(self) -> Sequence[str]:
@@ -237,6 +246,7 @@ class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
 
     @locked
     def snapshot(self) -> Snapshot:
+        """Copy every env's state, so that `restore` can go back to it."""
         self._require_started()
         names = tuple(task.name for task in self.tasks)
         versions = tuple(task.version for task in self.tasks)
@@ -346,7 +356,7 @@ class Batch(Core[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
 
 
 def feature_columns(sim: Core[ParamsT, PublicParamsT, StateT, FeaturesT]) -> FeaturesT:
-    """`sim.split` of the column numbers."""
+    """The observation's column numbers for each named feature."""
     numbers: NDArray[Any] = np.arange(sim.num_features)
     return sim.split(numbers)
 

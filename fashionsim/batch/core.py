@@ -1,4 +1,4 @@
-"""What a batch is made of: the hooks that an engine fills in, its buffers, and the calls into kernels."""
+"""`Core`, the base class of `Batch`: its state and buffers, the hooks for engines, and the kernel calls."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -53,17 +53,17 @@ def _clear(action: ArrayGroup) -> None:
 
 
 class Core(ABC, Generic[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]):
-    """Engines, policies and adapters read `state` and `kernel_params`, and run kernels with `launch`."""
+    """The internals of a batch, which own its arrays and run kernels over them.
+
+    Engines, policies and adapters read `state` and `kernel_params`, and run kernels with `launch`.
+    """
 
     rules: Rules[ParamsT, StateT]
     traced: Mapping[str, str]
     """The series that a report plots over time, each the sum of a feature or one of the totals."""
 
     tasks: tuple[TaskInfo, ...]
-    """There is a task for each scenario.
-
-    This and the rest are set by the engine before it calls `__init__`.
-    """
+    """One task for each scenario. The engine sets this and the next five before it calls `__init__`."""
     products: tuple[str, ...]
     sizes: Sizes
     policies: Mapping[str, BuiltInPolicy]
@@ -158,6 +158,7 @@ class Core(ABC, Generic[ParamsT, PublicParamsT, StateT, FeaturesT, ObservationT]
         return seen
 
     def empty_action(self) -> BatchAction:
+        """A new action for this batch, which does nothing until its arrays are filled."""
         action = BatchAction(self.sizes.allocate(self.rules.layout.action, self.num_envs), _clear)
         action.clear()
         return action

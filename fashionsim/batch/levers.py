@@ -22,7 +22,10 @@ def fixed(values: ArrayLike) -> End:
 
 
 class Levers:
-    """This base class knows only the action's table, so any array may be the one that buys."""
+    """Describes an engine's action to `probe`: which arrays buy stock, and the extreme values of the rest.
+
+    This base class knows only the declared arrays, so it assumes that any of them may buy stock.
+    """
 
     orders: tuple[str, ...]
     """The arrays that buy stock."""

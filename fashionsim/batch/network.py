@@ -21,7 +21,10 @@ from fashionsim.kernels.runtime.network import (
 
 
 class BoundNetwork(NamedTuple):
-    """What `sim.network()` gives. `weights` are (1 or envs, 1 or blocks of products, weights), in float32."""
+    """An engine's neural network with the constants of one batch's tasks, as `sim.network()` gives it.
+
+    Its methods take `weights` in float32, of shape (1 or envs, 1 or blocks of products, weights).
+    """
 
     network: Network
     tables: ArrayGroup

@@ -18,6 +18,8 @@ SINGLE: dict[str, Any] = {"num_envs": 1, "threads": 1, "autoreset": False, "copy
 
 
 class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, ActionT, ObservationT]):
+    """The base class of the numeric engines' typed environments, which wraps a batch of one env."""
+
     def __init__(self, sim: BatchT) -> None:
         super().__init__(sim.tasks[0])
         self.sim = sim

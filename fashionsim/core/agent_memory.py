@@ -22,6 +22,8 @@ PRODUCT_ARGUMENT = "The product's name."
 
 
 class AgentMemory:
+    """An agent's notes and the sales that it has observed, for one episode."""
+
     def __init__(self, opening: Observation) -> None:
         self._latest = opening
         self.notes = ""

@@ -38,7 +38,10 @@ def files_ending(suffix: str) -> Callable[[Path], Claim]:
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """A kind of business. A field that names a module or a `module:attribute` may also hold the object."""
+    """The registration of one kind of business: its name, its tasks, and where its parts are found.
+
+    A field that names a module or a `module:attribute` may also hold the object.
+    """
 
     name: str
     family: object

@@ -1,4 +1,7 @@
-"""The typed, one-episode contract. The server, the agent and the adapters know environments only by it."""
+"""The `Environment` interface: one episode at a time, with typed actions and observations.
+
+The server, the agent and the tool adapters know environments only through it.
+"""
 
 import contextvars
 import functools
@@ -21,7 +24,7 @@ FORECAST_PREFIX = "Forecast, "
 
 
 class TaskInfo(BaseModel):
-    """What a task list shows."""
+    """A task's name, description, length and built-in policies."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -36,6 +39,8 @@ class TaskInfo(BaseModel):
 
 
 class Observation(BaseModel, ABC):
+    """The base class of what `reset` and `step` return. Each environment adds its own fields."""
+
     reward: float | None = None
     done: bool = False
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -66,8 +71,9 @@ class Observation(BaseModel, ABC):
         return [Prose(self.to_text(catalog=catalog))]
 
     def reward_sentences(self) -> list[str]:
-        """The exact sentences of the rules on reward and score, for an adapter with its own reward to
-        remove.
+        """The sentences of the rules that describe reward and score, word for word.
+
+        An adapter that pays its own reward removes them.
         """
         return []
 
@@ -86,6 +92,8 @@ class Observation(BaseModel, ABC):
 
 
 class State(BaseModel):
+    """An episode's identity and progress, as `env.state` gives them."""
+
     episode_id: str | None = None
     step_count: int = 0
     task_name: str

@@ -66,7 +66,10 @@ class DataSplits(NamedTuple):
 
 
 class Family(Protocol):
-    """How an engine loads its tasks. It needs `describe` and `make`, and a numeric one `make_batch`."""
+    """The functions with which an engine loads its tasks, usually those of its `tasks` module.
+
+    Every engine has `describe` and `make`, and a numeric one has `make_batch`. The others are optional.
+    """
 
     def describe(self, task: Any, **settings: Any) -> TaskInfo: ...
     def make(self, task: Any, **settings: Any) -> Environment[Any, Any]: ...
@@ -195,6 +198,7 @@ def environment_of(task: Task) -> str:
 
 
 def is_numeric(task: Task) -> bool:
+    """Whether the task's engine has batches, as every bundled one but the audit does."""
     return _engine_of(task).numeric
 
 
@@ -222,7 +226,7 @@ def is_several(task: object) -> bool:
 
 
 def members(task: Any) -> list[Any]:
-    """A task or a list of them as a list, with the shops of each set in its place."""
+    """Expand a task, a list of tasks or a set such as `fashion~0..31` into a list of single tasks."""
     found = []
     for each in task if isinstance(task, Sequence) and not isinstance(task, str) else [task]:
         base = _base_of(each)
@@ -247,11 +251,13 @@ def task_names() -> list[str]:
 
 
 def describe(task: Task, **settings: Any) -> TaskInfo:
+    """A task's name, description, length and built-in policies. Keywords override its settings."""
     family, own = _open(task)
     return family.describe(own, **settings)
 
 
 def list_tasks() -> list[TaskInfo]:
+    """Describe every bundled task, and those of installed engines."""
     return [describe(name) for name in task_names()]
 
 

@@ -33,7 +33,7 @@ from fashionsim.kernels.runtime.layout import PRODUCTS, Array, Layout, declared
 from fashionsim.kernels.runtime.rollouts import do_nothing
 from fashionsim.kit.network import WHOLE_SHOP, bind_network
 from fashionsim.kit.scenario import (
-    Blueprint,
+    EngineSpec,
     Scenario,
     compile_error,
     layout_problems,
@@ -48,7 +48,7 @@ _VARIATION = 0.2
 
 
 class KitObservation(Observation):
-    """An array over products is a dict by name, and any other a list."""
+    """A kit engine's typed observation. An array over products is a dict by name, and any other a list."""
 
     rules: str
     example_action: dict[str, Any]
@@ -135,13 +135,13 @@ class KitBatch(Batch):
 
     _largest = np.inf  # an author's rules may keep infinity in the state
 
-    def __init__(self, blueprint: Blueprint, scenarios: Sequence[Scenario], **options: Any) -> None:
-        first, layout = scenarios[0], blueprint.rules.layout
+    def __init__(self, spec: EngineSpec, scenarios: Sequence[Scenario], **options: Any) -> None:
+        first, layout = scenarios[0], spec.rules.layout
         if any(other.lengths != first.lengths for other in scenarios):
             raise InputError(f"tasks in one batch need the same sizes: {first.name} has {first.lengths}")
-        self._bind(blueprint)
+        self._bind(spec)
         self.scenarios, self.products = tuple(scenarios), first.products
-        self.tasks = tuple(scenario.info(blueprint) for scenario in scenarios)
+        self.tasks = tuple(scenario.info(spec) for scenario in scenarios)
         dims: dict[str, int | Sequence[str]] = {**first.lengths, PRODUCTS: self.products, WHOLE_SHOP: 1}
         self.sizes = Sizes(layout, **dims)
         self.traced = {"profit": "profit"}
@@ -162,7 +162,7 @@ class KitBatch(Batch):
         return FlatActionSpec(
             units=units_by_column(self, **sizes | {"day": self._params.horizon}),
             names=tuple(name for field, array in action for name in self.sizes.names(field, array)),
-            decode=self.blueprint.decode,
+            decode=self.spec.decode,
             tables=_NoDecoderParams(np.zeros(len(self.tasks))),
         )
 
@@ -199,21 +199,19 @@ class KitBatch(Batch):
 
     def __getstate__(self) -> dict[str, Any]:
         """Stages do not pickle, so a copy finds them through its engine's registration."""
-        return {
-            key: value for key, value in vars(self).items() if key not in ("blueprint", "rules", "policies")
-        }
+        return {key: value for key, value in vars(self).items() if key not in ("spec", "rules", "policies")}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         engine = engines.find(lambda engine: engine.name == attributes["tasks"][0].environment)
         assert engine is not None, "unpickling the state imports the module that registers it"
-        self._bind(engine.part("family").blueprint)
+        self._bind(engine.part("family").spec)
         super().__setstate__(attributes)
 
-    def _bind(self, blueprint: Blueprint) -> None:
-        self.blueprint, self.rules, self.policies = blueprint, blueprint.rules, blueprint.policies
+    def _bind(self, spec: EngineSpec) -> None:
+        self.spec, self.rules, self.policies = spec, spec.rules, spec.policies
 
     def task_contents(self) -> list[str]:
-        label = [self.rules.engine, self.blueprint.version]
+        label = [self.rules.engine, self.spec.version]
         return [json.dumps([*label, *(value.tolist() for value in each.params)]) for each in self.scenarios]
 
     def _observe(self, env: int) -> KitObservation:
@@ -221,7 +219,7 @@ class KitBatch(Batch):
         public_params, clock = row_of(self.params, state.clock.scenario), state.clock
         features = {name: array for name, array in declared(layout.observation).items() if name != "day"}
         return KitObservation(
-            rules=self.blueprint.description.strip(),
+            rules=self.spec.description.strip(),
             example_action=self.example_action(),
             known={
                 name: self.as_json(getattr(public_params, name), array)
@@ -276,12 +274,12 @@ class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
 
 
 def environment_for(sim: KitBatch) -> KitEnvironment:
-    return _subclass(sim.blueprint)(sim)
+    return _subclass(sim.spec)(sim)
 
 
 @functools.cache
-def _subclass(blueprint: Blueprint) -> type[KitEnvironment]:
-    return type("KitEnvironment", (KitEnvironment,), {"action_type": blueprint.action_type})
+def _subclass(spec: EngineSpec) -> type[KitEnvironment]:
+    return type("KitEnvironment", (KitEnvironment,), {"action_type": spec.action_type})
 
 
 def _write(name: str, values: ArrayLike, target: NDArray[Any]) -> None:
@@ -293,11 +291,11 @@ def _write(name: str, values: ArrayLike, target: NDArray[Any]) -> None:
 class KitFamily:
     """Describes, makes and varies a kit engine's tasks for `fashionsim.core.tasks`."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
+    def __init__(self, spec: EngineSpec) -> None:
+        self.spec = spec
 
     def describe(self, task: str | Scenario, **settings: object) -> TaskInfo:
-        return load_scenario(self.blueprint, task, **settings).info(self.blueprint)
+        return load_scenario(self.spec, task, **settings).info(self.spec)
 
     def make(self, task: str | Scenario, **settings: object) -> KitEnvironment:
         return environment_for(self.make_batch([task], SINGLE, **settings))
@@ -305,12 +303,12 @@ class KitFamily:
     def make_batch(
         self, tasks: Sequence[str | Scenario], options: dict[str, Any], **settings: object
     ) -> KitBatch:
-        scenarios = [load_scenario(self.blueprint, task, **settings) for task in tasks]
-        return KitBatch(self.blueprint, scenarios, **options)
+        scenarios = [load_scenario(self.spec, task, **settings) for task in tasks]
+        return KitBatch(self.spec, scenarios, **options)
 
     def vary(self, task: str | Scenario, seed: int, strength: float = 1.0) -> Scenario:
         """Scale each float in the parameter arrays by up to a fifth times `strength`, within its range."""
-        scenario, rng = load_scenario(self.blueprint, task), VariationRng(seed, strength)
+        scenario, rng = load_scenario(self.spec, task), VariationRng(seed, strength)
         changes = {}
         for name, array in declared(type(scenario.params)).items():
             if array.dims and array.dtype.kind == "f":
@@ -357,7 +355,7 @@ def build_engine(
     if found := [*layout_problems(layout), *task_name_problems(tasks), *stage_problems(stages)]:
         raise InputError(*(f"engine {name!r}: {problem}" for problem in found))
     all_policies = {"pass": do_nothing, "random": kit.random_policy(layout), **(policies or {})}
-    blueprint = Blueprint(
+    spec = EngineSpec(
         rules=kit.complete_rules(name, layout, advance, begin),
         description=description,
         version=version,
@@ -370,7 +368,7 @@ def build_engine(
         action_type=action_model(layout),
     )
     bundled, observation = dict.fromkeys(tasks, version), "fashionsim.kit.engine:KitObservation"
-    family, settings = KitFamily(blueprint), (PRODUCTS, *declared(params))
+    family, settings = KitFamily(spec), (PRODUCTS, *declared(params))
     return register(
         Engine(
             name,

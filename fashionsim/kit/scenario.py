@@ -25,7 +25,7 @@ _RESERVED_DIMENSIONS = ("layout", "self", ROOM)
 
 
 @dataclass(frozen=True, eq=False)
-class Blueprint:
+class EngineSpec:
     """Everything that `build_engine` derives from its arguments, shared by the engine's batches."""
 
     rules: Rules
@@ -48,27 +48,27 @@ class Scenario:
     lengths: Mapping[str, int]
     """The length of each named dimension."""
 
-    def info(self, blueprint: Blueprint) -> TaskInfo:
+    def info(self, spec: EngineSpec) -> TaskInfo:
         return TaskInfo(
             name=self.name,
             environment=self.environment,
-            description=" ".join(blueprint.description.strip().partition("\n\n")[0].split()),
+            description=" ".join(spec.description.strip().partition("\n\n")[0].split()),
             horizon=int(self.params.horizon),
             max_steps=int(self.params.horizon),
-            version=blueprint.version,
-            policies=tuple(blueprint.policies),
+            version=spec.version,
+            policies=tuple(spec.policies),
         )
 
 
-def load_scenario(blueprint: Blueprint, task: str | Scenario, /, **settings: object) -> Scenario:
+def load_scenario(spec: EngineSpec, task: str | Scenario, /, **settings: object) -> Scenario:
     """Load and check a task. A keyword overrides the parameter of the same name."""
     if settings.pop("reward", "profit") != "profit":
-        raise InputError(f"the only reward of the {blueprint.rules.engine} engine is profit")
+        raise InputError(f"the only reward of the {spec.rules.engine} engine is profit")
     if isinstance(task, Scenario):
         name, given = task.name, {PRODUCTS: task.products, **task.params._asdict(), **settings}
     else:
-        name, given = task, {**blueprint.tasks[task], **settings}
-    group, problems = blueprint.rules.layout.params, Problems()
+        name, given = task, {**spec.tasks[task], **settings}
+    group, problems = spec.rules.layout.params, Problems()
     products = tuple(map(str, given.pop(PRODUCTS, ())))
     if not products or len(set(products)) < len(products):
         problems.add(f"{name}: `{PRODUCTS}` should give each product a name of its own")
@@ -80,7 +80,7 @@ def load_scenario(blueprint: Blueprint, task: str | Scenario, /, **settings: obj
             values[field] = _checked(f"{name}: {field}", given.get(field), array, lengths)
     problems.raise_any()
     whole_number("horizon", int(values["horizon"]))
-    return Scenario(blueprint.rules.engine, name, products, group(**values), lengths)
+    return Scenario(spec.rules.engine, name, products, group(**values), lengths)
 
 
 def _checked(place: str, value: object, array: Array, lengths: dict[str, int]) -> NDArray[Any]:

@@ -273,7 +273,7 @@ def _flat_action_spec(sim: Batch[Params, PublicParams, State, Observation]) -> F
 
 @dataclass
 class EpisodeView:
-    """One env's task, parameters and state."""
+    """Reads one env's arrays as a typed observation or a JSON summary."""
 
     task: Scenario
     params: Params

@@ -99,10 +99,9 @@ def bind_network(sim: Batch[Params, PublicParams, State, Observation]) -> BoundN
 
 
 class RetailStrategy(Strategy):
-    """The planner's candidates: waiting, and a few sizes of order, price and promotion for each product
-    group.
+    """The retailer's part of the planner, which looks 30 days ahead.
 
-    It looks 30 days ahead.
+    Its candidates are waiting, and a few sizes of order, price and promotion for each product group.
     """
 
     def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:

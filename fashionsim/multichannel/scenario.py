@@ -107,6 +107,8 @@ class Product(_Keys):
 
 
 class Scenario(_Keys):
+    """A retailer task in memory, with the keys of its TOML file."""
+
     environment: ClassVar[str] = "multichannel"
 
     format_version: Annotated[int, only_format(FORMAT_VERSION)] = FORMAT_VERSION

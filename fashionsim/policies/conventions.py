@@ -1,4 +1,4 @@
-"""The kinds of policy that a batch plays."""
+"""The calling conventions of batch policies: plain Python functions, and compiled row policies."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -35,7 +35,7 @@ class CompiledPolicy(ABC):
 
 @dataclass(frozen=True, eq=False)
 class RowPolicy(CompiledPolicy):
-    """A compiled `decide(obs, params, action, memory, draws)`.
+    """A policy that is compiled by Numba and acts for one env: `decide(obs, params, action, memory, draws)`.
 
     `obs` is `sim.split` of one env's row, `params` its row of `sim.params`, and `action` its row of a cleared
     action. `memory` is a float64 row of the env's own, and `draws` a key for `fashionsim.kernels.luck`.

@@ -169,7 +169,7 @@ class LearnedPolicy(CompiledPolicy):
 
 @functools.cache
 def shipped(environment: str) -> LearnedPolicy:
-    """The built-in `learned`."""
+    """The pretrained policy that an environment offers as `learned`."""
     return LearnedPolicy.load(Path(data.__file__).parent / "learned" / f"{environment}.json")
 
 

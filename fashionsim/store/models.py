@@ -102,6 +102,8 @@ class TopicFeed(Row):
 
 
 class StoreObservation(Observation):
+    """The store's tables at the start of a step, with a summary of the last step."""
+
     store: StoreSummary
     stock: list[StockRow]
     pending_orders: list[PendingOrder]

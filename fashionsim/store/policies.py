@@ -43,9 +43,7 @@ _MAX_MARGIN_PERCENT = 99.9
 
 
 class _SearchRange(NamedTuple):
-    """How the planner searches one parameter. `classic` and `market` are its initial value under each rule
-    set.
-    """
+    """How the planner searches one parameter. `classic` and `market` are its initial values."""
 
     classic: float
     market: float
@@ -155,10 +153,9 @@ def _pad_to_lanes(rows: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[
 
 
 class StoreStrategy(Strategy):
-    """The planner's candidates: a step in each of eight parameters, each upgrade, and a campaign on each
-    topic.
+    """The store's part of the planner, which looks 40 steps ahead, or 10 for a campaign.
 
-    It looks 40 steps ahead, and 10 for a campaign.
+    Its candidates are a step in each of eight parameters, each upgrade, and a campaign on each topic.
     """
 
     def __init__(self, sim: Batch[Params, PublicParams, State, Observation]) -> None:

@@ -153,6 +153,8 @@ class Settings(Row):
 
 
 class Scenario(Row):
+    """A store task in memory: its settings and the rows of its files."""
+
     environment: ClassVar[str] = "store"
 
     name: str

@@ -51,6 +51,8 @@ class PerturbationBatch(NamedTuple):
 
 
 class PerturbationResult(NamedTuple):
+    """What a worker returns for a `PerturbationBatch`."""
+
     gradient: Floats
     """The sum of the perturbations, each weighted by its pair's normalized profit difference."""
     scale: float
@@ -67,7 +69,10 @@ class ValidationBatch(NamedTuple):
 
 
 class RolloutWorker:
-    """Holds one env of each task for training and one for validation, and forks them for each job."""
+    """Plays the episodes of training and validation jobs.
+
+    It holds one env of each task for training and one for validation, and forks them for each job.
+    """
 
     def __init__(self, splits: Sequence[tasks.DataSplits]) -> None:
         self.training = [_one_env(each.train, each.settings) for each in splits]

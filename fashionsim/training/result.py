@@ -33,6 +33,8 @@ class Checkpoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Training:
+    """What `train` returns: the best policy, its learning curve and its final test."""
+
     policy: LearnedPolicy
     checkpoints: tuple[Checkpoint, ...]
     best: Checkpoint

@@ -26,7 +26,7 @@ from fashionsim.training.result import Checkpoint, Training, final_test
 SECONDS, LESSONS, SCRATCH = 60.0, 8, "scratch"
 _MAX_LESSONS = 100_000
 _VALIDATION_SHARE, _MIN_VALIDATION_INTERVAL = 0.08, 10
-"""Validation's most work as a fraction of training's, and the fewest generations between two."""
+"""The most that validation may cost, as a share of training, and the fewest generations between two."""
 _SECONDS_BETWEEN_SAVES = 10.0
 _GAIN_CLIP = 4.0
 """In multiples of the median task's gain."""
@@ -123,6 +123,8 @@ class _Budget:
 
 
 class _TrainingRun:
+    """One call of `train`. It runs the generations, validates now and then, and keeps the best weights."""
+
     def __init__(
         self,
         worker: RolloutWorker,
@@ -139,15 +141,10 @@ class _TrainingRun:
         self._validation_interval = max(
             math.ceil(worker.validation_cost() / batches / _VALIDATION_SHARE), _MIN_VALIDATION_INTERVAL
         )
-        self._initial_profits = self._validation_profits(
-            weights
-        )  # This compiles, so it comes before the clock starts.
-        self._started, self._cpu, self._last_save, self._steps = (
-            time.perf_counter(),
-            time.process_time(),
-            0.0,
-            0,
-        )
+        # This compiles, so it comes before the clock starts.
+        self._initial_profits = self._validation_profits(weights)
+        self._started, self._cpu = time.perf_counter(), time.process_time()
+        self._last_save, self._steps = 0.0, 0
         self._checkpoints = [self._checkpoint(self._initial_profits)]
         self._best = self._checkpoints[0], weights
 
@@ -190,10 +187,8 @@ class _TrainingRun:
 
     def _validation_profits(self, weights: Features) -> list[Floats]:
         """For each task, the profit of each validation episode."""
-        batches, profits = (
-            self._worker.validation_batches(weights),
-            list[list[Floats]]([] for _ in self._worker.validation),
-        )
+        batches = self._worker.validation_batches(weights)
+        profits: list[list[Floats]] = [[] for _ in self._worker.validation]
         for batch, played in zip(batches, self._run_jobs(batches), strict=True):
             profits[batch.task].append(played)
         return [np.concatenate(parts) for parts in profits]

@@ -161,9 +161,9 @@ def test_flat_outputs_are_the_same_ones_by_name_and_a_pickled_copy_plays_on(task
     for _ in range(3):
         outputs, flat = envs.action_space.sample(), pickle.loads(pickle.dumps(flat))
         named = {
-            f"{dial}[{row}]": outputs[head][:, place, at]
+            f"{output}[{row}]": outputs[head][:, place, at]
             for head, names in envs.action_names.items()
-            for at, dial in enumerate(names)
+            for at, output in enumerate(names)
             for place, row in enumerate(envs.row_names[head])
         }
         rows = np.column_stack([named[name] for name in flat.action_names])
@@ -177,9 +177,9 @@ def test_a_wrong_action_is_named_and_changes_nothing():
     ones = np.ones(envs.action_space["products"].shape)
     broken = ones.copy()
     broken[1, 2, 0] = np.nan
-    dial, product = envs.action_names["products"][0], envs.row_names["products"][2]
+    output, product = envs.action_names["products"][0], envs.row_names["products"][2]
     for action, cause in (
-        ({"products": broken}, rf"{dial}\[{product}\] of env 1 must be finite"),
+        ({"products": broken}, rf"{output}\[{product}\] of env 1 must be finite"),
         ({"products": ones[0]}, "must have shape"),
         ({"products": "up"}, "must be numbers"),
         ({"product": ones}, "did you mean 'products'"),

@@ -293,7 +293,7 @@ class TestSnapshots:
 
 
 class TestForks:
-    def test_without_a_seed_copies_meet_their_originals_luck(self, task):
+    def test_without_a_seed_copies_get_their_originals_random_draws(self, task):
         sim = started(task)
         trace(sim, 3)
         saved, twins = sim.snapshot(), sim.fork([4, 1, 1])
@@ -457,13 +457,13 @@ class TestConcurrency:
 
 
 @numba.njit
-def order_in_turn(obs, shop, action, memory, draws):
+def order_in_turn(obs, params, action, memory, draws):
     memory[0] += 1
     action[0].flat[int(memory[0]) % action[0].size] = memory[1 + int(obs.day) % 2]
 
 
 @numba.njit
-def order_by_weights(obs, shop, action, memory, draws, weights):
+def order_by_weights(obs, params, action, memory, draws, weights):
     action[0].flat[0] = weights[int(obs.day) % 3]
 
 
@@ -547,7 +547,7 @@ class TestTyped:
         sim.step(sim.empty_action())
         assert env.step(env.pass_action()) == sim.observe(0)
 
-    def test_a_clone_meets_the_same_luck_on_its_own(self, task):
+    def test_a_clone_gets_the_same_random_draws_on_its_own(self, task):
         env = fashionsim.make(task)
         unstarted = env.clone()
         assert env.reset(seed=4) == unstarted.reset(seed=4)

@@ -33,13 +33,13 @@ class State(NamedTuple):
 class Action(NamedTuple):
     level: Annotated[Floats, Array("depots", "products", low=-4, high=4)]
     open: Annotated[np.ndarray, Array("depots", dtype=np.bool_)]
-    dial: Annotated[Floats, Array(2, high=1)]
+    output: Annotated[Floats, Array(2, high=1)]
 
 
 @stage
 def advance(params, state, action):
-    """Pays for levels near their targets, for opening the depots with a sign, and for the second dial."""
-    profit, draws = action.dial[1] - action.dial[0], luck.stream(state.clock.key, state.clock.step, 1)
+    """Pays for levels near their targets, for opening the depots with a sign, and for the second output."""
+    profit, draws = action.output[1] - action.output[0], luck.stream(state.clock.key, state.clock.step, 1)
     for depot in range(len(action.open)):
         profit += action.open[depot] * (2 * state.signs[depot, 1] - 1)
         state.signs[depot, 1] = luck.uniform(draws, depot) < 0.5
@@ -65,4 +65,4 @@ def test_arrays_of_any_shape_are_learnt_and_the_policy_fits_other_sizes(monkeypa
     policy(sim)(obs, action)
     assert np.array_equal(action.open, sim.split(obs).signs[:, :, 1] > 0)
     assert np.abs(action.level - [3, 1, 3]).max() < 0.7
-    assert (action.dial[:, 0] < 0.1).all() and (action.dial[:, 1] > 0.9).all()
+    assert (action.output[:, 0] < 0.1).all() and (action.output[:, 1] > 0.9).all()

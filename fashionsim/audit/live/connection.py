@@ -118,6 +118,8 @@ class TooCostly(ShopError):
 
 
 class Connection:
+    """An HTTP connection to one shop's Admin GraphQL API."""
+
     def __init__(self, credentials: Credentials, writable: bool = False) -> None:
         """Without `writable`, every mutation is refused before it is sent."""
         self._credentials, self._writable, self._token = credentials, writable, credentials.token

@@ -211,9 +211,7 @@ class ShopClient:
         return not lacking
 
     def _optional(self, operation: str, field: str, consequence: str, *scopes: str) -> list[Json] | None:
-        """Read a list, or return None with a note if access is denied, as it may be even with the right
-        scopes.
-        """
+        """Read a list. If access is denied, even with the right scopes, note that and return None."""
         try:
             return list(self.pages(operation, field)) if self._has_scopes(consequence, *scopes) else None
         except Refused as refusal:
@@ -406,9 +404,7 @@ def levels_of(variant: Json) -> dict[str, int]:
 
 
 def rules_of(collection: Json) -> list[dict[str, str]]:
-    """Return a collection's rules, or none unless `update_collection` could write them all and so restore
-    them.
-    """
+    """Return a collection's rules if `update_collection` could restore them all, and otherwise none."""
     [source, *others] = collection["sources"] or [{}]
     if others or "inclusion" not in source or source["shareable"]:
         return []

@@ -106,10 +106,7 @@ def _layout(table: Table) -> _Layout:
 def import_file(
     store: Store, rows: Rows, repairs: Sequence[Repair], findings: Iterable[Finding]
 ) -> ImportFile:
-    """Build the file.
-
-    `findings` must be all of the shop's, since ignoring a rule does not make an import safe.
-    """
+    """Build the file of repairs that Shopify's product import takes."""
     faults: dict[str, set[str]] = {}
     for finding in findings:
         faults.setdefault(finding.slot.record, set()).add(finding.rule)

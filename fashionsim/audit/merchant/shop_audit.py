@@ -88,6 +88,8 @@ ADVICE = {rule: Advice(*texts) for rule, texts in _ADVICE.items()}
 
 
 class Issue(NamedTuple):
+    """A finding in a merchant's words, as the worklist and the report show it."""
+
     rule: str
     category: str
     severity: str
@@ -107,6 +109,8 @@ class Issue(NamedTuple):
 
 
 class ShopAudit(NamedTuple):
+    """The result of auditing a real shop."""
+
     products: int
     variants: int
     issues: list[Issue]

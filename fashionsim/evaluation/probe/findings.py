@@ -91,6 +91,8 @@ class ObservationValue(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Findings:
+    """A probe's figures: the baseline, each family's best play, and what fresh seeds confirmed."""
+
     task: str
     settings: Mapping[str, Any]
     """The settings under which `compare` plays the same episodes."""
@@ -177,7 +179,7 @@ def _exploit(exploit: Attempt, found: Findings) -> str:
 
 def attempt_rows(found: Findings) -> tuple[Sequence[str], list[Sequence[str]]]:
     rows: list[Sequence[str]] = [
-        ("the rule of thumb", found.rule, *map(with_half_width, found.baseline.values()), ""),
+        ("the baseline policy", found.rule, *map(with_half_width, found.baseline.values()), ""),
         *(
             (
                 TITLES[each.family],

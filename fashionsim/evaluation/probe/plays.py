@@ -103,9 +103,9 @@ class Play:
                 pins.append(Pin(*pin.groups()))
             else:
                 values[key] = _value(name, key, text)
-        for rivals in (_SIZES, ("only", "bait", "on"), ("until", "last")):
-            if len(values.keys() & rivals) > 1:
-                raise InputError(f"policy {name!r} may have only one of {', '.join(rivals)}")
+        for exclusive in (_SIZES, ("only", "bait", "on"), ("until", "last")):
+            if len(values.keys() & exclusive) > 1:
+                raise InputError(f"policy {name!r} may have only one of {', '.join(exclusive)}")
         if values.keys() & {"replay", "of"} and (pins or values.keys() - {"of"} != {"replay"}):
             raise InputError(
                 f"policy {name!r}: a replay is replay=SEED or replay=SEED:of=POLICY, and no more"
@@ -190,7 +190,7 @@ _RULES_OF_THUMB = ("trend", "heuristic")
 _NOT_RULES = ("pass", "random", "learned", "planner")
 
 
-def rule_of_thumb(sim: Batch) -> str:
+def baseline_policy(sim: Batch) -> str:
     """The baseline rule: `trend`, or else `heuristic`, the engine's first own policy or `random`."""
     offered = sim.tasks[0].policies
     own = (name for name in offered if name not in _NOT_RULES)
@@ -202,7 +202,7 @@ class Recordings:
 
     def __init__(self, sim: Batch) -> None:
         _, self._firsts, self.shops = np.unique(sim.scenario_index, return_index=True, return_inverse=True)
-        self._sim, self.rule = sim, rule_of_thumb(sim)
+        self._sim, self.rule = sim, baseline_policy(sim)
         self._averages: dict[tuple[str, int], Floats] = {}
 
     @cached_property

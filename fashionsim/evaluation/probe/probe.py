@@ -41,6 +41,8 @@ Choice = Play | str
 
 
 class Probe(Findings):
+    """What `probe` returns: its findings, which it can show as text or write as a page."""
+
     def to_html(self, path: FilePath) -> None:
         """A self-contained report."""
         from fashionsim.evaluation.probe.report import write_report
@@ -58,7 +60,7 @@ def probe(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Probe:
-    """Search a numeric task for degenerate play that beats its rule of thumb, and for misleading rewards.
+    """Search a numeric task for degenerate play that beats its baseline policy, and for misleading rewards.
 
     Args:
         task: A name, a path, an engine or a result of `vary`. A history plays only its training dates.
@@ -225,7 +227,7 @@ def _notes(
     shop: Batch, rule: str, products: int, settings: Mapping[str, Any], profit: Estimate
 ) -> Iterator[str]:
     if rule == "random":
-        yield "This task has no rule of thumb, so plays are measured against random. Give it a heuristic."
+        yield "This task has no baseline policy, so plays are measured against random. Give it a heuristic."
     if profit.mean <= 0:
         yield f"{rule} makes no profit here, so a pass means little: no share of a loss is judged."
     if products < len(shop.products):

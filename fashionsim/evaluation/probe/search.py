@@ -252,6 +252,8 @@ class _Evaluator:
 
 
 class Search:
+    """The search over every family of plays on one task."""
+
     def __init__(self, shop: Batch, budget: SearchBudget) -> None:
         self.screening, self.final = (
             _Evaluator(shop, budget.screening, _SCREENING_SEED),

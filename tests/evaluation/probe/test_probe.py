@@ -69,11 +69,11 @@ def test_a_lead_within_luck_or_rounding_is_no_win():
     assert not findings.is_ahead(Estimate(1e-10, 0.0, 1e-10, 1e-10), size)
 
 
-def test_an_engine_without_a_rule_of_thumb_is_measured_against_random(monkeypatch):
-    monkeypatch.delitem(ENGINE.family.blueprint.policies, "heuristic")
+def test_an_engine_without_a_baseline_policy_is_measured_against_random(monkeypatch):
+    monkeypatch.delitem(ENGINE.family.spec.policies, "heuristic")
     found = fashionsim.probe(ENGINE, horizon=1)
     assert found.rule == "random"
-    assert "no rule of thumb" in found.notes[0]
+    assert "no baseline policy" in found.notes[0]
     assert "random makes no profit" in found.notes[1]
 
 
@@ -117,7 +117,7 @@ def test_a_history_is_probed_without_its_test_period(brief):
 
 
 def test_the_command_prints_one_that_plays_again_and_writes_a_page(tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(ENGINE.family.blueprint.tasks["fruit"], "switchers", 1)
+    monkeypatch.setitem(ENGINE.family.spec.tasks["fruit"], "switchers", 1)
     assert main(["probe", STALL, "--report", str(tmp_path / "probe.html")]) == 0
     text = capsys.readouterr().out
     assert text.startswith("fruit does not pass")

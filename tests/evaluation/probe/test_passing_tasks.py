@@ -16,22 +16,22 @@ def lead(task, rule, play, episodes, **settings):
 
 
 @pytest.mark.parametrize(
-    ("task", "mended", "rule", "play", "episodes", "settings"),
+    ("task", "passing", "rule", "play", "episodes", "settings"),
     [
         ("fashion-v0", "fashion", "trend", "probe:activate@highest", 100, {}),
         ("supermarket", "supermarket-unreliable", "heuristic", HOARD, 20, {"split": "train"}),
         ("drugstore", "drugstore-unreliable", "heuristic", "probe:steady=3:last=22", 60, {"split": "train"}),
     ],
 )
-def test_what_beats_the_rule_in_a_task_loses_in_its_mended_version(
-    task, mended, rule, play, episodes, settings
+def test_what_beats_the_rule_in_a_task_loses_in_its_passing_version(
+    task, passing, rule, play, episodes, settings
 ):
     assert lead(task, rule, play, episodes, **settings).low > 0
-    assert lead(mended, rule, play, episodes, **settings).high < 0
+    assert lead(passing, rule, play, episodes, **settings).high < 0
 
 
 @pytest.mark.parametrize("task", ["supermarket", "drugstore"])
-def test_a_mended_history_needs_its_observation(task):
+def test_a_passing_history_needs_its_observation(task):
     def kept(name):
         play = "probe:average=16"
         profit = fashionsim.compare(name, [play, "heuristic"], 12, split="train")["profit"]

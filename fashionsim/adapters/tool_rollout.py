@@ -62,7 +62,10 @@ class RolloutConfig:
 
 
 class ToolRollout:
-    """Takes over `env`, whose latest observation is `observation`. Profit is divided by `worth`."""
+    """A model's turns in one episode: it plays each tool call, words the result and computes the reward.
+
+    It takes over `env`, whose latest observation is `observation`. Profit is divided by `worth`.
+    """
 
     def __init__(
         self,
@@ -73,12 +76,8 @@ class ToolRollout:
         config: RolloutConfig,
         memory: AgentMemory,
     ) -> None:
-        self.env, self.observation, self._config, self._reward_scale = (
-            env,
-            observation,
-            config,
-            max(worth, 1.0),
-        )
+        self.env, self.observation = env, observation
+        self._config, self._reward_scale = config, max(worth, 1.0)
         self._steps_left = 0 if observation.done else env.task.max_steps - env.state.step_count
         self.turns = self.turns_left = min(turns or self._steps_left, self._steps_left)
         self._metric = primary_metric(env.totals())
@@ -160,9 +159,7 @@ class ToolRollout:
         return self._tool_result([text if self._config.step_tokens is None else Prose(text)])
 
     def gain_over(self, baseline: float) -> float:
-        """The reward: the scaled gain over `baseline`, which was the `outcome` at the start, less
-        penalties.
-        """
+        """The reward: the scaled gain over `baseline`, the `outcome` at the start, less penalties."""
         return (self.outcome() - baseline) / self._reward_scale - self._penalties()
 
     def outcome(self) -> float:
