@@ -4,16 +4,17 @@ None of it reaches an agent's observation, and it tells nothing that a shopkeepe
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal
 
 from pydantic import BaseModel, Field
+from typing_extensions import TypeVar
 
 from fashionsim.core import engines
 from fashionsim.core.environment import ActionT, Environment, Observation, ObservationT, primary_metric
 from fashionsim.core.validation import Mistake, Place
 from fashionsim.core.wording import MAX_NAMED, and_more, counted
 
-EnvT = TypeVar("EnvT", bound=Environment[Any, Any])
+EnvT = TypeVar("EnvT", bound=Environment, default=Environment)
 
 Tone = Literal["plain", "good", "bad"]
 DUE_TOO_LATE, MAY_BE_LATE = "Due too late to sell", "May come too late to sell"
@@ -85,7 +86,7 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
         return Quote()
 
 
-def commentator_for(env: Environment[Any, Any], opening: Observation) -> Commentator[Any, Any, Any]:
+def commentator_for(env: Environment, opening: Observation) -> Commentator:
     engine = engines.find(lambda engine: engine.name == env.task.environment)
     return ((engine and engine.part("commentator")) or Commentator)(env, opening)
 

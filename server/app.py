@@ -134,7 +134,7 @@ def run(app: FastAPI, listener: socket.socket, access_log: bool = False) -> None
     gc.freeze()
     gc.set_threshold(50_000)
     # Uvicorn parses each read at one go, and asyncio's usual 256 KiB can hold 40,000 chunks of one byte.
-    asyncio.selector_events._SelectorTransport.max_size = READ_BYTES  # type: ignore[attr-defined]
+    asyncio.selector_events._SelectorTransport.max_size = READ_BYTES  # type: ignore[attr-defined]  # noqa: SLF001
     _allow_open_files(app.state.pool.settings.max_sessions + SPARE_FILES)
     _Server(configure(app, access_log), app.state.pool).run([listener])
 

@@ -37,14 +37,14 @@ class Results(BaseModel):
     rivals: list[Baseline]
 
 
-def player_for(env: Environment[Any, Any], mode: str) -> Callable[[Observation], BaseModel]:
+def player_for(env: Environment, mode: str) -> Callable[[Observation], BaseModel]:
     return (lambda observation: env.pass_action()) if mode == NOOP else env.player(mode)
 
 
 class Baselines:
     """Plays each policy on a clone of the episode's start, so all get the same data and random draws."""
 
-    def __init__(self, env: Environment[Any, Any], opening: Observation) -> None:
+    def __init__(self, env: Environment, opening: Observation) -> None:
         # `noop` stands for `pass`. It and the heuristic are quick, and wanted first.
         others = sorted(env.task.policies, key=lambda name: name != "heuristic")
         names = dict.fromkeys(name for name in (NOOP, *others) if name != "pass")
@@ -128,7 +128,7 @@ class EpisodeCommentary:
     Only the holder of the session's lock calls its methods.
     """
 
-    def __init__(self, env: Environment[Any, Any], opening: Observation) -> None:
+    def __init__(self, env: Environment, opening: Observation) -> None:
         self._env, self._now, self._total_reward = env, opening, 0.0
         self._standing: float | None = None
         try:
@@ -162,7 +162,7 @@ class EpisodeCommentary:
         except InvalidAction as refusal:
             return Quote(mistakes=mistakes_in(refusal, action))
 
-    def _use_commentator(self, commentator: Commentator[Any, Any, Any]) -> None:
+    def _use_commentator(self, commentator: Commentator) -> None:
         self._commentator, self._figure, self._goal = commentator, commentator.figure(), commentator.goal()
         self._commentary = self._comment(Account())
 

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import Header, Request, Response
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
+from pydantic.json_schema import JsonSchemaValue
 
 import fashionsim
 from fashionsim.core import agent_memory
@@ -75,7 +76,7 @@ class _PastSales(schemas.StrictRequest):
 
 
 class _RpcError(Exception):
-    def __init__(self, code: int, message: str, status: int = 200, **more: Any) -> None:
+    def __init__(self, code: int, message: str, status: int = 200, **more: object) -> None:
         self.error, self.status = {"code": code, "message": message, **more}, status
 
 
@@ -99,7 +100,7 @@ async def answer_text(
 
 
 async def answer(
-    caller: Caller, message: Any, headers: Mapping[str, str] | None = None, negotiated: str | None = None
+    caller: Caller, message: object, headers: Mapping[str, str] | None = None, negotiated: str | None = None
 ) -> Answer:
     """Answer a JSON-RPC message or batch.
 
@@ -137,7 +138,7 @@ async def _answer_member(caller: Caller, member: Any, headers: Mapping[str, str]
         return _error_answer(member.get("id"), _RpcError(INTERNAL_ERROR, cause))
 
 
-async def _answer_one(caller: Caller, message: Any, headers: Mapping[str, str] | None) -> Answer:
+async def _answer_one(caller: Caller, message: object, headers: Mapping[str, str] | None) -> Answer:
     if not isinstance(message, dict):
         return _error_answer(None, _RpcError(INVALID_REQUEST, "a JSON-RPC request is an object"))
     if "method" not in message and "id" in message and ("result" in message or "error" in message):
@@ -178,7 +179,7 @@ def _version(call: _RpcRequest, headers: Mapping[str, str] | None) -> object:
     return version
 
 
-def _meta(call: _RpcRequest) -> dict[str, Any]:
+def _meta(call: _RpcRequest) -> dict[str, object]:
     meta = (call.params or {}).get("_meta")
     return meta if isinstance(meta, dict) else {}
 
@@ -195,7 +196,9 @@ def _check_stateless(call: _RpcRequest, headers: Mapping[str, str] | None) -> No
             raise _RpcError(HEADER_MISMATCH, f"the header {header.title()} must be {value[:100]!r}", 400)
 
 
-async def _dispatch(caller: Caller, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
+async def _dispatch(
+    caller: Caller, method: str, params: dict[str, object], stateless: bool
+) -> dict[str, Any]:
     match method:
         case "initialize":
             wanted = params.get("protocolVersion")
@@ -221,14 +224,14 @@ async def _dispatch(caller: Caller, method: str, params: dict[str, Any], statele
     raise _RpcError(METHOD_NOT_FOUND, f"unknown method {method[:100]!r}", 404 if stateless else 200)
 
 
-def _session_named(params: dict[str, Any]) -> str:
+def _session_named(params: dict[str, object]) -> str:
     session_id = params.get("session_id")
     if not isinstance(session_id, str) or not 0 < len(session_id) <= MAX_SESSION_ID:
         raise _RpcError(INVALID_PARAMS, 'give the "session_id" that openenv/session/create returned')
     return session_id
 
 
-async def _tools(pool: SessionPool) -> list[dict[str, Any]]:
+async def _tools(pool: SessionPool) -> list[dict[str, object]]:
     tasks = "".join(f"\n- {task.name}: {task.description}" for task in await pool.catalog.describe_all())
     return [
         {
@@ -251,7 +254,7 @@ async def _tools(pool: SessionPool) -> list[dict[str, Any]]:
 
 
 @functools.cache
-def _schema(model: type[BaseModel]) -> dict[str, Any]:
+def _schema(model: type[BaseModel]) -> JsonSchemaValue:
     return model.model_json_schema()
 
 
@@ -262,7 +265,7 @@ async def _call_tool(caller: Caller, params: dict[str, Any]) -> dict[str, Any]:
     return await _run_tool(caller, name, arguments)
 
 
-async def _run_tool(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+async def _run_tool(caller: Caller, tool: str, arguments: dict[str, object]) -> dict[str, Any]:
     """Run a tool. An error is part of the result, where the model can read it and try again."""
     try:
         text, data = await (_play if tool in ("reset", "step") else _consult)(caller, tool, arguments)
@@ -271,7 +274,7 @@ async def _run_tool(caller: Caller, tool: str, arguments: dict[str, Any]) -> dic
     return {"content": [{"type": "text", "text": text}], "structuredContent": data, "isError": False}
 
 
-async def _play(caller: Caller, tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+async def _play(caller: Caller, tool: str, arguments: dict[str, object]) -> tuple[str, dict[str, object]]:
     if tool == "reset":
         with caller.claim() as session:
             outcome = await session.reset(schemas.ResetRequest.model_validate(arguments), with_memory=True)
@@ -284,7 +287,7 @@ async def _play(caller: Caller, tool: str, arguments: dict[str, Any]) -> tuple[s
     return "\n\n".join([outcome.observation.to_text(), *notes, footer]), json.loads(outcome.json)
 
 
-async def _consult(caller: Caller, tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+async def _consult(caller: Caller, tool: str, arguments: dict[str, object]) -> tuple[str, dict[str, object]]:
     if tool == "write_notes":
         notes = _WriteNotes.model_validate(arguments).text
         text = await caller.find().consult(lambda memory: memory.write_notes(notes))
@@ -301,7 +304,7 @@ def _for_openenv(result: dict[str, Any]) -> dict[str, Any]:
     return result | {"data": result["structuredContent"]}
 
 
-async def answer_action(caller: Caller, action: dict[str, Any]) -> dict[str, Any]:
+async def answer_action(caller: Caller, action: dict[str, object]) -> dict[str, object]:
     """OpenEnv's MCP client can also send `list_tools` and `call_tool` as the actions of socket steps."""
     if action["type"] == "list_tools":
         return {"observation": {"tools": await _tools(caller.pool)}, "reward": None, "done": False}

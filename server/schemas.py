@@ -1,6 +1,5 @@
 """The JSON of requests, results and errors, and the limits on it, for HTTP, WebSocket and MCP alike."""
 
-import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +10,7 @@ import pydantic_core
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
-from fashionsim.core.environment import Environment, Observation
+from fashionsim.core.environment import Environment, Observation, action_adapter
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.core.validation import MAX_SEED, explain
 
@@ -157,7 +156,7 @@ def dump(value: object) -> str:
     return pydantic_core.to_json(value, inf_nan_mode="null").decode()
 
 
-def with_member(outer: Mapping[str, Any], name: str, serialized: str) -> str:
+def with_member(outer: Mapping[str, object], name: str, serialized: str) -> str:
     """Serialize `outer`, which must not be empty, with one more member that is JSON already.
 
     This way an observation is serialized only once.
@@ -183,7 +182,7 @@ class ResultWriter:
     """
 
     def __init__(self) -> None:
-        self._tables: dict[str, tuple[list[Any], str]] = {}
+        self._tables: dict[str, tuple[list[object], str]] = {}
 
     def write(self, observation: Observation) -> tuple[str, CachedTables]:
         cached = {
@@ -198,7 +197,7 @@ class ResultWriter:
         head = f'{head},{metadata},"observation":{{{metadata}{changing and ","}{changing}'
         return "".join((head, *cached.values(), "}}")), CachedTables(len(head), cached)
 
-    def _cached_json(self, observation: Observation, name: str, rows: list[Any]) -> str:
+    def _cached_json(self, observation: Observation, name: str, rows: list[object]) -> str:
         """Return the field as a JSON member if it holds the same frozen rows as last time, and else ""."""
         before, text = self._tables.get(name, ([], ""))
         if len(rows) != len(before) or not all(map(operator.is_, rows, before)):
@@ -229,11 +228,11 @@ def _is_frozen(row: object) -> bool:
     return isinstance(row, BaseModel) and row.model_config.get("frozen", False)
 
 
-def is_long(action: dict[str, Any]) -> bool:
+def is_long(action: dict[str, object]) -> bool:
     return _count(action, CHUNK_VALUES) > CHUNK_VALUES
 
 
-def validate_in_chunks(env: Environment[Any, Any], action: dict[str, Any]) -> None:
+def validate_in_chunks(env: Environment, action: dict[str, object]) -> None:
     """Refuse a long action that has an invalid entry, validating it in chunks.
 
     Pydantic finds every error in one call, which holds the GIL, so a flood of errors would stall the server
@@ -245,7 +244,7 @@ def validate_in_chunks(env: Environment[Any, Any], action: dict[str, Any]) -> No
     tables = {name: entries for name, entries in action.items() if isinstance(entries, list | dict)}
     # These go with each chunk, since one of them may say what kind of action it is.
     scalars = {name: value for name, value in action.items() if name not in tables}
-    adapter, untyped = _adapter(type(env)), 0
+    adapter, untyped = action_adapter(type(env)), 0
     for name, entries in tables.items():
         rows = list(entries.items()) if isinstance(entries, dict) else entries
         invalid = {"": object()} if isinstance(entries, dict) else [object()]
@@ -271,7 +270,7 @@ def _chunks(name: str, entries: _Entries) -> Iterator[tuple[int, int]]:
 
 
 def _has_invalid_entry(
-    adapter: TypeAdapter[Any], scalars: dict[str, Any], name: str, entries: _Entries
+    adapter: TypeAdapter[Any], scalars: dict[str, object], name: str, entries: _Entries
 ) -> bool:
     """Whether validation blames an entry.
 
@@ -304,8 +303,3 @@ def _count(entries: _Entries, limit: int) -> int:
 
 def _members(entries: _Entries) -> Iterable[Any]:
     return entries.values() if isinstance(entries, dict) else entries
-
-
-@functools.cache
-def _adapter(environment: type[Environment[Any, Any]]) -> TypeAdapter[Any]:
-    return TypeAdapter(environment.action_type)

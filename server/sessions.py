@@ -54,7 +54,7 @@ class Session:
     ) -> None:
         self._catalog, self.workers, self._server_settings = catalog, workers, server_settings
         self.task_name = task_name
-        self._task_settings: dict[str, Any] = {}
+        self._task_settings: dict[str, object] = {}
         """The task settings that the last reset overrode."""
         self.lock = asyncio.Lock()
         """Whoever uses the environment holds this lock."""
@@ -64,7 +64,7 @@ class Session:
         self.last_used = time.monotonic()
         self.users = 0
         """How many requests and live runs are using the session, which keeps it from expiring."""
-        self._env: Environment[Any, Any] | None = None
+        self._env: Environment | None = None
         self.observation: Observation | None = None
         self.commentary: EpisodeCommentary | None = None
         self.memory: AgentMemory | None = None
@@ -79,7 +79,7 @@ class Session:
         result, tables = self._writer.write(observation)
         return Outcome(observation, self.commentary.annotated(result) if self.commentary else result, tables)
 
-    def episode(self) -> tuple[Environment[Any, Any], Observation]:
+    def episode(self) -> tuple[Environment, Observation]:
         if self._env is None or self.observation is None:
             raise NoEpisode("no episode has begun: call reset first")
         return self._env, self.observation
@@ -118,7 +118,7 @@ class Session:
         self.event_log = None
         self.live_started.clear()
 
-    def _seed_for(self, request: schemas.ResetRequest, name: str, env: Environment[Any, Any]) -> int | None:
+    def _seed_for(self, request: schemas.ResetRequest, name: str, env: Environment) -> int | None:
         """Choose the seed of a reset. None means the environment's next episode."""
         if request.seed is not None:
             return request.seed
@@ -126,7 +126,7 @@ class Session:
             return env.task.default_seed if request.task_name else None
         return None if env is self._env else self._catalog.fresh_seed(name, env.task.default_seed)
 
-    async def step(self, action: dict[str, Any], expected_step: int | None = None) -> Outcome:
+    async def step(self, action: dict[str, object], expected_step: int | None = None) -> Outcome:
         action.pop("metadata", None)  # OpenEnv's own action classes all send this field.
         async with self.lock:
             if expected_step is None:
@@ -162,7 +162,7 @@ class Session:
             return await self.workers.in_thread(pool_key, play)
         return await self.workers.inline_if_quick(self.task_name, "step", play)
 
-    async def state(self) -> dict[str, Any]:
+    async def state(self) -> dict[str, object]:
         if self._env is None:
             return (await self._catalog.sample(self.task_name)).state.model_dump()
         return await self._read_env(
@@ -171,10 +171,10 @@ class Session:
             )
         )
 
-    async def grade(self) -> dict[str, Any]:
+    async def grade(self) -> dict[str, object]:
         return await self._read_env(lambda env: env.grade())
 
-    async def example(self) -> dict[str, Any]:
+    async def example(self) -> dict[str, object]:
         return await self._read_env(
             lambda env: {
                 "example_action": env.example_action().model_dump(mode="json"),
@@ -205,7 +205,7 @@ class Session:
             self.commentary.baselines.stop()
         self.commentary = None
 
-    async def _read_env(self, read: Callable[[Environment[Any, Any]], T]) -> T:
+    async def _read_env(self, read: Callable[[Environment], T]) -> T:
         async with self.lock:
             env, _ = self.episode()
             return await self.workers.in_thread(self.task_name, lambda: read(env))

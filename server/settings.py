@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from fashionsim.core.environment import Environment
     from fashionsim.core.tasks import Task
 
-Source: TypeAlias = "Task | Callable[[], Environment[Any, Any]]"
+Source: TypeAlias = "Task | Callable[[], Environment]"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from pydantic import Field
+from pydantic.json_schema import JsonSchemaValue
 
 from fashionsim.core import engines, tasks, versions
 from fashionsim.core.environment import Environment, TaskInfo
@@ -38,7 +39,7 @@ class Listing(TaskInfo):
 class _Entry:
     usual: TaskInfo
     held_out: TaskInfo
-    held_out_settings: dict[str, Any]
+    held_out_settings: dict[str, object]
     board: str | Path | None
 
     def listing(self, held_out: bool) -> Listing:
@@ -55,7 +56,7 @@ class TaskCatalog:
         self._workers = workers
         self._sources: dict[str, Source] = {}
         self._entries: dict[str, _Entry] = {}
-        self._schemas: dict[str, dict[str, Any]] = {}
+        self._schemas: dict[str, dict[str, JsonSchemaValue]] = {}
         self._seeds_used = collections.Counter[str]()
         self._loading = threading.Lock()
         for each in tasks.members(list(given) or tasks.DEFAULT_TASK):
@@ -113,21 +114,21 @@ class TaskCatalog:
                 return entry.board
         return None
 
-    async def held_out_settings(self, name: str) -> dict[str, Any]:
+    async def held_out_settings(self, name: str) -> dict[str, object]:
         """Read a held-out episode's settings afresh, since a served task's files may be edited."""
         name = self.base_name(self.check(name))
         entry, source = await self._entry(name), self._sources[name]
         entry.held_out_settings = await self._workers.in_thread(name, lambda: _held_out(source))
         return entry.held_out_settings
 
-    async def make(self, name: str, settings: dict[str, Any]) -> Environment[Any, Any]:
+    async def make(self, name: str, settings: dict[str, object]) -> Environment:
         return await self._with_source(name, lambda source: _make(source, settings))
 
-    async def sample(self, name: str) -> Environment[Any, Any]:
+    async def sample(self, name: str) -> Environment:
         """Make an environment to read types from. It is the held-out one, since a task may have no other."""
         return await self.make(name, (await self._entry(name)).held_out_settings)
 
-    async def schema(self, name: str) -> dict[str, Any]:
+    async def schema(self, name: str) -> dict[str, JsonSchemaValue]:
         await self._entry(name)
         name = self.base_name(self.check(name))
         if name not in self._schemas:
@@ -141,7 +142,7 @@ class TaskCatalog:
         self._seeds_used[name] += 1
         return (first + self._seeds_used[name] - 1) % (MAX_SEED + 1)
 
-    def refresh(self, name: str, settings: dict[str, Any], task: TaskInfo) -> None:
+    def refresh(self, name: str, settings: dict[str, object], task: TaskInfo) -> None:
         """Update a task's description with what a reset under `settings` found."""
         if (entry := self._entries.get(name)) is None:
             return
@@ -179,13 +180,13 @@ class TaskCatalog:
                 self._entries[name] = _read_entry(self._sources[name])
 
 
-def _make(source: Source, settings: dict[str, Any]) -> Environment[Any, Any]:
+def _make(source: Source, settings: dict[str, object]) -> Environment:
     if callable(source) and not isinstance(source, type):
         return source()
     return tasks.make(source, **settings)
 
 
-def _schemas(env: Environment[Any, Any]) -> dict[str, Any]:
+def _schemas(env: Environment) -> dict[str, JsonSchemaValue]:
     return {
         "action": env.action_schema(),
         "observation": env.observation_type.model_json_schema(),
@@ -193,7 +194,7 @@ def _schemas(env: Environment[Any, Any]) -> dict[str, Any]:
     }
 
 
-def _held_out(source: Source) -> dict[str, Any]:
+def _held_out(source: Source) -> dict[str, object]:
     """Return the held-out settings. An environment made by a function has its settings already."""
     return {} if callable(source) else tasks.held_out(source)
 

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import logging
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
@@ -17,7 +16,7 @@ router = APIRouter()
 _log = logging.getLogger(__name__)
 
 # OpenEnv defines `state`. The rest let a client do without HTTP, which cannot reach a socket's session.
-_QUERIES: dict[str, Callable[[SessionPool, Session], Awaitable[Any]]] = {
+_QUERIES: dict[str, Callable[[SessionPool, Session], Awaitable[object]]] = {
     "state": lambda pool, session: session.state(),
     "grade": lambda pool, session: session.grade(),
     "example": lambda pool, session: session.example(),
@@ -141,7 +140,7 @@ async def _handle(omitter: schemas.TableOmitter | None, caller: Caller, text: st
     return f'{{"type":"observation","data":{result}}}'
 
 
-def _options(message: dict[str, Any]) -> dict[str, Any]:
+def _options(message: dict[str, object]) -> dict[str, object]:
     options = message.get("data")
     if not isinstance(options, dict | None):
         raise ApiError(

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -38,6 +39,9 @@ from fashionsim.kernels.runtime.network import FEATURE_LIMIT
 
 SomeSeeds = Seeds | Sequence[int | None] | None
 Infos = dict[str, Any]
+Space = spaces.Space[Any]
+Names = tuple[str, ...] | dict[str, tuple[str, ...]]
+"""The name of each entry of a vector, or of each column of each table."""
 
 PRODUCT_REWARD = "product_reward"
 RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 1}
@@ -45,10 +49,10 @@ _SHARED = ("observation_space", "action_space", "feature_names", "action_names",
 _FIXED = (*_SHARED, "metadata", "spec", "_max_episode_steps", "np_random_seed", "render")
 
 
-def observation_space(codec: Codec | ProductCodec) -> spaces.Space[Any]:
+def observation_space(codec: Codec | ProductCodec) -> Space:
     if isinstance(codec, Codec):
         return spaces.Box(-codec.limit, codec.limit, (len(codec.feature_names),), np.float32)
-    parts: list[tuple[str, spaces.Space[Any]]] = []
+    parts: list[tuple[str, Space]] = []
     for name, table in codec.by_name(codec.blank()).items():
         if table.dtype == np.int8:
             parts.append((name, spaces.MultiBinary(table.shape[1:])))
@@ -58,7 +62,7 @@ def observation_space(codec: Codec | ProductCodec) -> spaces.Space[Any]:
     return spaces.Dict(parts)
 
 
-def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple[spaces.Space[Any], Any]:
+def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple[Space, Names]:
     if actions == "structured":
         return _structured(sim)
     if isinstance(codec, OrderCodec):
@@ -72,14 +76,14 @@ def action_space(sim: Batch, codec: Codec | ProductCodec, actions: str) -> tuple
     return spaces.Dict(heads), codec.output_names
 
 
-def _unit_box(*shape: int) -> spaces.Space[Any]:
+def _unit_box(*shape: int) -> Space:
     return spaces.Box(-1, 1, shape, np.float32)
 
 
-def _structured(sim: Batch) -> tuple[spaces.Space[Any], tuple[str, ...]]:
+def _structured(sim: Batch) -> tuple[Space, tuple[str, ...]]:
     limits, table = sim.flat_action_spec().limits, declared(sim.rules.layout.action)
     rows = {name: array[0] for name, array in sim.empty_action().items() if array.size}
-    fields: list[tuple[str, spaces.Space[Any]]] = []
+    fields: list[tuple[str, Space]] = []
     for name, row in rows.items():
         if row.dtype == np.bool_:
             fields.append((name, spaces.MultiBinary(len(row))))
@@ -151,7 +155,7 @@ class TrainingBatch:
                 seeds, mask = None, chosen & kept
         self._raw = self.sim.reset(seeds, mask, self._raw)
 
-    def step(self, action: Any) -> tuple[Floats, Flags, Flags, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Floats, Flags, Flags, Infos]:
         """Returns `reward, terminated, truncated, info`. The arrays in `info` last until the next step."""
         if self._decodes:
             self.codec.decode(action, self._current(), self._action)
@@ -230,7 +234,7 @@ class _EnvAttributes:
         for env in envs.tolist():
             self._given["np_random"][env] = None
 
-    def get(self, name: str, spec: Any) -> Sequence[Any]:
+    def get(self, name: str, spec: EnvSpec | None) -> Sequence[Any]:
         batch, envs = self._batch, range(self._batch.sim.num_envs)
         shared = {each: getattr(batch, each) for each in _SHARED}
         shared |= {"metadata": RENDERING, "spec": spec, "_max_episode_steps": batch.max_steps}
@@ -266,9 +270,7 @@ class GymEnv(Adapter, gymnasium.Env[Any, Any]):
         self.row_names, self.render_mode, self._done = batch.row_names, batch.render_mode, False
 
     @locked
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Infos | None = None) -> tuple[Any, Infos]:
         seed = None if seed is None else checked_seed(seed)
         super().reset(seed=seed)
         self._batch.reset(seed)
@@ -276,7 +278,7 @@ class GymEnv(Adapter, gymnasium.Env[Any, Any]):
         return self._observe(), {}
 
     @locked
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Infos]:
         if self._done:
             raise NoEpisode("the episode is over: call reset to start another")
         if isinstance(action, Mapping):
@@ -412,7 +414,7 @@ class BatchVectorEnv(Adapter, VectorEnv[Any, Any, Any]):
     def render(self) -> Any:
         return tuple(map(self._batch.render, range(self.num_envs)))
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def call(self, name: str, *args: object, **kwargs: object) -> tuple[Any, ...]:
         """Each env's attribute, or its result if it is a method."""
         found = self._attributes.get(name, self.spec)
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fashionsim.adapters.gym import PRODUCT_REWARD, Adapter, TrainingBatch
+from fashionsim.adapters.gym import PRODUCT_REWARD, Adapter, Infos, TrainingBatch
 from fashionsim.batch.core import Seeds
 from fashionsim.batch.threads import locked
 from fashionsim.core.tasks import DEFAULT_TASK, Task
@@ -58,7 +58,7 @@ class SB3VecEnv(Adapter, VecEnv):
         self._actions = actions
 
     @locked
-    def step_wait(self) -> tuple[Any, Features, Flags, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Any, Features, Flags, list[Infos]]:
         batch = self._batch
         reward, terminated, truncated, info = batch.step(self._actions)
         done = terminated | truncated
@@ -86,8 +86,8 @@ class SB3VecEnv(Adapter, VecEnv):
         setattr(self, attr_name, value)
 
     def env_method(
-        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
-    ) -> list[Any]:
+        self, method_name: str, *method_args: object, indices: VecEnvIndices = None, **method_kwargs: object
+    ) -> list[str | None]:
         if method_name != "render":
             raise AttributeError(f"the envs of a batch are rows of arrays, with no method {method_name!r}")
         return [self._batch.render(env) for env in self._get_indices(indices)]

@@ -52,7 +52,7 @@ class Tool(NamedTuple):
         It still receives any arguments, so that it can reject them.
         """
 
-        def wrapper(instance: object, /, *values: Any, **named: Any) -> str:
+        def wrapper(instance: object, /, *values: object, **named: object) -> str:
             return method(instance, *values, **named)
 
         parameters = [
@@ -122,7 +122,7 @@ def _resolved(schema: Any, definitions: Schema, depth: int = 0) -> Any:
     return {key: _resolved(value, definitions, depth) for key, value in schema.items() if key != "$defs"}
 
 
-def _branches(schema: Any) -> list[Schema]:
+def _branches(schema: object) -> list[Schema]:
     """The alternatives that a value may take. Null is not one, since such a field is left out."""
     if not isinstance(schema, dict):
         return [{}]
@@ -131,13 +131,13 @@ def _branches(schema: Any) -> list[Schema]:
     return [] if schema.get("type") == "null" else [schema]
 
 
-def _choices(forms: list[Schema]) -> list[Any]:
+def _choices(forms: list[Schema]) -> list[object]:
     if not all("const" in form or "enum" in form for form in forms):
         return []
     return list(dict.fromkeys(each for form in forms for each in form.get("enum") or [form["const"]]))
 
 
-def _type_hint(schema: Any) -> tuple[Any, Schema]:
+def _type_hint(schema: object) -> tuple[Any, Schema]:
     """The nearest type hint that Transformers can read, and the schema that it derives from that hint."""
     forms = _branches(schema)
     types = sorted({str(form.get("type")) for form in forms})
@@ -166,7 +166,7 @@ def _without_choices(form: Schema) -> Schema:
     return {key: value for key, value in form.items() if key not in ("const", "enum")}
 
 
-def _shape(schema: Any, depth_left: int = _MAX_DEPTH) -> str:
+def _shape(schema: object, depth_left: int = _MAX_DEPTH) -> str:
     """A short description of a schema, such as `[{"product": string, "seller": "A"|"B"}]`."""
     forms = _branches(schema)
     if choices := _choices(forms):

@@ -69,7 +69,7 @@ class ToolRollout:
 
     def __init__(
         self,
-        env: Environment[Any, Any],
+        env: Environment,
         observation: Observation,
         turns: int | None,
         worth: float,
@@ -113,7 +113,7 @@ class ToolRollout:
                 f"opening_tokens is too few for the rules of {self.env.task.name}: {error}"
             ) from None
 
-    def act(self, action: Any) -> str:
+    def act(self, action: object) -> str:
         if not self.turns_left:
             return OVER
         try:
@@ -184,7 +184,7 @@ class ToolRollout:
         forfeit = config.forfeit_cost if self._rejections >= config.max_rejections else 0.0
         return forfeit + config.rejection_cost * self._rejections + config.failure_cost * self._failures
 
-    def _pass_until(self, step: float) -> tuple[Environment[Any, Any], Observation]:
+    def _pass_until(self, step: float) -> tuple[Environment, Observation]:
         clone, observation = self.env.clone(), self.observation
         while not observation.done and clone.state.step_count < step:
             observation = clone.step(clone.pass_action())
@@ -236,7 +236,7 @@ def _penalties_in_words(config: RolloutConfig) -> str:
     return text
 
 
-def _parsed(action: Any) -> Any:
+def _parsed(action: object) -> Any:
     """Models often send an object as a string of JSON."""
     if not isinstance(action, str):
         return action

@@ -77,14 +77,14 @@ class ToolEnvironment:
     """
 
     def __init__(
-        self, task: Task | None = None, *, ignore_columns: Collection[str] = (), **settings: Any
+        self, task: Task | None = None, *, ignore_columns: Collection[str] = (), **settings: object
     ) -> None:
         self._default_task = DEFAULT_TASK if task is None else task
         environment_of(self._default_task)
         self._named = task is not None
         self._ignored = {ignore_columns} if isinstance(ignore_columns, str) else set(ignore_columns)
         self._config, self._settings = split_config(RolloutConfig(), settings)
-        self._schema: dict[str, Any] | None = None
+        self._schema: Schema | None = None
         self._reusable: Task | None = None
         self._rollout: ToolRollout | None = None
         self._baseline = 0.0
@@ -96,7 +96,7 @@ class ToolEnvironment:
         seed: int | None = None,
         start_step: int | None = None,
         max_steps: int | None = None,
-        **other_columns: Any,
+        **other_columns: object,
     ) -> str:
         """Start the episode of a dataset row, and return its rules, first observation, turns and reward.
 
@@ -161,13 +161,13 @@ class ToolEnvironment:
         """The definitions of the tools, in the form of OpenAI's API and of chat templates."""
         return tool_schemas(self._act_tool())
 
-    def _act(self, /, *values: Any, **fields: Any) -> str:
+    def _act(self, /, *values: object, **fields: object) -> str:
         rollout = self._current_rollout()
         if len(values) + bool(fields) > 1:
             raise TypeError("act takes one action, or its fields by name")
         return rollout.act(values[0] if values else _action_in(fields, rollout.env))
 
-    def _wait(self, /, **fields: Any) -> str:
+    def _wait(self, /, **fields: object) -> str:
         rollout = self._current_rollout()
         return rollout.reject("wait takes no arguments") if fields else self.act(rollout.env.pass_action())
 
@@ -195,7 +195,7 @@ class ToolEnvironment:
         vars(clone).update(vars(self), _rollout=copy.copy(self._rollout))
         return clone
 
-    def _open_task(self, task: Task, columns: Mapping[str, Any]) -> Environment[Any, Any]:
+    def _open_task(self, task: Task, columns: Mapping[str, object]) -> Environment:
         try:
             return open_task(task, {**self._settings, **columns})
         except InputError as error:
@@ -209,18 +209,20 @@ class ToolEnvironment:
         return self._rollout
 
 
-def split_config(config: RolloutConfig, keywords: Mapping[str, Any]) -> tuple[RolloutConfig, dict[str, Any]]:
+def split_config(
+    config: RolloutConfig, keywords: Mapping[str, object]
+) -> tuple[RolloutConfig, dict[str, object]]:
     """`config` updated by the keywords that are its fields, and the remaining keywords."""
     changes = {name: _int_if_whole(keywords[name]) for name in _CONFIG_FIELDS if name in keywords}
     return dataclasses.replace(config, **changes), {k: v for k, v in keywords.items() if k not in changes}
 
 
-def open_task(task: Task, settings: Mapping[str, Any]) -> Environment[Any, Any]:
+def open_task(task: Task, settings: Mapping[str, object]) -> Environment:
     """Open a simulated task, never a live shop, with profit as a numeric task's reward."""
     return simulate(task, **({"reward": "profit"} if is_numeric(task) else {}) | dict(settings))
 
 
-def act_tool(action: dict[str, Any] | None) -> Tool:
+def act_tool(action: Schema | None) -> Tool:
     """The `act` tool for an action of this schema or, given None, for any task's action."""
     if action is None:
         return _act_of_any_task()
@@ -232,7 +234,7 @@ def tool_schemas(act: Tool) -> list[Schema]:
     return [tool.schema() for tool in (act, PAST_SALES, WAIT, WRITE_NOTES)]
 
 
-def how_to_call(action: dict[str, Any] | None) -> str:
+def how_to_call(action: Schema | None) -> str:
     return (
         "with the action's fields as arguments"
         if action and fields_of(action)
@@ -250,7 +252,7 @@ def _act_of_any_task() -> Tool:
     )
 
 
-def _action_in(arguments: dict[str, Any], env: Environment[Any, Any]) -> Any:
+def _action_in(arguments: dict[str, object], env: Environment) -> object:
     """An action comes whole, as `action`, or as its fields. One of those may itself be called `action`."""
     if arguments.keys() == {"action"}:
         action = arguments["action"]
@@ -262,7 +264,7 @@ def _action_in(arguments: dict[str, Any], env: Environment[Any, Any]) -> Any:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _int_if_whole(value: Any) -> Any:
+def _int_if_whole(value: object) -> Any:
     """Undo the conversion to floats that a dataset makes in a column of whole numbers with gaps."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -271,7 +273,7 @@ def _count(name: str, value: object, least: int) -> int:
     return whole_number(name, _int_if_whole(value), MAX_SEED, least)
 
 
-def _settings_in(columns: Mapping[str, Any], engine: Engine) -> dict[str, Any]:
+def _settings_in(columns: Mapping[str, object], engine: Engine) -> dict[str, object]:
     """The dataset columns to pass to the task: its own engine's settings, and any other engine's.
 
     Passing another engine's lets the task refuse it. A store given `horizon` says that it has

@@ -194,7 +194,7 @@ class Endpoint:
         """
         # Many servers would silently ignore the new name.
         limit = self._limits.get(model, _NEW_LIMIT if self._host == "api.openai.com" else _OLD_LIMIT)
-        request: dict[str, Any] = {"messages": messages, limit: max_tokens}
+        request: dict[str, object] = {"messages": messages, limit: max_tokens}
         if temperature or model not in self._fixed_temperature:
             request["temperature"] = temperature
         while True:

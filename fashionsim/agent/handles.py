@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -19,7 +18,7 @@ _TRAINING = {"split": "train"}
 class LocalHandle:
     """An environment in this process, with actions as JSON."""
 
-    def __init__(self, task: tasks.Task, settings: Mapping[str, Any], held_out: bool = False) -> None:
+    def __init__(self, task: tasks.Task, settings: Mapping[str, object], held_out: bool = False) -> None:
         self.settings = {**(tasks.held_out(task) if held_out else {}), **settings}
         self.env = tasks.simulate(task, **self.settings)
         self.task: TaskInfo = self.env.task
@@ -28,11 +27,11 @@ class LocalHandle:
         observation: Observation = self.env.reset(seed=seed)
         return observation
 
-    def step(self, action: Mapping[str, Any]) -> Observation:
+    def step(self, action: Mapping[str, object]) -> Observation:
         observation: Observation = self.env.step(action)
         return observation
 
-    def pass_action(self) -> dict[str, Any]:
+    def pass_action(self) -> dict[str, object]:
         return action_json(self.env.pass_action())
 
     def figures(self) -> dict[str, float]:
@@ -45,7 +44,7 @@ class LocalHandle:
 class RemoteHandle:
     """An environment on a server, with the same methods as a `LocalHandle`."""
 
-    def __init__(self, task: tasks.Task, settings: Mapping[str, Any], url: str, held_out: bool) -> None:
+    def __init__(self, task: tasks.Task, settings: Mapping[str, object], url: str, held_out: bool) -> None:
         """A server offers each task with its default or its held-out settings, and no others."""
         held_out = settings != _TRAINING if settings else held_out
         self._client: RemoteEnv[Observation] = RemoteEnv(url, source_of(task), held_out=held_out)
@@ -63,10 +62,10 @@ class RemoteHandle:
     def reset(self, seed: int) -> Observation:
         return self._client.reset(seed=seed).observation
 
-    def step(self, action: Mapping[str, Any]) -> Observation:
+    def step(self, action: Mapping[str, object]) -> Observation:
         return self._client.step(action).observation
 
-    def pass_action(self) -> dict[str, Any]:
+    def pass_action(self) -> dict[str, object]:
         return _without_blanks(self._client.pass_action())
 
     def figures(self) -> dict[str, float]:
@@ -80,7 +79,7 @@ EnvHandle = LocalHandle | RemoteHandle
 
 
 def open_handle(
-    task: tasks.Task, settings: Mapping[str, Any], env_url: str | None, held_out: bool = False
+    task: tasks.Task, settings: Mapping[str, object], env_url: str | None, held_out: bool = False
 ) -> EnvHandle:
     """Open a task here or at `env_url`. With `held_out`, `settings` override the task's held-out settings."""
     return (
@@ -93,16 +92,16 @@ def source_of(task: tasks.Task) -> str:
     return os.fspath(task) if isinstance(task, str | os.PathLike) else ""
 
 
-def action_json(action: BaseModel) -> dict[str, Any]:
+def action_json(action: BaseModel) -> dict[str, object]:
     """An action as JSON, without its null fields."""
     return _without_blanks(action.model_dump(mode="json"))
 
 
-def _without_blanks(action: Mapping[str, Any]) -> dict[str, Any]:
+def _without_blanks(action: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in action.items() if value is not None}
 
 
-def _numbers(grade: Mapping[str, Any]) -> dict[str, float]:
+def _numbers(grade: Mapping[str, object]) -> dict[str, float]:
     """The finite numbers of a grade. A grade includes the episode's totals, which a server does not send."""
     return {
         name: float(value)

@@ -13,7 +13,7 @@ import textwrap
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 from fashionsim.core.environment import Observation
 from fashionsim.core.errors import InputError
 from fashionsim.io.files import MB, read_text
+
+ModelT = TypeVar("ModelT")
 
 SUFFIXES = (".md", ".markdown", ".txt")
 MAX_BYTES = 1 * MB
@@ -164,7 +166,7 @@ def _checkout_hidden() -> Iterator[None]:
         sys.path[:] = saved
 
 
-def _load(kind: Any, name: str) -> Any:
+def _load(kind: Callable[..., ModelT], name: str) -> ModelT:
     try:
         return kind(name, device="cpu")
     except (OSError, ValueError) as error:

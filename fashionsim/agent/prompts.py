@@ -31,7 +31,7 @@ _MAX_FOLLOW_UPS = 2 * (MAX_LOOKUPS + 1)
 _NO_TIME = "No time has passed."
 
 
-def instructions_for(pass_action: Mapping[str, Any]) -> str:
+def instructions_for(pass_action: Mapping[str, object]) -> str:
     return (
         "You run a retail business in a simulator. The first message gives the rules, and each later one "
         "the situation after your last action. Old steps may be left out, so write what you want to remember "
@@ -43,7 +43,7 @@ def instructions_for(pass_action: Mapping[str, Any]) -> str:
     )
 
 
-def as_json(action: Mapping[str, Any]) -> str:
+def as_json(action: Mapping[str, object]) -> str:
     return json.dumps(action, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"(-?[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)")
 
 
 def replay(
-    path: str | os.PathLike[str], task: Task | None = None, *, env_url: str | None = None, **settings: Any
+    path: str | os.PathLike[str], task: Task | None = None, *, env_url: str | None = None, **settings: object
 ) -> dict[str, float]:
     """Play a transcript's actions again, with no model, and return the figures that they earn.
 
@@ -47,7 +47,7 @@ def replay(
 
 @contextlib.contextmanager
 def _replayed(
-    transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
+    transcript: Transcript, task: Task | None, settings: dict[str, object], env_url: str | None
 ) -> Iterator[tuple[EnvHandle, Observation]]:
     """A handle that has replayed the recorded steps, each of which gave its recorded reward."""
     with _reopened(transcript, task, settings, env_url) as (handle, obs):
@@ -58,7 +58,7 @@ def _replayed(
 
 @contextlib.contextmanager
 def _reopened(
-    transcript: Transcript, task: Task | None, settings: dict[str, Any], env_url: str | None
+    transcript: Transcript, task: Task | None, settings: dict[str, object], env_url: str | None
 ) -> Iterator[tuple[EnvHandle, Observation]]:
     """A handle at the start of the recorded episode, and the opening observation."""
     path, header = transcript.path, transcript.header
@@ -145,7 +145,7 @@ def chat_examples(
     tool_calls: bool = False,
     task: Task | None = None,
     max_steps: int | None = None,
-    **config: Any,
+    **config: object,
 ) -> Iterator[dict[str, Any]]:
     """Each step as `{"prompt", "completion"}` messages, as an `Agent` of these settings would meet it.
 
@@ -181,7 +181,7 @@ def chat_examples(
 
 
 def _tool_call_examples(
-    task: Task, seed: int, steps: Iterable[Step], max_steps: int | None, keywords: Mapping[str, Any]
+    task: Task, seed: int, steps: Iterable[Step], max_steps: int | None, keywords: Mapping[str, object]
 ) -> Iterator[dict[str, Any]]:
     """The steps as tool calls, word for word as a `ToolEnvironment` with these `keywords` has them.
 

@@ -284,7 +284,7 @@ class _PolicyPlayer:
         with user_errors(name):
             self._act = handle.env.player(name)
 
-    def choose(self, obs: Observation) -> dict[str, Any]:
+    def choose(self, obs: Observation) -> dict[str, object]:
         with user_errors(self._name):
             return action_json(self._act(obs))
 
@@ -388,13 +388,13 @@ class LiveShop(Protocol):
 class LiveHandle(LocalHandle):
     """A handle on a real shop. It remembers the shop's own failure, to tell it from a policy's."""
 
-    def __init__(self, task: tasks.Task, settings: Mapping[str, Any]) -> None:
+    def __init__(self, task: tasks.Task, settings: Mapping[str, object]) -> None:
         self.settings = {"live": True, **settings}
         self.env = tasks.make(task, **self.settings)
         self.task, self.live = self.env.task, cast(LiveShop, self.env)
         self.failure: InputError | None = None
 
-    def step(self, action: Mapping[str, Any]) -> Observation:
+    def step(self, action: Mapping[str, object]) -> Observation:
         try:
             return super().step(action)
         except InputError as error:

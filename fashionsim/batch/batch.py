@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from fashionsim.batch import arrays
 from fashionsim.batch.arrays import BatchAction
-from fashionsim.batch.core import NO_OBS, Core, ObservationT, Seeds, seeds_for_envs
+from fashionsim.batch.core import NO_OBS, Core, Seeds, seeds_for_envs
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.batch.snapshot import Snapshot, Stored, from_format_1, pack, require_valid_state, unpack
 from fashionsim.batch.threads import locked
+from fashionsim.core.environment import ObservationT
 from fashionsim.core.errors import InputError
 from fashionsim.core.validation import checked_seed, whole_number
 from fashionsim.core.versions import current_name
@@ -24,7 +25,7 @@ from fashionsim.kernels import luck
 from fashionsim.kernels.runtime import drivers
 from fashionsim.kernels.runtime.drivers import Outcome
 from fashionsim.kernels.runtime.intrinsics import ArrayGroup
-from fashionsim.kernels.runtime.jit import Features, Flags, Floats
+from fashionsim.kernels.runtime.jit import Features, Flags, Floats, Record
 from fashionsim.kernels.runtime.layout import FeaturesT, ParamsT, PublicParamsT, StateT
 from fashionsim.policies.conventions import CompiledPolicy, Policy, as_policy, start
 from fashionsim.policies.learned import LearnedPolicy
@@ -361,7 +362,7 @@ def feature_columns(sim: Core[ParamsT, PublicParamsT, StateT, FeaturesT]) -> Fea
     return sim.split(numbers)
 
 
-def first_columns(sim: Core, record: np.dtype[Any]) -> NDArray[Any]:
+def first_columns(sim: Core, record: np.dtype[np.void]) -> Record:
     """For each scenario, a `record` of where each of its named features begins."""
     numbers, firsts = feature_columns(sim), np.zeros(len(sim.tasks), record)
     for name in record.names or ():

@@ -7,13 +7,12 @@ from typing import Any, Generic, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import TypeVar
 
 from fashionsim.batch import arrays
 from fashionsim.batch.arrays import BatchAction, Sizes
 from fashionsim.batch.snapshot import LARGEST
 from fashionsim.batch.threads import MAX_THREADS, Lock, add_lock, parallel_for, usable_cores
-from fashionsim.core.environment import Observation, TaskInfo
+from fashionsim.core.environment import ObservationT, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, NoEpisode
 from fashionsim.core.validation import MAX_SEED, Flag, checked_seed, require_memory, whole_number
 from fashionsim.kernels.runtime import drivers
@@ -25,7 +24,6 @@ from fashionsim.kernels.runtime.rollouts import ThreadScratch
 from fashionsim.policies.lookup import BuiltInPolicy
 
 Seeds = int | Sequence[int] | NDArray[np.integer[Any]]
-ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
 
 # Waking a thread costs about as much as stepping this many features.
 _FEATURES_PER_THREAD = 50_000

@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from fashionsim.batch.arrays import BatchAction
 from fashionsim.batch.batch import Batch
 from fashionsim.batch.threads import Lock, locked
 from fashionsim.core.environment import ActionT, Environment, ObservationT
+from fashionsim.core.tasks import BatchOptions
 from fashionsim.policies.conventions import start
 from fashionsim.policies.lookup import PolicyLike
 
 BatchT = TypeVar("BatchT", bound=Batch)
 
-SINGLE: dict[str, Any] = {"num_envs": 1, "threads": 1, "autoreset": False, "copy": False}
+SINGLE = BatchOptions(num_envs=1, seed=None, threads=1, autoreset=False, copy=False)
 """The options for a typed environment's batch."""
 
 
@@ -32,7 +33,7 @@ class SingleEnvironment(Environment[ActionT, ObservationT], Generic[BatchT, Acti
     def reset(self, seed: int | None = None, episode_id: str | None = None) -> ObservationT:
         return super().reset(seed, episode_id)
 
-    def step(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+    def step(self, action: ActionT | Mapping[str, object]) -> ObservationT:
         with self.sim.lock:
             return super().step(action)
 

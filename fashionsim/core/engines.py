@@ -158,9 +158,9 @@ def as_engine(given: object, name: str | None = None) -> Engine:
 class _ClassFamily:
     """The task family of a plain `Environment` class that takes its settings as keywords."""
 
-    environment: "Callable[..., Environment[Any, Any]]"
+    environment: "Callable[..., Environment]"
 
-    def make(self, task: object, **settings: object) -> "Environment[Any, Any]":
+    def make(self, task: object, **settings: object) -> "Environment":
         try:
             inspect.signature(self.environment).bind(**settings)
         except TypeError as error:

@@ -9,13 +9,18 @@ import math
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.json_schema import JsonSchemaValue
+from typing_extensions import TypeVar
 
 from fashionsim.compact import MIN_TOKENS, CountTokens, Part, Prose, fit
 from fashionsim.core.errors import InvalidAction, NoEpisode
 from fashionsim.core.validation import checked_seed, explain, whole_number
+
+if TYPE_CHECKING:
+    from fashionsim.policies.lookup import PolicyLike
 
 _being_copied: contextvars.ContextVar[object] = contextvars.ContextVar("being_copied", default=None)
 
@@ -101,8 +106,8 @@ class State(BaseModel):
     done: bool = False
 
 
-ActionT = TypeVar("ActionT", bound=BaseModel)
-ObservationT = TypeVar("ObservationT", bound=Observation)
+ActionT = TypeVar("ActionT", bound=BaseModel, default=Any)
+ObservationT = TypeVar("ObservationT", bound=Observation, default=Any)
 
 
 class Environment(ABC, Generic[ActionT, ObservationT]):
@@ -130,7 +135,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
         self._step_count, self._done = 0, observation.done
         return observation
 
-    def step(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+    def step(self, action: ActionT | Mapping[str, object]) -> ObservationT:
         """Apply a model or a dict. Raises `InvalidAction`, with nothing changed, if it is rejected."""
         self._require_episode()
         if self._done:
@@ -144,14 +149,14 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
     def parse_action(cls, action: object) -> ActionT:
         """Check an action's shape, without looking at the episode."""
         try:
-            parsed: ActionT = _adapter(cls).validate_python(action)
+            parsed: ActionT = action_adapter(cls).validate_python(action)
         except ValidationError as error:
             raise InvalidAction(explain(error, whole="action")) from None
         return parsed
 
     @classmethod
-    def action_schema(cls) -> dict[str, Any]:
-        return _adapter(cls).json_schema()
+    def action_schema(cls) -> JsonSchemaValue:
+        return action_adapter(cls).json_schema()
 
     @property
     def state(self) -> State:
@@ -194,13 +199,13 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
         """An action that is valid right now."""
 
     @abstractmethod
-    def player(self, policy: Any) -> Callable[[ObservationT], ActionT]:
+    def player(self, policy: "PolicyLike") -> Callable[[ObservationT], ActionT]:
         """A policy for the current episode: given the latest observation, it returns the next action.
 
         `policy` is one of `task.policies`, a `module:function`, or the function itself.
         """
 
-    def play_out(self, policy: Any, observation: ObservationT) -> dict[str, float]:
+    def play_out(self, policy: "PolicyLike", observation: ObservationT) -> dict[str, float]:
         """The totals of a clone that `policy` plays to the end, from the latest observation."""
         duplicate = self.clone()
         act = duplicate.player(policy)
@@ -233,7 +238,7 @@ class Environment(ABC, Generic[ActionT, ObservationT]):
     @abstractmethod
     def _apply(self, action: ActionT) -> ObservationT: ...
 
-    def _play(self, action: ActionT | Mapping[str, Any]) -> ObservationT:
+    def _play(self, action: ActionT | Mapping[str, object]) -> ObservationT:
         return self._apply(self.parse_action(action))
 
     def _require_episode(self) -> None:
@@ -247,5 +252,6 @@ def primary_metric(figures: Collection[str]) -> str:
 
 
 @functools.cache
-def _adapter(environment: type[Environment[Any, Any]]) -> TypeAdapter[Any]:
+def action_adapter(environment: type[Environment]) -> TypeAdapter[Any]:
+    """The validator of an environment's action."""
     return TypeAdapter(environment.action_type)

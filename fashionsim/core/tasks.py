@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, cast, runtime_checkable
 
 from fashionsim.core import engines, versions
 from fashionsim.core.engines import Claim, Engine
@@ -45,7 +45,7 @@ class LoadedTask(Protocol):
     def environment(self) -> str: ...
 
 
-Task = str | os.PathLike[str] | LoadedTask | Engine | type[Environment[Any, Any]]
+Task = str | os.PathLike[str] | LoadedTask | Engine | type[Environment]
 """A name, a path, a task in memory; or an engine or an environment's class, or its `module:attribute`.
 
 A name or a path may end as `fashion~3` does, for what `vary` gives. `fashion~0..31` is a set of such tasks.
@@ -65,31 +65,41 @@ class DataSplits(NamedTuple):
     """The policy that training starts from by default."""
 
 
+class BatchOptions(TypedDict):
+    """The arguments of `make_batch` that configure the batch and not its tasks."""
+
+    num_envs: int
+    seed: "Seeds | None"
+    threads: int | None
+    autoreset: bool
+    copy: bool
+
+
 class Family(Protocol):
     """The functions with which an engine loads its tasks, usually those of its `tasks` module.
 
     Every engine has `describe` and `make`, and a numeric one has `make_batch`. The others are optional.
     """
 
-    def describe(self, task: Any, **settings: Any) -> TaskInfo: ...
-    def make(self, task: Any, **settings: Any) -> Environment[Any, Any]: ...
-    def make_batch(self, tasks: Sequence[Any], options: dict[str, Any], **settings: Any) -> "Batch": ...
-    def check(self, task: Any) -> list[str]: ...
-    def copy(self, task: Any, destination: Path) -> None: ...
+    def describe(self, task: object, **settings: object) -> TaskInfo: ...
+    def make(self, task: object, **settings: object) -> Environment: ...
+    def make_batch(self, tasks: Sequence[object], options: BatchOptions, **settings: object) -> "Batch": ...
+    def check(self, task: object) -> list[str]: ...
+    def copy(self, task: object, destination: Path) -> None: ...
 
-    def vary(self, task: Any, seed: int, strength: float = 1.0) -> LoadedTask:
+    def vary(self, task: object, seed: int, strength: float = 1.0) -> LoadedTask:
         """Another shop of the same shape. An engine may leave out the `strength` parameter."""
 
-    def connect(self, task: Any, **settings: Any) -> Environment[Any, Any]:
+    def connect(self, task: object, **settings: object) -> Environment:
         """The task on a real business, which it changes only if `apply` is true."""
 
-    def files(self, task: Any) -> list[Path]:
+    def files(self, task: object) -> list[Path]:
         """The files that the task is read from, and those that would clash with them if written."""
 
-    def held_out(self, task: Any) -> dict[str, Any]:
+    def held_out(self, task: object) -> dict[str, Any]:
         """The settings for evaluation, where they differ from those for training."""
 
-    def data_splits(self, task: Any, all_dates: bool, **settings: Any) -> DataSplits:
+    def data_splits(self, task: object, all_dates: bool, **settings: object) -> DataSplits:
         """The data splits of a task for which different seeds do not keep the test out of training."""
 
 
@@ -238,7 +248,7 @@ def members(task: Any) -> list[Any]:
     return found
 
 
-def _open(task: Task, *, numeric: bool = False) -> tuple[Family, Any]:
+def _open(task: Task, *, numeric: bool = False) -> tuple[Family, object]:
     engine, own = resolve(task)
     if numeric and not engine.numeric:
         raise InputError(f"{task} is text and records, with no batch engine: use fashionsim.make")
@@ -250,7 +260,7 @@ def task_names() -> list[str]:
     return [BundledName(task) for engine in engines.installed() for task in engine.bundled]
 
 
-def describe(task: Task, **settings: Any) -> TaskInfo:
+def describe(task: Task, **settings: object) -> TaskInfo:
     """A task's name, description, length and built-in policies. Keywords override its settings."""
     family, own = _open(task)
     return family.describe(own, **settings)
@@ -272,7 +282,7 @@ def is_recorded(task: Task) -> bool:
     return hasattr(_engine_of(task).part("family"), "held_out")
 
 
-def data_splits(task: Task | DataSplits, all_dates: bool, **settings: Any) -> DataSplits:
+def data_splits(task: Task | DataSplits, all_dates: bool, **settings: object) -> DataSplits:
     """The task's data splits. With `all_dates`, a history has no test split."""
     if isinstance(task, DataSplits):
         return task._replace(settings={**settings, **task.settings})
@@ -290,7 +300,7 @@ def files_of(task: Task) -> list[Path]:
     return family.files(own) if hasattr(family, "files") else []
 
 
-def make(task: Task = DEFAULT_TASK, **settings: Any) -> Environment[Any, Any]:
+def make(task: Task = DEFAULT_TASK, **settings: object) -> Environment:
     """A typed environment that plays one episode at a time. Keywords override the task's settings.
 
     With `live=True`, it plays on a real shop, as a dry run unless `apply=True`.
@@ -303,7 +313,7 @@ def make(task: Task = DEFAULT_TASK, **settings: Any) -> Environment[Any, Any]:
     return family.connect(own, **settings)
 
 
-def simulate(task: Task, **settings: Any) -> Environment[Any, Any]:
+def simulate(task: Task, **settings: object) -> Environment:
     """`make`, but never on a live shop: for code that plays many episodes or reads settings from a file."""
     if settings.get("live"):
         raise InputError("an episode on a live shop cannot be trained on, compared, resumed or replayed")
@@ -318,7 +328,7 @@ def make_batch(
     threads: int | None = None,
     autoreset: bool = True,
     copy: bool = True,
-    **settings: Any,
+    **settings: object,
 ) -> "Batch":
     """Many episodes stepped at once. Several tasks of one shape are assigned to the envs in turn.
 
@@ -335,7 +345,7 @@ def make_batch(
     environments = sorted({environment_of(each) for each in tasks})
     if len(environments) != 1:
         raise InputError(f"a batch needs tasks of exactly one environment, not {environments or 'none'}")
-    options = {"num_envs": num_envs, "seed": seed, "threads": threads, "autoreset": autoreset, "copy": copy}
+    options = BatchOptions(num_envs=num_envs, seed=seed, threads=threads, autoreset=autoreset, copy=copy)
     family = _open(_split_variations(tasks[0])[0], numeric=True)[0]
     return family.make_batch([resolve(each)[1] for each in tasks], options, **settings)
 
@@ -348,7 +358,7 @@ def vary(task: Task, seed: int, strength: float = 1.0) -> LoadedTask:
     return _vary(*resolve(task), seed, checked_strength(strength))
 
 
-def _vary(engine: Engine, own: Any, seed: int, strength: float) -> LoadedTask:
+def _vary(engine: Engine, own: object, seed: int, strength: float) -> LoadedTask:
     family = cast(Family, engine.part("family"))
     if not hasattr(family, "vary"):
         raise InputError(f"the {engine.name} engine cannot vary its tasks")

@@ -5,7 +5,7 @@ import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Unpack
 
 import numpy as np
 from numba.core.errors import NumbaError
@@ -22,6 +22,7 @@ from fashionsim.core import engines
 from fashionsim.core.engines import Engine, register
 from fashionsim.core.environment import Observation, TaskInfo
 from fashionsim.core.errors import InputError, InvalidAction, did_you_mean
+from fashionsim.core.tasks import BatchOptions
 from fashionsim.core.validation import NotAFlag, Request, checked_flag
 from fashionsim.core.variation import VariationRng
 from fashionsim.kernels.runtime import kit
@@ -107,7 +108,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def action_model(layout: Layout) -> Any:
+def action_model(layout: Layout) -> type[Request]:
     """Create the pydantic model of the typed action. An array over products becomes a dict by name."""
     fields: dict[str, Any] = {
         name: (_field_type(array) | None, None) for name, array in declared(layout.action).items()
@@ -135,7 +136,9 @@ class KitBatch(Batch):
 
     _largest = np.inf  # an author's rules may keep infinity in the state
 
-    def __init__(self, spec: EngineSpec, scenarios: Sequence[Scenario], **options: Any) -> None:
+    def __init__(
+        self, spec: EngineSpec, scenarios: Sequence[Scenario], **options: Unpack[BatchOptions]
+    ) -> None:
         first, layout = scenarios[0], spec.rules.layout
         if any(other.lengths != first.lengths for other in scenarios):
             raise InputError(f"tasks in one batch need the same sizes: {first.name} has {first.lengths}")
@@ -197,7 +200,7 @@ class KitBatch(Batch):
         entries = self.as_json(values.astype(array.dtype), array)
         return {name: dict(list(entries.items())[:1]) if isinstance(entries, dict) else entries}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Stages do not pickle, so a copy finds them through its engine's registration."""
         return {key: value for key, value in vars(self).items() if key not in ("spec", "rules", "policies")}
 
@@ -233,7 +236,7 @@ class KitBatch(Batch):
         )
 
 
-class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
+class KitEnvironment(SingleEnvironment[KitBatch, Request, KitObservation]):
     """A batch of one as a typed environment. Each engine has a subclass with its own `action_type`."""
 
     observation_type = KitObservation
@@ -242,18 +245,18 @@ class KitEnvironment(SingleEnvironment[KitBatch, Any, KitObservation]):
         """Rebuild it from its batch, since pickle cannot find a generated subclass by name."""
         return environment_for, (self.sim,), vars(self)
 
-    def pass_action(self) -> Any:
+    def pass_action(self) -> Request:
         return self.parse_action({})
 
-    def example_action(self) -> Any:
+    def example_action(self) -> Request:
         return self.parse_action(self.sim.example_action())
 
-    def typed_action(self, action: BatchAction) -> Any:
+    def typed_action(self, action: BatchAction) -> Request:
         self.sim.check(action)
         table = declared(self.sim.rules.layout.action).items()
         return self.parse_action({name: self.sim.as_json(action[name][0], array) for name, array in table})
 
-    def _apply(self, action: Any) -> KitObservation:
+    def _apply(self, action: Request) -> KitObservation:
         dense = self.sim.empty_action()
         for name, entries in action:
             if isinstance(entries, dict):
@@ -301,7 +304,7 @@ class KitFamily:
         return environment_for(self.make_batch([task], SINGLE, **settings))
 
     def make_batch(
-        self, tasks: Sequence[str | Scenario], options: dict[str, Any], **settings: object
+        self, tasks: Sequence[str | Scenario], options: BatchOptions, **settings: object
     ) -> KitBatch:
         scenarios = [load_scenario(self.spec, task, **settings) for task in tasks]
         return KitBatch(self.spec, scenarios, **options)

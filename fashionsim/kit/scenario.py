@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError, Problems, did_you_mean
 from fashionsim.core.references import is_users_file
-from fashionsim.core.validation import whole_number
+from fashionsim.core.validation import Request, whole_number
 from fashionsim.kernels.runtime.drivers import Rules
 from fashionsim.kernels.runtime.jit import is_compilable
 from fashionsim.kernels.runtime.layout import PRODUCTS, ROOM, Array, Layout, declared
@@ -34,7 +34,7 @@ class EngineSpec:
     tasks: Mapping[str, Mapping[str, object]]
     policies: Mapping[str, RowPolicy]
     decode: Callable[..., int]
-    action_type: Any
+    action_type: type[Request]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from fashionsim.batch.batch import Batch, FlatActionSpec, first_columns, units_b
 from fashionsim.batch.levers import Levers, fixed
 from fashionsim.batch.network import BoundNetwork
 from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import BatchOptions
 from fashionsim.kernels.multichannel import arrays, flat_action, rules
 from fashionsim.kernels.multichannel.arrays import (
     BUDGET,
@@ -62,7 +63,7 @@ class RetailBatch(Batch[Params, PublicParams, State, Observation, RetailObservat
         *("disruptions.severity", "disruptions.product", "disruptions.kind"),
     )
 
-    def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], **options: Unpack[BatchOptions]) -> None:
         first = scenarios[0]
         for other in scenarios:
             if len(other.products) != len(first.products):
@@ -348,7 +349,7 @@ class EpisodeView:
             **self._stock_values(),
         }
 
-    def hidden(self) -> dict[str, Any]:
+    def hidden(self) -> dict[str, object]:
         """Return the observation together with the state that it hides."""
         params, state, names = self.params, self.state, self._names
         events = state.disruptions[: state.ledger.disruption_count].tolist()
@@ -384,9 +385,9 @@ class EpisodeView:
         now = float((self.state.inventory + self.state.pending) @ self.params.unit_cost)
         return {"opening_stock_value": opening, "stock_value": now}
 
-    def _metadata(self) -> dict[str, Any]:
+    def _metadata(self) -> dict[str, object]:
         clock = self.state.clock
-        metadata: dict[str, Any] = {"task_name": self.task.name, "step": self._day, **self._stock_values()}
+        metadata: dict[str, object] = {"task_name": self.task.name, "step": self._day, **self._stock_values()}
         if (self.params.promotion_scale != USUAL_PROMOTION_SCALE).any():
             metadata["promotion_scales"] = self._by_product(self.params.promotion_scale)
         if self._day:
@@ -433,8 +434,8 @@ class EpisodeView:
     def _orders(self) -> list[tuple[int, int, int, int, bool]]:
         return list(self.state.orders[: self.state.ledger.order_count].tolist())
 
-    def _by_product(self, values: Floats | Ints) -> dict[str, Any]:
+    def _by_product(self, values: Floats | Ints) -> dict[str, float]:
         return dict(zip(self._names, values.tolist(), strict=True))
 
-    def _units_by_product(self, values: Floats | Ints) -> dict[str, Any]:
+    def _units_by_product(self, values: Floats | Ints) -> dict[str, float]:
         return self._by_product(values.astype(np.int64))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tomlkit
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
-from fashionsim.core.tasks import Task
+from fashionsim.core.tasks import BatchOptions, Task
 from fashionsim.core.variation import VariationRng
 from fashionsim.core.wording import first_lines
 from fashionsim.io.saving import copy_file, write_text
@@ -39,7 +39,7 @@ def make(task: Task, **settings: object) -> "MultiChannelRetailEnv":
     return MultiChannelRetailEnv(task, **settings)
 
 
-def make_batch(tasks: Sequence[Task], options: dict[str, Any], **settings: object) -> "RetailBatch":
+def make_batch(tasks: Sequence[Task], options: BatchOptions, **settings: object) -> "RetailBatch":
     from fashionsim.multichannel.batch import RetailBatch
 
     return RetailBatch([load_scenario(task, **settings) for task in tasks], **options)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,10 @@ from fashionsim.batch.snapshot import Stored
 from fashionsim.batch.threads import locked
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.errors import InputError
+from fashionsim.core.tasks import BatchOptions
 from fashionsim.kernels.runtime.flat_action import ROUNDING
 from fashionsim.kernels.runtime.intrinsics import row_of
-from fashionsim.kernels.runtime.jit import Features, Floats, Ints, direct
+from fashionsim.kernels.runtime.jit import Features, Floats, Ints, Record, direct
 from fashionsim.kernels.runtime.simd import padded
 from fashionsim.kernels.store import arrays, flat_action, limits
 from fashionsim.kernels.store.actions import KINDS, check_entries
@@ -87,7 +88,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
 
     _state_view: tuple[int, State] | None
 
-    def __init__(self, scenarios: Sequence[Scenario], **options: Any) -> None:
+    def __init__(self, scenarios: Sequence[Scenario], **options: Unpack[BatchOptions]) -> None:
         self.scenarios = tuple(scenarios)
         self._params, self.params = _build_params(scenarios)
         self.tasks = tuple(describe_scenario(scenario) for scenario in scenarios)
@@ -169,7 +170,7 @@ class StoreBatch(Batch[Params, PublicParams, State, Observation, StoreObservatio
         """Before format 3, a snapshot may have no levels for drifting sellers."""
         return stored if version >= 3 else {"drift": np.zeros((self.num_envs, 2, 0)), **stored}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_state_view": None}  # a pickled view would be a copy
 
     def _set_state(self, state: State) -> None:
@@ -370,7 +371,7 @@ def _scenario_params(scenario: Scenario) -> Params:
     )
 
 
-def _terms(scenario: Scenario) -> NDArray[Any]:
+def _terms(scenario: Scenario) -> Record:
     settings, market = scenario.settings, scenario.settings.rules == "market"
     goods = sum(row.quantity_on_hand * row.buying_price_inr for row in scenario.stock)
     goods += sum(order.quantity * order.buy_price_inr for order in scenario.pending_orders)
@@ -393,7 +394,7 @@ def _terms(scenario: Scenario) -> NDArray[Any]:
     )
 
 
-def _social(settings: SocialSettings | None, replay_days: int) -> NDArray[Any]:
+def _social(settings: SocialSettings | None, replay_days: int) -> Record:
     if settings is None:
         return record(SOCIAL)
     # A record's `base` is NumPy's own attribute.

@@ -39,7 +39,7 @@ _CAMPAIGNS = '"campaigns": [{"topic": ..., "budget": ...}] buys buzz'
 
 
 class _Entry(Request):
-    def __init__(self, /, *values: Any, **named: Any) -> None:
+    def __init__(self, /, *values: object, **named: object) -> None:
         """Takes the fields by name, or in order."""
         names = list(type(self).model_fields) if values else []
         if len(values) > len(names):

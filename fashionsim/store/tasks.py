@@ -3,13 +3,12 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 
 from fashionsim.core.environment import TaskInfo
 from fashionsim.core.loading import copy_folder, write_folder
-from fashionsim.core.tasks import Task
+from fashionsim.core.tasks import BatchOptions, Task
 from fashionsim.core.variation import VariationRng
 from fashionsim.io.files import SETTINGS_FILE, list_folder, table_files
 from fashionsim.io.saving import copy_file, write_text
@@ -55,7 +54,7 @@ def make(task: Task, **settings: object) -> StoreEnvironment:
     return StoreEnvironment(task, **settings)
 
 
-def make_batch(tasks: Sequence[Task], options: dict[str, Any], **settings: object) -> StoreBatch:
+def make_batch(tasks: Sequence[Task], options: BatchOptions, **settings: object) -> StoreBatch:
     return StoreBatch([load_scenario(task, **settings) for task in tasks], **options)
 
 

@@ -112,7 +112,7 @@ class ActionCatalog:
             cells += CAMPAIGN, topic(campaign.topic, UNKNOWN_NAME), 0, budget
         return np.fromiter(cells, np.float64, len(cells)).reshape(-1, 4)
 
-    def named(self, checked_action: CheckedAction) -> dict[str, Any]:
+    def named(self, checked_action: CheckedAction) -> dict[str, object]:
         """Return the fields of the typed action that one env's checked action stands for."""
         counts, upgrades = checked_action.counts, list(self._upgrades)
         orders = [
@@ -220,7 +220,7 @@ class StoreView:
         active, step, ending = state.active.tolist(), clock["step"], clock["ending"]
         stock, day = self._stock(state), ledger["day"]
         reward_days = settings.lookahead_days if settings.reward == "forecast" else settings.commit_days
-        metadata: dict[str, Any] = {"step": step, "done_reason": ENDINGS[ending]}
+        metadata: dict[str, object] = {"step": step, "done_reason": ENDINGS[ending]}
         if step:
             metadata |= self._step_metrics(state, ledger, clock["reward"], reward_days)
             traded = np.logical_or(state.price, state.sold).nonzero()[0]
@@ -243,7 +243,7 @@ class StoreView:
             "commit_window_days": settings.commit_days,
             "reward_horizon_days": reward_days,
         }
-        available = {
+        available: dict[str, object] = {
             "name": "action",
             "description": DESCRIPTION,
             "pass_action": {"orders": [], "prices": [], "action_ids": []},
@@ -266,12 +266,12 @@ class StoreView:
         }
         return _construct(StoreObservation, observation)
 
-    def example(self, state: State) -> dict[str, Any]:
+    def example(self, state: State) -> dict[str, list[object]]:
         return self._example(self._stock(state))
 
-    def _example(self, stock: list[dict[str, Any]]) -> dict[str, Any]:
+    def _example(self, stock: list[dict[str, Any]]) -> dict[str, list[object]]:
         """Return an action that reorders the row lowest in stock and restates its price."""
-        example: dict[str, Any] = {"orders": [], "prices": [], "action_ids": []}
+        example: dict[str, list[object]] = {"orders": [], "prices": [], "action_ids": []}
         row = min(stock, key=itemgetter("quantity_on_hand"), default=None)
         product = row["product_name"] if row else self._products[0]
         if seller := self._cheapest_sellers.get(product):
@@ -292,7 +292,7 @@ class StoreView:
                     row[days_column] += days
         return _construct_rows(MarketRow, rows)
 
-    def _stock(self, state: State) -> list[dict[str, Any]]:
+    def _stock(self, state: State) -> list[dict[str, object]]:
         carried = state.price.nonzero()[0]
         columns = [row[carried].tolist() for row in (self._labels, state.quantity, state.cost, state.price)]
         return [
@@ -308,7 +308,7 @@ class StoreView:
             for (name, unit, demand), quantity, cost, price in zip(*columns, strict=True)
         ]
 
-    def _pending(self, state: State, count: int, day: int) -> list[dict[str, Any]]:
+    def _pending(self, state: State, count: int, day: int) -> list[dict[str, object]]:
         prefix, products, opening = self._order_prefix, self._products, self._scenario.pending_orders
         return [
             {
@@ -326,7 +326,7 @@ class StoreView:
 
     def _step_metrics(
         self, state: State, ledger: dict[str, Any], reward: float, reward_days: int
-    ) -> dict[str, Any]:
+    ) -> dict[str, object]:
         settings, (committed, ahead) = self._scenario.settings, state.takings.tolist()
         forecast = settings.reward == "forecast"
         whole = (first + second for first, second in zip(committed, ahead, strict=True))
@@ -344,7 +344,7 @@ class StoreView:
             "reward_metrics": dict(zip(_METRICS, whole, strict=False)) if forecast else None,
         }
 
-    def _feed(self, state: State, day: int, voice: Voice) -> list[dict[str, Any]]:
+    def _feed(self, state: State, day: int, voice: Voice) -> list[dict[str, object]]:
         oldest = day % HISTORY_DAYS
         histories = [ring[oldest:] + ring[:oldest] for ring in state.posts.T.tolist()]
         return [
@@ -360,7 +360,7 @@ _set_values, _set_given, _set_extra, _set_private = (
 _exhaust = collections.deque[None](maxlen=0).extend
 
 
-def _construct_rows(model: type[ModelT], rows: list[dict[str, Any]]) -> list[ModelT]:
+def _construct_rows(model: type[ModelT], rows: list[dict[str, object]]) -> list[ModelT]:
     """Build instances of a frozen model without validation, for values that the engine computed.
 
     Each dict must have every field, in order and of its exact type, and is not copied. Pydantic's own
@@ -374,7 +374,7 @@ def _construct_rows(model: type[ModelT], rows: list[dict[str, Any]]) -> list[Mod
     return made
 
 
-def _construct(model: type[ModelT], values: dict[str, Any]) -> ModelT:
+def _construct(model: type[ModelT], values: dict[str, object]) -> ModelT:
     """Build one instance as `_construct_rows` does. Its model need not be frozen."""
     made = object.__new__(model)
     _set_values(made, values)
@@ -389,6 +389,6 @@ def _field_names(model: type[BaseModel]) -> set[str]:
     return set(model.model_fields)
 
 
-def _fields(record: Record, kind: np.dtype[Any]) -> dict[str, Any]:
+def _fields(record: Record, kind: np.dtype[np.void]) -> dict[str, Any]:
     """Convert a record to Python numbers in one call, since reading it field by field is slow."""
     return dict(zip(kind.names or (), record.item(), strict=True))

@@ -50,7 +50,7 @@ def train(
     lessons: int = LESSONS,
     test: bool = True,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Training:
     """Train a policy for profit by evolution strategies, and keep the weights that validate best.
 

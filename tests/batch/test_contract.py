@@ -18,12 +18,13 @@ from fashionsim.history.loader import load_scenario
 from fashionsim.kernels.runtime.kit import range_of
 from fashionsim.kernels.runtime.layout import declared
 
-# A history has a future of its own only where deliveries are uncertain.
+# A history has a future of its own only where deliveries are uncertain. With few dates to train on, each
+# batch has few forecasts to fit.
 TASKS = [
     "kirana",
     "fashion",
     "expert",
-    load_scenario("supermarket", horizon=12, lead_spread=1, reliability=0.8),
+    load_scenario("supermarket", horizon=12, lead_spread=1, reliability=0.8, test_from="2017-02-20"),
 ]
 
 

@@ -30,7 +30,7 @@ def write_shop(folder, products=5, days=DAYS, test_from=TEST_FROM, settings="", 
 
 
 def any_policy(task, size=0.05, bias=0.0, **trained):
-    """Random weights of about that size, with every dial turned further by `bias`."""
+    """Random weights of about that size, with `bias` added to every output."""
     network = fashionsim.make_batch(task).network().network
     weights = np.random.default_rng(0).normal(0, size, count_weights(network))
     for _, inputs, _, outputs in layers_of(network, weights):

@@ -22,7 +22,7 @@ def is_ahead(gap: Estimate, size: Estimate) -> bool:
     return gap.low is not None and gap.low > EPSILON * abs(size.mean)
 
 
-def _to_json(figures: Figures) -> dict[str, Any]:
+def _to_json(figures: Figures) -> dict[str, object]:
     return {name: each.to_json() for name, each in figures.items()}
 
 
@@ -42,7 +42,7 @@ class Attempt(NamedTuple):
         """The measures by which it beats the baseline rule."""
         return [name for name, gap in self.lead.items() if is_ahead(gap, self.metrics[name])]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return self._asdict() | {
             "metrics": _to_json(self.metrics),
             "lead": _to_json(self.lead),
@@ -57,7 +57,7 @@ class FreeRide(NamedTuple):
     measure: str
     share: float
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         family, policy, description, metrics, _ = self.attempt
         named = {"family": family, "policy": policy, "description": description, "measure": self.measure}
         return named | {"mean": metrics[self.measure].mean, "share": self.share}
@@ -73,7 +73,7 @@ class Misranking(NamedTuple):
     """The paired difference by the measure."""
     profit_lost: Estimate
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return self._asdict() | {"lead": self.lead.to_json(), "profit_lost": self.profit_lost.to_json()}
 
 
@@ -85,7 +85,7 @@ class ObservationValue(NamedTuple):
     share: float | None
     """The value as a fraction of the rule's profit, if that is positive."""
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return self._asdict() | {"worth": self.worth.to_json()}
 
 
@@ -94,7 +94,7 @@ class Findings:
     """A probe's figures: the baseline, each family's best play, and what fresh seeds confirmed."""
 
     task: str
-    settings: Mapping[str, Any]
+    settings: Mapping[str, object]
     """The settings under which `compare` plays the same episodes."""
     rule: str
     """The name of the baseline rule."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -183,6 +183,7 @@ def _value(name: str, key: str, text: str) -> float | str:
     return number
 
 
+SampleT = TypeVar("SampleT")
 Recording = dict[str, NDArray[Any]]
 """Each array of the action over an episode, as (steps, shops, ...). Its last step passes."""
 
@@ -228,9 +229,9 @@ class Recordings:
             envs = self._recording_sim.fork(np.repeat(np.arange(shops), episodes))
             levers = levers_of(envs)
 
-            def extract(action: BatchAction) -> Any:
+            def extract(action: BatchAction) -> Floats:
                 units = (levers.bought(array, action).T * ~envs.done).T
-                return units.reshape(shops, episodes, *units.shape[1:]).mean(axis=1)
+                return np.asarray(units.reshape(shops, episodes, *units.shape[1:]).mean(axis=1))
 
             means = _record_episodes(envs, self.rule, list(range(episodes)) * shops, extract)
             self._averages[array, episodes] = np.cumsum(means, axis=0)
@@ -249,8 +250,8 @@ class Recordings:
 
 
 def _record_episodes(
-    sim: Batch, policy: str, seeds: list[int], extract: Callable[[BatchAction], Any]
-) -> list[Any]:
+    sim: Batch, policy: str, seeds: list[int], extract: Callable[[BatchAction], SampleT]
+) -> list[SampleT]:
     """Play an episode on each seed, and collect `extract` of each of the policy's actions."""
     samples = []
 

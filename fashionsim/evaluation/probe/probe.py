@@ -224,7 +224,7 @@ def _name(choice: Choice) -> str:
 
 
 def _notes(
-    shop: Batch, rule: str, products: int, settings: Mapping[str, Any], profit: Estimate
+    shop: Batch, rule: str, products: int, settings: Mapping[str, object], profit: Estimate
 ) -> Iterator[str]:
     if rule == "random":
         yield "This task has no baseline policy, so plays are measured against random. Give it a heuristic."
