@@ -194,7 +194,7 @@ def compile_error(error: Exception) -> InputError:
     places = re.finditer(r'^( *)File "([^<].*)", line (\d+)', text, re.MULTILINE)
     place = next((each for each in places if _is_authors_file(each[2])), None)
     depth, before = (len(place[1]), text[: place.start()]) if place else (len(text), text)
-    causes = re.findall(rf"Failed in .*\n {{0,{depth}}}(\S.*)(?:\s+>>> (.*))?", before)
+    causes = re.findall(rf"Failed in .*\n {{0,{depth}}}(?!Failed in )(\S.*)(?:\s+>>> (.*))?", before)
     cause = " ".join(causes[-1]) if causes else text.strip().partition("\n")[0]
     cause = re.sub(r" of type ([A-Z]\w*)\(.*", r" of \1", cause).strip()[:300]
     if cause.endswith("<class 'function'>"):
