@@ -1,9 +1,11 @@
-"""Property tests draw the same examples on every run, and fewer of them when the JIT is off."""
+"""Shared fixtures and options. Property tests draw the same examples on every run."""
 
 import os
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+from tests.live_server import live_server
 
 settings.register_profile(
     "compiled",
@@ -28,6 +30,13 @@ def pytest_generate_tests(metafunc):
     if metafunc.module.__name__.endswith("test_contract") and "task" in metafunc.fixturenames:
         tasks = metafunc.config.getoption("task") or metafunc.module.TASKS
         metafunc.parametrize("task", tasks, ids=lambda task: getattr(task, "name", task))
+
+
+@pytest.fixture(scope="session")
+def server_url():
+    """One server with the default settings, for the tests of its clients."""
+    with live_server() as url:
+        yield url
 
 
 def _forbid_skip(report):

@@ -14,14 +14,13 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 import fashionsim
-from tests.live_server import live_process, live_server
+from tests.live_server import live_process
 from tests.server.clients import ask, eventually, ok, open_socket
 
 
-@pytest.fixture(scope="module")
-def url():
-    with live_server() as address:
-        yield address
+@pytest.fixture
+def url(server_url):
+    return server_url
 
 
 @pytest.mark.parametrize(

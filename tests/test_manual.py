@@ -13,7 +13,6 @@ import pytest
 import fashionsim
 from fashionsim.cli import main
 from tests.agent.mock_endpoint import MockEndpoint
-from tests.live_server import live_server
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
@@ -91,12 +90,6 @@ def exports():
 @pytest.fixture
 def my_shop(exports):
     assert main(next(words for words in commands(DOCS / "your-shop.md") if words[0] == "new")) == 0
-
-
-@pytest.fixture
-def server_url():
-    with live_server() as url:
-        yield url
 
 
 @pytest.fixture

@@ -130,7 +130,8 @@ def test_a_servers_own_task_has_no_baselines(variable, server, configured, cli, 
 
 
 def test_inference_plays_every_task(configured, monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "argv", ["inference.py", "--baselines", "none"])
+    # Short prompts are quick to build.
+    monkeypatch.setattr(sys, "argv", ["inference.py", "--baselines", "none", "--context", "2500"])
     runpy.run_path(str(ROOT / "inference.py"), run_name="__main__")
     finished = [lines_of(path) for path in tmp_path.glob("transcripts/*")]
     assert {lines[0]["task"] for lines in finished if lines[-1]["type"] == "result"} == set(BUNDLED)

@@ -4,13 +4,11 @@ import pytest
 import fashionsim
 from fashionsim.audit.policies import ScriptedAgent
 from tests.audit.stores import TASKS, play_out
-from tests.live_server import live_server
 
 
-@pytest.fixture(scope="module")
-def url():
-    with live_server() as address:
-        yield address
+@pytest.fixture
+def url(server_url):
+    return server_url
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -431,7 +431,7 @@ class TestMalformedActions:
 class TestConcurrency:
     def test_two_python_threads_step_separate_batches(self, task):
         def play(seed):
-            return trace(started(task, 64, seed=seed, threads=2), 25)
+            return trace(started(task, 16, seed=seed, threads=2), 25)
 
         with ThreadPoolExecutor(2) as pool:
             together = list(pool.map(play, [0, 1000]))

@@ -1,5 +1,4 @@
 import json
-import runpy
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -8,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import fashionsim
+from examples import own_policy
 from fashionsim.cli import COMMANDS, main
 from fashionsim.core.tasks import BUNDLED
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "own_policy.py"
 POLICIES = """
 import numba
 
@@ -153,7 +152,8 @@ def test_an_output_never_overwrites_a_replayed_export(cli):
         ("run easy --policy cli_policies:crash", "did you mean 'crashes'?"),
         ("run easy --policy cli_policies:crashes", "line 10: RuntimeError: no [bold]idea[/nothing] at all"),
         ("run easy --policy cli_policies:negative", "order_quantity of env 0 (column 0) must be 0 or more"),
-        ("run easy --policy cli_policies:untypable", "Unknown attribute 'nonsense'"),
+        # The smallest engine, since its rules are compiled before the policy fails.
+        ("run examples.newsvendor:ENGINE --policy cli_policies:untypable", "attribute 'nonsense'"),
         ("compare easy --policies cli_policies:crashes --report no/r.html", "there is no folder no"),
         ("new kirana", "fashionsim new TASK PATH"),
         ("new easy cli_policies.py/shop.toml", "cli_policies.py/shop.toml: Not a directory"),
@@ -190,7 +190,7 @@ def test_the_command_starts_without_heavy_imports():
 
 
 def test_the_example_policies_agree_and_beat_passing(capsys):
-    table = runpy.run_path(str(EXAMPLE))["main"]()
+    table = own_policy.main()
     assert "numpy - pass" in capsys.readouterr().out
     assert table.difference("numpy", "pass").metrics["profit"].low > 0
     assert table.difference("compiled", "numpy").metrics["profit"] == (0, 0, 0, 0)

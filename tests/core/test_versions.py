@@ -11,7 +11,6 @@ from fashionsim import InputError, Snapshot
 from fashionsim.agent import play, replay
 from fashionsim.core.engines import built_in
 from fashionsim.server.app import create_app
-from tests.live_server import live_server
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -98,8 +97,8 @@ def test_what_can_only_mean_a_bundled_task_works_beside_a_folder_of_its_name(tmp
             assert client.post("/reset", json={"task_name": name}).status_code == 200
 
 
-def test_the_server_takes_the_same_names():
-    with live_server() as url, fashionsim.RemoteEnv(url) as client:
+def test_the_server_takes_the_same_names(server_url):
+    with fashionsim.RemoteEnv(server_url) as client:
         for asked, name in [("fashion-v1", "fashion"), ("easy-v0~2", "easy~2")]:
             assert client.reset(seed=1, task_name=asked).observation == fashionsim.make(name).reset(seed=1)
             assert client.task.name == name
