@@ -245,7 +245,7 @@ class RemoteEnv(Generic[ObservationT]):
 
     def _result(self, data: dict[str, Any]) -> StepResult[ObservationT]:
         name = self.task.environment if self.task else ""
-        engine = engines.find(lambda engine: engine.name == name)
+        engine = engines.named(name)
         model: Any = (engine and engine.part("observation")) or _UnknownObservation
         fields = data["observation"] | {name: self._tables[name] for name in data.get("unchanged", ())}
         observation = model.model_validate(fields | {key: data[key] for key in ("reward", "done")})

@@ -87,7 +87,7 @@ class Commentator(Generic[EnvT, ActionT, ObservationT]):
 
 
 def commentator_for(env: Environment, opening: Observation) -> Commentator:
-    engine = engines.find(lambda engine: engine.name == env.task.environment)
+    engine = engines.named(env.task.environment)
     return ((engine and engine.part("commentator")) or Commentator)(env, opening)
 
 

@@ -202,7 +202,7 @@ def _held_out(source: Source) -> dict[str, object]:
 def _read_entry(source: Source) -> _Entry:
     if callable(source):
         task = _make(source, {}).task
-        engine = engines.find(lambda engine: engine.name == task.environment)
+        engine = engines.named(task.environment)
         return _Entry(task, task, {}, engine.board if engine else None)
     settings = _held_out(source)
     held_out = tasks.describe(source, **settings)

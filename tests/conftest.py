@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 
 from tests.live_server import live_server
 
+AGENT_VARIABLES = "API_BASE_URL OPENAI_BASE_URL OPENAI_API_KEY HF_TOKEN MODEL_NAME ENV_URL ENV_BASE_URL"
+
 settings.register_profile(
     "compiled",
     derandomize=True,
@@ -37,6 +39,14 @@ def server_url():
     """One server with the default settings, for the tests of its clients."""
     with live_server() as url:
         yield url
+
+
+@pytest.fixture
+def bare_environment(monkeypatch, tmp_path):
+    """The test neither meets the developer's own endpoint or key, nor writes into the checkout."""
+    for name in AGENT_VARIABLES.split():
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
 
 
 def _forbid_skip(report):

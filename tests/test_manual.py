@@ -19,7 +19,6 @@ README, DOCS = ROOT / "README.md", ROOT / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
 WORD_LIMIT = 25_000
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-VARIABLES = "API_BASE_URL OPENAI_BASE_URL OPENAI_API_KEY HF_TOKEN MODEL_NAME ENV_URL ENV_BASE_URL"
 SERVICES = {"http://localhost:8000": "server_url", "http://localhost:8080/v1": "model_url"}
 """The addresses in the examples, and the fixtures whose addresses replace them."""
 
@@ -61,16 +60,11 @@ def write_csv(name, rows):
         csv.writer(file).writerows(rows)
 
 
-@pytest.fixture(autouse=True)
-def empty_folder(tmp_path, monkeypatch):
-    """No example writes into the checkout, or meets the developer's own endpoint or key."""
-    for name in VARIABLES.split():
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("bare_environment")
 
 
 @pytest.fixture
-def exports():
+def exports(bare_environment):
     """The files that the guide's reader has exported: 20 weeks of sales, and then one more."""
     products = [("TEA", "Tea", 6, 3), ("MUG", "Mug", 12, 5), ("JAM", "Jam", 4, 2)]
 

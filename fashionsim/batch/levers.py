@@ -91,6 +91,6 @@ class Levers:
 
 def levers_of(sim: Batch) -> Levers:
     """The levers that its engine has registered, or else the general ones."""
-    engine = engines.find(lambda engine: engine.name == sim.tasks[0].environment)
+    engine = engines.named(sim.tasks[0].environment)
     kind: type[Levers] = (engine and engine.part("levers")) or Levers
     return kind(sim)

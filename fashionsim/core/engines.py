@@ -130,6 +130,10 @@ def find(wanted: Callable[[Engine], bool]) -> Engine | None:
     return next(filter(wanted, known()), None) or next(filter(wanted, installed()), None)
 
 
+def named(name: str) -> Engine | None:
+    return find(lambda engine: engine.name == name)
+
+
 def as_engine(given: object, name: str | None = None) -> Engine:
     """An `Engine` as it is, or one for a plain `Environment` class, whose one task is called `name`."""
     from fashionsim.core.environment import Environment  # pydantic is slow to import

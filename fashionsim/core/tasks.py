@@ -151,7 +151,7 @@ def _resolve_plain(task: Task) -> tuple[Engine, Any]:
     if isinstance(task, Engine | type):
         return _with_default(engines.as_engine(task))
     if isinstance(task, LoadedTask):
-        if engine := engines.find(lambda engine: engine.name == task.environment):
+        if engine := engines.named(task.environment):
             return engine, task
         raise InputError(f"no engine called {task.environment!r} is registered")
     if not isinstance(task, str | os.PathLike):

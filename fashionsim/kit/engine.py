@@ -205,7 +205,7 @@ class KitBatch(Batch):
         return {key: value for key, value in vars(self).items() if key not in ("spec", "rules", "policies")}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        engine = engines.find(lambda engine: engine.name == attributes["tasks"][0].environment)
+        engine = engines.named(attributes["tasks"][0].environment)
         assert engine is not None, "unpickling the state imports the module that registers it"
         self._bind(engine.part("family").spec)
         super().__setstate__(attributes)

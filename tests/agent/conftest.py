@@ -6,15 +6,10 @@ from fashionsim.agent import Agent, Endpoint
 from fashionsim.cli import main
 from tests.agent.mock_endpoint import MockEndpoint
 
-VARIABLES = "API_BASE_URL OPENAI_BASE_URL OPENAI_API_KEY HF_TOKEN MODEL_NAME ENV_URL ENV_BASE_URL"
-
 
 @pytest.fixture(autouse=True)
-def bare_environment(monkeypatch, tmp_path):
-    """No test meets the developer's own endpoint or key, or writes into the checkout."""
-    for name in VARIABLES.split():
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.chdir(tmp_path)
+def isolated(bare_environment):
+    """Applies `bare_environment` to every test of the agent."""
 
 
 @pytest.fixture
