@@ -20,6 +20,8 @@ _PEER_DAYS, _LONG_RUN_DAYS = 91, 730
 _HORIZON_WEEKS = (1, 2, 4, 8, 13)
 _SCORED_WEEKS, _SCORED_PRODUCTS = 52, 2_000
 _PRIOR_RECENT_SHARE, _PRIOR_DRIFT, _PRIOR_CASES = 0.3, 0.02, 20.0
+_SINGLY, _LEAST_SINGLES, _LONE_TIMES = 2.5, 6, 2.5
+"""A product sells singly if its average unit goes in a period of fewer units than the first of these."""
 _ROUGH_DRIFT = 0.1
 """Only weights the errors, so that the best sellers do not decide alone."""
 
@@ -65,6 +67,22 @@ def prior_baseline(
     )
     evidence = ratio(np.where(has_like, _LIKE_UNITS, _PEER_UNITS) * lumpiness, level)
     return Baseline(level, level, evidence, lumpiness * level)
+
+
+def trim_lone_purchases(sales: Table, factor: Table, weekdays: Floats) -> None:
+    """Where a product otherwise sells singly, cut its one large period down, in place.
+
+    A single such purchase would multiply both its level and its variance. Where they recur, they count.
+    """
+    period, product = at = sales.argmax(axis=0), np.arange(sales.shape[1])
+    largest = sales[at]
+    sales[at] = 0
+    others = sales.sum(axis=0)
+    usual = ratio(np.einsum("tp,tp->p", sales, sales), others)
+    # The weekday's factor is left out, since it may rest on that very purchase.
+    lift = np.maximum(factor[at] / weekdays[period % len(weekdays), product], 1)
+    sells_singly = (usual < _SINGLY) & (others >= _LEAST_SINGLES)
+    sales[at] = np.where(sells_singly, np.minimum(largest, _LONE_TIMES * usual * lift), largest)
 
 
 def fit_long_run(data: ShopData, evidence: Evidence, is_unplanned: Flags) -> LongRun:

@@ -234,14 +234,13 @@ def _judge_endings(data: ShopData, history: History, factors: Factors) -> tuple[
     is_finished = is_expected_to_end | (data.ends < data.periods) | (history.prices.clearance_from != NONE)
     verdicts = silence.judge(data, gaps, factors.season(0, data.periods) * is_open, is_finished)
     has_ended = verdicts.has_ended | (data.ends < data.periods)
-    out_of_stock = (np.arange(data.periods)[:, None] > gaps.last_sale) & verdicts.is_out_of_stock
     findings = Findings(
         last_sale=gaps.last_sale,
         last_promotion=last_true(history.is_unplanned),
         clearance_from=history.prices.clearance_from,
         has_ended=has_ended,
         is_out_of_season=verdicts.is_out_of_season,
-        out_of_stock=(out_of_stock | gaps.out_of_stock) & history.is_stocked & is_open,
+        out_of_stock=(verdicts.out_of_stock | gaps.out_of_stock) & history.is_stocked & is_open,
         promoted=history.is_promoted,
         closed=history.closed,
     )

@@ -19,6 +19,7 @@ from fashionsim.forecasting.baseline import (
     fit_baseline,
     fit_long_run,
     prior_baseline,
+    trim_lone_purchases,
 )
 from fashionsim.forecasting.data import NONE, Flags, Floats, Ints, ShopData, Table
 from fashionsim.forecasting.factors import Factors, Findings, fit_regular
@@ -133,9 +134,13 @@ def fit(data: ShopData) -> DemandModel:
     weight = plans.period_weights(weight)
     weight *= history.is_listed & ~history.is_unplanned & ~history.closed[:, None] & (factor > 0)
 
+    trim_lone_purchases(sales, factor, factors.weekdays)
     is_new = (gaps.last_sale < 0) & (gaps.first_period > 0)
     prior = prior_baseline(data, sales, factor * history.is_demand, is_new, like_level, dispersion[like])
-    evidence = Evidence(sales, ~history.is_stocked | findings.out_of_stock, factor, weight)
+    # A season may end a little sooner than it did before, which says nothing of how well the next will sell.
+    censored = np.arange(data.periods)[:, None] > gaps.last_sale
+    censored &= findings.is_out_of_season | findings.out_of_stock.any(axis=0, where=censored)
+    evidence = Evidence(sales, censored | ~history.is_stocked | findings.out_of_stock, factor, weight)
     baseline, horizons, week_horizons = fit_baseline(data, prior, evidence)
     for field, value in zip(baseline, Baseline(0.0, 0.0, _SURELY_ENDED, 0.0), strict=True):
         field[findings.has_ended] = value

@@ -6,7 +6,7 @@ A season has a slot for each week of the year, counted from the fit's origin.
 
 import numpy as np
 
-from fashionsim.forecasting.data import Floats, Ints, ShopData, Table
+from fashionsim.forecasting.data import Flags, Floats, Ints, ShopData, Table
 from fashionsim.forecasting.pooling import (
     block_sums,
     gaussian_kernel,
@@ -26,6 +26,8 @@ _WIDTHS = (3.5, 1.2, 0.01)
 """In weeks. A season's broad shape is fitted first, and then its detail down to a single week."""
 _SIGNIFICANCE, _SLOT_SIGNIFICANCE = 2.5, 10.0
 """The standard errors that a season must clear as a whole, and the squared ones that a lone peak must."""
+_OFF_SEASON_SLOTS, _OFF_SEASON_UNITS = 6, 10.0
+"""The shortest off season, and the sales that a second year must have missed in it."""
 _AFFINITY_DEVIATION = 0.4
 _LEAST_FACTOR = 0.002
 _MOST_GROWTH = np.log(3)
@@ -89,6 +91,7 @@ def fit_seasons(data: ShopData, sales: Table, exposure: Table) -> Floats | None:
         if group.max() + 1 > groups_above:
             if groups_above:
                 season = _inherit(sold, expected, season, group)
+            season = season * _off_season(sold, _levelled(sold, expected * season), group)[:, group]
             for width in _WIDTHS:
                 season = (
                     season * _agreed_ratio(sold, _levelled(sold, expected * season), group, width)[:, group]
@@ -134,6 +137,23 @@ def _inherit(sold: Floats, expected: Floats, season: Floats, group: Ints) -> Flo
     affinity = ratio(totals(group, ((actual - flat) * swing).sum(axis=0)), precision, 1.0)
     affinity = np.clip(1 + shrunk(affinity - 1, precision, _AFFINITY_DEVIATION), 0, 1.5)[group]
     return np.asarray(np.maximum(1 + affinity * swing, np.minimum(swing + 1, 0.1)))
+
+
+def _off_season(sold: Floats, expected: Floats, group: Ints) -> Floats:
+    """(slots, groups): nearly 0 in a long run of slots that sold nothing in two years, and 1 elsewhere.
+
+    It comes before any smoothing, which would spread the season's first and last weeks into the run.
+    """
+    is_blank, yearly = group_sums(sold.sum(axis=0), group) <= 0, group_sums(expected, group)
+    total, selling = yearly.sum(axis=0), np.cumsum(~is_blank, axis=0)
+    run = selling % np.maximum(selling[-1], 1) + SLOTS * np.arange(total.shape[1])  # the year wraps round
+
+    def over_run(values: Floats | Flags) -> Floats:
+        return totals(run.ravel(), (values * is_blank).ravel())[run]
+
+    missed_again = total - yearly.max(axis=0)
+    is_off = (over_run(missed_again > 0) >= _OFF_SEASON_SLOTS) & (over_run(missed_again) > _OFF_SEASON_UNITS)
+    return np.where(is_off & is_blank & (total > 0), 1 / (1 + over_run(total)), 1.0)
 
 
 def _agreed_ratio(sold: Floats, expected: Floats, group: Ints, width: float) -> Floats:

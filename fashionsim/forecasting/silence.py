@@ -16,6 +16,7 @@ SURPRISING = 5.0
 _CLOSED_SURPRISE = 9.0
 _ENDED_DAYS, _SHOULD_HAVE_SOLD_DAYS, _STOPPED_DAYS = 120, 21, 28
 _YEAR_DAYS = 364
+_RARELY, _LEAST_RECORD = 0.05, 6
 
 
 class Gaps(NamedTuple):
@@ -45,7 +46,8 @@ class Verdicts(NamedTuple):
 
     has_ended: Flags
     is_out_of_season: Flags
-    is_out_of_stock: Flags
+    out_of_stock: Flags
+    """(periods, products)."""
 
 
 def closed_periods(data: ShopData, sold: Flags) -> Flags:
@@ -57,7 +59,21 @@ def closed_periods(data: ShopData, sold: Flags) -> Flags:
     blank_share = (totals(weekday, selling == 0) + 0.5) / (np.bincount(weekday) + 1)
     surprise = np.where(usual > 0, np.maximum(usual, -np.log(blank_share[weekday])), 0)
     run = np.cumsum(selling > 0)
+    if len(np.unique(run[selling == 0])) <= 1 + _RARELY * run[-1]:
+        by_volume = _hazard_by_volume(data.sales.sum(axis=1, keepdims=True), run[-1:])
+        surprise = np.maximum(surprise, by_volume * (usual > 0))
     return np.asarray((selling == 0) & (totals(run, surprise * (selling == 0))[run] > _CLOSED_SURPRISE))
+
+
+def _hazard_by_volume(sales: Floats, selling: Ints) -> Floats:
+    """Of each column, were it negative binomial as in its `selling` periods with a sale.
+
+    A short record that has hardly a blank period cannot show how rare one is, but its units can.
+    """
+    units = sales.sum(axis=0)
+    mean = units / np.maximum(selling, 1)
+    excess = np.maximum(ratio(np.einsum("tp,tp->p", sales, sales), units) - mean - 1, 1e-6)
+    return np.asarray(mean * np.log1p(excess) / excess * (selling >= _LEAST_RECORD))
 
 
 def a_year_apart(data: ShopData, marks: Flags) -> Flags:
@@ -77,6 +93,7 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
     first = np.where(sales > 0, sold.argmax(axis=0), periods)
     span = np.maximum(chances[last + 1, everyone] - chances[first, everyone], sales)
     hazard = -np.log1p(-np.maximum(sales - 1, 0) / (span + 1.0))
+    hazard = np.maximum(hazard, _hazard_by_volume(data.sales, sales) * (span == sales))
     opened = np.where(is_open.any(axis=0), is_open.argmax(axis=0), np.maximum(data.launched, periods))
     came_late = hazard * chances[first, everyone] > SURPRISING
     was_listed = (data.launched > 0) | (opened > data.periods_in(_STOPPED_DAYS))
@@ -108,7 +125,8 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
     is_long = hazard[product] * (chances[stop, product] - chances[start, product]) > needed
     start, stop, product, needed = (column[is_long] for column in (start, stop, product, needed))
 
-    is_explained = _surprise_beside_other_sizes(data, sales, start, stop, product) > needed
+    missed = _missed_beside_other_sizes(data, sales, start, stop, product)
+    is_explained = missed * ratio(hazard, -np.expm1(-hazard))[product] > needed
     is_explained |= _was_counted_empty(data, start, stop, product) & (stop <= last[product])
     out_of_stock, unexplained = np.zeros((2, *sold.shape), np.bool_)
     for gap in np.flatnonzero(is_explained | (stop <= last[product])):
@@ -127,11 +145,9 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
     )
 
 
-def _surprise_beside_other_sizes(
-    data: ShopData, sales: Ints, start: Ints, stop: Ints, product: Ints
-) -> Floats:
+def _missed_beside_other_sizes(data: ShopData, sales: Ints, start: Ints, stop: Ints, product: Ints) -> Floats:
     """The periods with a sale that each gap should have had, going by what the other sizes sold in it."""
-    colourway, surprise = data.groups.colourway, np.zeros(len(product))
+    colourway, missed = data.groups.colourway, np.zeros(len(product))
     has_sizes = np.bincount(colourway)[colourway[product]] > 1
     members = np.flatnonzero(np.isin(colourway, colourway[product[has_sizes]]))
     if len(members):
@@ -140,8 +156,8 @@ def _surprise_beside_other_sizes(
         np.cumsum(group_sums(data.sales[:, members] > 0, group), axis=0, out=running[1:])
         column, own = np.searchsorted(groups, colourway[product[has_sizes]]), sales[product[has_sizes]]
         during = running[stop[has_sizes], column] - running[start[has_sizes], column]
-        surprise[has_sizes] = during * own / np.maximum(running[-1, column] - during - own, 1)
-    return surprise
+        missed[has_sizes] = during * own / np.maximum(running[-1, column] - during - own, 1)
+    return missed
 
 
 def _was_counted_empty(data: ShopData, start: Ints, stop: Ints, product: Ints) -> Flags:
@@ -159,12 +175,23 @@ def judge(data: ShopData, gaps: Gaps, season_exposure: Table, is_finished: Flags
     `is_finished` marks those that have passed their end, their category's age or a clearance.
     `season_exposure` is the season's factor in the periods when the shop was open.
     """
-    is_after = np.arange(data.periods, dtype=np.int32)[:, None] > gaps.last_in_any_size
-    should_have_sold = np.minimum(season_exposure, 1).sum(axis=0, where=is_after)
+    periods, year = np.arange(data.periods, dtype=np.int32)[:, None], data.periods_in(_YEAR_DAYS)
+    is_after = periods > gaps.last_in_any_size
+    # A fitted season has soft edges, so last year's own silence says better when nothing was to be sold.
+    is_off_season = np.zeros_like(is_after)
+    is_off_season[year:] = gaps.unexplained[:-year] & is_after[year:]
+    chances = np.minimum(season_exposure, 1) * (is_after & ~is_off_season)
+    should_have_sold, enough = chances.sum(axis=0), data.periods_in(_SHOULD_HAVE_SOLD_DAYS)
     is_open_case = gaps.is_silent & ~is_finished
     is_out_of_season = is_open_case & (gaps.hazard * should_have_sold <= SURPRISING)
     is_open_case &= ~is_out_of_season
     is_long_gone = data.periods - 1 - gaps.last_in_any_size >= data.periods_in(_ENDED_DAYS)
-    is_long_gone &= is_open_case & (should_have_sold >= data.periods_in(_SHOULD_HAVE_SOLD_DAYS))
+    is_long_gone &= is_open_case & (should_have_sold >= enough)
+    # One that sold out before its season was over has not ended until it misses the next.
+    missed_since = chances.sum(axis=0, where=periods > is_off_season.argmax(axis=0))
+    is_long_gone &= ~gaps.is_empty | (is_off_season.sum(axis=0) < should_have_sold) | (missed_since >= enough)
     has_ended = is_long_gone | (gaps.is_silent & is_finished)
-    return Verdicts(has_ended, is_out_of_season, is_open_case & ~is_long_gone & gaps.is_empty)
+    out_of_stock = (
+        (periods > gaps.last_sale) & ~is_off_season & (is_open_case & ~is_long_gone & gaps.is_empty)
+    )
+    return Verdicts(has_ended, is_out_of_season, out_of_stock)

@@ -156,6 +156,43 @@ def test_each_silence_gets_the_first_reason_that_fits(seed):
     assert daily[[0, 1, 2, 5, 6]] == approx([3] * 5, rel=0.3) and daily[3] < 2 and daily[4] < 1e-6
 
 
+def coat(seed, last_day):
+    """It sells for 120 days of each year, was last sold on `last_day`, and is counted at 0 today."""
+    means = steady(1040, 4, 4)
+    means[:, 0] *= (day_of_year(1040) >= 200) & (day_of_year(1040) < 320)
+    means[last_day + 1 :, 0] = 0
+    return shop(means[:900], seed, empty_counts=(np.array([900]), np.array([0])))
+
+
+@seeds
+@pytest.mark.parametrize("last_day", [685, 682, 650])
+def test_an_off_season_is_sharp_and_is_no_stock_out_or_end(seed, last_day):
+    data = coat(seed, last_day)
+    silence = judge_silence(data)
+    assert silence.ended_on[0] == NONE and silence.out_of_stock[:, 0].sum() <= 686 - last_day
+    assert demand(data, 0, 24)[0] < 2 and demand(data, 35, 95)[0] == approx(240, rel=0.2)
+
+
+@seeds
+def test_weekly_sales_show_a_short_closure_and_a_size_that_sold_out(seed):
+    means = steady(17, 70, 40)
+    means[-3:-1] = 0
+    assert fit(dataclasses.replace(shop(means, seed), period_days=7)).findings.closed.sum() == 2
+    means = steady(17, 70, 40)
+    means[-2:, 0] = 0
+    data = dataclasses.replace(shop(means, seed, style=["dress"] * 2), period_days=7)
+    assert demand(data, 0, 1) == approx([70, 40], rel=0.2)
+
+
+@seeds
+def test_one_large_purchase_is_not_taken_for_the_usual(seed):
+    data = shop(steady(200, 0.1), seed)
+    data.sales[-3] = 10
+    assert fit(data).predict(1, 7).quantile(0.99) < 8
+    data.sales[-50::10] = 10
+    assert fit(data).predict(1, 7).quantile(0.99) > 12
+
+
 def test_a_slow_seller_is_not_taken_for_ended():
     silence = judge_silence(shop(steady(700, *[0.02] * 200)))
     assert (silence.ended_on != NONE).mean() < 0.04 and not silence.out_of_stock.any()
