@@ -309,6 +309,11 @@ DIALECTS = (
         {"discount": "", "order_discount": "discount amount"},
         "month",
     ),
+    Dialect(
+        "Etsy order items",
+        "verkaufsdatum, artikelname, käufer, artikelsumme",
+        {"discount": "", "order_discount": "rabattbetrag"},
+    ),
     Dialect(AMAZON, "amazon order id", _AMAZON),
     Dialect(AMAZON, "purchase date, quantity purchased, order item id", _AMAZON),
     Dialect("WooCommerce orders", "order number, order status, item cost", _WOOCOMMERCE),

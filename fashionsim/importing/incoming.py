@@ -7,9 +7,11 @@ new.
 - An order that an earlier export listed has come once the total no longer has room for it.
 - A purchase order that no export has listed stays open, whatever the counts say.
 - Another row of `stock.csv` stays until it is due and the counts show a delivery.
+- A transfer that the export has as incoming becomes a row of `stock.csv`.
 
 Where the total could mean that one order came as another was listed, or that neither did, the counts decide:
-what came is the new count, less the old one and recorded deliveries, plus the sales in between.
+what came is the new count, less the old one and recorded deliveries, plus the sales and what was sent to
+other locations in between.
 """
 
 import datetime
@@ -23,6 +25,7 @@ from fashionsim.importing.catalog import Entry
 from fashionsim.importing.counts import Count, CountSheet, exported_incoming, spread_evenly
 from fashionsim.importing.manifest import Manifest
 from fashionsim.importing.request import Findings, some_products
+from fashionsim.importing.transfers import is_transfer, sent_beyond_count
 
 SoldBetween = Callable[[int, int], Mapping[str, float]]
 """Each product's sales from one day up to the morning of another."""
@@ -52,12 +55,10 @@ class Incoming:
     def __init__(
         self, sheet: CountSheet, book: OrderBook, manifest: Manifest, sold_between: SoldBetween
     ) -> None:
-        self._sheet, self._purchases, self._manifest, self._sold_between = (
-            sheet,
-            book.by_product(),
-            manifest,
-            sold_between,
-        )
+        self._sheet, self._manifest, self._sold_between = sheet, manifest, sold_between
+        self._lines, self._sent = book.by_product(), defaultdict[str, list[OrderLine]](list)
+        for line in filter(is_transfer, book.lines):
+            self._sent[line.supplier].append(line)
         self._noted = defaultdict[str, dict[str, None]](dict)
 
     def report(self, findings: Findings) -> None:
@@ -80,13 +81,19 @@ class Incoming:
         )
         key = Count(listed_on, product, "", None, listed_on).key
         listed = self._manifest.listed.get(product, self._manifest.counts.get(key, 0.0))
-        purchases = sorted(self._purchases.get(product, ()), key=lambda line: (line.placed, line.due))
+        lines = sorted(self._lines.get(product, ()), key=lambda line: (line.placed, line.due))
+        purchases = [line for line in lines if not is_transfer(line)]
+        moves = [line for line in lines if is_transfer(line) and line.placed <= day]
         orders = _open_orders([(due.toordinal(), units) for due, units, _ in due_rows], listed, purchases)
-        came = self._delivered(count, counted_on, purchases) if orders else None
+        came = self._delivered(count, counted_on, purchases + moves) if orders or moves else None
+        moved = sum(line.beyond_count(counted_on.toordinal()) for line in moves)
+        if moved and exported and _is_on_its_way(moved, orders, exported, came):
+            orders.append(_Open(day, moved, True))
+            came = None if came is None else came + moved
+            for line in moves:
+                line.counted = line.received
         if count.units is not None:
-            for line in purchases:
-                if line.open or line.beyond_count(day):
-                    line.counted, line.counted_on = line.received, day
+            self._mark_counted(product, day, purchases, moves)
         if exported is not None:
             came = self._match(
                 count,
@@ -115,9 +122,21 @@ class Incoming:
             count._replace(units=units, due=due) for due, units in sorted(by_due.items())
         ]
 
-    def _delivered(
-        self, count: Count, counted_on: datetime.date, purchases: Sequence[OrderLine]
-    ) -> float | None:
+    def _mark_counted(
+        self, product: str, day: int, purchases: Sequence[OrderLine], moves: Sequence[OrderLine]
+    ) -> None:
+        """A new count includes all that has been received or sent."""
+        for line in purchases:
+            if line.open or line.beyond_count(day):
+                line.counted, line.counted_on = line.received, day
+        for line in moves:
+            if line.beyond_count(day):
+                line.counted = line.received
+        for line in self._sent[product]:
+            if line.placed <= day and sent_beyond_count(line, day):
+                line.listed = line.received
+
+    def _delivered(self, count: Count, counted_on: datetime.date, lines: Sequence[OrderLine]) -> float | None:
         """The units that came since the last count and were not recorded, or None without two counts."""
         before = [
             row.units or 0
@@ -126,9 +145,10 @@ class Incoming:
         ]
         if count.units is None or not before:
             return None
-        first = counted_on.toordinal()
-        sold = self._sold_between(first, count.date.toordinal()).get(count.product, 0.0)
-        return count.units - sum(before) - sum(line.beyond_count(first) for line in purchases) + sold
+        first, day = counted_on.toordinal(), count.date.toordinal()
+        sold = self._sold_between(first, day).get(count.product, 0.0)
+        sent = sum(sent_beyond_count(line, first) for line in self._sent[count.product] if line.placed <= day)
+        return count.units - sum(before) - sum(line.beyond_count(first) for line in lines) + sold + sent
 
     def _match(
         self,
@@ -211,6 +231,19 @@ def _open_orders(
             _Open(line.due, round(line.open - line.listed, 9), False, line),
         ]
     return [order for order in orders if order.units > 0]
+
+
+def _is_on_its_way(
+    moved: float, orders: Sequence[_Open], exported: Sequence[tuple[int, float]], came: float | None
+) -> bool:
+    """Whether the export's incoming stock has grown by the transfers, which no new count shows."""
+    if came is not None and came > -moved / 2:
+        return False
+    new = sum(units for _, units in exported) - sum(order.units for order in orders if order.is_listed)
+    unlisted = [*accumulate((order.units for order in orders if not order.is_listed), initial=0.0)]
+    rest = round(new - moved, 9)
+    # Where a purchase order is as large, only a count tells the two apart.
+    return (rest in unlisted or rest > unlisted[-1]) and (came is not None or round(new, 9) not in unlisted)
 
 
 def _take_dates(orders: list[_Open], exported: Sequence[tuple[int, float]]) -> None:

@@ -89,7 +89,9 @@ class _LineWriter:
             return "held", [f"held: {decision.remarks[at]}", *self._need(at), *asides]
         if decision.cut[at]:
             minimum = decision.dropped.get(at)
-            cause = f"dropped: {minimum} is beyond the budget" if minimum else "cut for the budget"
+            cause = (
+                f"dropped: {minimum} is beyond the budget that is left" if minimum else "cut for the budget"
+            )
             return "cut", [cause, *self._need(at), *asides]
         status, clauses = self._why_not(at)
         if status == "finished":

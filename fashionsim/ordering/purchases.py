@@ -14,12 +14,13 @@ from fashionsim.history.loader import load_scenario, scenario_folder
 from fashionsim.history.orders import OrderBook, OrderLine
 from fashionsim.history.scenario import Scenario
 from fashionsim.history.tables import NO_DAY, count_cell, label_cell
+from fashionsim.importing.transfers import TRANSFER_PREFIX, is_transfer
 from fashionsim.io.files import is_bundled
 from fashionsim.io.tables import Column, TableRow, fold, read_table
 from fashionsim.io.transactions import changing
 from fashionsim.ordering.advise import DEFAULT_POLICY, advise
 from fashionsim.ordering.orders import Advice, units_text
-from fashionsim.ordering.stock import TRANSFER_PREFIX, is_transfer, newest_counts
+from fashionsim.ordering.stock import newest_counts
 from fashionsim.policies.lookup import PolicyLike
 
 _UNITS = ("quantity", "qty", "units")
@@ -89,7 +90,10 @@ def _transfer_lines(advice: Advice, count_days: Mapping[str, int]) -> list[Order
     today, lines = advice.date.toordinal(), []
     for source, destination, units in advice.transfers:
         lines.append(OrderLine(advice.transfer_number, source, today, destination, units, today))
-        lines[-1].receive(units, max(count_days[source], count_days[destination]), is_counted=False)
+        # A count of an earlier day lacks them, even if it is entered later.
+        lines[-1].receive(
+            units, max(count_days[source], count_days[destination], today - 1), is_counted=False
+        )
     return lines
 
 

@@ -1,6 +1,6 @@
 """Brings stock counts of any date forward to what is on the shelf and on order this morning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from fashionsim.core.wording import counted, listed
 from fashionsim.history.orders import OrderLine
 from fashionsim.history.scenario import Counts, Floats, Ints, Scenario
+from fashionsim.importing.transfers import is_transfer, sent_beyond_count
 from fashionsim.kernels.history.rules import EPSILON
 
-TRANSFER_PREFIX = "MOVE-"
-"""A line of `orders.csv` with such a number is a transfer, and its supplier is the product that sends it."""
 _NEVER = np.iinfo(np.int64).min
 
 
@@ -34,10 +33,6 @@ def newest_counts(scenario: Scenario) -> Ints:
     return _newest(scenario, ~scenario.counts.on_order)
 
 
-def is_transfer(line: OrderLine) -> bool:
-    return line.order.upper().startswith(TRANSFER_PREFIX)
-
-
 def this_morning(scenario: Scenario, today: int, book: Sequence[OrderLine] = ()) -> Morning:
     """`today` is in days since the first date. A product's rows of one date are all that it had that day.
 
@@ -55,7 +50,9 @@ def this_morning(scenario: Scenario, today: int, book: Sequence[OrderLine] = ())
     purchased, numbers = _open_lines(scenario, book)
     received = _beyond_counts(scenario, counted_on, ((line.product, line) for line in purchases))
     moved = _beyond_counts(scenario, counted_on, ((line.product, line) for line in transfers))
-    moved -= _beyond_counts(scenario, counted_on, ((line.supplier, line) for line in transfers))
+    moved -= _beyond_counts(
+        scenario, counted_on, ((line.supplier, line) for line in transfers), sent_beyond_count
+    )
     since_count = rows.on_order & is_counted[rows.product] & (rows.day >= counted_on[rows.product])
     listed_on = _newest(scenario, since_count)[rows.product]
     ordered = since_count & _not_listed_again(rows, since_count, listed_on)
@@ -103,12 +100,17 @@ def _places(scenario: Scenario) -> dict[str, int]:
     return {product: at for at, product in enumerate(scenario.products.ids)}
 
 
-def _beyond_counts(scenario: Scenario, counted_on: Ints, lines: Iterable[tuple[str, OrderLine]]) -> Floats:
-    """By product, the received units of its lines that its newest count is too early to show."""
+def _beyond_counts(
+    scenario: Scenario,
+    counted_on: Ints,
+    lines: Iterable[tuple[str, OrderLine]],
+    beyond: Callable[[OrderLine, int], float] = OrderLine.beyond_count,
+) -> Floats:
+    """By product, the units of its lines that its newest count is too early to show."""
     places, first, units = _places(scenario), scenario.first_date.toordinal(), np.zeros(len(counted_on))
     for product, line in lines:
         if product in places and (day := int(counted_on[places[product]])) > _NEVER:
-            units[places[product]] += line.beyond_count(first + day)
+            units[places[product]] += beyond(line, first + day)
     return units
 
 

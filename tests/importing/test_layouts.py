@@ -527,6 +527,38 @@ EXPORTS = {
         "2,Batal,2025-03-15,Tee,50.000,46.000,5,230.000\n",
         {"Tee": (2, 92_000)},
     ),
+    "Lazada, with a row for each unit and the seller's discount below 0": (
+        "orderItemId,orderType,sellerSku,lazadaSku,createTime,updateTime,orderNumber,paidPrice,unitPrice,"
+        "sellerDiscountTotal,shippingFee,itemName,variation,status\n"
+        "1,Normal,T-M,70_1,14 Mar 2025 10:00,18 Mar 2025 09:00,51,20,20,-3,3,Tee,M,confirmed\n"
+        "2,Normal,T-M,70_1,14 Mar 2025 10:00,18 Mar 2025 09:00,51,20,20,-3,3,Tee,M,delivered\n"
+        "3,Normal,T-M,70_1,15 Mar 2025 11:00,19 Mar 2025 09:00,52,23,20,,3,Tee,M,Package Returned\n"
+        "4,Normal,T-M,70_1,15 Mar 2025 12:00,19 Mar 2025 09:00,53,23,20,,3,Tee,M,canceled\n"
+        "5,Normal,T-M,70_1,16 Mar 2025 10:00,19 Mar 2025 09:00,54,23,20,,3,Tee,M,shipped\n",
+        {"T-M": (3, 54)},
+    ),
+    "Etsy in German, with an order's discount on its first line": (
+        "Verkaufsdatum,Artikelname,Käufer,Anzahl,Preis,Rabattbetrag,Versandrabatt,Versandkosten,Umsatzsteuer,"
+        "Artikelsumme,Währung,Transaktionsnummer,Artikelnummer,Bestellnummer,Varianten,SKU\n"
+        "03/14/25,Tasse,b,2,20.00,5.00,0,3,0,40,EUR,1,901,51,,TA\n"
+        "03/14/25,Schale,b,1,10.00,0,0,0,0,10,EUR,2,902,51,,SC\n"
+        "03/15/25,Tasse,c,1,20.00,0,0,3,0,20,EUR,3,901,52,,TA\n",
+        {"TA": (3, 56), "SC": (1, 9)},
+    ),
+    "Amazon's transaction report, with a refund, a reimbursement, a liquidation, fees and a payout": (
+        '"All amounts in USD, unless specified"\n'
+        "date/time,settlement id,type,order id,sku,description,quantity,marketplace,product sales,"
+        "product sales tax,shipping credits,promotional rebates,selling fees,other,total,Transaction Status\n"
+        '"Mar 14, 2025 1:00:00 AM PDT",9,Order,11,M,Mug,2,amazon.com,20,1.6,2.5,-2,-3,0,19.1,Released\n'
+        '"Mar 14, 2025 2:00:00 AM PDT",9,Order,12,C,Cap,1,amazon.com,5,0,0,0,-1,0,4,Released\n'
+        '"Mar 15, 2025 2:00:00 AM PDT",9,Order,13,C,Cap,3,amazon.com,15,0,0,0,-3,0,12,Deferred\n'
+        '"Mar 16, 2025 1:00:00 AM PDT",9,Refund,12,C,Cap,1,amazon.com,-5,0,0,0,1,0,-4,Released\n'
+        '"Mar 16, 2025 2:00:00 AM PDT",9,Adjustment,,C,Reimbursement,1,,0,0,0,0,0,4,4,Released\n'
+        '"Mar 16, 2025 3:00:00 AM PDT",9,Liquidations,77,C,Cap,1,,0.4,0,0,0,0,0,0.4,Released\n'
+        '"Mar 16, 2025 4:00:00 AM PDT",9,FBA Inventory Fee,,,Storage,,,0,0,0,0,0,-4,-4,Released\n'
+        '"Mar 17, 2025 1:00:00 AM PDT",9,Transfer,,,To account,,,0,0,0,0,0,-31.5,-31.5,Released\n',
+        {"M": (2, 18), "C": (3, 15)},
+    ),
     "a minus after its figure, and a dash for no cents": (
         "Date;Item;Qty;Price\n2025-03-14;Mug;2;46,-\n2025-03-15;Mug;1;46,-\n2025-03-16;Mug;1-;46,-\n",
         {"Mug": (2, 92)},

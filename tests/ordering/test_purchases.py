@@ -178,6 +178,61 @@ class TestTransfers:
         run("update", chain, "--products", counts, "--counted", day(LONG_DAYS + 7))
         assert self.stock() == [46, 27]
 
+    def export(self, run, week, counts, heading="sku,stock"):
+        """A week's sales, and the counts of the morning after."""
+        days = range(LONG_DAYS + 7 * week - 7, LONG_DAYS + 7 * week)
+        sales = "".join(f"{day(t)},town,4,40\n{day(t)},mall,1,40\n" for t in days)
+        sales, counts = write("s.csv", f"date,sku,quantity,price\n{sales}"), f"{heading}\n{counts}\n"
+        run(
+            "update",
+            "shop",
+            "--sales",
+            sales,
+            "--products",
+            write("c.csv", counts),
+            "--counted",
+            day(days.stop),
+        )
+
+    def move(self, run, counts="town,3\nmall,70", heading="sku,stock"):
+        """The mall sends 44, and 50 more are ordered for the town."""
+        self.export(run, 1, counts, heading)
+        run("advise", "shop", "--policy", "cover:14", "--place", write("order.csv", "sku,qty\ntown,50\n"))
+        assert self.stock() == [47, 26]
+
+    @pytest.mark.parametrize(("counts", "stock"), [("town,46", [46, 26]), ("mall,27", [47, 27])])
+    def test_a_recount_of_one_location_leaves_the_other_as_it_was(self, chain, run, counts, stock):
+        self.move(run)
+        self.export(run, 1, counts)
+        assert self.stock() == stock
+
+    def test_a_count_of_an_earlier_day_does_not_include_them(self, chain, run):
+        self.export(run, 1, "town,3\nmall,70")
+        write("shop/stock.csv", f"date,product,units\n{day(LONG_DAYS)},town,31\n{day(LONG_DAYS)},mall,77\n")
+        run("advise", chain, "--policy", "cover:14", "--place")
+        counts = write("b.csv", "sku,stock\ntown,11\nmall,72\n")
+        run("update", chain, "--products", counts, "--counted", day(LONG_DAYS + 5))
+        assert self.stock() == [47, 26]
+
+    @pytest.mark.parametrize("came", [0, 10])
+    def test_the_counts_still_show_whether_the_senders_own_delivery_came(self, chain, run, came):
+        self.move(run)
+        with Path("shop/stock.csv").open("a") as file:
+            file.write(f"{day(LONG_DAYS + 7)},mall,10,{day(LONG_DAYS + 9)}\n")
+        self.export(run, 2, f"town,19\nmall,{19 + came}")
+        assert (held("shop", "town"), held("shop", "mall")) == ((19, 50), (19 + came, 10 - came))
+
+    @pytest.mark.parametrize("listed", [0, 50])
+    @pytest.mark.parametrize("days", [7, 8])
+    def test_one_that_an_export_lists_as_incoming_is_no_purchase(self, chain, run, days, listed):
+        heading = "sku,stock,incoming"
+        self.move(run, "town,3,0\nmall,70,0", heading)
+        counts = write("b.csv", f"{heading}\ntown,3,{44 + listed}\nmall,26,0\n")
+        run("update", chain, "--products", counts, "--counted", day(LONG_DAYS + days))
+        assert (held("shop", "town"), held("shop", "mall")) == ((3, 94), (26, 0))
+        self.export(run, 2, f"town,19,{listed}\nmall,19,0", heading)
+        assert (held("shop", "town"), held("shop", "mall")) == ((19, 50), (19, 0))
+
 
 def test_mistakes_are_named_and_change_nothing(shop, run):
     write(
