@@ -106,7 +106,7 @@ def headline(advice: Advice) -> str:
     if advice.transfers:
         text += f" Move {_units(move.units for move in advice.transfers)} between locations."
     if advice.budget is not None and (cut := sum(line.cut * line.unit_cost for line in advice.lines)):
-        text += f" To fit the budget of {advice.budget:,.2f}, {cut:,.2f} was left out."
+        text += f" Another {cut:,.2f} was left out, to fit the budget of {advice.budget:,.2f}."
     if missing:
         text += f" {counted(missing, 'product')} had no count in {advice.count_sheet}, and cannot be ordered."
     return text
@@ -300,7 +300,8 @@ def _topics(advice: Advice, title: Callable[[Line], str]) -> list[_Topic]:
             [_full_name(line_of[to]), line_of[source].location, line_of[to].location, units_text(units)]
             for source, to, units in moves
         ]
-        note = "The order counts on these. --place records them as made today."
+        recorded = f"orders.csv has them as {number}," if (number := advice.transfer_number) else ""
+        note = f"The order counts on these. {recorded or '--place records them as'} made today."
         summary = _units(move.units for move in moves)
         topics.append(
             _Topic("moves", "Move first", summary, note, (("product", "from", "to", "units"), rows))

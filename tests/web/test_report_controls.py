@@ -75,6 +75,15 @@ def test_one_suppliers_order_is_copied_printed_and_saved_by_itself(phone, tmp_pa
     assert not any(secret in printed for secret in ("Tanner", "bag", "stock", "expected", "9.87"))
 
 
+def test_a_transfer_says_which_way_it_goes_on_a_phone(phone, tmp_path):
+    products = {"town": (4, 3, "40,14,Tee,Town"), "mall": (1, 70, "40,14,Tee,Mall")}
+    folder = shop(tmp_path / "shop", "price,cost,name,location", products)
+    write_order_page(fashionsim.advise(folder, "cover:14"), tmp_path / "order.html")
+    phone.goto((tmp_path / "order.html").as_uri())
+    expect(phone.locator("#moves").get_by_role("cell", name="from Mall")).to_be_visible()
+    expect(phone.locator("#moves").get_by_role("cell", name="to Town")).to_be_visible()
+
+
 def test_a_backtests_report_fits_a_phone_and_plots_the_product_that_is_picked(phone, tmp_path):
     fashionsim.compare("apparel", ["cover:60", "cover:90", "heuristic"], trace=True).to_html(
         tmp_path / "report.html"
