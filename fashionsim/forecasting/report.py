@@ -1,7 +1,7 @@
 """A forecast as text, as a CSV file and as an HTML page of plots."""
 
 import datetime
-from collections import Counter
+import re
 
 import numpy as np
 import plotly.graph_objects as go
@@ -39,13 +39,17 @@ def accuracy_text(scores: Accuracy, by: str) -> str:
     )
 
 
+def _small_print(forecast: Forecast) -> list[str]:
+    return [accuracy_text(forecast.accuracy, forecast.by), *(f"Note: {note}" for note in forecast.shop.notes)]
+
+
 def forecast_text(forecast: Forecast) -> str:
     parts = [headline(forecast), text_table(*_table(forecast, _ROWS_IN_TEXT), "<>>>")]
     if len(forecast.labels) > _ROWS_IN_TEXT:
         parts.append(
             f"These sell most of {len(forecast.labels):,}. --csv or --json gives each, week by week."
         )
-    return "\n\n".join([*parts, accuracy_text(forecast.accuracy, forecast.by)])
+    return "\n\n".join([*parts, *_small_print(forecast)])
 
 
 def write_forecast_csv(forecast: Forecast, path: FilePath) -> None:
@@ -64,7 +68,7 @@ def write_forecast_page(forecast: Forecast, path: FilePath) -> None:
         "forecast.html",
         shop=forecast.shop.name,
         headline=headline(forecast),
-        small_print=[accuracy_text(forecast.accuracy, forecast.by)],
+        small_print=_small_print(forecast),
         charts=charts,
         heading=f"By {forecast.by}",
         note=f"The {_ROWS_IN_PAGE} that sell most, of {len(forecast.labels):,}." * left_out,
@@ -91,10 +95,12 @@ def _table(forecast: Forecast, most: int) -> tuple[list[str], list[list[str]]]:
     low, high = prediction.quantile(LOW)[0], prediction.quantile(HIGH)[0]
     for at in _largest(forecast, most):
         members = np.flatnonzero(forecast.group == at)
-        [(said, count)] = Counter(conclusion(forecast.model, int(each)) for each in members).most_common(1)
+        said = {conclusion(forecast.model, int(each)) for each in members}
+        # Sizes that differ only in a date share the note with the latest.
+        note = max(said) if len({re.sub(r"\d", "", each) for each in said}) == 1 else ""
         figures = f"{prediction.mean[0, at]:,.1f}", f"{low[at]:,.0f} to {high[at]:,.0f}"
         total = f"{prediction.mean[:, at].sum():,.0f}"
-        rows.append([_title(forecast, at), *figures, total, said if count == len(members) else ""])
+        rows.append([_title(forecast, at), *figures, total, note])
     return [forecast.by, "first week", "80% range", counted(len(forecast.dates), "week"), "note"], rows
 
 
@@ -137,6 +143,9 @@ def _plot(forecast: Forecast, members: Flags, promoted_ahead: Flags, element_id:
     figure.add_trace(line("Forecast", ~is_past, units[~is_past], line={"color": plots.COLOURS[0]}))
 
     out = findings.out_of_stock[:, members] | (False if data.in_stock is None else ~data.in_stock[:, members])
+    periods = np.arange(_last_period(forecast))[:, None]
+    factors = forecast.model.factors
+    is_on_sale = (periods >= factors.first_period[members]) & (periods <= factors.last_period[members])
     marks = {
         ("Promotion", "triangle-up", plots.COLOURS[1]): (
             findings.promoted[:, members],
@@ -145,7 +154,7 @@ def _plot(forecast: Forecast, members: Flags, promoted_ahead: Flags, element_id:
         ("Out of stock", "x", plots.BAD): (out, np.zeros_like(promoted_ahead[:, members])),
     }
     for (name, symbol, colour), tables in marks.items():
-        counts = block_sums(np.vstack(tables), data.periods + week * np.r_[weeks, ahead])
+        counts = block_sums(np.vstack(tables) & is_on_sale, data.periods + week * np.r_[weeks, ahead])
         if (marked := (counts > 0).mean(axis=1) >= _MARKED_SHARE).any():
             marker = {"symbol": symbol, "color": colour, "size": 9}
             figure.add_trace(line(name, marked, units[marked], mode="markers", marker=marker))

@@ -51,6 +51,12 @@ def test_names_stay_text_in_the_files(folder, tmp_path, capsys):
     assert "&lt;i&gt;Hat" in page.read_text("utf-8") and "<i>Hat" not in page.read_text("utf-8")
 
 
+def test_a_column_that_was_not_read_is_named(folder, capsys):
+    (folder / "plans.csv").write_text(f"start,end,discont,name\n{on(140)},{on(146)},30%,Sale\n")
+    assert main(["forecast", str(folder)]) == 0
+    assert "discont" in capsys.readouterr().out
+
+
 def test_a_short_history_has_no_accuracy(tmp_path):
     result = fashionsim.forecast(shop(tmp_path, "date,product,units\n" + daily([2] * 10)))
     assert result.accuracy.wape is None and next(result.weeks()).mean == approx(14, abs=0.5)
