@@ -138,9 +138,10 @@ def fit(data: ShopData) -> DemandModel:
     is_new = (gaps.last_sale < 0) & (gaps.first_period > 0)
     prior = prior_baseline(data, sales, factor * history.is_demand, is_new, like_level, dispersion[like])
     # A season may end a little sooner than it did before, which says nothing of how well the next will sell.
-    censored = np.arange(data.periods)[:, None] > gaps.last_sale
-    censored &= findings.is_out_of_season | findings.out_of_stock.any(axis=0, where=censored)
-    evidence = Evidence(sales, censored | ~history.is_stocked | findings.out_of_stock, factor, weight)
+    # The last sale is left out too, since a record that is cut off just after a sale runs high.
+    is_after = np.arange(data.periods)[:, None] >= gaps.last_sale
+    weight *= ~(is_after & (findings.is_out_of_season | findings.out_of_stock.any(axis=0, where=is_after)))
+    evidence = Evidence(sales, ~history.is_stocked | findings.out_of_stock, factor, weight)
     baseline, horizons, week_horizons = fit_baseline(data, prior, evidence)
     for field, value in zip(baseline, Baseline(0.0, 0.0, _SURELY_ENDED, 0.0), strict=True):
         field[findings.has_ended] = value

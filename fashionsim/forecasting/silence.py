@@ -126,11 +126,21 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
     start, stop, product, needed = (column[is_long] for column in (start, stop, product, needed))
 
     missed = _missed_beside_other_sizes(data, sales, start, stop, product)
-    is_explained = missed * ratio(hazard, -np.expm1(-hazard))[product] > needed
-    is_explained |= _was_counted_empty(data, start, stop, product) & (stop <= last[product])
+    is_alone = missed * ratio(hazard, -np.expm1(-hazard))[product] > needed
+    is_explained = is_alone | _was_counted_empty(data, start, stop, product) & (stop <= last[product])
     out_of_stock, unexplained = np.zeros((2, *sold.shape), np.bool_)
+    shared = np.zeros((periods, colourway.max(initial=0) + 1), np.bool_)
     for gap in np.flatnonzero(is_explained | (stop <= last[product])):
         (out_of_stock if is_explained[gap] else unexplained)[start[gap] : stop[gap], product[gap]] = True
+        shared[start[gap] : stop[gap], colourway[product[gap]]] |= ~is_alone[gap]
+    for each in np.flatnonzero(is_silent):
+        shared[last_in_any_size[each] + 1 :, colourway[each]] = True
+    # A stock-out may run into the off season, in which every size is silent on the same dates each year.
+    out = np.flatnonzero(out_of_stock.any(axis=0))
+    shared = shared[:, colourway[out]]
+    is_off_season = out_of_stock[:, out] & shared & a_year_apart(data, shared)
+    out_of_stock[:, out] ^= is_off_season
+    unexplained[:, out] |= is_off_season
     is_empty = _was_counted_empty(data, last + 1, np.full(data.products, periods + 1), everyone)
     return Gaps(
         first_period,

@@ -174,6 +174,15 @@ def test_an_off_season_is_sharp_and_is_no_stock_out_or_end(seed, last_day):
 
 
 @seeds
+def test_a_size_that_sold_out_is_not_out_of_stock_all_through_the_off_season(seed):
+    means = steady(900, 3, 3, 4)
+    means[:, :2] *= ((day_of_year(900) >= 200) & (day_of_year(900) < 320))[:, None]
+    means[290:320, 0] = 0
+    silence = judge_silence(shop(means, seed, style=["coat", "coat", ""]))
+    assert silence.out_of_stock.sum(axis=0) == approx([30, 0, 0], abs=35) and silence.out_of_stock[300, 0]
+
+
+@seeds
 def test_weekly_sales_show_a_short_closure_and_a_size_that_sold_out(seed):
     means = steady(17, 70, 40)
     means[-3:-1] = 0
