@@ -149,7 +149,7 @@ def _off_season(sold: Floats, expected: Floats, group: Ints) -> Floats:
     run = selling % np.maximum(selling[-1], 1) + SLOTS * np.arange(total.shape[1])  # the year wraps round
 
     def over_run(values: Floats | Flags) -> Floats:
-        return totals(run.ravel(), (values * is_blank).ravel())[run]
+        return np.asarray(totals(run.ravel(), (values * is_blank).ravel())[run])
 
     missed_again = total - yearly.max(axis=0)
     is_off = (over_run(missed_again > 0) >= _OFF_SEASON_SLOTS) & (over_run(missed_again) > _OFF_SEASON_UNITS)

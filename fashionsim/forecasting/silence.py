@@ -16,7 +16,7 @@ SURPRISING = 5.0
 _CLOSED_SURPRISE = 9.0
 _ENDED_DAYS, _SHOULD_HAVE_SOLD_DAYS, _STOPPED_DAYS = 120, 21, 28
 _YEAR_DAYS = 364
-_RARELY, _LEAST_RECORD = 0.05, 6
+_RARELY, _MOSTLY, _LEAST_RECORD = 0.05, 0.75, 6
 
 
 class Gaps(NamedTuple):
@@ -93,7 +93,8 @@ def find_gaps(data: ShopData, sold: Flags, last_sale: Ints, is_open: Flags) -> G
     first = np.where(sales > 0, sold.argmax(axis=0), periods)
     span = np.maximum(chances[last + 1, everyone] - chances[first, everyone], sales)
     hazard = -np.log1p(-np.maximum(sales - 1, 0) / (span + 1.0))
-    hazard = np.maximum(hazard, _hazard_by_volume(data.sales, sales) * (span == sales))
+    has_one_gap = ((sold[1:] > sold[:-1]).sum(axis=0) + sold[0] <= 2) & (sales >= _MOSTLY * span)
+    hazard = np.maximum(hazard, _hazard_by_volume(data.sales, sales) * (has_one_gap | (span == sales)))
     opened = np.where(is_open.any(axis=0), is_open.argmax(axis=0), np.maximum(data.launched, periods))
     came_late = hazard * chances[first, everyone] > SURPRISING
     was_listed = (data.launched > 0) | (opened > data.periods_in(_STOPPED_DAYS))

@@ -187,10 +187,11 @@ def test_weekly_sales_show_a_short_closure_and_a_size_that_sold_out(seed):
     means = steady(17, 70, 40)
     means[-3:-1] = 0
     assert fit(dataclasses.replace(shop(means, seed), period_days=7)).findings.closed.sum() == 2
-    means = steady(17, 70, 40)
-    means[-2:, 0] = 0
-    data = dataclasses.replace(shop(means, seed, style=["dress"] * 2), period_days=7)
-    assert demand(data, 0, 1) == approx([70, 40], rel=0.2)
+    for weeks in (slice(-2, None), slice(-4, -1)):
+        means = steady(17, 70, 40)
+        means[weeks, 0] = 0
+        data = dataclasses.replace(shop(means, seed, style=["dress"] * 2), period_days=7)
+        assert demand(data, 0, 1) == approx([70, 40], rel=0.2)
 
 
 @seeds
