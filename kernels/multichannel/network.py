@@ -46,7 +46,7 @@ if TYPE_CHECKING:
         stock_at_cost: Any
 
 else:  # a named tuple cannot inherit fields
-    NetworkParams = namedtuple("Shop", (*PublicParams._fields, "promotion_scale", "stock_at_cost"))
+    NetworkParams = namedtuple("NetworkParams", (*PublicParams._fields, "promotion_scale", "stock_at_cost"))
 
 _CALENDAR = ("first_day", "youth", "progress", "closing")
 _SHOP_STATUS = ("cash", "cover", "disruption", "unreliability", "bundle", "queue", "stock_at_cost")

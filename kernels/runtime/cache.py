@@ -6,6 +6,7 @@ writable, kernels are compiled in each process.
 """
 
 import contextlib
+import dis
 import functools
 import hashlib
 import itertools
@@ -119,8 +120,14 @@ class _Walk:
             constants = [each for each in block.co_consts if not isinstance(each, CodeType)]
             yield block.co_code, block.co_names, block.co_varnames, constants
         yield self.value(function.__defaults__, names)
-        for name in sorted(names & function.__globals__.keys()):
+        for name in sorted(_globals_read(code) & function.__globals__.keys()):
             yield name, self.value(function.__globals__[name], names)
+
+
+def _globals_read(code: CodeType) -> set[str]:
+    """`co_names` will not do, since an attribute may share its name with a global."""
+    steps = (step for block in _blocks(code) for step in dis.get_instructions(block))
+    return {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
 
 
 def _compiles_as_written(kind: Any) -> bool:

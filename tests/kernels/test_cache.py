@@ -1,6 +1,7 @@
 """The disk cache, tried on a toy engine in a copy of the package so that no real kernel is recompiled."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import fashionsim
 from fashionsim.kernels.runtime import cache, jit
 
 ENTRY = """
@@ -137,3 +139,18 @@ def test_a_function_with_an_overload_elsewhere_is_compiled_afresh(toy):
 )
 def test_kernels_run_where_numbas_private_parts_have_changed(toy, change):
     assert toy.run(change) == (31, True)
+
+
+def test_an_attribute_is_not_taken_for_the_global_of_its_name():
+    scope = {"unknowable": object()}
+    exec("def attribute(row): return row.unknowable\ndef global_(): return unknowable", scope)
+    assert cache.fingerprint(scope["attribute"])
+    with pytest.raises(cache.Opaque):
+        cache.fingerprint(scope["global_"])
+
+
+@pytest.mark.parametrize("task", ["easy", "kirana", "drugstore"])
+def test_a_networks_tables_have_a_type_that_survives_the_disk(task):
+    """Otherwise the kernel that is loaded never matches its arguments, and is loaded again at each call."""
+    kind = type(fashionsim.make_batch(task).network().tables)
+    assert pickle.loads(pickle.dumps(kind)) is kind
