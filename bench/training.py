@@ -209,19 +209,22 @@ def ppo_example(options):
 
 
 def shipped_training(environment):
-    """The tasks and the generations that train an environment's `learned`, at any speed of machine."""
+    """The tasks and keywords that train an environment's `learned`, at any speed of machine."""
     if environment == "history":
-        return [generated_shops.splits(seed) for seed in range(384)], 2_000
+        # Steady shops are doubled, as their gains are small beside the other shops' noise.
+        seeds = [*range(384), *range(384, 768, 8)]
+        return [generated_shops.splits(seed) for seed in seeds], {"generations": 2_000, "lessons": 32}
     if environment == "store":
-        return [generated_shops.market_store(seed) for seed in range(1_000, 1_192)], 2_000
+        return [generated_shops.market_store(seed) for seed in range(1_000, 1_192)], {"generations": 2_000}
     varied = [fashionsim.vary(task, seed) for seed in range(3) for task in RETAILERS]
     redrawn = [generated_shops.redrawn_retailer(task, seed) for seed in range(3, 15) for task in RETAILERS]
-    return [*RETAILERS, *varied, *redrawn, *map(generated_shops.listed_retailer, range(40))], 2_500
+    listed = map(generated_shops.listed_retailer, range(40))
+    return [*RETAILERS, *varied, *redrawn, *listed], {"generations": 2_500}
 
 
 def ship(environment):
-    tasks, generations = shipped_training(environment)
-    [run] = trainings(tasks, 1, generations=generations, start="scratch")
+    tasks, keywords = shipped_training(environment)
+    [run] = trainings(tasks, 1, start="scratch", **keywords)
     run.policy.save(ROOT / "data" / "learned" / f"{run.policy.environment}.json")
 
 

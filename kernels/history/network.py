@@ -85,6 +85,8 @@ _DEAR_CYCLES = 200.0
 """Stock is dear if holding a unit for so many order cycles costs more than a lost sale."""
 _NEAR_DAYS = 35.0
 """Where the lead time and cycle are longer, recent sales say little, and the outputs fade in proportion."""
+_PEAK = 3.0
+"""They fade likewise where a season or a plan multiplies demand by more than this."""
 _OFF_SEASON = 0.25
 """A product is going out of season where its factor is below this."""
 
@@ -366,6 +368,7 @@ def _order(params: Params, state: State, today: Today, products: Products, outpu
     usual, cycle = forecast(params, today, products.at, products.baseline), params.settings.order_every
     power, window = _power_to_raise(params, products, usual), _window(params, products.at)
     near = minimum(_NEAR_DAYS * params.settings.periods_a_day / window, 1.0)
+    near = minimum(near, (_PEAK * cycle * usual.level + EPSILON) / (usual.means.cycle + EPSILON))
     dearness = share(_DEAR_CYCLES * cycle * terms.holding_cost, costs.underage_cost)
     # Where stock is cheap, an episode hardly pays for too much of it, so training says little there.
     reach = near * maximum(dearness, _LEAST_REACH)

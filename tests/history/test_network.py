@@ -192,3 +192,21 @@ def test_no_output_buys_what_has_ended_is_at_clearance_or_is_out_of_season(tmp_p
     assert (bold["ended"], bold["cleared"]) == (0, 0)
     assert bold["coat"] <= usual["coat"] + 1 <= 3
     assert output * (bold["tee"] - usual["tee"]) > 10
+
+
+@pytest.mark.parametrize("output", [-1.0, 1.0])
+def test_no_output_moves_the_order_for_a_planned_peak_far(tmp_path, output):
+    folder = write_folder(
+        tmp_path,
+        {"order_every": 7},
+        products=[{"product": "egg", "price": 5, "cost": 2}],
+        sales=[{"date": day(at), "product": "egg", "units": 2} for at in range(200)],
+        stock=[{"date": day(200), "product": "egg", "units": 14}],
+        plans=[{"start": day(207), "end": day(213), "lift": 40}],
+    )
+    usual, bold = (
+        fashionsim.advise(folder, policy).lines[0].quantity
+        for policy in ("heuristic", any_policy("drugstore", 0, bias=output))
+    )
+    assert usual > 7 * 2 * 40
+    assert bold == pytest.approx(usual, rel=0.15)

@@ -36,4 +36,4 @@ def test_the_best_simple_rules_cost_what_was_published(sim, policy, case, publis
 def test_learned_comes_close_to_each_optimum(sim):
     """The sampling error of so few episodes is about half a percent."""
     excess = zipkin.daily_costs(sim, "learned") / OPTIMA - 1
-    assert excess.min() > 0 and excess.mean() < 0.045 and excess.max() < 0.06
+    assert excess.min() > 0 and excess.max() < 0.05
