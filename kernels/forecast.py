@@ -59,6 +59,11 @@ class Calibration(NamedTuple):
     """The squared relative error of the mean that comes from looking so far ahead."""
     promotion_share: Lanes
     """A sale below this share of the planned or regular price is in an unplanned promotion."""
+    clearance_evidence: Lanes
+    """The baseline's evidence if the product opened at clearance, or else -1.
+
+    Only a sale at the regular price adds to the evidence of such a product, and so ends its clearance.
+    """
 
 
 class LongRun(NamedTuple):
@@ -79,7 +84,7 @@ class PeriodFactors(NamedTuple):
 class Windows(NamedTuple):
     """Factors or demand, summed over the spans that matter to an order placed today.
 
-    All but the first start when it comes, and leave out demand that is not to be bought for: at clearance.
+    All but the first start when it comes, and as demand they are 0 for a product that is at clearance.
     """
 
     lead: Lanes
@@ -158,12 +163,14 @@ def forecast_over(
     baseline: Baseline, memory: Memory, calibration: Calibration, factors: Windows, external: Windows
 ) -> Forecast:
     level, lumpiness = baseline_level(baseline, calibration.recent_share), dispersion(baseline)
+    is_bought = baseline.evidence > calibration.clearance_evidence
+    rest = where(is_bought, multiply_add(level, factors.rest, external.rest), 0.0)
     means = Windows(
         multiply_add(level, factors.lead, external.lead),
-        multiply_add(level, factors.cycle, external.cycle),
-        multiply_add(level, factors.life, external.life),
-        where(factors.rest < ENDLESS, multiply_add(level, factors.rest, external.rest), ENDLESS),
-        multiply_add(level, factors.after, external.after),
+        where(is_bought, multiply_add(level, factors.cycle, external.cycle), 0.0),
+        where(is_bought, multiply_add(level, factors.life, external.life), 0.0),
+        where(factors.rest < ENDLESS, rest, ENDLESS),
+        where(is_bought, multiply_add(level, factors.after, external.after), 0.0),
     )
     return Forecast(
         means, level, lumpiness, calibration.drift + level_doubt(baseline, memory, level, lumpiness)

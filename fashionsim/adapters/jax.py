@@ -312,8 +312,8 @@ class JaxEnv:
 
         inventory, flows, sales = rules.period(terms, state.inventory, supply, demand, price)
         inventory, flows = rules.write_down(settings, terms, date, inventory, flows)
-        promotion_share = self._opening(state.start)[1].promotion_share
-        baseline = rules.learn(settings, terms, state.baseline, now, promotion_share, sales, gap, price)
+        calibration = self._opening(state.start)[1]
+        baseline = rules.learn(settings, terms, state.baseline, now, calibration, sales, gap, price)
         reward = rules.profit(terms, flows, inventory.waiting)
         means = rules.smooth(terms, state.means, rules.smoothing_on(settings, terms, date), sales, gap)
         if settings.has_priors:

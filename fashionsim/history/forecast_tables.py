@@ -92,7 +92,6 @@ def _write_outlook(scenario: Scenario, model: DemandModel, outlook: Table, exter
         outlook[:, column] = values[: len(outlook)]
     outlook[:, 1] *= outlook[:, 0] > 0
     del lift, now
-    is_bought = model.findings.clearance_from == NONE
     windows = outlook[:, len(PeriodFactors._fields) :]
 
     def write(table: Table, rows: range, amounts: Table) -> None:
@@ -104,10 +103,10 @@ def _write_outlook(scenario: Scenario, model: DemandModel, outlook: Table, exter
             landing, next_landing = sums[row + lead, everyone], sums[row + lead + cycle, everyone]
             table[row] = Windows(
                 lead=landing - sums[row],
-                cycle=(next_landing - landing) * is_bought,
-                life=(sums[row + lead + life, everyone] - landing) * is_bought,
-                rest=np.where(has_end, (sums[-1] - landing) * is_bought, ENDLESS),
-                after=(sums[row + lead + cycle + after, everyone] - next_landing) * is_bought / after,
+                cycle=next_landing - landing,
+                life=sums[row + lead + life, everyone] - landing,
+                rest=np.where(has_end, sums[-1] - landing, ENDLESS),
+                after=(sums[row + lead + cycle + after, everyone] - next_landing) / after,
             )
 
     # Each stretch of rows knows the same forecasts from elsewhere.
@@ -126,7 +125,9 @@ def _write_openings(
     """From the fit's origin to each later start, the baseline follows the records as an episode's would."""
     baseline, window = model.baseline, scenario.products.lead_time + scenario.settings.order_every
     calibration = Calibration(
-        *model.horizons.at(window * data.period_days), 1 - model.factors.prices.least_discount
+        *model.horizons.at(window * data.period_days),
+        1 - model.factors.prices.least_discount,
+        np.where(model.findings.clearance_from == NONE, -1, baseline.evidence),
     )
     openings[0] = (*baseline, *calibration, *model.long_run)
     for row, period in enumerate(range(model.data.periods, model.data.periods + len(openings) - 1)):
@@ -135,5 +136,6 @@ def _write_openings(
         factor, weight = outlook[row, 0:1], outlook[row, 1:2].copy()
         if data.prices is not None:
             weight[(sales > 0) & (data.prices[today] < calibration.promotion_share * outlook[row, 2:3])] = 0
+        weight[(sales <= 0) & (baseline.evidence <= calibration.clearance_evidence)] = 0
         baseline = smoothed(baseline, model.memory, Evidence(sales, censored, factor, weight))
         openings[row + 1] = (*baseline, *calibration, *model.long_run)

@@ -141,7 +141,7 @@ def _step(
             period_factors(params, today.outlook_row, at),
             load_calibration(params, today.start, at),
         )
-        baseline = rules.learn(settings, terms, baseline, now, calibration.promotion_share, sales, gap, price)
+        baseline = rules.learn(settings, terms, baseline, now, calibration, sales, gap, price)
 
     store(state.recent_sales, today.recent_slot + at, sales.units)
     store(state.recent_sold_out, today.recent_slot + at, sales.sold_out)

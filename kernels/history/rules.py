@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fashionsim.kernels.forecast import Baseline, Memory, PeriodFactors, update_baseline
+from fashionsim.kernels.forecast import Baseline, Calibration, Memory, PeriodFactors, update_baseline
 from fashionsim.kernels.history.limits import MAX_ORDER
 from fashionsim.kernels.runtime.jit import Record, stage
 from fashionsim.kernels.runtime.simd import Lanes, ceil, floor, maximum, minimum, multiply_add, where
@@ -177,15 +177,18 @@ def learn(
     terms: Terms,
     baseline: Baseline,
     now: PeriodFactors,
-    promotion_share: Lanes,
+    calibration: Calibration,
     sales: Sales,
     gap: Lanes,
     price: Lanes,
 ) -> Baseline:
     """The demand model's baseline after one more period. A price counts only if all demand was seen."""
     censored = where(gap > 0.0, 1.0, where(terms.sees_demand > 0.0, 0.0, sales.sold_out))
-    is_promotion = (sales.units * (1.0 - censored) > 0.0) & (price < promotion_share * now.price)
+    least_price = calibration.promotion_share * now.price
+    is_promotion = (sales.units * (1.0 - censored) > 0.0) & (price < least_price)
     weight = where(is_promotion, 0.0, now.weight)
+    if_at_clearance = where((sales.units > 0.0) & (price >= least_price), weight, 0.0)
+    weight = where(baseline.evidence > calibration.clearance_evidence, weight, if_at_clearance)
     return update_baseline(baseline, memory_of(settings), sales.units, censored, now.factor, weight)
 
 

@@ -110,3 +110,18 @@ def test_the_text_gives_a_forecast_that_departs_from_the_pace_and_resuming_ignor
     folder = steady_shop(tmp_path / "planned", plans=f"start,end,lift\n{on(160)},{on(169)},4\n")
     planned = fashionsim.make(folder, split="test").reset().to_text()
     assert "Forecast" not in plain and planned.endswith(": a 100+200") and same_text(planned, plain)
+
+
+@pytest.mark.parametrize(("last_day_off", "is_bought"), [(143, True), (DAYS, False)])
+def test_a_sale_at_the_regular_price_ends_a_clearance(tmp_path, last_day_off, is_bought):
+    sales = "".join(f"{on(day)},a,5,{18 if 110 <= day <= last_day_off else 30}\n" for day in range(DAYS))
+    folder = shop(
+        tmp_path,
+        f"date,product,units,price\n{sales}",
+        "product,price,cost\na,30,10\n",
+        scenario=f"test_from = {on(140)}\nlead_time = 5\n",
+        stock=f"date,product,units\n{on(140)},a,50\n",
+    )
+    sim = batch(folder)
+    sim.reset()
+    assert (sim.rollout("heuristic")["units_sold"][0] > 250) == is_bought
