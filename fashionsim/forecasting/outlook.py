@@ -1,7 +1,7 @@
 """`forecast`: a shop's demand in each coming week, its accuracy, and what the model concluded."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
@@ -101,12 +101,12 @@ def _grouped(products: Products, by: By) -> tuple[Ints, list[str]]:
     return group, [labels[first] for first in np.unique(group, return_index=True)[1]]
 
 
-def conclusion(model: DemandModel, product: int) -> str:
+def conclusion(model: DemandModel, product: int, written: Callable[[datetime.date], str] = str) -> str:
     """What the model concluded of a product from its record, in a few words, or "" if nothing is unusual."""
     data, findings, last_period = model.data, model.findings, int(model.factors.last_period[product])
 
-    def date(period: int | np.integer) -> datetime.date:
-        return data.first_date + datetime.timedelta(int(period) * data.period_days)
+    def date(period: int | np.integer, days_later: int = 0) -> str:
+        return written(data.first_date + datetime.timedelta(int(period) * data.period_days + days_later))
 
     last_sale, today = findings.last_sale[product], data.periods
     if findings.has_ended[product]:
@@ -118,7 +118,8 @@ def conclusion(model: DemandModel, product: int) -> str:
     if findings.out_of_stock[last_sale + 1 :, product].any():
         return f"sold out since {date(last_sale + 1)}, which is not taken for low demand"
     if last_period < NEVER:
-        return f"{'ends' if data.ends[product] < NEVER else 'is expected to end about'} {date(last_period)}"
+        last_day = date(last_period + 1, -1)
+        return f"{'ends' if data.ends[product] < NEVER else 'is expected to end about'} {last_day}"
     if findings.last_promotion[product] >= max(today - data.periods_in(_RECENT_PROMOTION_DAYS), 0):
         return f"the promotion up to {date(findings.last_promotion[product])} is not expected to recur"
     return ""

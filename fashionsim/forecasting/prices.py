@@ -137,6 +137,7 @@ def _clearance_from(data: ShopData, discount: Table) -> Ints:
     """A style's colour is at clearance once all its sales for three weeks have been at 30% off or more.
 
     A price that was often charged before is no clearance, but a second price such as that for the trade.
+    Nor is an end-of-season sale that is over, if the product came back from one last year.
     """
     periods, colourway = np.arange(data.periods, dtype=np.int32)[:, None], data.groups.colourway
     last_dearer = group_extreme(
@@ -157,4 +158,19 @@ def _clearance_from(data: ShopData, discount: Table) -> Ints:
     began = np.maximum((last_dearer + 1 + first) // 2, first - data.periods_in(7))
     has_lasted = data.periods - began >= data.periods_in(CLEARANCE_DAYS)
     was_seen_to_last = (last - first >= data.periods_in(CLEARANCE_DAYS / 2)) & (sales > 1)
-    return np.where(has_lasted & was_seen_to_last & is_unusual, first, NONE)
+    is_clearance = has_lasted & was_seen_to_last & is_unusual
+    for product in np.flatnonzero(is_clearance & (data.periods - last >= data.periods_in(CLEARANCE_DAYS))):
+        own = discount[:, colourway == colourway[product]]
+        is_clearance[product] = not _came_back(data, own, int(last[product]))
+    return np.where(is_clearance, first, NONE)
+
+
+def _came_back(data: ShopData, discount: Table, last: int) -> bool:
+    """Whether it was also marked down a year before its last sale, fell silent, and sold in full again."""
+    then, slack = last - data.periods_in(364), data.periods_in(_BLOCK_DAYS)
+    if then < slack:
+        return False
+    sale, pause, since = np.split(discount[then - slack :], [2 * slack, 4 * slack])
+    return bool(
+        (sale >= CLEARANCE_DISCOUNT).any() and np.isnan(pause).all() and (since < _LEAST_DISCOUNT).any()
+    )

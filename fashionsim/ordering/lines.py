@@ -1,8 +1,6 @@
 """Writes each product's line of an advice, with a reason made of figures that a buyer can check."""
 
-import datetime
 import math
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -14,7 +12,6 @@ from fashionsim.ordering.orders import Line, Status, day_text, units_text
 from fashionsim.ordering.projection import YEAR_DAYS, Projection
 from fashionsim.ordering.transfers import Move
 
-_DATE = re.compile(r"(ends |end about |)(\d{4}-\d\d-\d\d)")
 _NEGLIGIBLE = 0.5
 """Fewer expected units than this are no demand, and no shortage."""
 _IN_SEASON, _OUT_OF_SEASON = 1.3, 0.5
@@ -79,7 +76,8 @@ class _LineWriter:
         )
 
     def _explain(self, at: int) -> tuple[Status, list[str]]:
-        decision, concluded = self._decision, self._conclusion(at)
+        decision = self._decision
+        concluded = conclusion(self._projection.model, at, lambda date: day_text(date, self._today))
         late = f"counts on {units_text(self._overdue[at])} overdue" if self._overdue[at] else ""
         asides = [*self._moves.get(at, ()), late]
         if decision.quantity[at]:
@@ -97,19 +95,6 @@ class _LineWriter:
         if status == "finished":
             return status, [concluded, *clauses, *asides]
         return status, [*clauses, *asides, concluded]
-
-    def _conclusion(self, at: int) -> str:
-        """The model's, with its dates written as the others are. An end is its period's last day."""
-
-        def written(found: re.Match[str]) -> str:
-            date = datetime.date.fromisoformat(found[2])
-            return (
-                f"{found[1]}{self._day(self._projection.last_day[at])}"
-                if found[1]
-                else day_text(date, self._today)
-            )
-
-        return _DATE.sub(written, conclusion(self._projection.model, at))
 
     def _need(self, at: int) -> list[str]:
         """The demand that an order placed today is for, and what is there to meet it."""

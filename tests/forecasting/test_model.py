@@ -285,3 +285,12 @@ def test_a_price_list_gives_each_price_its_effect_and_no_season(seed):
     data = shop(means * noise, seed, plans, prices=prices).before(7 * (weeks - 8))
     expected = means[-56:].reshape(8, 7, 6).sum(axis=1)
     assert np.abs(np.log(fit(data).predict(56).mean.reshape(8, 7, 6).sum(axis=1) / expected)).mean() < 0.1
+
+
+@pytest.mark.parametrize(("seasons", "returns"), [(1, False), (2, True), (3, True)])
+def test_a_line_that_came_back_from_last_years_end_of_season_sale_will_again(seasons, returns):
+    day = day_of_year(365 * seasons - 30)
+    is_reduced = (day >= 120) & (day < 155)
+    means = np.column_stack([np.where(day < 120, 4, 8 * is_reduced), np.full(len(day), 4)])
+    prices = np.column_stack([np.where(is_reduced, 6.0, 10.0), np.full(len(day), 10.0)])
+    assert demand(shop(means, prices=prices), 40, 100) == approx([240 * returns, 240], rel=0.25, abs=1)
