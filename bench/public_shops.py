@@ -29,7 +29,7 @@ from fashionsim.core.tasks import DataSplits
 from fashionsim.history.scenario import Settings
 from fashionsim.kernels.history.rules import NEVER
 
-GENERATIONS = {"vn2": 200, "inventorybench": 150}
+GENERATIONS = {"vn2": 1_000, "inventorybench": 150}
 
 VN2_WEEKS_PLAYED = 8
 VN2_UNSCORED_WEEKS = 2
