@@ -10,9 +10,13 @@ import threading
 import traceback
 from pathlib import Path
 
-import graphql
 import pytest
 from fastapi.testclient import TestClient
+
+pytest.importorskip("requests")
+pytest.importorskip("graphql")
+
+import graphql
 
 import fashionsim
 from fashionsim import InputError
@@ -31,9 +35,6 @@ from tests.agent.mock_endpoint import MockEndpoint
 from tests.audit import mock_api
 from tests.audit.mock_shop import MockShop, condition
 from tests.audit.stores import COPY, REAL, SOUND_ROW, TASKS, needs_real_exports, read_rows, send
-
-pytest.importorskip("requests")
-pytest.importorskip("graphql")
 
 pytestmark = pytest.mark.skipif(not mock_api.SCHEMA_FILE.exists(), reason="run .ci/shopify-schema first")
 
