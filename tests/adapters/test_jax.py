@@ -169,3 +169,22 @@ def test_the_example_comes_within_one_and_a_half_percent_of_zipkins_optima():
     printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
     costs = [float(line.split()[2]) for line in printed.splitlines()[1:]]
     assert costs == pytest.approx([4.04, 4.40, 4.60, 4.73, 5.44, 6.09, 6.53, 6.84], rel=0.015)
+
+
+def test_sampled_demand_has_the_engines_mean_and_spread():
+    """With no stock to earn from, `zipkin`'s reward is minus the penalty on each day's demand."""
+    env, sim = JaxEnv("zipkin", demand="sampled"), fashionsim.make_batch("zipkin", 400, 0, demand="sampled")
+
+    def rewards(key):
+        def period(state, _):
+            state, _, reward, _ = env.step(state, jnp.zeros(len(env.products)))
+            return state, reward
+
+        return jax.lax.scan(period, env.reset(key)[0], length=40)[1]
+
+    ours = np.asarray(jax.jit(jax.vmap(rewards))(jax.random.split(jax.random.key(0), 400)))[:, 20:]
+    sim.reset()
+    theirs = np.array([sim.step(sim.empty_action())[3]["product_reward"] for _ in range(40)])[20:]
+    assert ours.mean() == pytest.approx(theirs.mean(), rel=0.02)
+    assert ours[..., 0].std() == pytest.approx(theirs[..., 0].std(), rel=0.05)
+    assert ours[..., 0].std() > 4
