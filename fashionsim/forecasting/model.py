@@ -145,10 +145,8 @@ def fit(data: ShopData) -> DemandModel:
     baseline, horizons, week_horizons = fit_baseline(data, prior, evidence)
     for field, value in zip(baseline, Baseline(0.0, 0.0, _SURELY_ENDED, 0.0), strict=True):
         field[findings.has_ended] = value
-    factors, long_run = (
-        replace(factors, response=response),
-        fit_long_run(data, evidence, history.is_unplanned),
-    )
+    factors = replace(factors, response=response)
+    long_run = fit_long_run(data, evidence, history.is_unplanned)
     return DemandModel(factors, baseline, horizons, week_horizons, findings, long_run)
 
 

@@ -127,7 +127,8 @@ def _rival_depths(data: ShopData, depth: Cells, periods: int, competes: Flags) -
     depths, shelf = table.reshape(periods, -1)[:, members], data.groups.shelf[members]
     own = np.unique(shelf * data.products + data.groups.style[members], return_inverse=True)[1]
     sold = data.sales.sum(axis=0)[members]
-    others = group_sums(depths * sold, shelf)[:, shelf] - group_sums(depths * sold, own)[:, own]
+    weighted = depths * sold
+    others = group_sums(weighted, shelf)[:, shelf] - group_sums(weighted, own)[:, own]
     means = ratio(others, totals(shelf, sold)[shelf] - totals(own, sold)[own])
     period, member = np.nonzero(means)
     return Cells(period * data.products + members[member], means[period, member])

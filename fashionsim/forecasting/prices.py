@@ -159,9 +159,10 @@ def _clearance_from(data: ShopData, discount: Table) -> Ints:
     has_lasted = data.periods - began >= data.periods_in(CLEARANCE_DAYS)
     was_seen_to_last = (last - first >= data.periods_in(CLEARANCE_DAYS / 2)) & (sales > 1)
     is_clearance = has_lasted & was_seen_to_last & is_unusual
-    for product in np.flatnonzero(is_clearance & (data.periods - last >= data.periods_in(CLEARANCE_DAYS))):
-        own = discount[:, colourway == colourway[product]]
-        is_clearance[product] = not _came_back(data, own, int(last[product]))
+    is_over = is_clearance & (data.periods - last >= data.periods_in(CLEARANCE_DAYS))
+    for group in np.unique(colourway[is_over]):
+        members = np.flatnonzero(colourway == group)
+        is_clearance[members] = not _came_back(data, discount[:, members], int(last[members[0]]))
     return np.where(is_clearance, first, NONE)
 
 
